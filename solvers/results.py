@@ -1,0 +1,83 @@
+"""What the solvers give back. Coefficients are in the data's own units."""
+
+from dataclasses import dataclass
+
+from solvers.arrays import Floats, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Path:
+    """Models from the most penalised to the least.
+
+    For the stepwise methods a point is a step or a knot, and its alpha the largest gradient there.
+    """
+
+    alphas: Floats  # (points,)
+    terms: Indices  # those that are not zero along the whole path, ascending
+    coefficients: Floats  # (points, outputs, len(terms))
+    intercepts: Floats  # (points, outputs)
+    errors: Floats  # (points,) mean squared error on the training rows
+    kkt_residuals: Floats  # (points,)
+    events: tuple[tuple[int, bool], ...] = ()  # (term, True as it enters or False as it drops)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Validation error along a path: weighted mean squared error, averaged over the outputs."""
+
+    mean: Floats  # (points,)
+    se: Floats  # (points,)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The training rows in brief: the terms first, then the outputs."""
+
+    weight: float
+    means: Floats  # weighted, over the values present; a missing value stands for this
+    deviations: Floats  # weighted population standard deviations; exactly 0 where constant
+    target_correlations: Floats  # (terms, outputs); 0 where either is constant
+    correlations: Floats | None  # (terms, terms), where the solver had the Gram matrix
+
+
+@dataclass(frozen=True)
+class Fit:
+    coefficients: Floats  # (outputs, terms)
+    intercepts: Floats  # (outputs,)
+    alpha: float | None  # None for OLS, forward selection and forward stagewise
+    l1_ratio: float
+    relax: float
+    kkt_residual: float
+    converged: bool  # False where `max_iter` stopped the solver short
+    degrees_of_freedom: float  # effective, with the intercept; the mean over the outputs
+    summary: Summary
+    rank: int | None = None  # OLS: of the terms, without the intercept
+    condition: float | None = None  # OLS: of the equilibrated terms
+    path: Path | None = None  # where the fit chose among points, or took steps
+    selected: int | None = None  # the chosen point of `path`
+    curve: Curve | None = None  # along `path`, where there was validation
+    on_edge: bool = False  # the best alpha is the first or last of a list that the caller gave
+
+
+@dataclass(frozen=True)
+class Inference:
+    """The sampling theory of a least-squares fit.
+
+    Each `root` R has one row for the intercept and then one a term, and `R @ R.T` is a covariance.
+    Roots, unlike covariances, lose no digits under a change of basis.
+    """
+
+    root: Floats  # (1 + terms, rank + 1); times `sigma`, the classical one
+    hc3_roots: Floats | None  # (outputs, 1 + terms, rank + 1); None if a row has leverage 1
+    sigma: Floats  # (outputs,) √(Σw·r² / residual_df); NaN with no residual degrees of freedom
+    rss: Floats  # (outputs,) Σw·r²
+    tss: Floats  # (outputs,) Σw·(y − ȳ)², or Σw·y² with no intercept
+    residual_df: int
+    log_likelihood: Floats  # (outputs,) Gaussian, with weights as precisions
+    estimable: Mask  # (1 + terms,)
+    vif: Floats  # (terms,); NaN where not estimable
+    condition: float
+    # A new row x has the leverage `centre_leverage + |(x − centre) @ root[1:]|²` if `root`'s
+    # last column, which belongs to the intercept alone, is left out.
+    centre: Floats  # (terms,)
+    centre_leverage: float

@@ -1,0 +1,100 @@
+"""Training rows, in parts that load on demand, so that memory follows the columns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from solvers.arrays import Floats, Indices
+from solvers.threads import on_threads
+
+T = TypeVar("T")
+Mapper = Callable[[Sequence[Callable[[], Any]]], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows. The terms are the columns of `dense`, then those of `sparse`."""
+
+    dense: Floats  # (rows, terms) in either memory order; NaN stands for the training mean
+    y: Floats  # (rows, outputs), finite
+    weight: Floats | None = None  # finite and not negative
+    sparse: sp.csr_array | None = None
+
+    def take(self, rows: Indices | slice) -> "Block":
+        weight = None if self.weight is None else self.weight[rows]
+        sparse = None if self.sparse is None else self.sparse[rows]
+        return Block(self.dense[rows], self.y[rows], weight, sparse)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`parts[i]()` loads `sizes[i]` rows. `mapper` runs calls and yields their results in order."""
+
+    parts: Sequence[Callable[[], Block]]
+    sizes: Sequence[int]
+    dense_terms: int
+    sparse_terms: int = 0
+    outputs: int = 1
+    categories: Sequence[slice] = ()  # runs of terms that each hold every level of one category
+    mapper: Mapper = on_threads
+
+    @property
+    def count(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def terms(self) -> int:
+        return self.dense_terms + self.sparse_terms
+
+    def split(self, values: Any) -> list[Any]:
+        """One value a row, cut into one array a part."""
+        return np.split(values, np.cumsum(self.sizes)[:-1])
+
+    def map(self, work: Callable[..., T], *per_row: Any) -> Iterator[T]:
+        """`work(block, *values)` for each part that has rows, with its share of `per_row`."""
+        shares = zip(self.sizes, self.parts, *map(self.split, per_row), strict=True)
+        return self.mapper([partial(_apply, work, *share) for size, *share in shares if size])
+
+    def reweighted(self, factors: Floats) -> "Rows":
+        """The rows with each weight multiplied by a factor; rows with the factor 0 are gone."""
+        shares = self.split(factors)
+        parts = [partial(_reweight, *pair) for pair in zip(self.parts, shares, strict=True)]
+        return replace(self, parts=parts, sizes=[np.count_nonzero(share) for share in shares])
+
+    def load(self) -> Block:
+        """All the rows at once, for solvers that need them in memory."""
+        blocks = [part() for part, size in zip(self.parts, self.sizes, strict=True) if size]
+        if len(blocks) == 1:
+            return blocks[0]
+        weights = [block.weight for block in blocks if block.weight is not None]
+        return Block(
+            np.concatenate([block.dense for block in blocks]),
+            np.concatenate([block.y for block in blocks]),
+            np.concatenate(weights) if weights else None,
+            sp.vstack([block.sparse for block in blocks], "csr") if self.sparse_terms else None,
+        )
+
+
+def rows_of(x: Any, y: Floats, weight: Floats | None = None) -> Rows:
+    """Rows from arrays in memory; `x` is dense or sparse."""
+    y = np.asarray(y, dtype=float).reshape(len(y), -1)
+    if sp.issparse(x):
+        block = Block(np.empty((len(y), 0)), y, weight, sp.csr_array(x, dtype=float))
+    else:
+        block = Block(np.asarray(x, dtype=float), y, weight)
+    dense_terms = block.dense.shape[1]
+    return Rows([lambda: block], [len(y)], dense_terms, x.shape[1] - dense_terms, y.shape[1])
+
+
+def _apply(work: Callable[..., T], part: Callable[[], Block], *values: Any) -> T:
+    return work(part(), *values)
+
+
+def _reweight(part: Callable[[], Block], factors: Floats) -> Block:
+    kept = np.flatnonzero(factors)
+    block = part().take(kept)
+    return replace(block, weight=factors[kept] * (1.0 if block.weight is None else block.weight))

@@ -1,0 +1,69 @@
+"""Independent pieces of work, spread over the cores."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  # Loads SciPy's own BLAS, so that the controller finds it.
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+CORES: int = cpu_count()  # Unlike `os.cpu_count`, this honours a container's quota.
+_PREFIX = f"solver-{os.getpid()}"
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES, _PREFIX)
+
+
+class _Blas:
+    """BLAS's thread limit is for the whole process, so callers that overlap share one."""
+
+    def __init__(self) -> None:
+        self._controller = ThreadpoolController().select(user_api="blas")
+        self._lock = threading.Lock()
+        self._holders = 0
+
+    @contextmanager
+    def serial(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._limit = self._controller.limit(limits=1)
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limit.restore_original_limits()
+
+
+serial_blas = _Blas().serial
+
+
+def on_threads(calls: Sequence[Callable[[], T]]) -> Iterator[T]:
+    """The calls' results in order, with few enough under way that they never pile up."""
+    if len(calls) == 1 or threading.current_thread().name.startswith(_PREFIX):
+        yield from (call() for call in calls)
+        return
+    pending: deque[Future[T]] = deque()
+    with serial_blas():
+        try:
+            for call in calls:
+                pending.append(_pool().submit(call))
+                if len(pending) > 2 * CORES:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
