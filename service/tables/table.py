@@ -1,0 +1,158 @@
+"""A table of typed columns, held as parts that are loaded one at a time.
+
+In a loaded frame a `number` is Float64 (finite or null, never NaN), a `category` or `text` is
+String (stripped, never empty), a `boolean` is Boolean and a `date` is Datetime("us") in UTC.
+"""
+
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from api_schemas.datasets import Column, ReadOptions
+from api_schemas.notices import Notice
+from service.errors import Invalid
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# A frame in memory, an Arrow IPC file or its bytes, or a picklable function that fetches one.
+Source = pl.DataFrame | Path | bytes | Callable[[], Path | bytes]
+
+# A sparse table stores its label, and for each row a list of indices and a list of values.
+# The entry at index 7 belongs to the column "x7".
+SPARSE_LABEL, SPARSE_INDICES, SPARSE_VALUES = "label", "indices", "values"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Consecutive rows, a few tens of megabytes of them. Picklable."""
+
+    rows: int
+    source: Source
+    sparse: bool = False
+
+    def load(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """The named columns, in that order. Ask a sparse part for a few at most."""
+        if self.sparse:
+            names = [SPARSE_LABEL] if columns is None else list(columns)
+            dense = self.load_sparse(names).toarray()
+            return pl.DataFrame(dense, schema=names, orient="row", nan_to_null=True)
+        if columns is not None and not columns:
+            return pl.DataFrame(height=self.rows)
+        return self.stored(columns)
+
+    def load_sparse(self, columns: Sequence[str]) -> "csr_array":
+        """The named columns of a sparse part, in that order. A missing value is NaN."""
+        from scipy.sparse import csr_array, hstack
+
+        frame = self.stored()
+        starts = np.append(0, frame[SPARSE_INDICES].list.len().to_numpy().cumsum(dtype=np.int64))
+        indices, values = (
+            frame[name].explode(empty_as_null=False).to_numpy()
+            for name in (SPARSE_INDICES, SPARSE_VALUES)
+        )
+        wanted = np.array([-1 if name == SPARSE_LABEL else int(name[1:]) for name in columns], int)
+        width = max(int(indices.max(initial=0)), int(wanted.max(initial=0))) + 1
+        matrix = csr_array((values, indices, starts), shape=(self.rows, width))
+        if SPARSE_LABEL in columns:  # last, where -1 finds it
+            label = csr_array(frame[SPARSE_LABEL].to_numpy()[:, None])
+            matrix = hstack([matrix, label], format="csr")
+        return matrix[:, wanted]
+
+    def stored(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """The frame as it is stored."""
+        source = self.source() if callable(self.source) else self.source
+        if not isinstance(source, pl.DataFrame):
+            source = _read_ipc(source, columns)
+        if columns is None or source.columns == list(columns):
+            return source
+        # Not `select`, which would read a name such as "*" or "^a$" as a pattern.
+        return pl.DataFrame([source.get_column(name) for name in columns])
+
+    def to_ipc(self) -> Path | bytes:
+        """The part as an Arrow IPC file: its path if it is on disk already, or else its bytes."""
+        source = self.source() if callable(self.source) else self.source
+        if not isinstance(source, pl.DataFrame):
+            return source
+        buffer = io.BytesIO()
+        source.write_ipc(buffer)
+        return buffer.getvalue()
+
+
+def _read_ipc(source: Path | bytes, columns: Sequence[str] | None) -> pl.DataFrame:
+    if columns is None or len(columns) > 16 or any(name[:1] in "*^" for name in columns):
+        return pl.read_ipc(source)
+    return pl.read_ipc(source, columns=list(dict.fromkeys(columns)))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    columns: tuple[Column, ...]
+    parts: tuple[Part, ...]
+    read: ReadOptions = field(default_factory=ReadOptions)
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    @property
+    def sparse(self) -> bool:
+        """If so, take the features with `Part.load_sparse`."""
+        return self.read.format == "svmlight"
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse if a named column is flawed. Its stray cells load as nulls, so ask before use."""
+        for name in names:
+            if flaw := self.by_name[name].flaw:
+                raise Invalid(flaw.code, flaw.message, name, flaw.row)
+
+    def frames(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+        return (part.load(columns) for part in self.parts)
+
+    def column(self, name: str) -> pl.Series:
+        """One whole column, in memory."""
+        pieces = [frame.to_series() for frame in self.frames([name])]
+        return pl.concat(pieces) if pieces else pl.Series(name, [], DTYPES[self.by_name[name].type])
+
+    def describe(self) -> dict[str, Any]:
+        """All but the parts' contents, as plain JSON."""
+        return {
+            "columns": [c.model_dump(mode="json", exclude_defaults=True) for c in self.columns],
+            "part_rows": [part.rows for part in self.parts],
+            "read": self.read.model_dump(mode="json", exclude_none=True),
+            "notices": [notice.model_dump(mode="json") for notice in self.notices],
+        }
+
+    @classmethod
+    def rebuild(cls, description: dict[str, Any], sources: Sequence[Source]) -> "Table":
+        """The table that gave `description`, with one source for each part's `to_ipc()`."""
+        read = ReadOptions.model_validate(description["read"])
+        return cls(
+            tuple(Column.model_validate(column) for column in description["columns"]),
+            tuple(
+                Part(rows, source, read.format == "svmlight")
+                for rows, source in zip(description["part_rows"], sources, strict=True)
+            ),
+            read,
+            tuple(Notice.model_validate(notice) for notice in description["notices"]),
+        )
+
+
+DTYPES: dict[str, pl.DataType] = {
+    "number": pl.Float64(),
+    "category": pl.String(),
+    "text": pl.String(),
+    "boolean": pl.Boolean(),
+    "date": pl.Datetime("us"),
+}
