@@ -1,0 +1,130 @@
+"""The values and nested objects that specs are made of."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+
+def refusal(message: str) -> PydanticCustomError:
+    """A validation error whose text is the message alone."""
+    return PydanticCustomError("invalid_spec", "{message}", {"message": message})
+
+
+def _expecting(description: str) -> WrapValidator:
+    """One error for a union, in place of one for each member."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise refusal(f"Input should be {description}") from None
+
+    return WrapValidator(validate)
+
+
+def _whole(value: Any) -> Any:
+    """JSON has one kind of number, so `1e6` is an integer."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def omitted_if_none(description: str | None = None) -> Any:
+    """An optional field that is left out of the JSON where it does not apply."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
+_WHOLE = BeforeValidator(_whole)
+Count = Annotated[int, Field(strict=True, ge=1, le=10**12), _WHOLE]
+Several = Annotated[int, Field(strict=True, ge=2, le=10**12), _WHOLE]
+Seed = Annotated[int, Field(strict=True, ge=0, le=2**32 - 1), _WHOLE]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Positive = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0)]
+NotNegative = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0)]
+Share = Annotated[float, Field(strict=True, ge=0, le=1)]
+Shares = Annotated[
+    Share | Annotated[list[Share], Field(min_length=1)],
+    _expecting("a number from 0 to 1, or a list of them"),
+]
+Grid = Annotated[
+    Several | Annotated[list[NotNegative], Field(min_length=1)],
+    _expecting("a list of alphas, none negative, or a count of at least 2"),
+]
+FoldCount = Annotated[Several | Literal["loo"], _expecting("a count of at least 2, or `loo`")]
+ColumnName = Annotated[str, Field(max_length=10_000)]
+Targets = Annotated[
+    ColumnName | Annotated[list[ColumnName], Field(min_length=1)],
+    _expecting("a column's name, or a list of them"),
+]
+ClassWeights = Annotated[
+    Literal["balanced"] | dict[ColumnName, Positive],
+    _expecting("`balanced`, or an object with a positive weight for each label"),
+]
+Interval = Annotated[list[Number | None], Field(min_length=2, max_length=2)]
+ModelName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]
+
+
+class Options(BaseModel, extra="forbid"):
+    """A misspelt field is refused, since ignoring it would fit another model than was meant."""
+
+
+class Holdout(Options):
+    """The test rows of scikit-learn's `train_test_split`, or those that a column marks."""
+
+    fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] | None = omitted_if_none(
+        "The share of rows held out, 0.25 by default."
+    )
+    seed: Seed | None = omitted_if_none("0 by default.")
+    train_column: ColumnName | None = omitted_if_none(
+        "Marks each row: true, 1 or `train` to fit on it; false, 0 or `test` not to."
+    )
+
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Self:
+        if self.train_column is None:
+            self.fraction, self.seed = self.fraction or 0.25, self.seed or 0
+        elif self.fraction is not None or self.seed is not None:
+            raise refusal("Give either `train_column`, or `fraction` and `seed`, not both.")
+        return self
+
+
+class CrossValidation(Options):
+    folds: FoldCount | None = Field(
+        None, description="5 by default, but `loo` (leave one out) for ridge where that is exact."
+    )
+    shuffle: StrictBool = True
+    seed: Seed = 0
+    rule: Literal["min", "1se"] = Field(
+        "min", description="`1se` takes the simplest model within a standard error of the best."
+    )
+    group: ColumnName | None = Field(None, description="Rows of one group stay in one fold.")
+    time: ColumnName | None = Field(None, description="Each fold trains on earlier rows only.")
+
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Self:
+        if self.time is not None:
+            if self.group is not None:
+                raise refusal("Folds follow either `group` or `time`. Remove one of them.")
+            if self.folds == "loo":
+                raise refusal("Folds by `time` need a number of `folds`, not `loo`.")
+            self.shuffle = False
+        return self
+
+    def with_default_folds(self, exact_loo: bool = False) -> "CrossValidation":
+        if self.folds is not None:
+            return self
+        plain = self.group is None and self.time is None
+        return self.model_copy(update={"folds": "loo" if exact_loo and plain else 5})
+
+
+class Polynomial(Options):
+    degree: Annotated[int, Field(strict=True, ge=1, le=100), _WHOLE] = 2
+    interaction_only: StrictBool = False

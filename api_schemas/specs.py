@@ -1,0 +1,237 @@
+"""What to train: one class a model type, each assembled from the groups of fields that apply."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Field, RootModel, StrictBool, model_validator
+
+from api_schemas.options import (
+    ClassWeights,
+    ColumnName,
+    Count,
+    CrossValidation,
+    Grid,
+    Holdout,
+    Interval,
+    ModelName,
+    NotNegative,
+    Options,
+    Polynomial,
+    Positive,
+    Seed,
+    Share,
+    Shares,
+    Targets,
+    refusal,
+)
+
+
+class BaseSpec(Options):
+    type: str
+    target: Targets
+    name: ModelName | None = Field(None, description="Saves the model as this name's next version.")
+    features: list[ColumnName] | None = Field(None, description="By default, all usable columns.")
+    exclude: list[ColumnName] = []
+    categorical: list[ColumnName] = Field([], description="Number columns to take as categories.")
+    polynomial: Polynomial | None = None
+    standardize: StrictBool = Field(True, description="Penalise terms on a common scale.")
+    fit_intercept: StrictBool = True
+    weight: ColumnName | None = Field(None, description="A column of row weights.")
+    holdout: Holdout | None = None
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else self.target
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fields_apply(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        kind = given.get("type")
+        for field in given:
+            if field not in cls.model_fields and (takers := _types_that_take(field)):
+                raise refusal(
+                    f"`{field}` does not apply to the type `{kind}`. Remove it, or choose a type "
+                    f"that takes it: {', '.join(takers)}."
+                )
+        if kind in ("lasso", "elastic-net") and given.get("alpha") is None:
+            raise refusal(
+                f"`{kind}` needs `alpha`, since no value suits all data. Give one, or use the "
+                f"type `{kind}-cv`, which chooses it by cross-validation."
+            )
+        return given
+
+
+class Regression(BaseSpec):
+    target_transform: Literal["log", "log1p"] | None = None
+    offset: ColumnName | None = Field(
+        None, description="A column added to the prediction, before the transform is undone."
+    )
+
+
+class Classification(BaseSpec):
+    class_weight: ClassWeights | None = Field(
+        None, description="A weight a label (1 if left out), or `balanced` for equal totals."
+    )
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if len(self.targets) > 1:
+            raise refusal("A classifier takes one `target`. Train a model for each.")
+        return self
+
+
+class Bounded(BaseSpec):
+    positive: StrictBool = Field(False, description="No coefficient may be negative.")
+    bounds: dict[ColumnName, Interval] = Field(
+        {}, description="`[low, high]` for a column or a term; null leaves a side open."
+    )
+
+    @property
+    def constrained(self) -> bool:
+        return self.positive or bool(self.bounds)
+
+
+class Penalised(Bounded):
+    penalty_factors: dict[ColumnName, NotNegative] = Field(
+        {}, description="Multiplies the penalty of a column or a term; 0 leaves it unpenalised."
+    )
+
+
+class Tuned(Penalised):
+    alphas: Grid = Field(100, description="The alphas to try, or how many to place automatically.")
+    cv: CrossValidation = CrossValidation()
+
+    @model_validator(mode="after")
+    def _fill_folds(self) -> Self:
+        self.cv = self.cv.with_default_folds(self.type.startswith("ridge") and not self.constrained)
+        return self
+
+
+class Capped(Regression):
+    max_features: Count | None = Field(None, description="The most terms that may be non-zero.")
+    max_iter: Count | None = Field(None, description="The most sweeps or steps.")
+
+
+class Sparse(Capped, Penalised):
+    solver: Literal["auto", "coordinate-descent", "lars"] = "auto"
+    selection: Literal["cyclic", "random"] | None = Field(
+        None, description="The order of coordinate descent."
+    )
+    seed: Seed = Field(0, description="For the `random` selection.")
+    tol: NotNegative | None = Field(
+        None, description="The relative KKT residual at which coordinate descent may stop."
+    )
+
+    @model_validator(mode="after")
+    def _fill_selection(self) -> Self:
+        if self.solver == "coordinate-descent":
+            self.selection = self.selection or "cyclic"
+        elif self.selection:
+            raise refusal("`selection` needs `solver: coordinate-descent`. Add it, or remove this.")
+        return self
+
+
+class Stepwise(Capped):
+    cv: CrossValidation | None = Field(None, description="Stops where the CV error is least.")
+    criterion: Literal["aic", "bic"] | None = Field(None, description="Stops where it is least.")
+
+    @model_validator(mode="after")
+    def _one_way_to_stop(self) -> Self:
+        ways = [way for way in ("alpha", "cv", "criterion") if getattr(self, way, None) is not None]
+        if len(ways) > 1:
+            raise refusal(f"`{ways[0]}` and `{ways[1]}` each say where to stop. Keep one of them.")
+        self.cv = self.cv and self.cv.with_default_folds()
+        return self
+
+
+_RELAX = "The penalised fit's share in a blend with least squares on the terms that it kept."
+
+
+class Ols(Regression, Bounded):
+    type: Literal["ols"]
+
+
+class Ridge(Regression, Penalised):
+    type: Literal["ridge"]
+    alpha: NotNegative = 1.0
+
+
+class RidgeCv(Regression, Tuned):
+    type: Literal["ridge-cv"]
+
+
+class RidgeClassifier(Classification, Penalised):
+    type: Literal["ridge-classifier"]
+    alpha: NotNegative = 1.0
+
+
+class RidgeClassifierCv(Classification, Tuned):
+    type: Literal["ridge-classifier-cv"]
+
+
+class Lasso(Sparse):
+    type: Literal["lasso"]
+    alpha: NotNegative
+    relax: Share = Field(1.0, description=_RELAX)
+
+
+class LassoCv(Sparse, Tuned):
+    type: Literal["lasso-cv"]
+    relax: Shares = Field(1.0, description=_RELAX)
+
+
+class ElasticNet(Sparse):
+    type: Literal["elastic-net"]
+    alpha: NotNegative
+    l1_ratio: Share = 0.5
+    relax: Share = Field(1.0, description=_RELAX)
+
+
+class ElasticNetCv(Sparse, Tuned):
+    type: Literal["elastic-net-cv"]
+    l1_ratio: Shares = 0.5
+    relax: Shares = Field(1.0, description=_RELAX)
+
+
+class Lars(Stepwise):
+    type: Literal["lars"]
+    alpha: NotNegative | None = Field(None, description="By default, the end of the path.")
+    lasso_modification: StrictBool = Field(True, description="Drop a term as it crosses zero.")
+
+
+class ForwardSelection(Stepwise):
+    type: Literal["forward-selection"]
+
+
+class ForwardStagewise(Stepwise):
+    type: Literal["forward-stagewise"]
+    step: Positive = Field(0.01, description="In standard deviations of the target and the term.")
+
+
+AnySpec = (
+    Ols
+    | Ridge
+    | RidgeCv
+    | RidgeClassifier
+    | RidgeClassifierCv
+    | Lasso
+    | LassoCv
+    | ElasticNet
+    | ElasticNetCv
+    | Lars
+    | ForwardSelection
+    | ForwardStagewise
+)
+Spec = Annotated[AnySpec, Field(discriminator="type")]
+SPEC_TYPES: dict[str, type[AnySpec]] = {
+    get_args(spec.model_fields["type"].annotation)[0]: spec for spec in get_args(AnySpec)
+}
+
+
+class SpecDocument(RootModel[Spec]):
+    """A spec on its own, as in a form field."""
+
+
+def _types_that_take(field: str) -> list[str]:
+    return [kind for kind, spec in SPEC_TYPES.items() if field in spec.model_fields]
