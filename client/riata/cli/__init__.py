@@ -1,0 +1,8 @@
+import typer
+
+app = typer.Typer()
+
+
+@app.callback()
+def main() -> None:
+    """Train, store and serve linear models."""

@@ -1,0 +1,84 @@
+"""The `riata` command of a full install: the client's commands, and `serve`."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from riata.cli import app
+
+if TYPE_CHECKING:  # imported when needed, so that the client's commands start quickly
+    from service.settings import Settings
+
+
+@app.command()
+def serve(
+    host: Annotated[
+        str | None, typer.Option(help="Any but loopback needs API keys.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, typer.Option(show_default="8000")] = None,
+    data_dir: Annotated[
+        Path | None, typer.Option(help="Where datasets and models live.", show_default="riata-data")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(help="HTTP processes.", show_default="1")] = None,
+) -> None:
+    """Run the service. Each option is also an environment variable, such as RIATA_DATA_DIR."""
+    import uvicorn
+
+    from service.telemetry import logs
+
+    flags = {"HOST": host, "PORT": port, "DATA_DIR": data_dir, "WORKERS": workers}
+    # Through the environment, which is how the settings reach every worker process.
+    os.environ.update({f"RIATA_{name}": str(v) for name, v in flags.items() if v is not None})
+    settings = _read_settings()
+    logs.configure(settings)
+    with _shared_metrics(settings.workers):
+        uvicorn.run(
+            "service.app:create_app",
+            factory=True,
+            host=settings.host,
+            port=settings.port,
+            workers=settings.workers,
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=75,  # longer than load balancers keep an idle connection
+            timeout_graceful_shutdown=25,
+            timeout_worker_healthcheck=60,
+        )
+
+
+def _read_settings() -> "Settings":
+    from pydantic import ValidationError
+
+    from service.settings import Settings
+
+    try:
+        return Settings()
+    except ValidationError as error:
+        for problem in error.errors(include_input=False):  # the input may be a key
+            name = "".join(f"RIATA_{field}: ".upper() for field in problem["loc"][:1])
+            typer.echo(name + problem["msg"].removeprefix("Value error, "), err=True)
+        raise typer.Exit(2) from None
+
+
+@contextmanager
+def _shared_metrics(workers: int) -> Iterator[None]:
+    from service.telemetry.metrics import SHARED_FOLDER
+
+    if workers == 1:
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="riata-metrics-") as folder:
+        os.environ[SHARED_FOLDER] = folder
+        yield
+
+
+if __name__ == "__main__":
+    app(prog_name="riata")

@@ -1,0 +1,102 @@
+"""API keys and what each scope may do."""
+
+import hashlib
+import hmac
+import logging
+import os
+import re
+import secrets
+import tempfile
+from enum import IntEnum
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from service.errors import Forbidden, Unauthenticated
+from service.guards.settings import AccessSettings, usable_key
+
+log = logging.getLogger(__name__)
+
+_PREDICTING = re.compile(
+    r"POST /models/[^/]+/(predict|score)|(GET|POST) /v2(/.*)?|GET /models(/[^/]+)?|GET /metrics"
+)
+_TRAINING = re.compile(r"(GET|HEAD|POST) .*|DELETE /jobs/[^/]+", re.DOTALL)
+
+
+class KeyScope(IntEnum):
+    """Each includes those before it."""
+
+    PREDICT = 1
+    TRAIN = 2
+    ADMIN = 3
+
+
+def scope_needed(method: str, path: str) -> KeyScope:
+    request = f"{method} {path}"
+    if _PREDICTING.fullmatch(request):
+        return KeyScope.PREDICT
+    return KeyScope.TRAIN if _TRAINING.fullmatch(request) else KeyScope.ADMIN
+
+
+class Keyring:
+    def __init__(self, settings: AccessSettings) -> None:
+        admin_keys = settings.admin_keys
+        if settings.admin_key_file and not settings.has_listed_keys:
+            admin_keys = (_stored_key(settings.admin_key_file),)
+        listed = zip(
+            KeyScope, (settings.predict_keys, settings.train_keys, admin_keys), strict=True
+        )
+        self._digests = [
+            (_digest(key.get_secret_value().encode()), scope)
+            for scope, keys in listed
+            for key in keys
+        ]
+
+    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> None:
+        held = self._scope_of(_presented_key(headers))
+        if held is None:
+            raise Unauthenticated("unknown_key", "This API key is not one of the service's keys.")
+        if held is not KeyScope.ADMIN and held < (needed := scope_needed(method, path)):
+            raise Forbidden(
+                "insufficient_scope",
+                f"This key has the {held.name.lower()} scope, and the request needs "
+                f"{needed.name.lower()}. Use a key from RIATA_{needed.name}_KEYS.",
+            )
+
+    def _scope_of(self, key: bytes) -> KeyScope | None:
+        # Digests have one length and all are compared, so the time tells nothing about any key.
+        digest, held = _digest(key), None
+        for known, scope in self._digests:
+            if hmac.compare_digest(digest, known):
+                held = scope
+        return held
+
+
+def _digest(key: bytes) -> bytes:
+    return hashlib.blake2s(key).digest()
+
+
+def _presented_key(headers: dict[bytes, bytes]) -> bytes:
+    scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+    key = headers.get(b"x-api-key") or (token if scheme.lower() == b"bearer" else b"")
+    if not key:
+        raise Unauthenticated(
+            "missing_key",
+            'This service needs an API key. Send it as "Authorization: Bearer KEY"; '
+            "the riata client reads it from RIATA_API_KEY.",
+        )
+    return key.strip()
+
+
+def _stored_key(path: Path) -> SecretStr:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # for its owner alone
+            print(secrets.token_hex(24), file=draft, flush=True)
+            os.fsync(draft.fileno())
+            try:
+                os.link(draft.name, path)
+            except FileExistsError:
+                log.debug("Another worker made the admin key first")
+    log.info("The admin key is in %s", path)
+    return usable_key(SecretStr(path.read_text().strip()))

@@ -1,0 +1,39 @@
+"""Prometheus metrics. Labels come from fixed sets, so callers cannot multiply the series."""
+
+import os
+from functools import cache
+
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+
+# prometheus_client reads this on import, and then keeps each process's counts in that folder.
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_REQUESTS = Counter("riata_requests", "Requests answered.", ["method", "route", "status"])
+_DURATION = Histogram(
+    "riata_request_duration_seconds",
+    "Time from a request's headers to the end of its answer.",
+    ["method", "route"],
+    buckets=(0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600),
+)
+
+
+def count_request(method: str, route: str, status: int, seconds: float) -> None:
+    requests, duration = _series(method if method in _METHODS else "other", route, status)
+    requests.inc()
+    duration.observe(seconds)
+
+
+@cache
+def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    return _REQUESTS.labels(method, route, status), _DURATION.labels(method, route)
+
+
+def exposition() -> bytes:
+    """The counts of all workers together, whichever one is asked."""
+    if SHARED_FOLDER not in os.environ:
+        return generate_latest(REGISTRY)
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)
+    return generate_latest(registry)
