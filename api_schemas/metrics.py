@@ -1,0 +1,65 @@
+"""How well a model predicts some rows. A metric that is undefined is null."""
+
+from pydantic import BaseModel, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+
+from api_schemas.notices import Notice
+from api_schemas.options import omitted_if_none
+
+Label = StrictBool | StrictInt | StrictFloat | StrictStr
+
+
+class RegressionMetrics(BaseModel):
+    """Weighted, where the model has a weight column and the rows hold it."""
+
+    rows: int
+    r2: float | None = Field(description="1 − rss/tss. With several outputs, the mean of theirs.")
+    mse: float | None
+    rmse: float | None
+    mae: float | None
+    rss: float | None = Field(description="Σ(y − ŷ)²")
+    tss: float | None = Field(description="Σ(y − ȳ)², about the mean of these rows.")
+    rse: float | None = Field(description="√(rss / (rows − the model's degrees of freedom))")
+    transformed: "RegressionMetrics | None" = omitted_if_none("On the `target_transform` scale.")
+    outputs: "dict[str, RegressionMetrics] | None" = omitted_if_none("Each of several targets.")
+
+
+class ClassMetrics(BaseModel):
+    """One class against the rest."""
+
+    label: Label
+    rows: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    auc: float | None
+
+
+class ClassifierMetrics(RegressionMetrics):
+    """The squared errors are those of the ±1 outputs.
+
+    With two classes, precision, recall, F1 and AUC are the second's; with more, the mean.
+    """
+
+    accuracy: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    auc: float | None
+    log_loss: float | None = Field(description="Of the calibrated probabilities.")
+    classes: list[Label]
+    confusion_matrix: list[list[int]] = Field(description="Rows are actual, columns predicted.")
+    per_class: list[ClassMetrics]
+
+
+Metrics = ClassifierMetrics | RegressionMetrics
+
+
+class RegressionScore(RegressionMetrics):
+    warnings: list[Notice]
+
+
+class ClassifierScore(ClassifierMetrics):
+    warnings: list[Notice]
+
+
+Score = ClassifierScore | RegressionScore

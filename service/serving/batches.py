@@ -1,0 +1,72 @@
+"""A table's rows as a model's inputs, a few at a time."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from service.errors import Invalid
+from service.serving.predictor import Predictor
+from service.tables.encoding.choices import listed
+from service.tables.encoding.encoding import Inputs
+from service.tables.encoding.survey import shares
+from service.tables.table import Table
+from solvers.arrays import Floats, Indices, Mask
+
+
+class Batch(NamedTuple):
+    inputs: Inputs
+    places: Indices | range  # of its rows in the whole request, from 0
+    offsets: Floats | None = None
+    weights: Floats | None = None
+    actual: pl.DataFrame | None = None  # holds the target
+
+    def take(self, rows: Indices | slice) -> "Batch":
+        places = np.asarray(self.places)[rows]
+        offsets, weights, actual = (None if item is None else item[rows] for item in self[2:])  # type: ignore[index]
+        return Batch(self.inputs.take(rows), places, offsets, weights, actual)  # type: ignore[arg-type]
+
+    def split(self, most: int) -> Iterable["Batch"]:
+        if len(self.places) <= most:
+            return (self,)
+        whole = self._replace(places=np.asarray(self.places))
+        return (whole.take(slice(at, at + most)) for at in range(0, len(self.places), most))
+
+
+def batches(
+    predictor: Predictor,
+    table: Table,
+    mask: Mask | None = None,
+    *,
+    actual: bool = False,
+    weighted: bool = False,
+) -> Iterator[Batch]:
+    """One for each part. Weights are read where asked for, if the table has them."""
+    target = predictor.target
+    weighted = weighted and target.weight in table.by_name
+    extras = [*(target.names if actual else ()), target.offset, target.weight if weighted else None]
+    names = list(dict.fromkeys(filter(None, extras)))
+    # A sparse file leaves out what is zero, whole columns included.
+    require(table, names if table.sparse else [*predictor.encoding.features, *names])
+    for part, start, keep in shares(table, mask):
+        frame = part.load(names) if names else pl.DataFrame()
+        batch = Batch(
+            predictor.encoding.read(part),
+            np.arange(start, start + part.rows),
+            target.offsets(frame, start, keep),
+            target.weights(frame, start, keep) if weighted else None,
+            frame if actual else None,
+        )
+        yield batch if keep.all() else batch.take(np.flatnonzero(keep))
+
+
+def require(table: Table, names: list[str]) -> None:
+    if lacking := [name for name in names if name not in table.by_name]:
+        subject = "column" if len(lacking) == 1 else "columns"
+        detail = (
+            f"The rows lack the {subject} {listed(lacking)}. Add what is lacking; "
+            "a feature's value may be null or empty where it is unknown."
+        )
+        raise Invalid("missing_column", detail, lacking[0])
+    table.require(names)

@@ -1,0 +1,75 @@
+"""Warnings about rows unlike those that a model was trained on."""
+
+import numpy as np
+
+from api_schemas.notices import Notice
+from service.serving.batches import Batch
+from service.tables.encoding.categories import UNSEEN
+from service.tables.encoding.encoding import Encoding
+from solvers.arrays import Indices, Mask
+
+MOST_NOTICES = 100  # of one code
+
+_MESSAGES = {
+    "unseen_level": 'Column "{column}" holds a level that training never saw in {rows}. '
+    "It contributes the training average.",
+    "outside_training_range": 'Column "{column}" is far outside its training range in {rows}. '
+    "The prediction extrapolates; check the units.",
+    "prediction_overflow": "The result is past the range of 64-bit numbers in {rows}, "
+    "and is given as the nearest of them.",
+    "unknown_class": 'Column "{column}" holds a label that training never saw in {rows}. '
+    "Such a row counts as wrong, and is left out of the confusion matrix and the log loss.",
+    "missing_target": "The target is missing in {rows}. Such a row is not scored.",
+}
+
+
+class Novelty:
+    """Counts the rows at fault, by code and column, over all the batches of a request."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding = encoding
+        self._found: dict[str, dict[str | None, list[int]]] = {}
+
+    def inspect(self, batch: Batch) -> None:
+        encoding, (numbers, codes, sparse) = self._encoding, batch.inputs
+        low, high = encoding.plausible
+        if sparse is not None:
+            entries = sparse.tocoo()
+            far = (entries.data < low[entries.col]) | (entries.data > high[entries.col])
+            rows, columns = entries.row[far], entries.col[far]
+            found = np.unique(columns, return_index=True, return_counts=True)
+            for column, first, count in zip(*(item[:MOST_NOTICES] for item in found), strict=True):
+                name, place = encoding.numeric[column], batch.places[rows[first]]
+                self._count("outside_training_range", name, place, count)
+        elif (far := (numbers < low) | (numbers > high)).any():
+            for column in np.flatnonzero(far.any(axis=0))[:MOST_NOTICES]:
+                name = encoding.numeric[column]
+                self.note("outside_training_range", name, far[:, column], batch.places)
+        if encoding.factors and (unseen := codes == UNSEEN).any():
+            for column in np.flatnonzero(unseen.any(axis=0))[:MOST_NOTICES]:
+                name = encoding.factors[column].column
+                self.note("unseen_level", name, unseen[:, column], batch.places)
+
+    def note(self, code: str, column: str | None, faults: Mask, places: Indices | range) -> None:
+        if count := np.count_nonzero(faults):
+            self._count(code, column, places[int(faults.argmax())], int(count))
+
+    def _count(self, code: str, column: str | None, place: int, count: int) -> None:
+        columns = self._found.setdefault(code, {})
+        if column in columns or len(columns) < MOST_NOTICES:
+            columns.setdefault(column, [int(place) + 1, 0])[1] += int(count)
+
+    def notices(self) -> list[Notice]:
+        return [
+            Notice(
+                code=code,
+                column=column,
+                message=_MESSAGES[code].format(column=column, rows=_rows(first, count)),
+            )
+            for code, columns in self._found.items()
+            for column, (first, count) in columns.items()
+        ]
+
+
+def _rows(first: int, count: int) -> str:
+    return f"row {first}" if count == 1 else f"{count:,} rows, first in row {first}"

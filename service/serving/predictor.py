@@ -1,0 +1,127 @@
+"""A fitted model, ready to predict."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from api_schemas.datasets import Column
+from service.serving.linear import Linear
+from service.tables.encoding import state as stored
+from service.tables.encoding.encoding import Encoding, Inputs
+from service.tables.encoding.target import Target
+from solvers.arrays import Floats, Indices
+from solvers.results import Fit
+from solvers.rows import Block, Rows
+
+# Past this ratio of the intercept's parts to the target's spread, its rounding would show.
+_CANCELLATION = 1e4
+_ARRAYS = ("coefficients", "intercepts", "means", "centre", "base")
+_NUMBERS = ("degrees_of_freedom", "mean_weight")
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """`coefficients` and `intercepts` are in the encoding's basis; see `reported`."""
+
+    encoding: Encoding
+    target: Target
+    coefficients: Floats  # (outputs, terms)
+    intercepts: Floats  # (outputs,)
+    means: Floats  # of the terms on the training rows
+    centre: Floats  # `Linear`'s
+    base: Floats
+    degrees_of_freedom: float
+    mean_weight: float
+
+    @classmethod
+    def from_fit(
+        cls, encoding: Encoding, target: Target, fit: Fit, rows: Rows, intercept: bool
+    ) -> Self:
+        terms, dense = fit.coefficients.shape[1], encoding.dense_terms
+        means = np.nan_to_num(fit.summary.means[:terms])
+        centre = means[:dense] if intercept else np.zeros(dense)
+        weights = fit.coefficients[:, :dense]
+        base = fit.intercepts + weights @ centre
+        if (abs(weights) @ abs(centre) > _CANCELLATION * fit.summary.deviations[terms:]).any():
+            sums = sum(rows.map(partial(_residual_sums, fit.coefficients, centre, base)))
+            base = base + sums[:-1] / sums[-1]  # type: ignore[index]
+        numbers = float(fit.degrees_of_freedom), float(fit.summary.weight / rows.count)
+        return cls(
+            encoding, target, fit.coefficients, fit.intercepts, means, centre, base, *numbers
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "encoding": stored.encoding_state(self.encoding),
+            "target": stored.target_state(self.target),
+            **{name: getattr(self, name) for name in _ARRAYS + _NUMBERS},
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(
+            stored.encoding_from(state["encoding"]),
+            stored.target_from(state["target"]),
+            **{name: state[name] for name in _ARRAYS + _NUMBERS},
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Leaves behind what is cached, some of which cannot be pickled.
+        return self.from_state, (self.to_state(),)
+
+    def reported(self) -> tuple[Floats, Floats]:
+        """The intercepts and the (outputs, terms) coefficients, in the data's own units."""
+        raw = self.encoding.raw_units(np.vstack([self.intercepts, self.coefficients.T]))
+        return raw[0] + 0.0, raw[1:].T + 0.0
+
+    @cached_property
+    def linear(self) -> Linear:
+        weights = np.ascontiguousarray(self.coefficients.T)
+        return Linear(self.encoding, weights, self.means, self.centre, self.base)
+
+    @cached_property
+    def required(self) -> list[Column]:
+        """What a row must hold to be predicted, in the order of a row sent as an array."""
+        return [*self.encoding.inputs, *_number_column(self.target.offset)]
+
+    @cached_property
+    def expected(self) -> list[Column]:
+        """The same, followed by what scoring reads."""
+        columns = [*self.required, *self.target.fields, *_number_column(self.target.weight)]
+        return list({column.name: column for column in columns}.values())
+
+    @cached_property
+    def batch_rows(self) -> int:
+        """Few enough that the arrays of a batch stay small."""
+        cells = self.encoding.dense_terms + (1 + len(self.encoding.factors)) * len(self.base)
+        return max(16, 2**19 // cells)
+
+    def scores(self, inputs: Inputs, offsets: Floats | None = None) -> Floats:
+        """(rows, outputs) on the fitted scale. Call with numpy's overflow warnings off."""
+        scores = self.linear(inputs)
+        if not np.isfinite(scores).all():
+            # A power can overflow though its coefficient is 0, and two products though they cancel.
+            lost = np.flatnonzero(~np.isfinite(scores).all(axis=1))
+            again = inputs.take(lost)
+            scores[lost] = self.linear(again._replace(numbers=again.numbers.astype(np.longdouble)))
+        return scores if offsets is None else scores + offsets
+
+
+def chosen_classes(scores: Floats) -> Indices:
+    return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def _number_column(name: str | None) -> list[Column]:
+    return [] if name is None else [Column(name=name, type="number")]
+
+
+def _residual_sums(coefficients: Floats, centre: Floats, base: Floats, block: Block) -> Floats:
+    """The weighted sum of each output's residuals, and then of the weights."""
+    dense = len(centre)
+    residuals = block.y - base - np.nan_to_num(block.dense - centre) @ coefficients[:, :dense].T
+    if block.sparse is not None:
+        residuals -= block.sparse @ coefficients[:, dense:].T
+    weights = np.ones(len(residuals)) if block.weight is None else block.weight
+    return np.append(weights @ residuals, weights.sum())

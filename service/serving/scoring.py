@@ -1,0 +1,99 @@
+"""The metrics of a model on a table, for `/score` and for training."""
+
+import numpy as np
+
+from api_schemas.metrics import (
+    ClassifierMetrics,
+    ClassifierScore,
+    Metrics,
+    RegressionMetrics,
+    RegressionScore,
+    Score,
+)
+from service.errors import Invalid
+from service.serving.batches import Batch, batches, require
+from service.serving.novelty import Novelty
+from service.serving.predictor import Predictor, chosen_classes
+from service.serving.tallies import Confusion, Errors
+from service.serving.uncertainty import State, log_probabilities
+from service.tables.encoding.target import has_target
+from service.tables.table import Table
+from solvers.arrays import Mask
+
+
+def score_table(
+    predictor: Predictor,
+    table: Table,
+    mask: Mask | None = None,
+    calibration: State | None = None,
+    novelty: Novelty | None = None,
+) -> Metrics:
+    """The rows of `mask` all have a target."""
+    scorer = _Scorer(predictor, calibration, novelty)
+    with np.errstate(all="ignore"):
+        for whole in batches(predictor, table, mask, actual=True, weighted=True):
+            if whole.weights is not None and not whole.weights.all():
+                whole = whole.take(np.flatnonzero(whole.weights))
+            for batch in whole.split(predictor.batch_rows) if len(whole.places) else ():
+                scorer.add(batch)
+        return scorer.metrics()
+
+
+def score_request(predictor: Predictor, table: Table, calibration: State | None) -> Score:
+    """The metrics of the rows that have a target, with warnings."""
+    names = predictor.target.names
+    require(table, names)
+    mask, novelty = has_target(table, names), Novelty(predictor.encoding)
+    novelty.note("missing_target", names[0] if len(names) == 1 else None, ~mask, range(table.rows))
+    metrics = score_table(predictor, table, mask, calibration, novelty)
+    kind = ClassifierScore if isinstance(metrics, ClassifierMetrics) else RegressionScore
+    return kind(**dict(metrics), warnings=[*table.notices, *novelty.notices()])
+
+
+class _Scorer:
+    def __init__(
+        self, predictor: Predictor, calibration: State | None, novelty: Novelty | None
+    ) -> None:
+        self._predictor, self._target = predictor, predictor.target
+        self._calibration, self._novelty = calibration, novelty
+        self._errors, self._transformed = Errors(), Errors()
+        classes = self._target.classes
+        self._confusion = None if classes is None else Confusion(classes)
+
+    def add(self, batch: Batch) -> None:
+        assert batch.actual is not None
+        target, scores = self._target, self._predictor.scores(batch.inputs, batch.offsets)
+        weights = np.ones(len(scores)) if batch.weights is None else batch.weights
+        if self._novelty:
+            self._novelty.inspect(batch)
+        if self._confusion is None:
+            values = target.values(batch.actual)
+            self._errors.add(values, target.backward(scores), weights)
+            if target.transform:
+                self._transformed.add(target.forward(values), scores, weights)
+            return
+        actual = target.class_indices(batch.actual)
+        self._errors.add(target.signs(actual), scores, weights)
+        self._confusion.add(actual, chosen_classes(scores), scores, weights)
+        if self._calibration:
+            self._confusion.add_loss(actual, log_probabilities(self._calibration, scores), weights)
+        if self._novelty:
+            self._novelty.note("unknown_class", target.names[0], actual < 0, batch.places)
+
+    def metrics(self) -> Metrics:
+        if not self._errors.rows:
+            detail = "No row can be scored. Send rows with a target, and a weight above 0 if any."
+            raise Invalid("no_rows", detail, self._target.names[0])
+        metrics, names = self._of(slice(None)), self._target.names
+        if self._confusion is not None:
+            return ClassifierMetrics(**dict(metrics), **self._confusion.fields())
+        if len(names) > 1:
+            metrics.outputs = {name: self._of(slice(i, i + 1)) for i, name in enumerate(names)}
+        return metrics
+
+    def _of(self, outputs: slice) -> RegressionMetrics:
+        freedom = self._predictor.degrees_of_freedom
+        metrics = self._errors.metrics(freedom, outputs)
+        if self._target.transform:
+            metrics.transformed = self._transformed.metrics(freedom, outputs)
+        return metrics

@@ -1,0 +1,137 @@
+"""Running sums from which the metrics follow, in memory that does not grow with the rows."""
+
+from math import isfinite, sqrt
+from typing import Any
+
+import numpy as np
+
+from api_schemas.metrics import ClassMetrics, RegressionMetrics
+from solvers.arrays import Floats, Indices, Mask
+
+# Past this many scores in all, AUC treats those within one grain of each other as tied.
+EXACT_SCORES = 2**21
+_GRAIN = 2.0**-15
+
+
+class Errors:
+    """Squared and absolute errors. Call with numpy's warnings off: what fails becomes null."""
+
+    def __init__(self) -> None:
+        self.rows, self._weight = 0, 0.0
+
+    def add(self, actual: Floats, predicted: Floats, weights: Floats) -> None:
+        if not self.rows:
+            # From the first row, so that a constant target has no spread at all, and in a unit
+            # that keeps the squares of huge or tiny values in range.
+            self._origin = actual[0].copy()
+            self._unit = np.ldexp(1.0, np.frexp(abs(actual).max(axis=0))[1] - 1)
+            self._mean, self._tss, self._rss, self._absolute = np.zeros((4, actual.shape[1]))
+        residuals, values = (actual - predicted) / self._unit, (actual - self._origin) / self._unit
+        weight = weights.sum()
+        mean = weights @ values / weight
+        gap, share = mean - self._mean, weight / (self._weight + weight)
+        self._tss += weights @ np.square(values - mean) + gap**2 * self._weight * share
+        self._mean += gap * share
+        self._rss += weights @ np.square(residuals)
+        self._absolute += weights @ abs(residuals)
+        self._weight += weight
+        self.rows += len(actual)
+
+    def metrics(self, degrees_of_freedom: float, outputs: slice = slice(None)) -> RegressionMetrics:
+        rss, tss, unit = self._rss[outputs], self._tss[outputs], self._unit[outputs]
+        largest, spare = unit.max(), self.rows - degrees_of_freedom
+        mean_rss = np.mean(rss * (unit / largest) ** 2)
+        return RegressionMetrics(
+            rows=self.rows,
+            r2=finite(np.mean(1 - rss / tss)),
+            mse=finite(mean_rss / self._weight * largest * largest),
+            rmse=finite(np.sqrt(mean_rss / self._weight) * largest),
+            mae=finite(np.mean(self._absolute[outputs] / self._weight * unit)),
+            rss=finite(np.sum(rss * unit * unit)),
+            tss=finite(np.sum(tss * unit * unit)),
+            rse=finite(np.sqrt(mean_rss) / sqrt(spare) * largest) if spare > 1e-9 else None,
+        )
+
+
+class Ranking:
+    """The area under the ROC curve: the chance that a positive row outscores a negative one."""
+
+    def __init__(self, room: int) -> None:
+        self._pieces: list[Floats] = []  # rows of scores, positive weights and negative weights
+        self._room, self._added, self._coarse = room, 0, False
+
+    def add(self, scores: Floats, positive: Mask, weights: Floats) -> None:
+        self._pieces.append(np.array([scores, weights * positive, weights * ~positive]))
+        self._added += len(scores)
+        if self._added > self._room:
+            self._coarse, self._added = True, 0
+            self._pieces = [self._merged()]
+
+    def _merged(self) -> Floats:
+        scores, *weights = np.hstack(self._pieces)
+        scores = np.round(scores / _GRAIN) * _GRAIN if self._coarse else scores
+        distinct, places = np.unique(scores, return_inverse=True)
+        return np.array([distinct, *(np.bincount(places, side) for side in weights)])
+
+    def auc(self) -> float | None:
+        _, positive, negative = self._merged()
+        positive, negative = positive / positive.sum(), negative / negative.sum()
+        return finite(positive @ (np.cumsum(negative) - negative / 2))
+
+
+class Confusion:
+    """Call with numpy's warnings off. An actual class of −1 is one that the model never saw."""
+
+    def __init__(self, classes: list[Any]) -> None:
+        self._classes, count = classes, len(classes)
+        self._counts = np.zeros((count + 1, count), np.int64)  # the last row is for −1
+        self._weights = np.zeros((count + 1, count))
+        self._rankings = [Ranking(EXACT_SCORES // count) for _ in range(1 if count == 2 else count)]
+        self._loss = np.zeros(2)  # its weighted sum, and the weight
+
+    def add(self, actual: Indices, chosen: Indices, scores: Floats, weights: Floats) -> None:
+        np.add.at(self._counts, (actual, chosen), 1)
+        np.add.at(self._weights, (actual, chosen), weights)
+        for output, ranking in enumerate(self._rankings):
+            ranking.add(scores[:, output], actual == output + (len(self._classes) == 2), weights)
+
+    def add_loss(self, actual: Indices, log_probabilities: Floats, weights: Floats) -> None:
+        known = np.flatnonzero(actual >= 0)
+        losses = -log_probabilities[known, actual[known]]
+        self._loss += [weights[known] @ losses, weights[known].sum()]
+
+    def fields(self) -> dict[str, Any]:
+        """What `ClassifierMetrics` adds to the squared errors."""
+        right = self._weights.diagonal()
+        actual, chosen = self._weights[:-1].sum(axis=1), self._weights.sum(axis=0)
+        binary = len(self._classes) == 2
+        aucs = [ranking.auc() for ranking in self._rankings] * (2 if binary else 1)
+        rates = {"precision": right / chosen, "recall": right / actual}
+        rates["f1"] = 2 * right / (actual + chosen)
+        # In a mean over the classes that occur, one that is never predicted counts as 0.
+        occurs = actual + chosen > 0
+        overall = {
+            name: finite(rate[1] if binary else np.nan_to_num(rate[occurs]).mean())
+            for name, rate in rates.items()
+        }
+        defined = [auc for auc in aucs if auc is not None]
+        return overall | {
+            "accuracy": finite(right.sum() / self._weights.sum()),
+            "auc": sum(defined) / len(defined) if defined else None,
+            "log_loss": finite(self._loss[0] / self._loss[1]),
+            "classes": self._classes,
+            "confusion_matrix": self._counts[:-1].tolist(),
+            "per_class": [
+                ClassMetrics(
+                    label=label,
+                    rows=int(self._counts[place].sum()),
+                    auc=aucs[place],
+                    **{name: finite(rate[place]) for name, rate in rates.items()},
+                )
+                for place, label in enumerate(self._classes)
+            ],
+        }
+
+
+def finite(value: Any) -> float | None:
+    return float(value) if isfinite(value) else None

@@ -1,0 +1,132 @@
+"""Prediction intervals and class probabilities. Each is learnt once, and kept as a plain dict."""
+
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from service.errors import Invalid
+from service.serving.linear import Linear
+from service.serving.predictor import Predictor
+from service.tables.encoding.encoding import Inputs
+from solvers.arrays import Floats, Indices
+from solvers.results import Inference
+
+State = dict[str, Any]
+
+_KEPT_RESIDUALS = 20_000
+_CALIBRATION_CELLS = 1_000_000
+
+
+def exact_state(inference: Inference) -> State:
+    return {
+        "method": "exact",
+        "root": np.ascontiguousarray(inference.root[1:, :-1]),
+        "centre": inference.centre,
+        "centre_leverage": float(inference.centre_leverage),
+        "sigma": inference.sigma,
+        "residual_df": int(inference.residual_df),
+    }
+
+
+def conformal_state(residuals: Floats) -> State:
+    """From out-of-fold residuals, (rows, outputs); a row of NaN was never held out."""
+    sizes = np.sort(abs(residuals[~np.isnan(residuals).any(axis=1)]), axis=0)
+    ranks = np.unique(np.linspace(1, len(sizes), min(len(sizes), _KEPT_RESIDUALS)).round())
+    ranks = ranks.astype(np.int64)
+    return {"method": "conformal", "ranks": ranks, "sizes": sizes[ranks - 1], "count": len(sizes)}
+
+
+class ExactInterval:
+    """ŷ ± t·σ·√(1/w + h), for a row of weight w and leverage h."""
+
+    def __init__(self, predictor: Predictor, state: State, level: float) -> None:
+        from scipy.special import stdtrit
+
+        if state["residual_df"] < 1:
+            detail = "The model has as many terms as rows, so its noise is unknown. Add rows."
+            raise Invalid("too_few_rows", detail)
+        encoding, root, centre = predictor.encoding, state["root"], state["centre"]
+        dense = encoding.dense_terms
+        base = -centre[dense:] @ root[dense:]
+        self._whitened = Linear(encoding, root, predictor.means, centre[:dense], base)
+        self._floor, self._usual_weight = state["centre_leverage"], predictor.mean_weight
+        self._scale = -stdtrit(state["residual_df"], (1 - level) / 2) * state["sigma"]
+        self.cells = root.shape[1] * (1 + len(encoding.factors))
+
+    def half_widths(self, inputs: Inputs, weights: Floats | None) -> Floats:
+        leverage = self._floor + np.square(self._whitened(inputs)).sum(axis=1)
+        noise = 1 / (self._usual_weight if weights is None else weights)
+        return (
+            np.sqrt(noise + np.where(np.isnan(leverage), np.inf, leverage))[:, None] * self._scale
+        )
+
+
+class ConformalInterval:
+    """ŷ ± the ⌈(n + 1)·level⌉-th smallest of n held-out absolute residuals."""
+
+    cells = 1
+
+    def __init__(self, state: State, level: float) -> None:
+        count = state["count"]
+        rank = max(1, ceil((count + 1) * level - 1e-9))
+        if rank > count:
+            detail = (
+                f"{count:,} held-out rows cannot vouch for an interval of {level:g}. Ask for "
+                f"{count}/{count + 1} or less, or train on more rows."
+            )
+            raise Invalid("too_few_rows", detail)
+        self._size: Floats = state["sizes"][np.searchsorted(state["ranks"], rank)]
+
+    def half_widths(self, inputs: Inputs, weights: Floats | None) -> Floats:
+        return self._size
+
+
+def interval_of(
+    predictor: Predictor, state: State, level: float
+) -> ExactInterval | ConformalInterval:
+    if state["method"] == "exact":
+        return ExactInterval(predictor, state, level)
+    return ConformalInterval(state, level)
+
+
+def log_probabilities(state: State, scores: Floats) -> Floats:
+    """(rows, classes): a softmax of `slope·score + shift`."""
+    logits = state["slope"] * _one_a_class(scores.clip(-1e100, 1e100)) + state["shifts"]
+    logits -= logits.max(axis=1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+
+def calibration_state(scores: Floats, indices: Indices, weights: Floats | None = None) -> State:
+    """Platt's scaling of out-of-fold scores, for any number of classes."""
+    from scipy.optimize import minimize
+
+    rows = np.flatnonzero(~np.isnan(scores).any(axis=1))
+    classes = max(2, scores.shape[1])
+    if len(rows) > (most := max(_CALIBRATION_CELLS // classes, 20 * classes)):
+        rows = np.random.default_rng(0).choice(rows, most, replace=False)
+    scores, indices = scores[rows], indices[rows]
+    shares = np.ones(len(rows)) if weights is None else weights[rows] / weights.max()
+    shares = shares / shares.sum()
+    # Platt's softened labels keep the slope finite where the classes separate.
+    doubt = 1 / (np.bincount(indices, minlength=classes)[indices] + 2)
+    wanted = np.repeat(doubt[:, None] / (classes - 1), classes, axis=1)
+    wanted[np.arange(len(rows)), indices] = 1 - doubt
+
+    def state_at(point: Floats) -> State:
+        return {"method": "calibration", "slope": float(point[0]), "shifts": point[1:]}
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        logs = log_probabilities(state_at(point), scores)
+        pull = shares[:, None] * (np.exp(logs) - wanted)
+        gradient = np.append((pull * _one_a_class(scores)).sum(), pull.sum(axis=0))
+        return -(shares @ (wanted * logs)).sum(), gradient
+
+    # Held-out scores of a useless model run against the labels; a negative slope would learn that.
+    bounds = [(0, None)] + [(None, None)] * classes
+    start, options = np.append(2.0, np.zeros(classes)), {"ftol": 1e-14, "gtol": 1e-8}
+    return state_at(minimize(loss, start, jac=True, bounds=bounds, options=options).x)
+
+
+def _one_a_class(scores: Floats) -> Floats:
+    return scores * [-1.0, 1.0] if scores.shape[1] == 1 else scores

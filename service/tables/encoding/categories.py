@@ -1,0 +1,63 @@
+"""Category columns, and their levels as indicator terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from solvers.arrays import Indices
+
+UNSEEN = -1
+MISSING_LABEL = "(missing)"
+
+
+@dataclass(frozen=True)
+class Category:
+    """`levels` are sorted text or numbers, then None if training rows lacked a value."""
+
+    column: str
+    levels: Sequence[Any]
+    has_reference: bool = False  # the first level has no term
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) - self.has_reference
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [label(level) for level in self.levels]
+
+    @cached_property
+    def code_of(self) -> dict[Any, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    def codes(self, values: pl.Series) -> Indices:
+        """Each value's place among the levels, or `UNSEEN`."""
+        if len(values) <= 256:  # Cheaper than starting a query.
+            return np.array([self.code_of.get(v, UNSEEN) for v in values.to_list()], np.int32)
+        known = pl.Series(self.levels, dtype=values.dtype)
+        places = pl.Series(np.arange(len(known), dtype=np.int32))
+        return values.replace_strict(known, places, default=UNSEEN).to_numpy()
+
+
+def label(level: Any) -> str:
+    if level is None:
+        return MISSING_LABEL
+    if isinstance(level, bool):
+        return str(level).lower()
+    return repr(level + 0.0).removesuffix(".0") if isinstance(level, float) else str(level)
+
+
+def indicators(categories: Sequence[Category], codes: Indices) -> sp.csr_array:
+    """One column a term. A reference or unseen level leaves its row empty."""
+    widths = [category.width for category in categories]
+    own = codes - np.array([category.has_reference for category in categories], np.int32)
+    present = own >= 0
+    columns = (own + np.cumsum([0, *widths[:-1]], dtype=np.int32))[present]
+    starts = np.zeros(len(codes) + 1, np.int32 if codes.size < 2**31 else np.int64)
+    np.cumsum(present.sum(axis=1), out=starts[1:])
+    return sp.csr_array((np.ones(len(columns)), columns, starts), (len(codes), sum(widths)))

@@ -1,0 +1,50 @@
+"""Columns that would only let a model memorise its rows."""
+
+import numpy as np
+import polars as pl
+
+from api_schemas.datasets import Column
+from api_schemas.notices import Notice
+from service.tables.reading.names import named_like_identifier
+from service.tables.table import Table
+from solvers.arrays import Mask
+
+_FEW_LEVELS = 20
+_MEND = "It is left out; name it in `features` to use it."
+
+
+def screen_number(table: Table, column: Column, mask: Mask) -> Notice | None:
+    """A year or a dose can be unique too, so only the name, or the lack of one, can tell."""
+    if not column.integer or not (column.unnamed or named_like_identifier(column.name)):
+        return None
+    values = table.column(column.name).filter(mask).drop_nulls()
+    if len(values) < 2 or values.n_unique() < len(values):
+        return None
+    message = f'Column "{column.name}" numbers the rows: no two share a value. {_MEND}'
+    return Notice(code="identifier_column", column=column.name, message=message)
+
+
+def screen_levels(column: Column, tally: pl.DataFrame) -> Notice | None:
+    """The share of rows alone in their level estimates how often a new row's level is unseen.
+
+    That is Good and Turing's rule. Where it passes a half, the column is no category, however
+    few its values; where it does not, it is one, however many.
+    """
+    values = tally["value"]
+    counts = tally["count"].to_numpy()[values.is_not_null().to_numpy()]
+    alone, rows = int(np.count_nonzero(counts == 1)), int(counts.sum())
+    all_differ = alone == rows > 1 and not values.null_count()
+    if not all_differ and (2 * alone <= rows or len(counts) <= _FEW_LEVELS):
+        return None
+    prose = 2 * values.str.contains(" ", literal=True).sum() > len(counts)
+    message = (
+        f'Column "{column.name}" looks like {"free text" if prose else "an identifier"}: in '
+        f"{alone / rows:.0%} of its rows the value occurs nowhere else. {_MEND}"
+    )
+    code = "text_column" if prose else "identifier_column"
+    return Notice(code=code, column=column.name, message=message)
+
+
+def empty(column: Column) -> Notice:
+    message = f'Column "{column.name}" has no value in the training rows, and is left out.'
+    return Notice(code="empty_column", column=column.name, message=message)

@@ -1,0 +1,84 @@
+"""What the training rows hold, found a part at a time."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from api_schemas.datasets import Column
+from service.tables.encoding.encoding import as_numbers
+from service.tables.table import Part, Table
+from solvers.arrays import Floats, Mask
+from solvers.threads import on_threads
+
+SECONDS_A_DAY = 86_400
+
+
+def shares(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, Mask]]:
+    """Each part that has chosen rows, with the place of its first row and its share of `mask`."""
+    start = 0
+    for part in table.parts:
+        keep = np.ones(part.rows, bool) if mask is None else mask[start : start + part.rows]
+        if keep.any():
+            yield part, start, keep
+        start += part.rows
+
+
+def count_values(table: Table, names: Sequence[str], mask: Mask, most: int) -> list[pl.DataFrame]:
+    """For each column, its `value`s and their `count`s. Counting stops past `most` values."""
+    tallies: list[list[pl.DataFrame]] = [[] for _ in names]
+    for part, _, keep in shares(table, mask) if names else ():
+        frame = part.load(names)
+        frame = frame if keep.all() else frame.filter(keep)
+        for tally, values in zip(tallies, frame.get_columns(), strict=True):
+            if tally and tally[0].height > most:
+                continue
+            tally.append(values.alias("value").value_counts())
+            # Merging only once the backlog outgrows the total keeps the work linear.
+            if sum(piece.height for piece in tally[1:]) > tally[0].height:
+                tally[:] = [_merged(tally)]
+    return [_merged(tally) for tally in tallies]
+
+
+def _merged(tally: list[pl.DataFrame]) -> pl.DataFrame:
+    return tally[0] if len(tally) == 1 else pl.concat(tally).group_by("value").sum()
+
+
+def ranges(table: Table, columns: Sequence[Column], mask: Mask) -> tuple[Floats, Floats]:
+    """The least and greatest value of each column; NaN where it has none."""
+    if table.sparse or mask.all():
+        return _profiled(columns)
+    names = [column.name for column in columns]
+    calls = [partial(_extremes, part, names, keep) for part, _, keep in shares(table, mask)]
+    low = high = np.full(len(names), np.nan)
+    for least, greatest in on_threads(calls):
+        low, high = np.fmin(low, least), np.fmax(high, greatest)
+    return low, high
+
+
+def _profiled(columns: Sequence[Column]) -> tuple[Floats, Floats]:
+    bounds = [(0, 1) if c.type == "boolean" else (c.min, c.max) for c in columns]
+    units = np.array([SECONDS_A_DAY if column.type == "date" else 1 for column in columns])
+    low, high = np.array(bounds, dtype=float).reshape(-1, 2).T
+    return low / units, high / units
+
+
+def _extremes(part: Part, names: list[str], keep: Mask) -> tuple[Floats, Floats]:
+    numbers = as_numbers(part.load(names), names)
+    rows = {"axis": 0, "where": keep[:, None], "initial": np.nan}
+    return np.fmin.reduce(numbers, **rows), np.fmax.reduce(numbers, **rows)  # type: ignore[call-overload]
+
+
+def means(table: Table, names: list[str], mask: Mask, weight: str | None) -> Floats:
+    """Weighted, over the values present; 0 where there is none."""
+    weights = np.where(mask, table.column(weight).to_numpy() if weight else 1.0, 0.0)
+    weights = weights / weights.max()
+    sums, totals = np.zeros(len(names)), np.zeros(len(names))
+    origin = np.array([table.by_name[name].min or 0.0 for name in names])
+    for part, start, keep in shares(table, mask):
+        gaps = as_numbers(part.load(names), names)[keep] - origin
+        share = weights[start : start + part.rows][keep]
+        sums += share @ np.nan_to_num(gaps)
+        totals += share @ ~np.isnan(gaps)
+    return np.where(totals > 0, origin + sums / np.where(totals > 0, totals, 1), 0.0)
