@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from solvers.arrays import Floats, Indices
+from solvers.arrays import Floats, Indices, Mask
 from solvers.threads import on_threads
 
 T = TypeVar("T")
@@ -65,6 +65,11 @@ class Rows:
         parts = [partial(_reweight, *pair) for pair in zip(self.parts, shares, strict=True)]
         return replace(self, parts=parts, sizes=[np.count_nonzero(share) for share in shares])
 
+    def selected(self, mask: Mask) -> "Rows":
+        shares = self.split(mask)
+        parts = [partial(_select, *pair) for pair in zip(self.parts, shares, strict=True)]
+        return replace(self, parts=parts, sizes=[np.count_nonzero(share) for share in shares])
+
     def load(self) -> Block:
         """All the rows at once, for solvers that need them in memory."""
         blocks = [part() for part, size in zip(self.parts, self.sizes, strict=True) if size]
@@ -92,6 +97,10 @@ def rows_of(x: Any, y: Floats, weight: Floats | None = None) -> Rows:
 
 def _apply(work: Callable[..., T], part: Callable[[], Block], *values: Any) -> T:
     return work(part(), *values)
+
+
+def _select(part: Callable[[], Block], mask: Mask) -> Block:
+    return part().take(np.flatnonzero(mask))
 
 
 def _reweight(part: Callable[[], Block], factors: Floats) -> Block:

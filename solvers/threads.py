@@ -50,9 +50,19 @@ class _Blas:
 serial_blas = _Blas().serial
 
 
+def _in_pool() -> bool:
+    return threading.current_thread().name.startswith(_PREFIX)
+
+
+def shares(count: int, cells: int) -> list[slice]:
+    """`range(count)` cut into one span a core, if `cells` of work are worth the hand-over."""
+    pieces = 1 if cells < 2**18 or _in_pool() else min(CORES, count)
+    return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
+
+
 def on_threads(calls: Sequence[Callable[[], T]]) -> Iterator[T]:
     """The calls' results in order, with few enough under way that they never pile up."""
-    if len(calls) == 1 or threading.current_thread().name.startswith(_PREFIX):
+    if len(calls) == 1 or _in_pool():
         yield from (call() for call in calls)
         return
     pending: deque[Future[T]] = deque()

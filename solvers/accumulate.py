@@ -1,0 +1,177 @@
+"""The one pass over the rows, which gives each group of them its moments."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+
+from solvers.arrays import Floats, Indices
+from solvers.errors import Unsolvable
+from solvers.kernels.jit import by_rows, frozen
+from solvers.kernels.moments import centre, gather
+from solvers.moments import Moments, merge
+from solvers.recipe import Progress
+from solvers.rows import Block, Rows
+from solvers.threads import on_threads, shares
+
+Groups = dict[int, Moments]
+
+CHUNK_CELLS = 2**17  # gathered at a time: few enough to be in cache for the product
+MIN_CHUNK_ROWS = 2048  # with fewer, adding up the products costs more than the cache saves
+TINY = 1e-200  # a sum of squares that may have lost digits to underflow
+
+
+class _Missing(Exception):
+    """The rows hold NaN, or values whose products do."""
+
+
+def group_moments(
+    rows: Rows, labels: Indices | None, full: bool, progress: Progress | None = None
+) -> Groups:
+    """Moments by label. Unless `full`, terms are correlated with the outputs alone."""
+    if labels is None:
+        labels = np.zeros(rows.count, np.int8)
+
+    def reported() -> Iterator[Groups]:
+        for done, groups in enumerate(rows.map(partial(_block_moments, full=full), labels), 1):
+            if progress:
+                progress(done / len(rows.parts))
+            yield groups
+
+    return merge_groups(reported())
+
+
+def merge_groups(many: Iterable[Groups]) -> Groups:
+    merged: Groups = {}
+    for groups in many:
+        for label, moments in groups.items():
+            merged[label] = merge(merged[label], moments) if label in merged else moments
+    return merged
+
+
+def _block_moments(block: Block, labels: Indices, full: bool) -> Groups:
+    def of_span(span: slice) -> Groups:
+        order = np.argsort(labels[span], kind="stable")
+        found = labels[span][order]
+        edges = np.flatnonzero(found[1:] != found[:-1]) + 1
+        members = np.split(order + span.start, edges)
+        return {int(labels[rows[0]]): _moments(block, rows, full) for rows in members}
+
+    if not block.dense.flags.forc:
+        block = replace(block, dense=np.ascontiguousarray(block.dense))
+    spans = shares(len(labels), block.dense.size)
+    return merge_groups(on_threads([partial(of_span, span) for span in spans]))
+
+
+def _moments(block: Block, rows: Indices, full: bool) -> Moments:
+    weight = np.ones(len(rows)) if block.weight is None else block.weight[rows]
+    with np.errstate(all="ignore"):
+        if block.sparse is None:
+            try:
+                return _finish(*_dense_products(block.dense, block.y, rows, weight, full), weight)
+            except _Missing:
+                pass
+        return _irregular_moments(block.take(rows), weight, full)
+
+
+def _dense_products(
+    x: Floats, y: Floats, rows: Indices, weight: Floats, full: bool
+) -> tuple[Floats, Floats, Floats]:
+    """The origin, products and squares of `[x, y, 1]`, shifted by the heaviest row."""
+    heaviest, terms = int(weight.argmax()), x.shape[1]
+    origin = np.concatenate([x[rows[heaviest]], y[rows[heaviest]]])
+    roots = np.sqrt(weight / weight[heaviest])
+    tail = np.column_stack([(y[rows] - origin[terms:]) * roots[:, None], roots])
+    source, transposed = by_rows(x)
+    width = terms + tail.shape[1]
+    chunk = max(CHUNK_CELLS // width, MIN_CHUNK_ROWS if full else 8)
+    room = np.empty(min(chunk, len(rows)) * width)
+    for start in range(0, len(rows), chunk):
+        span = slice(start, start + chunk)
+        laid = room[: len(rows[span]) * width].reshape((width, -1) if transposed else (-1, width))
+        gather(source, transposed, rows[span], origin, roots[span], laid)
+        z = laid.T if transposed else laid
+        z[:, terms:] = tail[span]
+        product = z.T @ z if full else np.vstack([np.einsum("ij,ij->j", z, z), tail[span].T @ z])
+        if np.isnan(product[-1].sum()):
+            raise _Missing
+        total = product if start == 0 else np.add(total, product, out=total)  # noqa: F821
+    return (origin, total, total.diagonal().copy()) if full else (origin, total[1:], total[0])
+
+
+def _finish(origin: Floats, products: Floats, squares: Floats, weight: Floats) -> Moments:
+    if not np.isfinite(squares.sum()) or products[:, squares < TINY].any():
+        raise _Missing
+    return Moments(float(weight.sum()), origin, *centre(products, squares))
+
+
+def _irregular_moments(block: Block, weight: Floats, full: bool) -> Moments:
+    """Moments of rows with missing values, sparse terms, or values too extreme to square."""
+    dense, dense_terms = block.dense, block.dense.shape[1]
+    sparse = sp.csr_array((len(dense), 0)) if block.sparse is None else block.sparse
+    terms = dense_terms + sparse.shape[1]
+    width = terms + block.y.shape[1]
+
+    missing = np.isnan(dense)
+    gaps = np.flatnonzero(missing.any(axis=0))
+    missing = missing[:, gaps]
+    fills = dense[np.argmax(~missing * weight[:, None], axis=0), gaps]
+    dense[:, gaps] = np.where(missing, np.nan_to_num(fills), dense[:, gaps])
+
+    # A sparse term that is mostly filled needs a shift like a dense one; the others cannot cancel.
+    shares = np.repeat(weight / weight.sum(), np.diff(sparse.indptr))
+    crowded = np.bincount(sparse.indices, shares, sparse.shape[1]) > 0.5
+    x, y = np.hstack([dense, sparse[:, crowded].toarray()]), np.hstack([block.y, missing])
+    places = np.r_[:dense_terms, dense_terms + np.flatnonzero(crowded), terms : width + len(gaps)]
+
+    unit = np.zeros(width + len(gaps))
+    np.maximum.at(unit, dense_terms + sparse.indices, np.abs(sparse.data))
+    unit[places] = np.concatenate([np.abs(x).max(axis=0), np.abs(y).max(axis=0)])
+    if not np.isfinite(unit).all():
+        raise Unsolvable("A term is infinite. Rescale it.", int(np.isfinite(unit).argmin()))
+    unit = np.ldexp(1.0, np.frexp(unit)[1] - 1)
+    x /= unit[places[: x.shape[1]]]
+    y /= unit[terms:]
+    origin = np.zeros(len(unit))
+    origin[places], products, squares = _dense_products(x, y, np.arange(len(x)), weight, full)
+    if sparse.shape[1]:
+        roots = np.sqrt(weight / weight.max())
+        values = sparse.data / unit[dense_terms + sparse.indices] * ~crowded[sparse.indices]
+        values *= np.repeat(roots, np.diff(sparse.indptr))
+        light = sp.csr_array((values, sparse.indices, sparse.indptr), sparse.shape)
+        z = np.hstack([x if full else x[:, :0], y])
+        z = np.column_stack([z - origin[places[-z.shape[1] :]], np.ones(len(z))]) * roots[:, None]
+        columns = np.append(places, len(unit))
+        products, squares = _with_sparse(products, squares, columns, light, z, dense_terms, full)
+    mean, deviation, correlation = centre(products, squares)
+    return Moments(
+        float(weight.sum()), origin * unit, mean * unit, deviation * unit, correlation, gaps
+    )
+
+
+def _with_sparse(
+    products: Floats,
+    squares: Floats,
+    places: Indices,
+    light: sp.csr_array,
+    z: Floats,
+    first: int,
+    full: bool,
+) -> tuple[Floats, Floats]:
+    """Set dense products at `places`, and those of `light`'s terms from column `first` on."""
+    width, span = places[-1] + 1, slice(first, first + light.shape[1])
+    cross = light.T @ frozen(z)
+    all_squares = np.zeros(width)
+    all_squares[span] = np.bincount(light.indices, light.data**2, light.shape[1])
+    all_squares[places] = squares
+    whole = np.zeros((width if full else len(products), width))
+    if full:
+        pairs = (light.T @ light).tocoo()
+        whole[first + pairs.row, first + pairs.col] = pairs.data
+        whole[span, places], whole[places, span] = cross, cross.T
+        whole[np.ix_(places, places)] = products
+    else:
+        whole[:, span], whole[:, places] = cross.T, products
+    return whole, all_squares

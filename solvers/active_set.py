@@ -1,0 +1,101 @@
+"""Lasso, elastic net and bounded least squares, exactly, on tall or wide data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from solvers.arrays import Floats, Indices
+from solvers.kernels.active_set import starting_state, walk
+from solvers.kernels.cholesky import remove
+from solvers.kernels.quadratic import Quadratic
+from solvers.objective import Lane, Solution, assembled, nearest_zero, restricted
+from solvers.problem import GramProblem
+from solvers.working_set import Walker, run
+
+BATCH = 10  # points solved between two checks of a wide problem's other terms
+
+
+def solve(lanes: Sequence[Lane], max_rounds: int | None) -> list[Solution]:
+    walkers = [_GridWalker(lane, max_rounds) for lane in lanes]
+    run(walkers, BATCH)
+    return [walker.solution() for walker in walkers]
+
+
+def with_lead_in(lane: Lane) -> tuple[Floats, Indices]:
+    """The lane's strengths with its long strides broken up, and where its own points lie.
+
+    Warm starts down a short path are the fast way to one small alpha.
+    """
+    l1, weights = lane.strengths[:, 0], lane.penalty.l1
+    top = float(np.max(np.abs(lane.linear) / np.where(weights > 0, weights, np.inf), initial=0.0))
+    ladder = top * _LADDER
+    ladder = ladder[ladder > l1[-1]] if l1[-1] > 0 else ladder[:0]
+    below = np.searchsorted(-l1, -ladder)
+    above = np.where(below > 0, l1[below - 1], np.inf)
+    lonely = (ladder > 1.15 * l1[below]) & (ladder < above / 1.15)
+    if not lonely.any():
+        return lane.strengths, np.arange(len(l1))
+    ladder, below = ladder[lonely], below[lonely]
+    extra = np.column_stack([ladder, lane.strengths[below, 1]])
+    own = np.arange(len(l1))
+    return np.insert(lane.strengths, below, extra, axis=0), own + np.searchsorted(
+        below, own, "right"
+    )
+
+
+_LADDER = np.concatenate([0.75 ** np.arange(1, 25), 1e-3 * 0.25 ** np.arange(1, 15)])
+
+
+class _GridWalker(Walker):
+    def __init__(self, lane: Lane, max_rounds: int | None) -> None:
+        super().__init__(lane)
+        self.max_rounds = max_rounds or 200 + 4 * lane.problem.terms
+        self.strengths, self.wanted = lane.strengths, np.arange(len(lane.strengths))
+        if max_rounds is None:
+            self.strengths, self.wanted = with_lead_in(lane)
+        self.batch = len(self.strengths) if isinstance(lane.problem, GramProblem) else BATCH
+        self.pieces: list[tuple[Indices, Floats]] = []
+        self.residuals, self.done = np.empty(len(self.strengths)), 0
+
+    def propose(self) -> tuple[Floats, Floats]:
+        span = slice(self.done, self.done + self.batch)
+        strengths = self.strengths[span]
+        self.b = np.empty((len(strengths), len(self.terms)))
+        problem = (self.state, self.quadratic, self.penalty, strengths)
+        walk(*problem, self.tolerance, self.max_rounds, self.b, self.residuals[span])
+        return self.b, strengths[:, 0]
+
+    def accept(self, count: int) -> None:
+        # The method reaches the optimum from wherever it stands, so a failure needs no undoing.
+        self.pieces.append((self.terms, self.b[:count]))
+        self.done += count
+        self.finished = self.done == len(self.strengths)
+
+    def solution(self) -> Solution:
+        residuals = self.residuals / self.lane.gradient_scale
+        if isinstance(self.lane.problem, GramProblem):
+            return Solution(self.terms, self.b, residuals).take(self.wanted)
+        return assembled(self.pieces, residuals).take(self.wanted)
+
+
+def unpenalised(lane: Lane, solution: Solution) -> Solution:
+    """At each point, least squares on the terms that are not zero there, within the bounds."""
+    used = solution.b.any(axis=0)
+    terms, supports = solution.terms[used], solution.b[:, used] != 0
+    quadratic = Quadratic(lane.problem.gram(terms), True, lane.linear[terms], np.empty(0))
+    penalty = restricted(lane.penalty, terms)
+    state, zero = starting_state(nearest_zero(penalty)), np.zeros((1, 2))
+    b, residuals = np.empty(supports.shape), np.empty(len(supports))
+    for point, support in enumerate(supports):
+        for position in np.flatnonzero(~support[state.factor.members[: state.factor.size[0]]])[
+            ::-1
+        ]:
+            remove(state.factor, int(position))
+        state.b[~support] = state.side[~support] = 0.0
+        lower, upper = (np.where(support, bound, 0.0) for bound in (penalty.lower, penalty.upper))
+        pinned = penalty._replace(l1=np.zeros(len(terms)), lower=lower, upper=upper)
+        out = (b[point : point + 1], residuals[point : point + 1])
+        walk(state, quadratic, pinned, zero, lane.tolerance, 200 + 4 * len(terms), *out)
+    whole = np.zeros(solution.b.shape)
+    whole[:, used] = b
+    return Solution(solution.terms, whole, residuals / lane.gradient_scale)

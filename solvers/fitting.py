@@ -1,0 +1,127 @@
+"""The solvers' entry points: fit a model, trace its path, and predict rows that it has not seen."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from solvers import grids, leave_one_out
+from solvers.arrays import Floats, Indices
+from solvers.finishing import finish, path_of
+from solvers.objective import lanes_of
+from solvers.recipe import Folds, Progress, Recipe, Validation
+from solvers.results import Fit, Path
+from solvers.ridge import MAX_SPARSE_KERNEL, decompose
+from solvers.rows import Block, Rows
+from solvers.scaling import Scaling, chunks
+from solvers.selection import Search, matching_steps
+from solvers.study import Fold, layout_of, prepare
+from solvers.threads import on_threads
+from solvers.tracing import STEPWISE, relaxed, steps, traces
+from solvers.validation import for_new_rows, residuals
+
+
+def fit(
+    rows: Rows, recipe: Recipe, validation: Validation = None, progress: Progress | None = None
+) -> Fit:
+    """The recipe's model on all the rows, at the point that the validation favours."""
+    report = progress or (lambda done: None)
+    reading = min(0.9, rows.count / (rows.count + 50 * rows.terms + 1))  # its share of the time
+    folds = validation if isinstance(validation, Folds) else None
+    study = prepare(rows, recipe, folds, lambda done: report(done * reading))
+    search = Search(
+        study,
+        recipe,
+        rows.categories,
+        validation == "loo",
+        lambda done: report(reading + done * (1 - reading)),
+    )
+    return finish(study.whole, recipe, *search.choose())
+
+
+def trace(
+    rows: Rows,
+    recipe: Recipe,
+    through: float | None = None,
+    low: float | None = None,
+    high: float | None = None,
+) -> Path:
+    """The path on the recipe's alphas and `through`. A count of alphas spans `low` to `high`.
+
+    OLS gets the ridge path that ends at it. A stepwise method gets its own steps, except that
+    LARS can be read at any alphas that are listed.
+    """
+    problem, l1_ratio = prepare(rows, recipe).whole, recipe.l1_ratios[0]
+    if recipe.method in STEPWISE:
+        if (
+            recipe.method == "lars"
+            and not isinstance(recipe.alphas, int)
+            and len(recipe.alphas) > 1
+        ):
+            alphas = np.unique(np.array(recipe.alphas, float))[::-1]
+            return path_of(problem, recipe, matching_steps(problem, recipe, alphas, alphas), 1.0)
+        return path_of(problem, recipe, steps(problem, recipe, low or 0.0), 1.0)
+    if recipe.method == "ols":
+        recipe, through = replace(recipe, method="ridge"), None if low else 0.0
+    if isinstance(recipe.alphas, int):
+        top, bottom = grids.automatic_range(problem, recipe, l1_ratio)
+        first = high or max(top, through or 0.0, 10 * (low or 0.0))
+        last = low or min(
+            bottom, through or np.inf, first * bottom / top if first < top else np.inf
+        )
+        alphas = grids.grid(first, last, recipe.alphas)
+        if through is not None and (high or np.inf) >= through >= (low or 0.0):
+            # It takes the place of its nearest neighbour, so that the count holds.
+            alphas[np.abs(np.log(alphas / through)).argmin() if through else -1] = through
+    else:
+        alphas = np.array(recipe.alphas, float)
+    found = traces([problem], recipe, np.unique(alphas)[::-1], l1_ratio)[0]
+    return path_of(problem, recipe, relaxed(problem, recipe, found)[0], l1_ratio)
+
+
+def out_of_fold(rows: Rows, recipe: Recipe, fit: Fit, validation: Validation) -> Floats:
+    """Each row's prediction by a model that did not see it, at the fit's own point."""
+    alphas = np.array([fit.alpha or 0.0])
+    if not isinstance(validation, Folds):
+        problem = prepare(rows, recipe).whole
+        lane = lanes_of(problem, recipe, alphas, fit.l1_ratio)[0]
+        strength = float(lane.strengths[0, 1])
+        return leave_one_out.predictions(
+            problem, decompose(problem, lane.penalty.l2, strength), strength
+        )
+    recipe = replace(recipe, relax=(fit.relax,))
+
+    def predict(build: Callable[[], Fold]) -> Floats:
+        fold = build()
+        problem = fold.problem
+        if recipe.method in STEPWISE:
+            found = matching_steps(problem, recipe, alphas, np.array([fit.selected or 0]))
+        else:
+            [found] = relaxed(problem, recipe, traces([problem], recipe, alphas, fit.l1_ratio)[0])
+        model = for_new_rows(problem.scaling, rows.categories, found.terms, found.b)
+        return np.concatenate(
+            list(fold.held_out().map(partial(_predictions, problem.scaling, *model)))
+        )
+
+    predictions = np.full((rows.count, rows.outputs), np.nan)
+    calls = [partial(predict, build) for build in prepare(rows, recipe, validation).folds]
+    for fold, own in enumerate(on_threads(calls)):
+        predictions[validation.labels == validation.validating(fold)] = own
+    return predictions
+
+
+def needs_all_rows(rows: Rows) -> bool:
+    """Whether a fit holds the rows in memory, rather than reading them a part at a time."""
+    return layout_of(rows) != "gram"
+
+
+def can_leave_one_out(rows: Rows) -> bool:
+    return layout_of(rows) != "sparse" or rows.count <= MAX_SPARSE_KERNEL
+
+
+def _predictions(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) -> Floats:
+    pieces = chunks(block, block.dense.shape[1])
+    return block.y - np.concatenate(
+        [residuals(scaling, terms, coefficients, own)[:, 0] for own in pieces]
+    )

@@ -1,0 +1,1 @@
+"""Compiled scalar loops. They hold no GIL, call no BLAS and start no threads."""

@@ -1,0 +1,46 @@
+"""How every kernel is compiled."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# numba checks its cache against a kernel's own file alone, not the files of those it calls.
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+KERNELS: list[Any] = []
+
+
+def _compile(function: F, fastmath: set[str] | bool) -> F:
+    function.__qualname__ += f"_{_SOURCES:x}"
+    options = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": fastmath}
+    KERNELS.append(numba.njit(**options)(function))
+    return cast(F, KERNELS[-1])
+
+
+def kernel(function: F) -> F:
+    """Sums may be reordered, which lets them use vector instructions; infinities stay exact."""
+    return _compile(function, {"reassoc", "contract", "nsz"})
+
+
+def strict_kernel(function: F) -> F:
+    """Every operation is rounded as written."""
+    return _compile(function, False)
+
+
+def frozen(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    """A caller's array as the one type that kernels are compiled for: read-only, in C order."""
+    view = np.require(array, dtype, ["C", "A"]).view()
+    view.flags.writeable = False
+    return view
+
+
+def by_rows(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The matrix, or its transpose if that spares a copy, and whether it was transposed."""
+    transposed = matrix.flags.f_contiguous and not matrix.flags.c_contiguous
+    return frozen(matrix.T if transposed else matrix), transposed

@@ -1,0 +1,78 @@
+"""The loops around the one matrix product that moments need."""
+
+import math
+
+import numpy as np
+
+from solvers.arrays import Floats, Indices
+from solvers.kernels.jit import kernel, strict_kernel
+
+
+@strict_kernel
+def gather(
+    x: Floats, transposed: bool, rows: Indices, origin: Floats, roots: Floats, out: Floats
+) -> None:
+    """`out = (x[rows] − origin)·roots`, where `out` is transposed if `x` is."""
+    if transposed:
+        for j in range(len(x)):
+            source, target, shift = x[j], out[j], origin[j]
+            for i in range(len(rows)):
+                target[i] = (source[np.uintp(rows[i])] - shift) * roots[i]
+        return
+    for i in range(len(rows)):
+        source, target, root = x[rows[i]], out[i], roots[i]
+        for j in range(len(source)):
+            target[j] = (source[j] - origin[j]) * root
+
+
+@kernel
+def centre(products: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
+    """Means, deviations and correlations from products whose last row and column are with ones."""
+    height, width = products.shape[0] - 1, products.shape[1] - 1
+    share = 1.0 / products[height, width]
+    mean, deviation, inverse = np.empty(width), np.empty(width), np.empty(width)
+    for j in range(width):
+        mean[j] = products[height, j] * share
+        deviation[j] = math.sqrt(max(squares[j] * share - mean[j] * mean[j], 0.0))
+        inverse[j] = 1.0 / deviation[j] if deviation[j] > 0.0 else 0.0
+    correlation = np.empty((height, width))
+    for i in range(height):
+        own_mean, own_inverse = mean[width - height + i], inverse[width - height + i]
+        for j in range(width):
+            covariance = products[i, j] * share - own_mean * mean[j]
+            correlation[i, j] = covariance * (own_inverse * inverse[j])
+    return mean, deviation, correlation
+
+
+@strict_kernel
+def pool(
+    shares: tuple[float, float],
+    gap: Floats,
+    deviations: tuple[Floats, Floats],
+    correlations: tuple[Floats, Floats],
+    out: Floats,
+) -> Floats:
+    """Pool two sets of correlations into `out`, and return the pooled deviations.
+
+    The variance has three sources, each set's own and the gap between their means. Each is
+    divided by the largest before it is squared, so that no scale overflows.
+    """
+    height, width = out.shape
+    first, second, between = np.zeros(width), np.zeros(width), np.zeros(width)
+    deviation = np.zeros(width)
+    root_a, root_b = math.sqrt(shares[0]), math.sqrt(shares[1])
+    for j in range(width):
+        a, b, c = root_a * deviations[0][j], root_b * deviations[1][j], root_a * root_b * gap[j]
+        unit = max(a, b, abs(c))
+        if unit > 0.0:
+            a, b, c = a / unit, b / unit, c / unit
+            length = math.sqrt(a * a + b * b + c * c)
+            first[j], second[j], between[j] = a / length, b / length, c / length
+            deviation[j] = unit * length
+    for i in range(height):
+        own = width - height + i
+        a, b, c = first[own], second[own], between[own]
+        row_a, row_b, row = correlations[0][i], correlations[1][i], out[i]
+        for j in range(width):
+            row[j] = a * first[j] * row_a[j] + b * second[j] * row_b[j] + c * between[j]
+    return deviation

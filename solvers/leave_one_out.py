@@ -1,0 +1,123 @@
+"""Exact leave-one-out for ridge: a row's held-out residual is `residual / (1 − leverage)`.
+
+Both are written as a base, at the weakest penalty, plus what a stronger one adds. For a row of
+leverage 1 the base is exactly 0, so the ratio survives however small alpha is.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from solvers.arrays import Floats
+from solvers.kernels.leverage import add_errors
+from solvers.problem import Problem, RowProblem
+from solvers.results import Curve
+from solvers.ridge import SAFE_CONDITION, Spectrum
+from solvers.rows import Block
+from solvers.scaling import Scaling, chunks
+from solvers.threads import on_threads, shares
+
+Pair = tuple[Floats, Floats]
+Pieces = tuple[Pair, Pair, Floats]  # base, change and each row's share of the weight
+
+
+def curve(problem: Problem, spectrum: Spectrum, strengths: Floats) -> Curve:
+    # In units of the target's spread, so that fourth powers cannot overflow.
+    unit = float(problem.scaling.spread[problem.terms :].max()) or 1.0
+    if spectrum.left is not None:
+        sums = _summed(iter([_from_kernel(problem, spectrum, strengths, unit)]), len(strengths))
+    else:
+        sums = sum(problem.rows().map(_scorer(problem, spectrum, strengths, unit).sums))
+    (mean, cross, squares, weights), count = sums, problem.rows().count
+    variance = np.maximum(squares - 2 * mean * cross + mean**2 * weights, 0.0)
+    return Curve(mean * unit**2, np.sqrt(variance * count / max(count - 1, 1)) * unit**2)
+
+
+def predictions(problem: Problem, spectrum: Spectrum, strength: float) -> Floats:
+    """For each row, what the model fitted without it predicts."""
+    strengths = np.array([strength])
+    if spectrum.left is not None:
+        held_out = _residuals(_from_kernel(problem, spectrum, strengths, 1.0))
+        return problem.rows().load().y - held_out
+    scorer = _scorer(problem, spectrum, strengths, 1.0)
+    return np.concatenate(list(problem.rows().map(scorer.predictions)))
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    scaling: Scaling
+    basis: Floats  # from centred terms to scores
+    leverage: Floats  # from squared scores to [the base leverage, what each point takes from it]
+    fitted: Floats  # from scores to [the base fit, what each point takes from it], by output
+    snap: float
+    unit: float
+
+    def pieces(self, block: Block) -> Iterator[Pieces]:
+        scaling, outputs = self.scaling, block.y.shape[1]
+        terms = np.arange(scaling.terms)
+        for own in chunks(block, 2 * max(scaling.terms, self.fitted.shape[1]), 512):
+            scores, share = scaling.centred_product(own, terms, self.basis), scaling.shares(own)
+            fitted = scores @ self.fitted
+            residuals = scaling.centred_y(own) / self.unit - fitted[:, -outputs:]
+            leverage = np.square(scores, out=scores) @ self.leverage
+            free = 1.0 - share * (scaling.intercept + leverage[:, -1])
+            pinned = free < self.snap
+            free[pinned] = residuals[pinned] = 0.0
+            leverage *= share[:, None]
+            yield (free, residuals), (leverage, fitted), share
+
+    def sums(self, block: Block) -> Floats:
+        def of_span(span: slice) -> Floats:
+            return _summed(self.pieces(block.take(span)), self.leverage.shape[1] - 1)
+
+        spans = shares(len(block.y), len(block.y) * self.basis.size // 16)
+        return np.sum(list(on_threads([partial(of_span, span) for span in spans])), axis=0)
+
+    def predictions(self, block: Block) -> Floats:
+        return block.y - np.concatenate([_residuals(piece) for piece in self.pieces(block)])
+
+
+def _scorer(problem: Problem, spectrum: Spectrum, strengths: Floats, unit: float) -> _Scorer:
+    assert spectrum.basis is not None
+    values, least = spectrum.values[:, None], strengths.min()
+    weakest = least if least * SAFE_CONDITION > values.max(initial=0.0) else 0.0
+    base = 1.0 / (values + weakest)
+    change = (strengths - weakest) / (values + strengths) * base
+    projections = spectrum.projections.T / unit
+    by_output = projections[:, :, None] * change[:, None, :]
+    fitted = np.hstack(
+        [by_output.reshape(len(values), problem.outputs * len(strengths)), projections * base]
+    )
+    thin = replace(problem.scaling.moments, correlation=np.empty((0, 0)))  # Workers need no more.
+    scaling = replace(problem.scaling, moments=thin)
+    basis = spectrum.basis / scaling.norm[:, None]
+    snap = -np.inf if weakest else min(100 * spectrum.noise + 1e-14, 1e-7)
+    return _Scorer(scaling, basis, np.hstack([change, base]), fitted, snap, unit)
+
+
+def _from_kernel(problem: Problem, spectrum: Spectrum, strengths: Floats, unit: float) -> Pieces:
+    """With all the kernel's eigenvectors every row has leverage 1, so every base is 0."""
+    assert isinstance(problem, RowProblem)
+    assert spectrum.left is not None
+    # A factor common to a residual and its divisor, alpha's own size, is left out of both.
+    shrink = (spectrum.values[0] + strengths) / (spectrum.values[:, None] + strengths)
+    by_output = spectrum.projections.T[:, :, None] / unit * shrink[:, None, :]
+    residuals = spectrum.left @ by_output.reshape(len(shrink), -1) / problem.roots[:, None]
+    base = (np.zeros(problem.count), np.zeros((problem.count, problem.outputs)))
+    return base, (spectrum.left**2 @ shrink, residuals), problem.roots**2
+
+
+def _summed(pieces: Iterator[Pieces], points: int) -> Floats:
+    sums, weights = np.zeros((4, points)), 0.0
+    for base, change, share in pieces:
+        add_errors((base[0], np.ascontiguousarray(base[1])), change, share, sums)
+        weights += float(np.square(share).sum())
+    sums[3] = weights
+    return sums
+
+
+def _residuals(pieces: Pieces) -> Floats:
+    (free, residuals), (leverage, fitted), _ = pieces
+    return (residuals + fitted[:, : residuals.shape[1]]) / (free + leverage[:, 0])[:, None]

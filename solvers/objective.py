@@ -1,0 +1,117 @@
+"""A recipe's penalty and bounds in the solvers' units, and the certificate of a solution."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from solvers.arrays import EPSILON, Floats, Indices
+from solvers.kernels.quadratic import Penalty, pulls
+from solvers.problem import Problem
+from solvers.recipe import Recipe
+
+TOLERANCE = 1e-12  # what the exact solvers aim at, relative to the largest gradient at zero
+CERTIFIED = 1e-9
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One output of one problem, to be solved at each `(l1, l2)` row of `strengths`."""
+
+    problem: Problem
+    output: int
+    penalty: Penalty
+    strengths: Floats
+
+    @property
+    def linear(self) -> Floats:
+        return self.problem.linear[self.output]
+
+    @property
+    def tolerance(self) -> float:
+        return TOLERANCE * float(np.abs(self.linear).max(initial=0.0))
+
+    @property
+    def gradient_scale(self) -> float:
+        """What a KKT residual is relative to."""
+        return float(np.abs(self.linear * self.penalty.report).max(initial=0.0)) or 1.0
+
+    def at(self, l1: float, l2: float) -> "Lane":
+        return replace(self, strengths=np.array([[l1, l2]], dtype=float))
+
+    def residuals(self, b: Floats, gradients: Floats) -> Floats:
+        """The relative KKT residual at each point, for one row of `b` and `gradients` a point."""
+        room = np.empty(self.problem.terms)
+        points = zip(gradients, np.ascontiguousarray(b), self.strengths, strict=True)
+        found = [pulls(room, gradient, row, self.penalty, *at) for gradient, row, at in points]
+        return np.array(found) / self.gradient_scale
+
+    def attainable(self, b: Floats) -> float:
+        """The KKT residual that rounding `b` to floats could cause alone."""
+        rounding = 8 * EPSILON * np.abs(b).sum() * self.penalty.report.max(initial=0.0)
+        return float(rounding) / self.gradient_scale
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A lane's answers, in the solvers' units, on the terms that any of them uses."""
+
+    terms: Indices
+    b: Floats  # (points, len(terms))
+    residuals: Floats  # (points,) relative KKT residuals
+
+    def take(self, points: Indices | slice) -> "Solution":
+        return Solution(self.terms, self.b[points], self.residuals[points])
+
+    def spread(self, width: int) -> Floats:
+        """`b` on all the terms."""
+        b = np.zeros((len(self.b), width))
+        b[:, self.terms] = self.b
+        return b
+
+
+def assembled(pieces: list[tuple[Indices, Floats]], residuals: Floats) -> Solution:
+    """One solution from runs of points, each with `(terms, coefficients)` of its own."""
+    terms = np.unique(np.concatenate([own[b.any(axis=0)] for own, b in pieces]))
+    whole, start = np.zeros((sum(len(b) for _, b in pieces), len(terms))), 0
+    for own, b in pieces:
+        used = b.any(axis=0)
+        whole[start : start + len(b), np.searchsorted(terms, own[used])] = b[:, used]
+        start += len(b)
+    return Solution(terms, whole, residuals)
+
+
+def penalty_of(problem: Problem, recipe: Recipe) -> Penalty:
+    stretch, norm = problem.scaling.stretch, problem.scaling.norm
+    factors = 1.0 if recipe.factors is None else recipe.factors
+    unbounded = np.full(problem.terms, np.inf)
+    with np.errstate(over="ignore"):
+        lower = -unbounded if recipe.lower is None else recipe.lower * norm
+        upper = unbounded if recipe.upper is None else recipe.upper * norm
+    squared = np.minimum(np.maximum(stretch, 1e-140), 1e140) ** 2
+    return Penalty(factors * stretch, factors * squared, lower, upper, 1.0 / stretch)
+
+
+def lanes_of(problem: Problem, recipe: Recipe, alphas: Floats, l1_ratio: float) -> list[Lane]:
+    penalty = penalty_of(problem, recipe)
+    strengths = np.zeros((len(alphas), 2))
+    with np.errstate(over="ignore"):
+        if recipe.method == "ridge":
+            strengths[:, 1] = alphas / problem.scaling.moments.weight
+        elif recipe.method != "ols":
+            strengths[:, 0], strengths[:, 1] = alphas * l1_ratio, alphas * (1.0 - l1_ratio)
+    # Any penalty this strong gives zero; a stronger one would overflow.
+    heaviest = (penalty.l1.max(initial=1.0), penalty.l2.max(initial=1.0))
+    np.minimum(strengths, np.divide(1e300, heaviest), out=strengths)
+    return [Lane(problem, output, penalty, strengths) for output in range(problem.outputs)]
+
+
+def is_bounded(penalty: Penalty) -> bool:
+    return bool(np.isfinite(penalty.lower).any() or np.isfinite(penalty.upper).any())
+
+
+def restricted(penalty: Penalty, terms: Indices) -> Penalty:
+    return Penalty(*(values[terms] for values in penalty))
+
+
+def nearest_zero(penalty: Penalty) -> Floats:
+    return np.minimum(np.maximum(penalty.lower, 0.0), penalty.upper)

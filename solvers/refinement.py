@@ -1,0 +1,107 @@
+"""Newton steps on gradients of twice the precision, which win back what conditioning lost."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from solvers.arrays import EPSILON, Floats, Indices
+from solvers.kernels.extended import residual_gradient
+from solvers.kernels.jit import frozen
+from solvers.objective import Lane
+from solvers.root import Root, solve_upper
+from solvers.rows import Block
+from solvers.scaling import Scaling, chunks
+
+MAX_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Exact:
+    """One output's residuals about the rounded means, for coefficients in the data's units."""
+
+    scaling: Scaling
+    output: int
+    terms: Indices
+    coefficients: Floats
+
+    def _layout(self) -> tuple[Floats, Floats, Floats]:
+        """The centre, scale and coefficients of the table `[terms, 1, y]`."""
+        scaling = self.scaling
+        centre = np.r_[scaling.means[self.terms], 0.0, scaling.means[scaling.terms + self.output]]
+        scale = np.r_[np.ldexp(1.0, -np.frexp(scaling.norm[self.terms])[1]), 1.0, 1.0]
+        return centre * scaling.intercept, scale, np.r_[-self.coefficients, 0.0, 1.0] / scale
+
+    def evaluate(self, block: Block) -> tuple[Floats, Floats]:
+        """Each row's residual, and rows that add up to `Σ weight·residual·[terms, 1, y]`."""
+        layout, results = self._layout(), []
+        unit = np.ldexp(1.0, -np.frexp(self.scaling.moments.weight)[1])
+        for own in chunks(block, len(self.terms), 16):
+            ones = np.ones(len(own.y))
+            table = np.column_stack(
+                [self.scaling.values(own, self.terms), ones, own.y[:, self.output]]
+            )
+            weight = (ones if own.weight is None else own.weight) * unit
+            results.append(residual_gradient(frozen(table), weight, *layout))
+        residuals, sums = (np.concatenate(part) for part in zip(*results, strict=True))
+        total = np.array([math.fsum(column) for column in sums.T])
+        remainder = [
+            math.fsum([*column, -high]) for column, high in zip(sums.T, total, strict=True)
+        ]
+        return residuals, np.array([total, remainder])
+
+    def gradient(self, lane: Lane) -> tuple[Floats, float]:
+        """`c − G·b` on the terms, and the mean residual."""
+        scaling = self.scaling
+        sums = np.concatenate(list(lane.problem.rows().map(partial(_sums, self))))
+        totals = np.array([math.fsum(column) for column in sums.T])
+        totals /= np.frexp(scaling.moments.weight)[0]
+        mean = float(totals[-2]) * scaling.intercept
+        gradient = totals[:-2] / scaling.norm[self.terms] / self._layout()[1][:-2]
+        return gradient - mean * self.rounding() / scaling.norm[self.terms], mean
+
+    def rounding(self) -> Floats:
+        """What rounding took from each term's mean."""
+        origin, mean = self.scaling.affine[:2, self.terms]
+        return (origin - (origin + mean)) + mean
+
+    def at_zero(self) -> float:
+        """The prediction for a row of zeros, but for the mean residual."""
+        zeros = frozen(np.zeros((1, len(self.terms) + 2)))
+        return -float(residual_gradient(zeros, np.ones(1), *self._layout())[0][0])
+
+
+def _sums(exact: Exact, block: Block) -> Floats:
+    return exact.evaluate(block)[1]
+
+
+def refine(lane: Lane, root: Root, b: Floats) -> tuple[Floats, float]:
+    """The optimum over `root`'s basic terms, with the signs of `b`, at the lane's one point.
+
+    Returns the coefficients in the data's units, and the intercept.
+    """
+    scaling, penalty, free = lane.problem.scaling, lane.penalty, root.basic
+    l1, l2 = lane.strengths[0]
+    slope, ridge = l1 * penalty.l1[free] * np.sign(b[free]), l2 * penalty.l2[free]
+    upper = root.upper
+    if ridge.any():
+        upper = np.linalg.qr(np.vstack([upper, np.diag(np.sqrt(ridge))]), mode="r")
+    terms = np.union1d(free, np.flatnonzero(b))
+    places, norm, coefficients = np.searchsorted(terms, free), scaling.norm[free], b / scaling.norm
+    for _ in range(MAX_STEPS):
+        exact = Exact(scaling, lane.output, terms, coefficients[terms])
+        gradient, mean = exact.gradient(lane)
+        current = coefficients[free] * norm
+        step = solve_upper(
+            upper, solve_upper(upper, gradient[places] - ridge * current - slope, True)
+        )
+        coefficients[free] += step / norm
+        # Each step shrinks the error by about the root's own noise.
+        if np.abs(step).max(initial=0) * root.noise * 100 <= EPSILON * np.abs(current).min(
+            initial=np.inf
+        ):
+            break
+    if not scaling.intercept:
+        return coefficients, 0.0
+    return coefficients, exact.at_zero() + (mean - scaling.means[free] @ (step / norm))

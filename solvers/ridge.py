@@ -1,0 +1,123 @@
+"""Ridge at every alpha from one decomposition."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from solvers.arrays import EPSILON, Floats
+from solvers.errors import Unsolvable
+from solvers.problem import Problem, RowProblem, SparseProblem
+from solvers.root import factorise
+
+SAFE_CONDITION = 1e8  # of the penalised Gram matrix
+MAX_SPARSE_KERNEL = 4000  # rows
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """With the penalty `strength·Σ weights·b²/2`, `b = expand(projections / (values + strength))`."""
+
+    values: Floats
+    projections: Floats  # (outputs, values)
+    expand: Callable[[Floats], Floats]  # one model a row
+    noise: float  # the error in a leverage
+    basis: Floats | None = None  # `expand` as a matrix, where rows are scored one block at a time
+    left: Floats | None = None  # the kernel's eigenvectors, where there are few rows
+    from_root: bool = False  # the quick route was too ill-conditioned
+
+    def solve(self, strengths: Floats) -> Floats:
+        """Coefficients of shape (points, outputs, terms)."""
+        shrunk = self.projections / (self.values + strengths[:, None, None])
+        b = self.expand(shrunk.reshape(len(strengths) * len(self.projections), len(self.values)))
+        return b.reshape(*shrunk.shape[:2], b.shape[1])
+
+    def degrees_of_freedom(self, strength: float) -> float:
+        return float(np.sum(self.values / (self.values + strength)))
+
+
+def has_spectrum(problem: Problem) -> bool:
+    return not isinstance(problem, SparseProblem) or problem.count <= MAX_SPARSE_KERNEL
+
+
+def decompose(problem: Problem, weights: Floats, least: float) -> Spectrum:
+    """A spectrum that is accurate for strengths from `least` up."""
+    return quick_spectrum(problem, weights, least) or _from_root(problem, weights)
+
+
+def quick_spectrum(problem: Problem, weights: Floats, least: float) -> Spectrum | None:
+    """From a symmetric eigendecomposition, unless that would lose the small eigenvalues."""
+    live = problem.scaling.live
+    if not len(live) or not weights[live].all():
+        return None
+    spectrum = (_from_kernel if isinstance(problem, RowProblem) else _from_gram)(problem, weights)
+    values = spectrum.values
+    return (
+        spectrum
+        if len(values) and values[-1] + least < SAFE_CONDITION * (values[0] + least)
+        else None
+    )
+
+
+def _from_gram(problem: Problem, weights: Floats) -> Spectrum:
+    live = problem.scaling.live
+    inverse = 1.0 / np.sqrt(weights[live])
+    values, vectors = np.linalg.eigh(problem.gram(live) * np.outer(inverse, inverse))
+    basis = np.zeros((problem.terms, len(live)))
+    basis[live] = vectors * inverse[:, None]
+    values = np.maximum(values, 0.0)
+    noise = EPSILON * values[-1] / max(values[0], values[-1] / SAFE_CONDITION)
+    return Spectrum(values, problem.linear @ basis, lambda w: w @ basis.T, noise, basis)
+
+
+def _from_kernel(problem: Problem, weights: Floats) -> Spectrum:
+    assert isinstance(problem, RowProblem)
+    inverse = np.divide(1.0, weights, np.ones(len(weights)), where=weights > 0)
+    kernel, kept = problem.kernel(inverse), problem.count - problem.scaling.intercept
+    if problem.scaling.intercept:
+        # Centring leaves a null direction. Lifted above all the others, it is cut off cleanly.
+        kernel += np.outer(problem.roots, problem.roots * 2 * np.abs(kernel).sum(axis=0).max())
+    values, vectors = np.linalg.eigh(kernel)
+    left = vectors[:, :kept]
+
+    def expand(shrunk: Floats) -> Floats:
+        b = problem.transposed_product(shrunk @ left.T)
+        return np.multiply(b, inverse, out=b)
+
+    return Spectrum(np.maximum(values[:kept], 0.0), problem.y @ left, expand, 0.0, left=left)
+
+
+def _from_root(problem: Problem, weights: Floats) -> Spectrum:
+    """From the singular values of G's root, with the rank decided on equilibrated terms."""
+    live = problem.scaling.live
+    if isinstance(problem, SparseProblem) and problem.count * len(live) > 2**25:
+        raise Unsolvable(
+            "Ridge on this sparse data is too ill-conditioned to solve exactly. Use larger alphas, "
+            "and penalty factors above 0."
+        )
+    root = factorise(problem, live)
+    terms, rank = np.concatenate([root.basic, root.dependent]), len(root.basic)
+    basis, values, projections = np.zeros((problem.terms, rank)), np.empty(0), root.rotated
+    if rank:
+        scales = np.sqrt(weights[terms])
+        # A term with no penalty gets one too slight to register.
+        scales[scales == 0] = 1e-20 * scales[scales > 0].min(initial=1.0)
+        matrix = np.hstack([root.upper, root.upper @ root.null]) / scales
+        left, singular, right = _svd(matrix, graded=scales.max() > 100 * scales.min())
+        basis[terms], values = right / scales[:, None], singular**2
+        projections = root.rotated @ left * singular
+    return Spectrum(values, projections, lambda w: w @ basis.T, root.noise, basis, from_root=True)
+
+
+def _svd(matrix: Floats, graded: bool) -> tuple[Floats, Floats, Floats]:
+    """`matrix = left·diag(singular)·rightᵀ`, for a matrix no taller than it is wide."""
+    if not graded:
+        left, singular, right = np.linalg.svd(matrix, full_matrices=False)
+        return left, singular, right.T
+    # Jacobi's method keeps small singular values exact however the columns are scaled.
+    square = matrix.shape[0] == matrix.shape[1]
+    options = {"joba": 2, "jobu": 0, "jobv": 0, "jobr": 0, "jobt": 0, "jobp": 0}
+    singular, u, v, work, _, _ = lapack.dgejsv(matrix if square else matrix.T, **options)
+    singular = singular * (work[0] / work[1])
+    return (u, singular, v) if square else (v, singular, u)

@@ -1,0 +1,154 @@
+"""A triangular square root of G that reveals the rank, by the cheapest route that is safe."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from solvers.arrays import EPSILON, Floats, Indices
+from solvers.problem import Problem
+from solvers.rows import Block
+from solvers.scaling import Scaling, chunks
+
+SAFE_CONDITION = 3e3  # of the terms; the Gram matrix squares it
+NEGLIGIBLE = 1e-12  # of a term's spread: what is left of it, by the others, if it is dependent
+
+
+@dataclass(frozen=True)
+class Root:
+    """`Z[:, basic] = Q·upper` and `Z[:, dependent] = Z[:, basic]·null`, with `rotated = yᵀQ`."""
+
+    basic: Indices
+    dependent: Indices
+    upper: Floats
+    null: Floats
+    rotated: Floats  # (outputs, rank)
+    condition: float
+    noise: float  # the relative error of a solve with it
+
+    def solve(self, side: Floats, transposed: bool = False) -> Floats:
+        return solve_upper(self.upper, side, transposed)
+
+    def shortest(self, basic: Floats, stretch: Floats) -> Floats:
+        """For coefficients on the basic terms, one model a column, the same fits on all terms.
+
+        Of the many, those with the least `‖stretch·b‖`.
+        """
+        b = np.zeros((len(stretch), basic.shape[1]))
+        b[self.basic] = basic
+        tied = self.null.any(axis=1)
+        if tied.any():
+            terms = np.concatenate([self.basic[tied], self.dependent])
+            system = np.hstack([np.eye(tied.sum()), self.null[tied]]).T / stretch[terms, None]
+            # Householder QR copes with rows of any scale if they come largest first.
+            order = np.argsort(-np.abs(system).max(axis=1), kind="stable")
+            q, r, pivots = linalg.qr(system[order], mode="economic", pivoting=True)
+            shortest = q @ solve_upper(r, basic[tied][pivots], transposed=True)
+            b[terms[order]] = shortest / stretch[terms[order], None]
+        return b
+
+
+def solve_upper(upper: Floats, side: Floats, transposed: bool = False) -> Floats:
+    if not side.size:
+        return side.copy()
+    return lapack.dtrtrs(upper, side, trans=int(transposed))[0]
+
+
+def factorise(problem: Problem, terms: Indices) -> Root:
+    """The root of G on `terms`, which ascend and are not constant."""
+    if not len(terms):
+        return Root(terms, terms, *np.empty((2, 0, 0)), np.empty((problem.outputs, 0)), 1.0, 0.0)
+    from_gram = None if len(terms) > max(problem.rows().count, 200) else _from_gram(problem, terms)
+    return from_gram or _from_rows(problem, terms)
+
+
+def _from_gram(problem: Problem, terms: Indices) -> Root | None:
+    factor, order, rank, _ = lapack.dpstrf(problem.gram(terms).T, tol=1e-10, overwrite_a=True)
+    upper = np.asfortranarray(np.triu(factor[:rank, :rank]))
+    condition = _condition(upper)
+    if condition > SAFE_CONDITION:
+        return None
+    basic, dependent = terms[order[:rank] - 1], terms[order[rank:] - 1]
+    noise = EPSILON * condition**2
+    null = _cleaned(solve_upper(upper, factor[:rank, rank:]), noise)
+    if len(dependent):
+        # G cannot tell a dependent term from one within 1e-8 of it; the rows can.
+        scaling, combinations = problem.scaling, np.zeros((len(terms), len(dependent)))
+        combinations[order - 1] = np.vstack([-null, np.eye(len(dependent))])
+        work = partial(_squares, scaling, terms, combinations / scaling.norm[terms, None])
+        if (np.sqrt(sum(problem.rows().map(work))) > _negligible(scaling, terms)).any():
+            return None
+    rotated = solve_upper(upper, problem.linear[:, basic].T, transposed=True).T
+    return Root(basic, dependent, upper, null, rotated, condition, noise)
+
+
+def _squares(scaling: Scaling, terms: Indices, matrix: Floats, block: Block) -> Floats:
+    pieces = chunks(block, block.dense.shape[1] + matrix.shape[1])
+    squares = (
+        scaling.shares(own) @ scaling.centred_product(own, terms, matrix) ** 2 for own in pieces
+    )
+    return sum(squares, np.zeros(matrix.shape[1]))
+
+
+def _from_rows(problem: Problem, terms: Indices) -> Root:
+    """Householder QR of `[Z, y]`, a block at a time, then a pivoted QR of its triangle."""
+    triangle = np.empty((0, len(terms) + problem.outputs))
+    for part in problem.rows().map(partial(_triangle, problem.scaling, terms)):
+        triangle = _stacked(triangle, part)
+    q, r, order = linalg.qr(triangle[:, : len(terms)], mode="economic", pivoting=True)
+    rank = int(np.count_nonzero(np.abs(np.diagonal(r)) > _negligible(problem.scaling, terms)))
+    upper = np.asfortranarray(r[:rank, :rank])
+    condition = _condition(upper)
+    null = _cleaned(solve_upper(upper, r[:rank, rank:]), EPSILON * condition)
+    rotated = triangle[:, len(terms) :].T @ q[:, :rank]
+    basic, dependent = terms[order[:rank]], terms[order[rank:]]
+    return Root(basic, dependent, upper, null, rotated, condition, EPSILON * condition)
+
+
+def _triangle(scaling: Scaling, terms: Indices, block: Block) -> Floats:
+    origin, mean, scale = scaling.affine[:, terms]
+    width = len(terms) + block.y.shape[1]
+    triangle = np.empty((0, width))
+    for own in chunks(block, width, 8 * width):
+        z = np.hstack(
+            [(scaling.values(own, terms) - origin - mean) * scale, scaling.centred_y(own)]
+        )
+        z *= np.sqrt(scaling.shares(own))[:, None]
+        if own.weight is not None:  # Heavy rows first, or light ones drown in their rounding.
+            z = z[np.argsort(-own.weight, kind="stable")]
+        triangle = _stacked(triangle, z)
+    return triangle
+
+
+def _stacked(triangle: Floats, more: Floats) -> Floats:
+    both = np.vstack([triangle, more])
+    return both if len(both) <= both.shape[1] else np.linalg.qr(both, mode="r")
+
+
+def _negligible(scaling: Scaling, terms: Indices) -> float:
+    """A term far from zero was rounded more coarsely, for its spread, when it was written."""
+    offset = np.abs(scaling.affine[0, terms] * scaling.affine[2, terms]).max()
+    return NEGLIGIBLE + min(4 * EPSILON * float(offset), 1e-9)
+
+
+def _cleaned(null: Floats, noise: float) -> Floats:
+    """Rounding error must not tie a term to a dependency that it has no part in."""
+    return np.where(
+        np.abs(null) > min(100 * noise, 1e-6) * np.abs(null).max(axis=0, initial=0), null, 0.0
+    )
+
+
+def _condition(upper: Floats) -> float:
+    """In the 2-norm: exact for a small matrix, and by power iteration for a large one."""
+    if len(upper) <= 128:
+        values = np.linalg.svd(upper, compute_uv=False)
+        return float(values[0] / values[-1]) if len(values) else 1.0
+    large = small = np.random.default_rng(0).standard_normal(len(upper))
+    for _ in range(8):
+        large = linalg.blas.dtrmv(
+            upper, linalg.blas.dtrmv(upper, large / np.linalg.norm(large)), trans=1
+        )
+        small = solve_upper(upper, solve_upper(upper, small / np.linalg.norm(small), True))
+    return float(np.sqrt(np.linalg.norm(large) * np.linalg.norm(small)))

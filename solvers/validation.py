@@ -1,0 +1,94 @@
+"""The squared error of a path's models on some rows: from their moments, where that is safe."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from solvers.arrays import Floats, Indices
+from solvers.moments import Moments
+from solvers.rows import Block, Rows
+from solvers.scaling import Scaling, chunks
+
+# Below this share of its parts' sizes, a quadratic form has fewer than nine digits left.
+CANCELLED = 1e-7
+
+
+def for_new_rows(
+    scaling: Scaling, categories: Sequence[slice], terms: Indices, b: Floats
+) -> tuple[Indices, Floats]:
+    """Coefficients in the data's units, where a level unseen in training gets the average."""
+    coefficients = b / scaling.norm[terms]
+    for levels in categories:
+        unseen = levels.start + np.flatnonzero(scaling.means[levels] == 0)
+        if not len(unseen):
+            continue
+        own = slice(*np.searchsorted(terms, (levels.start, levels.stop)))
+        average = coefficients[..., own] @ scaling.means[terms[own]]
+        absent = np.setdiff1d(unseen, terms, assume_unique=True)
+        if len(absent):
+            places = np.searchsorted(terms, absent)
+            terms, coefficients = (
+                np.insert(terms, places, absent),
+                np.insert(coefficients, places, 0, -1),
+            )
+        coefficients[..., np.searchsorted(terms, unseen)] = average[..., None]
+    return terms, coefficients
+
+
+def mean_squared_errors(
+    scaling: Scaling,
+    terms: Indices,
+    coefficients: Floats,
+    moments: Moments | None,
+    rows: Callable[[], Rows],
+) -> Floats:
+    """One error a point, for coefficients of shape (points, outputs, terms)."""
+    errors, doubtful = np.empty(len(coefficients)), np.ones(len(coefficients), bool)
+    if moments is not None:
+        errors, doubtful = _from_moments(scaling, terms, coefficients, moments)
+    if doubtful.any():
+        own = coefficients if doubtful.all() else coefficients[doubtful]
+        sums = np.sum(list(rows().map(partial(_sums, scaling, terms, own))), axis=0)
+        errors[doubtful] = sums[:-1] / sums[-1]
+    return errors
+
+
+def residuals(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) -> Floats:
+    """Of shape (rows, points, outputs)."""
+    points, outputs = coefficients.shape[:2]
+    matrix = coefficients.reshape(points * outputs, len(terms)).T
+    fitted = scaling.centred_product(block, terms, matrix).reshape(-1, points, outputs)
+    return np.subtract(scaling.centred_y(block)[:, None], fitted, out=fitted)
+
+
+def _sums(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) -> Floats:
+    """The weighted sum of squares at each point, and then the weight."""
+    sums = np.zeros(len(coefficients) + 1)
+    least = 256 if block.sparse is None else 8192
+    for own in chunks(block, block.dense.shape[1] + coefficients[..., :1].size, least):
+        share, left = scaling.shares(own), residuals(scaling, terms, coefficients, own)
+        sums += np.append(np.einsum("i,ijk,ijk->j", share, left, left) / left.shape[2], share.sum())
+    return sums
+
+
+def _from_moments(
+    scaling: Scaling, terms: Indices, coefficients: Floats, moments: Moments
+) -> tuple[Floats, np.ndarray]:
+    points, outputs = coefficients.shape[:2]
+    columns = np.concatenate([terms, scaling.terms + np.arange(outputs)])
+    gap = ((moments.origin - scaling.affine[0]) + (moments.mean - scaling.affine[1]))[columns]
+    weights = np.empty((points, outputs, len(columns)))
+    weights[..., : len(terms)], weights[..., len(terms) :] = coefficients, -np.eye(outputs)
+    weights = weights.reshape(points * outputs, -1)
+    bias = weights @ gap
+    weights *= moments.deviation[columns]
+    correlation = moments.correlation
+    if len(columns) < len(correlation):
+        correlation = correlation[columns].take(columns, axis=1)
+    errors = np.einsum("ij,ij->i", weights @ correlation, weights) + bias**2
+    sizes = np.einsum("ij,ij->i", weights, weights)
+    errors, sizes = (
+        values.reshape(points, outputs).sum(axis=1) / outputs for values in (errors, sizes)
+    )
+    return errors, ~(errors >= CANCELLED * sizes)

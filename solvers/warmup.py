@@ -1,0 +1,23 @@
+"""Compile every kernel, or load it from the cache, so that no caller waits for one."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from solvers.fitting import fit
+from solvers.recipe import Folds, Recipe
+from solvers.rows import rows_of
+
+
+def warm_up() -> None:
+    x = np.random.default_rng(0).standard_normal((12, 220))
+    y, folds = x[:, 0] + x[:, 1] / 2 + x[:, -1] / 4, Folds(np.arange(12) % 2, 2)
+    lasso = Recipe("elastic-net", alphas=(0.5, 0.1))
+    for rows in (rows_of(x[:, :3], y), rows_of(x, y)):
+        fit(rows, replace(lasso, relax=(0.5,)), folds)
+        fit(rows, replace(lasso, solver="coordinate-descent"), folds)
+        fit(rows, Recipe("ridge", alphas=(1.0, 0.1)), "loo")
+        fit(rows, Recipe("lars"))
+        fit(rows, Recipe("ols"))
+    fit(rows_of(sp.csr_array(x[:, :3]), y), lasso, folds)
