@@ -39,7 +39,7 @@ def _whole(value: Any) -> Any:
 
 def omitted_if_none(description: str | None = None) -> Any:
     """An optional field that is left out of the JSON where it does not apply."""
-    return Field(None, description=description, exclude_if=lambda value: value is None)
+    return Field(default=None, description=description, exclude_if=lambda value: value is None)
 
 
 _WHOLE = BeforeValidator(_whole)
@@ -98,15 +98,21 @@ class Holdout(Options):
 
 class CrossValidation(Options):
     folds: FoldCount | None = Field(
-        None, description="5 by default, but `loo` (leave one out) for ridge where that is exact."
+        default=None,
+        description="5 by default, but `loo` (leave one out) for ridge where that is exact.",
     )
     shuffle: StrictBool = True
     seed: Seed = 0
     rule: Literal["min", "1se"] = Field(
-        "min", description="`1se` takes the simplest model within a standard error of the best."
+        default="min",
+        description="`1se` takes the simplest model within a standard error of the best.",
     )
-    group: ColumnName | None = Field(None, description="Rows of one group stay in one fold.")
-    time: ColumnName | None = Field(None, description="Each fold trains on earlier rows only.")
+    group: ColumnName | None = Field(
+        default=None, description="Rows of one group stay in one fold."
+    )
+    time: ColumnName | None = Field(
+        default=None, description="Each fold trains on earlier rows only."
+    )
 
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Self:

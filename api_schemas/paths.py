@@ -11,7 +11,7 @@ Alpha = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 class PathQuery(Options):
     alphas: list[str] = Field(
-        [],
+        default=[],
         description="A count such as `50`, or alphas such as `1,0.1,0.01`. Write a lone "
         "alpha with a decimal point.",
     )
@@ -81,6 +81,10 @@ class PathPoint(Options):
     """Another point on a stored model's path."""
 
     alpha: NotNegative | None = None
-    max_features: Count | None = Field(None, description="The most terms that may be non-zero.")
-    steps: Count | None = Field(None, description="Stepwise types: stop after this many.")
-    name: ModelName | None = Field(None, description="By default the new model has no name.")
+    max_features: Count | None = Field(
+        default=None, description="The most terms that may be non-zero."
+    )
+    steps: Count | None = Field(default=None, description="Stepwise types: stop after this many.")
+    name: ModelName | None = Field(
+        default=None, description="By default the new model has no name."
+    )

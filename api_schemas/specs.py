@@ -28,14 +28,20 @@ from api_schemas.options import (
 class BaseSpec(Options):
     type: str
     target: Targets
-    name: ModelName | None = Field(None, description="Saves the model as this name's next version.")
-    features: list[ColumnName] | None = Field(None, description="By default, all usable columns.")
-    exclude: list[ColumnName] = []
-    categorical: list[ColumnName] = Field([], description="Number columns to take as categories.")
+    name: ModelName | None = Field(
+        default=None, description="Saves the model as this name's next version."
+    )
+    features: list[ColumnName] | None = Field(
+        default=None, description="By default, all usable columns."
+    )
+    exclude: list[ColumnName] = Field(default=[], description="Columns to leave out.")
+    categorical: list[ColumnName] = Field(
+        default=[], description="Number columns to take as categories."
+    )
     polynomial: Polynomial | None = None
-    standardize: StrictBool = Field(True, description="Penalise terms on a common scale.")
+    standardize: StrictBool = Field(default=True, description="Penalise terms on a common scale.")
     fit_intercept: StrictBool = True
-    weight: ColumnName | None = Field(None, description="A column of row weights.")
+    weight: ColumnName | None = Field(default=None, description="A column of row weights.")
     holdout: Holdout | None = None
 
     @property
@@ -65,13 +71,15 @@ class BaseSpec(Options):
 class Regression(BaseSpec):
     target_transform: Literal["log", "log1p"] | None = None
     offset: ColumnName | None = Field(
-        None, description="A column added to the prediction, before the transform is undone."
+        default=None,
+        description="A column added to the prediction, before the transform is undone.",
     )
 
 
 class Classification(BaseSpec):
     class_weight: ClassWeights | None = Field(
-        None, description="A weight a label (1 if left out), or `balanced` for equal totals."
+        default=None,
+        description="A weight a label (1 if left out), or `balanced` for equal totals.",
     )
 
     @model_validator(mode="after")
@@ -82,9 +90,9 @@ class Classification(BaseSpec):
 
 
 class Bounded(BaseSpec):
-    positive: StrictBool = Field(False, description="No coefficient may be negative.")
+    positive: StrictBool = Field(default=False, description="No coefficient may be negative.")
     bounds: dict[ColumnName, Interval] = Field(
-        {}, description="`[low, high]` for a column or a term; null leaves a side open."
+        default={}, description="`[low, high]` for a column or a term; null leaves a side open."
     )
 
     @property
@@ -94,12 +102,15 @@ class Bounded(BaseSpec):
 
 class Penalised(Bounded):
     penalty_factors: dict[ColumnName, NotNegative] = Field(
-        {}, description="Multiplies the penalty of a column or a term; 0 leaves it unpenalised."
+        default={},
+        description="Multiplies the penalty of a column or a term; 0 leaves it unpenalised.",
     )
 
 
 class Tuned(Penalised):
-    alphas: Grid = Field(100, description="The alphas to try, or how many to place automatically.")
+    alphas: Grid = Field(
+        default=100, description="The alphas to try, or how many to place automatically."
+    )
     cv: CrossValidation = CrossValidation()
 
     @model_validator(mode="after")
@@ -109,18 +120,20 @@ class Tuned(Penalised):
 
 
 class Capped(Regression):
-    max_features: Count | None = Field(None, description="The most terms that may be non-zero.")
-    max_iter: Count | None = Field(None, description="The most sweeps or steps.")
+    max_features: Count | None = Field(
+        default=None, description="The most terms that may be non-zero."
+    )
+    max_iter: Count | None = Field(default=None, description="The most sweeps or steps.")
 
 
 class Sparse(Capped, Penalised):
     solver: Literal["auto", "coordinate-descent", "lars"] = "auto"
     selection: Literal["cyclic", "random"] | None = Field(
-        None, description="The order of coordinate descent."
+        default=None, description="The order of coordinate descent."
     )
-    seed: Seed = Field(0, description="For the `random` selection.")
+    seed: Seed = Field(default=0, description="For the `random` selection.")
     tol: NotNegative | None = Field(
-        None, description="The relative KKT residual at which coordinate descent may stop."
+        default=None, description="The relative KKT residual at which coordinate descent may stop."
     )
 
     @model_validator(mode="after")
@@ -133,8 +146,12 @@ class Sparse(Capped, Penalised):
 
 
 class Stepwise(Capped):
-    cv: CrossValidation | None = Field(None, description="Stops where the CV error is least.")
-    criterion: Literal["aic", "bic"] | None = Field(None, description="Stops where it is least.")
+    cv: CrossValidation | None = Field(
+        default=None, description="Stops where the CV error is least."
+    )
+    criterion: Literal["aic", "bic"] | None = Field(
+        default=None, description="Stops where it is least."
+    )
 
     @model_validator(mode="after")
     def _one_way_to_stop(self) -> Self:
@@ -173,31 +190,33 @@ class RidgeClassifierCv(Classification, Tuned):
 class Lasso(Sparse):
     type: Literal["lasso"]
     alpha: NotNegative
-    relax: Share = Field(1.0, description=_RELAX)
+    relax: Share = Field(default=1.0, description=_RELAX)
 
 
 class LassoCv(Sparse, Tuned):
     type: Literal["lasso-cv"]
-    relax: Shares = Field(1.0, description=_RELAX)
+    relax: Shares = Field(default=1.0, description=_RELAX)
 
 
 class ElasticNet(Sparse):
     type: Literal["elastic-net"]
     alpha: NotNegative
     l1_ratio: Share = 0.5
-    relax: Share = Field(1.0, description=_RELAX)
+    relax: Share = Field(default=1.0, description=_RELAX)
 
 
 class ElasticNetCv(Sparse, Tuned):
     type: Literal["elastic-net-cv"]
     l1_ratio: Shares = 0.5
-    relax: Shares = Field(1.0, description=_RELAX)
+    relax: Shares = Field(default=1.0, description=_RELAX)
 
 
 class Lars(Stepwise):
     type: Literal["lars"]
-    alpha: NotNegative | None = Field(None, description="By default, the end of the path.")
-    lasso_modification: StrictBool = Field(True, description="Drop a term as it crosses zero.")
+    alpha: NotNegative | None = Field(default=None, description="By default, the end of the path.")
+    lasso_modification: StrictBool = Field(
+        default=True, description="Drop a term as it crosses zero."
+    )
 
 
 class ForwardSelection(Stepwise):

@@ -1,0 +1,55 @@
+"""Several specs, judged on the same folds."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from api_schemas.models import ModelMetrics
+from api_schemas.notices import Notice
+from api_schemas.options import CrossValidation, Options
+from api_schemas.specs import Spec
+
+Metric = Literal["mse", "error_rate"]
+
+
+class ComparisonRequest(Options):
+    dataset: str = Field(max_length=100)
+    specs: list[Spec] = Field(min_length=2, max_length=50)
+    cv: CrossValidation | None = Field(
+        default=None, description="The shared folds. By default, those of the specs, or else five."
+    )
+
+
+class Standing(BaseModel):
+    rank: int = Field(description="1 is the best.")
+    index: int = Field(description="Of the spec in the request, from 0.")
+    error: float | None = Field(description="The mean over the folds; null if it overflows.")
+    se: float | None
+    gap: float | None = Field(description="`error` less that of the best.")
+    gap_se: float | None = Field(description="From the differences, fold by fold.")
+    fold_errors: list[float | None]
+
+
+class Ranking(BaseModel):
+    cv: CrossValidation
+    metric: Metric
+    specs: list[Spec] = Field(description="In the request's order, made to respect the folds.")
+    standings: list[Standing] = Field(description="The best first.")
+
+
+class Entry(Standing):
+    model: str = Field(description="The id of the spec's model, fitted on all the training rows.")
+    spec: Spec
+    alpha: float | None
+    nonzero: int
+    metrics: ModelMetrics
+    warnings: list[Notice]
+
+
+class Comparison(BaseModel):
+    dataset: str
+    cv: CrossValidation
+    metric: Metric = Field(
+        description="What `error` is: in the target's own units, or a classifier's misses."
+    )
+    models: list[Entry] = Field(description="The best first.")

@@ -1,0 +1,105 @@
+"""A trained model, as callers see it."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from api_schemas.metrics import Label, Metrics
+from api_schemas.notices import Notice
+from api_schemas.options import omitted_if_none
+from api_schemas.specs import Spec
+
+
+class CvMetrics(BaseModel):
+    """At the chosen point, on the fitted scale: the transformed target, or a classifier's ±1."""
+
+    mse: float | None = Field(description="The mean of the folds' mean squared errors.")
+    se: float | None = Field(description="The standard error of that mean.")
+    folds: int
+
+
+class ModelMetrics(BaseModel):
+    train: Metrics
+    holdout: Metrics | None = omitted_if_none()
+    cv: CvMetrics | None = omitted_if_none()
+
+
+class Certificate(BaseModel):
+    kkt_residual: float | None = Field(
+        description="The worst violation of the optimality conditions, over the largest "
+        "gradient at zero."
+    )
+    converged: bool = Field(description="False where `max_iter` stopped the solver short.")
+
+
+class RowCounts(BaseModel):
+    """Where the dataset's rows went."""
+
+    train: int
+    holdout: int
+    no_target: int
+    zero_weight: int
+
+
+class Output(BaseModel):
+    intercept: float
+    coefficients: dict[str, float]
+
+
+class Overview(BaseModel):
+    """What training found, without the parts that grow with the columns."""
+
+    spec: Spec = Field(description="With every default filled in. Posted again, it refits this.")
+    alpha: float | None
+    l1_ratio: float | None = omitted_if_none("Elastic net: the ratio used.")
+    relax: float | None = omitted_if_none("Lasso and elastic net: the blend used.")
+    steps: int | None = omitted_if_none("Stepwise types: how far along its path the model lies.")
+    nonzero: int = Field(description="Terms whose coefficient is not zero in some output.")
+    rank: int | None = omitted_if_none("OLS: of the terms, without the intercept.")
+    degrees_of_freedom: float | None = Field(description="Effective, with the intercept.")
+    rows: RowCounts
+    metrics: ModelMetrics
+    certificate: Certificate
+
+
+class Description(Overview):
+    """All that training found."""
+
+    features: list[str] = Field(description="The input columns, in the file's order.")
+    classes: list[Label] | None = omitted_if_none("A classifier's labels, sorted.")
+    intercept: float | None = omitted_if_none()
+    coefficients: dict[str, float] | None = omitted_if_none("By term, in the data's own units.")
+    outputs: dict[str, Output] | None = omitted_if_none(
+        "With several targets or over two classes, in place of `intercept` and `coefficients`."
+    )
+    reference_levels: dict[str, str] | None = omitted_if_none(
+        "OLS: the level of each category that the others are measured from."
+    )
+    warnings: list[Notice]
+
+
+class Identity(BaseModel):
+    """What the registry adds."""
+
+    id: str
+    name: str | None
+    version: int | None
+    created_at: datetime
+    dataset: str
+
+
+class Provenance(BaseModel):
+    """What made a model."""
+
+    data_sha256: str = Field(description="Of the dataset's file as it was uploaded.")
+    versions: dict[str, str] = Field(description="Of Riata, Python and the numerical libraries.")
+
+
+class ModelSummary(Overview, Identity):
+    """An entry of a list of models."""
+
+
+class Model(Description, Identity):
+    """A stored model."""
+
+    provenance: Provenance

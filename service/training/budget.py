@@ -1,0 +1,38 @@
+"""Refusing work past the limits, before any of it is done."""
+
+from service.errors import TooLarge
+from service.limits import Limits
+from solvers.fitting import needs_all_rows
+from solvers.recipe import Folds, Recipe, Validation
+from solvers.rows import Rows
+
+
+def check_budget(rows: Rows, recipe: Recipe, validation: Validation, limits: Limits) -> None:
+    alphas = recipe.alphas if isinstance(recipe.alphas, int) else len(recipe.alphas)
+    points = 1 if recipe.method == "ols" else alphas
+    folds = validation.count if isinstance(validation, Folds) else 1
+    check_fits(folds * points * len(recipe.l1_ratios) * len(recipe.relax) * rows.outputs, limits)
+
+    held = points * rows.terms * rows.outputs
+    _check_memory(held, "The path", "Use fewer alphas, features or outputs", limits)
+    if needs_all_rows(rows):
+        held = rows.count * (rows.dense_terms + len(rows.categories) + rows.outputs)
+        _check_memory(held, "A table this wide", "Use fewer rows or features", limits)
+
+
+def check_fits(fits: int, limits: Limits) -> None:
+    if fits > limits.max_fits:
+        detail = (
+            f"This asks for {fits:,} fits (folds, times alphas, ratios and outputs), and the limit "
+            f"is {limits.max_fits:,}. Ask for fewer, or raise RIATA_MAX_FITS."
+        )
+        raise TooLarge("too_many_fits", detail)
+
+
+def _check_memory(cells: int, what: str, mend: str, limits: Limits) -> None:
+    if cells > limits.max_cells_in_memory:
+        detail = (
+            f"{what} would hold {cells:,} values in memory, and the limit is "
+            f"{limits.max_cells_in_memory:,}. {mend}, or raise RIATA_MAX_CELLS_IN_MEMORY."
+        )
+        raise TooLarge("too_many_cells", detail)

@@ -1,0 +1,34 @@
+"""How much the rows of each class count."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from service.errors import Invalid
+from service.tables.encoding.categories import label
+from service.tables.encoding.choices import listed
+from solvers.arrays import Floats, Indices
+
+
+def class_factors(
+    wanted: Literal["balanced"] | dict[str, float],
+    classes: list[Any],
+    indices: Indices,
+    weights: Floats | None,
+) -> Floats:
+    """One factor a class. `balanced` evens out the classes' weights and keeps their total."""
+    if wanted == "balanced":
+        totals = np.bincount(indices, None if weights is None else weights / weights.max())
+        return totals.mean() / totals
+    places = {label(name): place for place, name in enumerate(classes)}
+    # A client's JSON writer may spell the key 1.0 as it is.
+    spellings = {
+        str(float(c)): i for i, c in enumerate(classes) if type(c) in (int, float)
+    } | places
+    factors = np.ones(len(classes))
+    for name, factor in wanted.items():
+        if name not in spellings:
+            detail = f'`class_weight` names "{name}", but the classes are {listed(places)}.'
+            raise Invalid("unknown_class", detail)
+        factors[spellings[name]] = factor
+    return factors

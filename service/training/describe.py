@@ -1,0 +1,65 @@
+"""A fit in the caller's words: named coefficients, metrics, a certificate and warnings."""
+
+from typing import Any
+
+import numpy as np
+
+from api_schemas.models import Certificate, CvMetrics, Description, ModelMetrics
+from api_schemas.specs import Stepwise
+from service.serving.scoring import score_table
+from service.training.diagnosis.notices import diagnose
+from service.training.fitted import Fitted, finite, require_finite
+from solvers.recipe import Folds
+
+
+def describe(fitted: Fitted) -> Description:
+    problem, fit = fitted.problem, fitted.fit
+    spec, encoding = problem.spec, problem.encoding
+    intercepts, coefficients = fitted.predictor.reported()
+    require_finite(intercepts, coefficients)
+    outputs = [
+        {"intercept": intercept, "coefficients": dict(zip(encoding.terms, row, strict=True))}
+        for intercept, row in zip(intercepts.tolist(), coefficients.tolist(), strict=True)
+    ]
+    metrics = _metrics(fitted)
+    return Description(
+        spec=spec,
+        features=encoding.features,
+        classes=problem.target.classes,
+        alpha=finite(fit.alpha),
+        l1_ratio=fit.l1_ratio if hasattr(spec, "l1_ratio") else None,
+        relax=fit.relax if hasattr(spec, "relax") else None,
+        steps=fit.selected if isinstance(spec, Stepwise) else None,
+        nonzero=int(np.count_nonzero(coefficients.any(axis=0))),
+        rank=fit.rank,
+        degrees_of_freedom=finite(fit.degrees_of_freedom),
+        reference_levels=encoding.references or None,
+        rows=problem.selection.counts,
+        metrics=metrics,
+        certificate=Certificate(kkt_residual=finite(fit.kkt_residual), converged=fit.converged),
+        warnings=diagnose(fitted, metrics),
+        **by_output(problem.target.outputs, outputs),
+    )
+
+
+def by_output(names: list[str], outputs: list[dict[str, Any]]) -> dict[str, Any]:
+    """A lone output's fields stand at the top level; several go under `outputs`."""
+    return outputs[0] if len(outputs) == 1 else {"outputs": dict(zip(names, outputs, strict=True))}
+
+
+def _metrics(fitted: Fitted) -> ModelMetrics:
+    problem, fit, predictor = fitted.problem, fitted.fit, fitted.predictor
+    train, holdout = problem.selection.train, problem.selection.holdout
+    cv = None
+    if fit.curve is not None and fit.selected is not None:
+        folds = problem.validation
+        cv = CvMetrics(
+            mse=finite(fit.curve.mean[fit.selected]),
+            se=finite(fit.curve.se[fit.selected]),
+            folds=folds.count if isinstance(folds, Folds) else problem.rows.count,
+        )
+    return ModelMetrics(
+        train=score_table(predictor, problem.table, train),
+        holdout=None if holdout is None else score_table(predictor, problem.table, holdout),
+        cv=cv,
+    )

@@ -1,0 +1,117 @@
+"""Warnings about features that add nothing: constant, duplicate or collinear ones."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+
+from api_schemas.notices import Notice
+from service.tables.encoding.choices import listed
+from service.training.fitted import Fitted
+from solvers.arrays import Indices, Mask
+from solvers.rows import Block
+
+_SAME = 1 - 1e-14  # the correlation of a column with a copy, in any units
+_HIGH_VIF = 10
+_HIGH_CONDITION = 100
+_MOST_TERMS_TO_INVERT = 300
+
+
+def constants(fitted: Fitted) -> Iterator[Notice]:
+    encoding = fitted.problem.encoding
+    flat = np.flatnonzero(fitted.fit.summary.deviations[: len(encoding.numeric)] == 0)
+    names = [encoding.numeric[term] for term in flat]
+    names += [factor.column for factor in encoding.factors if len(factor.levels) == 1]
+    for name in names:
+        message = f'Column "{name}" is the same in every training row, so it explains nothing.'
+        yield Notice(code="constant_column", column=name, message=message)
+
+
+def duplicates(fitted: Fitted) -> Iterator[Notice]:
+    problem, correlations = fitted.problem, fitted.fit.summary.correlations
+    encoding, numbers = problem.encoding, len(problem.encoding.numeric)
+    if problem.rows.count < 4:  # So few rows agree by chance.
+        return
+    if correlations is None:
+        originals = _originals_by_comparison(fitted)
+    else:
+        same = np.abs(correlations) >= _SAME
+        originals = np.where(same.any(axis=1), same.argmax(axis=1), np.arange(len(same)))
+    copies = np.flatnonzero(originals[:numbers] < np.arange(numbers))
+    pairs = [(encoding.numeric[t], encoding.numeric[originals[t]]) for t in copies]
+    for factor, span in zip(encoding.factors, encoding.spans, strict=True):
+        if factor.width and originals[span].max() < span.start:
+            pairs.append((factor.column, problem.column_of(originals[span.start])))
+    for name, original in pairs:
+        message = (
+            f'Column "{name}" repeats "{original}" in the training rows, so their effects cannot '
+            "be told apart. Exclude one of them."
+        )
+        yield Notice(code="duplicate_column", column=name, message=message)
+
+
+def collinearity(fitted: Fitted) -> Iterator[Notice]:
+    fit, encoding = fitted.fit, fitted.problem.encoding
+    if fit.rank is None:
+        return
+    varying = np.flatnonzero(fit.summary.deviations[: len(encoding.terms)])
+    mend = "Exclude some, or use `ridge-cv`."
+    if fit.rank < len(varying):
+        message = (
+            f"The {len(varying):,} terms that vary have rank {fit.rank:,}, so many sets of "
+            f"coefficients fit alike, and this is the one of least norm. {mend}"
+        )
+        yield Notice(code="collinear_columns", message=message)
+        return
+    condition, correlations = fit.condition or 1.0, fit.summary.correlations
+    inflated = []
+    # No variance inflation factor exceeds the square of the condition number.
+    if correlations is not None and len(varying) <= _MOST_TERMS_TO_INVERT and condition > 3:
+        values, vectors = np.linalg.eigh(correlations[np.ix_(varying, varying)])
+        vif = vectors**2 @ (1 / np.maximum(values, 1e-16))
+        # A rare reference level inflates its siblings harmlessly, so levels are passed over.
+        high = varying[(vif > _HIGH_VIF) & (varying < encoding.numeric_terms)]
+        inflated = [encoding.terms[term] for term in high]
+    if inflated:
+        message = (
+            f"The other terms nearly determine {listed(inflated)} (variance inflation over "
+            f"{_HIGH_VIF}), which makes those coefficients unstable. {mend}"
+        )
+        yield Notice(code="collinear_columns", column=inflated[0], message=message)
+    elif condition > _HIGH_CONDITION:
+        message = f"The terms are nearly dependent (condition number {condition:.3g}). {mend}"
+        yield Notice(code="collinear_columns", message=message)
+
+
+def _originals_by_comparison(fitted: Fitted) -> Indices:
+    """For each term, the first that it equals. Only terms with the same statistics are compared."""
+    rows, summary = fitted.problem.rows, fitted.fit.summary
+    originals = np.arange(rows.terms)
+    terms = np.flatnonzero(summary.deviations[: rows.terms])
+    marks = summary.target_correlations[terms, 0] + summary.means[terms] / summary.deviations[terms]
+    order = np.argsort(marks)
+    terms, marks = terms[order], marks[order]
+    tied = np.diff(marks) <= 1e-13 * (1 + np.abs(marks[1:]))
+    if not tied.any():
+        return originals
+    starts = np.append(True, ~tied)
+    firsts = np.minimum.reduceat(terms, np.flatnonzero(starts))[np.cumsum(starts) - 1]
+    alike = (terms != firsts) & ((terms < rows.dense_terms) == (firsts < rows.dense_terms))
+    terms, firsts = terms[alike], firsts[alike]
+    equal = np.logical_and.reduce(list(rows.map(partial(_equal, terms, firsts))))
+    originals[terms[equal]] = firsts[equal]
+    return originals
+
+
+def _equal(left: Indices, right: Indices, block: Block) -> Mask:
+    """Pair by pair. The two terms of a pair are both dense or both sparse."""
+    width = block.dense.shape[1]
+    dense, equal = left < width, np.ones(len(left), bool)
+    a, b = block.dense[:, left[dense]], block.dense[:, right[dense]]
+    equal[dense] = ((a == b) | (np.isnan(a) & np.isnan(b))).all(axis=0)
+    if block.sparse is not None and not dense.all():
+        columns = sp.csc_array(block.sparse)
+        differing = columns[:, left[~dense] - width] != columns[:, right[~dense] - width]
+        equal[~dense] = differing.sum(axis=0) == 0
+    return equal

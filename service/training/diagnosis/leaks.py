@@ -1,0 +1,106 @@
+"""Features that give the target away, alone or a few together."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from api_schemas.notices import Notice
+from service.tables.encoding.choices import listed
+from service.training.fitted import Fitted
+from solvers.arrays import Floats
+
+# The share of the target's variance left unexplained by one term, and by a few.
+_ALONE, _TOGETHER = 2e-3, 1e-4
+_MOST_TERMS = 4
+_FEWEST_ROWS = 10
+_SAMPLE_ROWS, _SAMPLE_TERMS = 2000, 32
+
+
+def leaks(fitted: Fitted) -> Iterator[Notice]:
+    problem = fitted.problem
+    if problem.rows.count < _FEWEST_ROWS:
+        return
+    for output, target in enumerate(problem.target.names):
+        terms = _label_leaks(fitted) if problem.target.classes else _number_leaks(fitted, output)
+        columns = list(dict.fromkeys(problem.column_of(term) for term in terms))
+        for name in columns:
+            others = [other for other in columns[:11] if other != name]
+            company = f", with {listed(others)}," if others else ""
+            message = (
+                f'From column "{name}"{company} the target "{target}" follows almost exactly. If '
+                "it will not be known when you predict, add it to `exclude`."
+            )
+            yield Notice(code="target_leak", column=name, message=message)
+
+
+def _label_leaks(fitted: Fitted) -> list[int]:
+    """Terms that mark one class, or that hardly vary within the classes."""
+    summary = fitted.fit.summary
+    explained = summary.target_correlations**2
+    shares = (summary.means[len(explained) :] + 1) / 2
+    between_classes = explained @ (1 - shares)
+    return np.flatnonzero(np.maximum(explained.max(axis=1), between_classes) > 1 - _ALONE).tolist()
+
+
+def _number_leaks(fitted: Fitted, output: int) -> list[int]:
+    summary, target = fitted.fit.summary, fitted.problem.target
+    found = _determining(summary.target_correlations[:, output], summary.correlations)
+    if not found and (target.transform or summary.correlations is None):
+        return _sampled_leaks(fitted, output)
+    return found
+
+
+def _sampled_leaks(fitted: Fitted, output: int) -> list[int]:
+    """The likeliest terms against the target in its own units, on some of the rows."""
+    problem, fit = fitted.problem, fitted.fit
+    effects = np.abs(fit.coefficients[output]) * fit.summary.deviations[: problem.rows.terms]
+    terms = np.union1d(
+        _largest(np.abs(fit.summary.target_correlations[:, output])), _largest(effects)
+    )
+    block = problem.rows.parts[0]()
+    block = block.take(slice(None, None, -(-len(block.y) // _SAMPLE_ROWS)))
+    width = block.dense.shape[1]
+    pieces = [block.dense[:, terms[terms < width]]]
+    if block.sparse is not None:
+        pieces.append(block.sparse[:, terms[terms >= width] - width].toarray())
+    sample = np.column_stack([*pieces, problem.target.backward(block.y[:, output])])
+    if len(sample) < 2 * _FEWEST_ROWS:
+        return []
+    sample = np.where(np.isnan(sample), np.append(fit.summary.means[terms], 0), sample)
+    correlations = np.nan_to_num(np.atleast_2d(np.corrcoef(sample - sample[0], rowvar=False)))
+    return terms[_determining(correlations[:-1, -1], correlations[:-1, :-1])].tolist()
+
+
+def _largest(values: Floats) -> np.ndarray:
+    return np.argpartition(-values, min(_SAMPLE_TERMS, len(values)) - 1)[:_SAMPLE_TERMS]
+
+
+def _determining(with_target: Floats, correlations: Floats | None) -> list[int]:
+    """Terms that each determine the target, or else a few, found greedily, that do so together."""
+    alone = np.flatnonzero(with_target**2 > 1 - _ALONE).tolist()
+    if alone or correlations is None or not len(with_target):
+        return alone
+    chosen: list[int] = []
+    basis = np.zeros((_MOST_TERMS, len(with_target)))
+    # What is left of each term's variance, of its covariance with the target, and of the target.
+    variances, covariances, left = np.ones(len(with_target)), with_target, 1.0
+    for step in range(_MOST_TERMS):
+        term = int(np.argmax(covariances**2 / np.where(variances > 1e-10, variances, np.inf)))
+        if variances[term] <= 1e-10:
+            break
+        chosen.append(term)
+        length = variances[term] ** 0.5
+        basis[step] = (correlations[term] - basis[:, term] @ basis) / length
+        reach = covariances[term] / length
+        variances, covariances = variances - basis[step] ** 2, covariances - reach * basis[step]
+        left -= reach**2
+        if left < _TOGETHER:
+            return _needed(sorted(chosen), with_target, correlations)
+    return []
+
+
+def _needed(terms: list[int], with_target: Floats, correlations: Floats) -> list[int]:
+    """Without those that a greedy search took early and later ones made idle."""
+    inverse = np.linalg.pinv(correlations[np.ix_(terms, terms)])
+    losses = (inverse @ with_target[terms]) ** 2 / np.diag(inverse)
+    return [term for term, loss in zip(terms, losses, strict=True) if loss > _TOGETHER]

@@ -1,0 +1,95 @@
+"""All of a model's warnings, the gravest first."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+
+from api_schemas.models import ModelMetrics
+from api_schemas.notices import Notice
+from service.training.diagnosis import columns, leaks, quality
+from service.training.fitted import Fitted
+from service.training.problem import Problem
+from service.training.selection import roles
+from solvers.recipe import Folds
+
+MOST_OF_A_CODE = 20
+
+
+def diagnose(fitted: Fitted, metrics: ModelMetrics) -> list[Notice]:
+    problem = fitted.problem
+    with np.errstate(all="ignore"):
+        return _abridged(
+            chain(
+                leaks.leaks(fitted),
+                quality.solver_faults(fitted),
+                quality.generalisation(fitted, metrics),
+                _rows(problem),
+                columns.constants(fitted),
+                columns.duplicates(fitted),
+                columns.collinearity(fitted),
+                problem.notices,
+                _reading(problem),
+            )
+        )
+
+
+def _rows(problem: Problem) -> Iterator[Notice]:
+    spec, counts = problem.spec, problem.selection.counts
+    if counts.no_target:
+        message = f"Left out for want of a target value: {_rows_in_words(counts.no_target)}."
+        column = spec.targets[0] if len(spec.targets) == 1 else None
+        yield Notice(code="missing_target", column=column, message=message)
+    cv = getattr(spec, "cv", None)
+    if cv and (column := cv.group or cv.time) and spec.holdout and spec.holdout.fraction:
+        message = (
+            f'The holdout is drawn at random, with no regard to "{column}", so its metrics may '
+            "flatter the model. Mark the test rows in a `holdout.train_column`."
+        )
+        yield Notice(code="holdout_ignores_structure", column=column, message=message)
+    folds = problem.validation
+    if (
+        cv
+        and cv.folds == "loo"
+        and not cv.group
+        and isinstance(folds, Folds)
+        and folds.count < counts.train
+    ):
+        message = f"This sparse table is too large for leave-one-out; {folds.count} folds stood in."
+        yield Notice(code="loo_replaced", message=message)
+    if problem.classes is not None and problem.target.classes is not None:
+        sizes = np.bincount(problem.classes)
+        for place in np.flatnonzero(sizes < 3):
+            message = (
+                f'The class "{problem.target.classes[place]}" has {_rows_in_words(sizes[place])}, '
+                "too few to learn or validate. Check its spelling, or merge it with another."
+            )
+            yield Notice(code="rare_class", column=spec.targets[0], message=message)
+
+
+def _reading(problem: Problem) -> list[Notice]:
+    """What the reader had to say about the rows, or about columns that the model uses."""
+    notices = problem.table.notices
+    if not notices:
+        return []
+    used = {None, *problem.encoding.features, *(name for _, name in roles(problem.spec))}
+    return [notice for notice in notices if notice.column in used]
+
+
+def _rows_in_words(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _abridged(notices: Iterable[Notice]) -> list[Notice]:
+    seen: Counter[str] = Counter()
+    kept = []
+    for notice in notices:
+        seen[notice.code] += 1
+        if seen[notice.code] <= MOST_OF_A_CODE:
+            kept.append(notice)
+    return kept + [
+        Notice(code=code, message=f"There are {count - MOST_OF_A_CODE:,} more like these.")
+        for code, count in seen.items()
+        if count > MOST_OF_A_CODE
+    ]

@@ -1,0 +1,89 @@
+"""A problem with its solution: made by the solvers, stored, and recalled for later questions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from api_schemas.specs import SpecDocument
+from service.errors import Invalid
+from service.limits import Limits
+from service.serving.predictor import Predictor
+from service.tables.table import Table
+from service.training.budget import check_budget
+from service.training.problem import Problem
+from service.training.selection import select_rows
+from solvers.fitting import fit
+from solvers.recipe import Progress
+from solvers.results import Curve, Fit, Path, Summary
+
+# A longer path would slow the saving and loading of every model, so it is refitted on request.
+_STORED_PATH_VALUES = 100_000
+
+State = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    problem: Problem
+    fit: Fit
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        problem = self.problem
+        return Predictor.from_fit(
+            problem.encoding, problem.target, self.fit, problem.rows, problem.spec.fit_intercept
+        )
+
+    def to_state(self) -> State:
+        path, curve = self.fit.path, self.fit.curve
+        small = path is not None and path.coefficients.size <= _STORED_PATH_VALUES
+        plain = {
+            "summary": vars(self.fit.summary) | {"correlations": None},
+            "path": vars(path) if small else None,
+            "curve": curve and vars(curve),
+        }
+        return {"predictor": self.predictor.to_state(), "fit": vars(self.fit) | plain}
+
+
+def solve(problem: Problem, limits: Limits, progress: Progress | None = None) -> Fitted:
+    check_budget(problem.rows, problem.recipe, problem.validation, limits)
+    with problem.solving():
+        found = fit(problem.rows, problem.recipe, problem.validation, progress)
+    if problem.encoding.centred and found.rank != problem.rows.terms:
+        # Among many solutions the basis decides which has the least norm.
+        return solve(problem.uncentred(), limits, progress)
+    require_finite(found.coefficients, found.intercepts)
+    return Fitted(problem, found)
+
+
+def recall(table: Table, description: dict[str, Any], state: State) -> Fitted:
+    """A stored model on its dataset. No rows are encoded until something asks for them."""
+    spec = SpecDocument.model_validate(description["spec"]).root
+    predictor, stored = Predictor.from_state(state["predictor"]), state["fit"]
+    problem = Problem(table, spec, select_rows(table, spec), predictor.encoding, predictor.target)
+    records = {
+        "summary": Summary(**stored["summary"]),
+        "path": stored["path"] and Path(**stored["path"]),
+        "curve": stored["curve"] and Curve(**stored["curve"]),
+    }
+    return Fitted(problem, Fit(**stored | records))
+
+
+def walked_path(fitted: Fitted, limits: Limits) -> Path:
+    """The path along which a tuned or stepwise fit chose, refitted if it was too long to store."""
+    path = fitted.fit.path or solve(fitted.problem, limits).fit.path
+    assert path is not None
+    return path
+
+
+def require_finite(*arrays: np.ndarray) -> None:
+    if not all(np.isfinite(array).all() for array in arrays):
+        detail = "A coefficient is too large to represent. Rescale the target or the features."
+        raise Invalid("overflow", detail)
+
+
+def finite(value: float | None) -> float | None:
+    """None for a figure that is undefined or overflows, since JSON holds neither."""
+    return float(value) if value is not None and np.isfinite(value) else None

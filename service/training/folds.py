@@ -1,0 +1,75 @@
+"""The folds that a spec's `cv` asks for."""
+
+import numpy as np
+import polars as pl
+
+from api_schemas.options import CrossValidation
+from service.errors import Invalid
+from service.tables.table import Table
+from service.training import splitting
+from service.training.selection import complete_column, narrowed
+from solvers.arrays import Indices, Mask
+from solvers.recipe import Folds
+
+
+def make_folds(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | None) -> Folds:
+    """Labels for the chosen rows. `classes`, one a chosen row, makes them stratified."""
+    seed = cv.seed if cv.shuffle else None
+    if cv.time is not None:
+        times = _times(table, cv.time, rows)
+        count = _count(cv, times.n_unique(), f'distinct times in "{cv.time}"', spare=1)
+        return Folds(splitting.time_spans(times.to_numpy(), count), count, forward=True)
+
+    if cv.group is None:
+        units, what = int(np.count_nonzero(rows)), "training rows"
+        groups = None
+    else:
+        ranks = complete_column(table, cv.group, rows, "group").rank("dense")
+        groups = ranks.cast(pl.Int32).to_numpy() - 1
+        units, what = int(groups.max()) + 1, f'groups in "{cv.group}"'
+    count = _count(cv, units, what)
+    if cv.folds == "loo":
+        return Folds(np.arange(units, dtype=np.int32) if groups is None else groups, count)
+    if classes is not None and np.bincount(classes).max() < count:
+        raise Invalid(
+            "too_few_rows",
+            f"No class has the {count} rows that {count} stratified folds need. Use fewer "
+            "`cv.folds`, or a regression type if the target is a quantity.",
+        )
+    if groups is not None:
+        return Folds(splitting.group_folds(groups, classes, count, seed), count)
+    if classes is not None:
+        return Folds(splitting.stratified_folds(classes, count, seed), count)
+    return Folds(splitting.plain_folds(units, count, seed), count)
+
+
+def training_rows(rows: Mask, folds: Folds, fold: int) -> Mask:
+    """Of the whole table, where `folds` labels `rows`."""
+    return narrowed(rows, np.isin(folds.labels, folds.training(fold)))
+
+
+def validation_rows(rows: Mask, folds: Folds, fold: int) -> Mask:
+    return narrowed(rows, folds.labels == folds.validating(fold))
+
+
+def _count(cv: CrossValidation, units: int, what: str, spare: int = 0) -> int:
+    count = cv.folds if isinstance(cv.folds, int) else max(units, 2)
+    if units < count + spare:
+        raise Invalid(
+            "too_few_rows",
+            f"{count} folds need at least {count + spare} {what}, and there are {units}. "
+            "Use fewer `cv.folds`, or more data.",
+            cv.group or cv.time,
+        )
+    return count
+
+
+def _times(table: Table, name: str, rows: Mask) -> pl.Series:
+    if table.by_name[name].type not in ("number", "date"):
+        raise Invalid(
+            "wrong_column_type",
+            f'Column "{name}" holds neither numbers nor dates, so it cannot order the folds. '
+            "Write it as dates such as 2024-01-31, or choose another `cv.time`.",
+            name,
+        )
+    return complete_column(table, name, rows, "time").to_physical()

@@ -1,0 +1,117 @@
+"""A model's coefficient path: the one that training walked, or one traced on request."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import orjson
+
+from api_schemas.paths import PathQuery
+from api_schemas.specs import Stepwise
+from service.errors import Invalid, TooLarge
+from service.limits import Limits
+from service.tables.table import Table
+from service.training.budget import check_budget
+from service.training.describe import by_output
+from service.training.fitted import Fitted, State, finite, recall, require_finite, walked_path
+from service.training.problem import Problem
+from solvers.fitting import trace
+from solvers.recipe import Recipe
+from solvers.resampling import pinned
+from solvers.results import Curve, Fit, Path
+
+_JSON_BYTES_A_VALUE = 20
+
+
+def derive_path(
+    table: Table, description: dict[str, Any], state: State, params: PathQuery, limits: Limits
+) -> bytes:
+    path = path_of(recall(table, description, state), params, limits)
+    return orjson.dumps(path, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def path_of(fitted: Fitted, query: PathQuery, limits: Limits) -> dict[str, Any]:
+    """The fields of a `CoefficientPath`, with arrays for the lists of numbers."""
+    problem, fit = fitted.problem, fitted.fit
+    alpha = 0.0 if problem.spec.type == "ols" else fit.alpha
+    if query == PathQuery() and (fit.curve is not None or isinstance(problem.spec, Stepwise)):
+        return _named(problem, walked_path(fitted, limits), alpha, fit.selected, fit.curve)
+
+    problem, low, high = problem.uncentred(), query.alpha_min, query.alpha_max
+    recipe = _exact(problem.recipe, fit, query.grid)
+    _check_size(problem, recipe, limits)
+    check_budget(problem.rows, recipe, None, limits)
+    if isinstance(problem.spec, Stepwise):
+        recipe = replace(recipe, alphas=_between_knots(fitted, recipe.alphas, query, limits))
+    with problem.solving():
+        path = trace(problem.rows, recipe, None if low or high else alpha, low, high)
+    selected = next(iter(np.flatnonzero(path.alphas == alpha).tolist()), None)
+    return _named(problem, path, alpha, selected, None)
+
+
+def _exact(recipe: Recipe, fit: Fit, grid: int | list[float] | None) -> Recipe:
+    """The model's own penalty, solved exactly at every alpha and with no caps."""
+    return replace(
+        pinned(recipe, fit),
+        alphas=tuple(grid) if isinstance(grid, list) else grid or Recipe.alphas,
+        solver="auto",
+        max_features=None,
+        max_iter=None,
+        tol=None,
+    )
+
+
+def _between_knots(
+    fitted: Fitted, alphas: int | tuple[float, ...], query: PathQuery, limits: Limits
+) -> tuple[float, ...]:
+    """LARS is linear between its knots, so it can be read at any alphas that are listed."""
+    if fitted.problem.spec.type != "lars":
+        detail = "This model's path is made of steps, not alphas. Ask for it with no query."
+        raise Invalid("path_of_steps", detail)
+    if not isinstance(alphas, int):
+        return alphas + alphas[-1:]  # A lone alpha would mean "the knots down to here".
+    low = query.alpha_min or 0.0
+    high = query.alpha_max or max(walked_path(fitted, limits).alphas[0], 10 * low) or 1.0
+    return tuple(np.geomspace(high, low or high / 1000, alphas))
+
+
+def _check_size(problem: Problem, recipe: Recipe, limits: Limits) -> None:
+    points = recipe.alphas if isinstance(recipe.alphas, int) else len(recipe.alphas)
+    rows = problem.rows
+    sparse = recipe.method == "elastic-net" and recipe.l1_ratios == (1.0,)
+    values = points * rows.outputs * (min(rows.terms, rows.count) if sparse else rows.terms)
+    if points > limits.max_fits or values * _JSON_BYTES_A_VALUE > limits.max_json_bytes:
+        detail = f"This path would hold {values:,} coefficients. Ask for fewer `alphas`."
+        raise TooLarge("path_too_large", detail)
+
+
+def _named(
+    problem: Problem, path: Path, alpha: float | None, selected: int | None, curve: Curve | None
+) -> dict[str, Any]:
+    require_finite(path.alphas, path.coefficients, path.intercepts)
+    names = problem.encoding.terms
+    outputs = [
+        {
+            "coefficients": np.ascontiguousarray(path.coefficients[:, output]) + 0.0,
+            "intercepts": path.intercepts[:, output].tolist(),
+        }
+        for output in range(len(problem.target.outputs))
+    ]
+    if alpha is None and selected is not None:
+        alpha = path.alphas[selected]
+    return {
+        "alphas": path.alphas.tolist(),
+        "terms": [names[term] for term in path.terms],
+        **by_output(problem.target.outputs, outputs),
+        "nonzero": path.coefficients.any(axis=1).sum(axis=1).tolist(),
+        "train_mse": _figures(path.errors),
+        "kkt_residuals": _figures(path.kkt_residuals),
+        "entry_order": [("" if enters else "-") + names[term] for term, enters in path.events],
+        "selected_alpha": finite(alpha),
+        "selected": selected,
+        "cv": curve and {"mean": _figures(curve.mean), "se": _figures(curve.se)},
+    }
+
+
+def _figures(values: np.ndarray) -> list[float | None]:
+    return [finite(value) for value in values.tolist()]

@@ -1,0 +1,160 @@
+"""A table and a spec, posed as the solvers take them: rows, a recipe and a validation."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from api_schemas.notices import Notice
+from api_schemas.options import CrossValidation, Polynomial
+from api_schemas.specs import AnySpec, Classification, Ols
+from service.errors import Invalid
+from service.limits import Limits
+from service.tables.encoding.encoding import Encoding
+from service.tables.encoding.learning import Choices, learn_encoding, relearn_fills
+from service.tables.encoding.rows import design_rows
+from service.tables.encoding.target import Target, learn_target
+from service.tables.table import Table
+from service.training.class_weights import class_factors
+from service.training.folds import make_folds, training_rows
+from service.training.recipes import make_recipe
+from service.training.selection import Selection, roles, select_rows
+from solvers.arrays import Floats, Indices
+from solvers.errors import Unsolvable
+from solvers.fitting import can_leave_one_out
+from solvers.recipe import Folds, Recipe, Validation
+from solvers.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Arrays with one value a row cover the training rows, in the table's order."""
+
+    table: Table
+    spec: AnySpec
+    selection: Selection
+    encoding: Encoding
+    target: Target
+    notices: Sequence[Notice] = ()
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self._rows(self.encoding)
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return make_recipe(self.spec, self.encoding)
+
+    @cached_property
+    def validation(self) -> Validation:
+        """The spec's own; None where it has no `cv`."""
+        cv = getattr(self.spec, "cv", None)
+        return cv and self.validation_by(cv)
+
+    @cached_property
+    def classes(self) -> Indices | None:
+        if self.target.classes is None:
+            return None
+        frames = self.table.frames(self.target.names)
+        indices = np.concatenate([self.target.class_indices(frame) for frame in frames])
+        return indices[self.selection.train]
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """From the weight column, without the class weights."""
+        name = self.spec.weight
+        return None if name is None else self.table.column(name).to_numpy()[self.selection.train]
+
+    @property
+    def has_exact_loo(self) -> bool:
+        return self.recipe.method == "ridge" and self.recipe.lower is None
+
+    def validation_by(self, cv: CrossValidation) -> Validation:
+        if cv.folds == "loo" and cv.group is None and self.has_exact_loo and self.rows.count > 1:
+            if can_leave_one_out(self.rows):
+                return "loo"
+            cv = cv.model_copy(update={"folds": 5})
+        folds = make_folds(self.table, self.selection.train, cv, self.classes)
+        if not self.encoding.imputes:
+            return folds
+        return replace(folds, encoded_for=lambda fold: self._encoded_for(folds, fold))
+
+    def uncentred(self) -> "Problem":
+        """With plain powers, which a penalty or a minimum norm must see."""
+        return replace(self, encoding=self.encoding.uncentred()) if self.encoding.centred else self
+
+    def column_of(self, term: int) -> str:
+        """The feature behind a term. A product goes by its own name."""
+        encoding = self.encoding
+        if term < encoding.numeric_terms:
+            return encoding.terms[term]
+        return encoding.factors[self._factor_of[term - encoding.numeric_terms]].column
+
+    @contextmanager
+    def solving(self) -> Iterator[None]:
+        """Puts names to a solver's refusal."""
+        try:
+            yield
+        except Unsolvable as error:
+            column = None if error.term is None else self.column_of(error.term)
+            detail = str(error) if column is None else f'Column "{column}": {error}'
+            raise Invalid("unsolvable", detail, column) from error
+
+    @cached_property
+    def _factor_of(self) -> Indices:
+        widths = [factor.width for factor in self.encoding.factors]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @cached_property
+    def _class_factors(self) -> Floats | None:
+        wanted = getattr(self.spec, "class_weight", None)
+        if not wanted or self.classes is None or self.target.classes is None:
+            return None
+        return class_factors(wanted, self.target.classes, self.classes, self.weights)[self.classes]
+
+    def _rows(self, encoding: Encoding) -> Rows:
+        train = self.selection.train
+        return design_rows(self.table, encoding, self.target, train, self._class_factors)
+
+    def _encoded_for(self, folds: Folds, fold: int) -> Rows:
+        teachers = training_rows(self.selection.train, folds, fold)
+        return self._rows(relearn_fills(self.encoding, self.table, teachers, self.spec.weight))
+
+
+def pose(table: Table, spec: AnySpec, limits: Limits, rows: Selection | None = None) -> Problem:
+    """Learns the encoding from the training rows: those of the spec, unless `rows` are given."""
+    selection = rows or select_rows(table, spec)
+    target = learn_target(
+        table,
+        spec.targets,
+        selection.train,
+        classify=isinstance(spec, Classification),
+        transform=getattr(spec, "target_transform", None),
+        offset=getattr(spec, "offset", None),
+        weight=spec.weight,
+    )
+    encoding, notices = learn_encoding(table, _choices(spec), selection.train, limits)
+    return Problem(table, spec, selection, encoding, target, notices)
+
+
+def is_plain_ols(spec: AnySpec) -> bool:
+    """Whether the textbook sampling theory holds: no penalty, bound or selection."""
+    return isinstance(spec, Ols) and not spec.constrained
+
+
+def _choices(spec: AnySpec) -> Choices:
+    polynomial = spec.polynomial or Polynomial(degree=1)
+    return Choices(
+        features=spec.features,
+        exclude=spec.exclude,
+        reserved=[name for _, name in roles(spec)],
+        categorical=spec.categorical,
+        degree=polynomial.degree,
+        interaction_only=polynomial.interaction_only,
+        reference_levels=isinstance(spec, Ols),
+        intercept=spec.fit_intercept,
+        centre_powers=is_plain_ols(spec) and spec.fit_intercept,
+        weight=spec.weight,
+    )

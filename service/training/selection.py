@@ -1,0 +1,143 @@
+"""Which rows train a model, which are held out, and which are dropped."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from api_schemas.models import RowCounts
+from api_schemas.options import Holdout
+from api_schemas.specs import AnySpec
+from service.errors import Invalid
+from service.tables.encoding.choices import require_columns
+from service.tables.encoding.target import has_target
+from service.tables.table import Table
+from service.training.splitting import held_out
+from solvers.arrays import Mask
+
+_TRAIN_WORDS = ["true", "t", "yes", "y", "1", "1.0", "train", "training"]
+_TEST_WORDS = ["false", "f", "no", "n", "0", "0.0", "test", "testing", "holdout", "validation"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    train: Mask
+    holdout: Mask | None
+    counts: RowCounts
+
+
+def roles(spec: AnySpec) -> list[tuple[str, str]]:
+    """The columns that are not features, each after the field that names it."""
+    cv = getattr(spec, "cv", None)
+    others = {
+        "weight": spec.weight,
+        "offset": getattr(spec, "offset", None),
+        "holdout.train_column": spec.holdout.train_column if spec.holdout else None,
+        "cv.group": cv and cv.group,
+        "cv.time": cv and cv.time,
+    }
+    named = [(field, name) for field, name in others.items() if name is not None]
+    return [("target", name) for name in spec.targets] + named
+
+
+def select_rows(table: Table, spec: AnySpec) -> Selection:
+    """Rows are dropped before the holdout is drawn, as if the file had never held them."""
+    targets: set[str] = set()
+    for field, name in roles(spec):
+        require_role(table, name, field, targets)
+        if field == "target":
+            targets.add(name)
+    usable = has_target(table, spec.targets)
+    with_target = int(np.count_nonzero(usable))
+    if not with_target:
+        name = spec.targets[0]
+        raise Invalid("no_rows", f'No row has a target value ("{name}"). Check `target`.', name)
+    if spec.weight is not None:
+        usable = _weighted(table, spec.weight, usable)
+    holdout = _holdout(table, spec.holdout, usable) if spec.holdout else None
+    train = usable if holdout is None else usable & ~holdout
+    kept, trained = int(np.count_nonzero(usable)), int(np.count_nonzero(train))
+    counts = RowCounts(
+        train=trained,
+        holdout=kept - trained,
+        no_target=table.rows - with_target,
+        zero_weight=with_target - kept,
+    )
+    return Selection(train, holdout, counts)
+
+
+def narrowed(rows: Mask, kept: Mask) -> Mask:
+    """`rows`, less those that `kept`, with one entry for each of them, turns down."""
+    result = np.zeros_like(rows)
+    result[rows] = kept
+    return result
+
+
+def complete_column(table: Table, name: str, rows: Mask, role: str) -> pl.Series:
+    """The column's values in the chosen rows, all of which must have one."""
+    values = table.column(name).filter(pl.Series(rows))
+    if values.null_count():
+        row = _row_number(rows, values.is_null().to_numpy())
+        detail = f'Column "{name}" gives no {role} in row {row}. Fill it in, or remove the row.'
+        raise Invalid("missing_value", detail, name, row)
+    return values
+
+
+def require_role(table: Table, name: str, field: str, targets: Container[str]) -> None:
+    """The column must be there and sound, and be a target only if that is its role."""
+    require_columns(table, [name], field)
+    table.require([name])
+    if name in targets:
+        detail = f'Column "{name}" is a target, and `{field}` names it again. Keep one use.'
+        raise Invalid("column_has_two_roles", detail, name)
+
+
+def _weighted(table: Table, name: str, rows: Mask) -> Mask:
+    if table.by_name[name].type != "number":
+        detail = f'Column "{name}" does not hold numbers. Choose another `weight`.'
+        raise Invalid("wrong_column_type", detail, name)
+    weights = complete_column(table, name, rows, "weight").to_numpy()
+    if weights.min() < 0:
+        row = _row_number(rows, weights < 0)
+        detail = f'Column "{name}" has a negative weight in row {row}. Use 0 to leave a row out.'
+        raise Invalid("invalid_weight", detail, name, row)
+    if not weights.any():
+        detail = f'Every weight in "{name}" is 0, which leaves no rows. Choose another `weight`.'
+        raise Invalid("invalid_weight", detail, name)
+    return narrowed(rows, weights > 0)
+
+
+def _holdout(table: Table, holdout: Holdout, rows: Mask) -> Mask:
+    name = holdout.train_column
+    if name is None:
+        test = held_out(int(np.count_nonzero(rows)), holdout.fraction or 0, holdout.seed or 0)
+        mend = "Lower `holdout.fraction`, or remove `holdout`."
+    else:
+        test = _marked_for_testing(table, name, rows)
+        mend = f'Mark rows of both kinds in "{name}", or remove `holdout`.'
+    if test.all() or not test.any():
+        side = "train" if test.all() else "test"
+        raise Invalid("too_few_rows", f"The holdout leaves no rows to {side} on. {mend}", name)
+    return narrowed(rows, test)
+
+
+def _marked_for_testing(table: Table, name: str, rows: Mask) -> Mask:
+    marks = complete_column(table, name, rows, "mark for the holdout").cast(pl.String)
+    words = marks.str.to_lowercase()
+    test = words.is_in(_TEST_WORDS).to_numpy()
+    unclear = ~(test | words.is_in(_TRAIN_WORDS).to_numpy())
+    if unclear.any():
+        row = _row_number(rows, unclear)
+        raise Invalid(
+            "invalid_holdout",
+            f'Column "{name}" holds "{marks[int(unclear.argmax())][:40]}" in row {row}. Mark '
+            "training rows with true, 1 or train, and the others with false, 0 or test.",
+            name,
+            row,
+        )
+    return test
+
+
+def _row_number(rows: Mask, faults: Mask) -> int:
+    return int(np.flatnonzero(rows)[faults.argmax()]) + 1

@@ -1,0 +1,63 @@
+"""What prediction needs for intervals and probabilities."""
+
+from typing import Any
+
+import numpy as np
+
+from api_schemas.options import CrossValidation
+from service.errors import Invalid
+from service.serving.uncertainty import calibration_state, conformal_state, exact_state
+from service.tables.table import Table
+from service.training.fitted import Fitted, State, recall
+from service.training.problem import Problem, is_plain_ols
+from solvers.arrays import Floats
+from solvers.fitting import out_of_fold
+from solvers.inference import infer
+from solvers.recipe import Validation
+from solvers.rows import Block
+
+_FOLDS = 10
+
+
+def derive_uncertainty(
+    table: Table, description: dict[str, Any], state: State, params: None = None
+) -> State:
+    return uncertainty_of(recall(table, description, state))
+
+
+def uncertainty_of(fitted: Fitted) -> State:
+    problem = fitted.problem
+    if is_plain_ols(problem.spec):
+        with problem.solving():
+            return exact_state(infer(problem.rows, problem.recipe, fitted.fit))
+    predictions = held_out_predictions(fitted)
+    if problem.classes is not None:
+        return calibration_state(predictions, problem.classes, problem.weights)
+    return conformal_state(targets(problem) - predictions)
+
+
+def held_out_predictions(fitted: Fitted) -> Floats:
+    """For each training row, on the fitted scale, from a refit that did not see it."""
+    problem = fitted.problem
+    with problem.solving():
+        return out_of_fold(problem.rows, problem.recipe, fitted.fit, validation_for(problem))
+
+
+def validation_for(problem: Problem) -> Validation:
+    """The spec's own, or else the best that is cheap."""
+    if problem.validation is not None:
+        return problem.validation
+    if problem.rows.count < 2:
+        raise Invalid("too_few_rows", "One row cannot be validated. Train on more rows.")
+    few = problem.rows.count if problem.classes is None else np.bincount(problem.classes).max()
+    loo = problem.has_exact_loo or few <= _FOLDS
+    return problem.validation_by(CrossValidation(folds="loo" if loo else _FOLDS))
+
+
+def targets(problem: Problem) -> Floats:
+    """The training rows' outputs, on the fitted scale."""
+    return np.concatenate(list(problem.rows.map(_outputs)))
+
+
+def _outputs(block: Block) -> Floats:
+    return block.y
