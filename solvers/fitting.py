@@ -88,7 +88,7 @@ def out_of_fold(rows: Rows, recipe: Recipe, fit: Fit, validation: Validation) ->
         lane = lanes_of(problem, recipe, alphas, fit.l1_ratio)[0]
         strength = float(lane.strengths[0, 1])
         return leave_one_out.predictions(
-            problem, decompose(problem, lane.penalty.l2, strength), strength
+            problem, decompose(problem, lane.penalty.l2, lane.strengths[:, 1]), strength
         )
     recipe = replace(recipe, relax=(fit.relax,))
 

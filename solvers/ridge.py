@@ -41,9 +41,10 @@ def has_spectrum(problem: Problem) -> bool:
     return not isinstance(problem, SparseProblem) or problem.count <= MAX_SPARSE_KERNEL
 
 
-def decompose(problem: Problem, weights: Floats, least: float) -> Spectrum:
-    """A spectrum that is accurate for strengths from `least` up."""
-    return quick_spectrum(problem, weights, least) or _from_root(problem, weights)
+def decompose(problem: Problem, weights: Floats, strengths: Floats) -> Spectrum:
+    """A spectrum that is accurate over the range of `strengths`."""
+    quick = quick_spectrum(problem, weights, strengths.min())
+    return quick or _from_root(problem, weights, strengths.max())
 
 
 def quick_spectrum(problem: Problem, weights: Floats, least: float) -> Spectrum | None:
@@ -88,7 +89,7 @@ def _from_kernel(problem: Problem, weights: Floats) -> Spectrum:
     return Spectrum(np.maximum(values[:kept], 0.0), problem.y @ left, expand, 0.0, left=left)
 
 
-def _from_root(problem: Problem, weights: Floats) -> Spectrum:
+def _from_root(problem: Problem, weights: Floats, strongest: float) -> Spectrum:
     """From the singular values of G's root, with the rank decided on equilibrated terms."""
     live = problem.scaling.live
     if isinstance(problem, SparseProblem) and problem.count * len(live) > 2**25:
@@ -97,27 +98,35 @@ def _from_root(problem: Problem, weights: Floats) -> Spectrum:
             "and penalty factors above 0."
         )
     root = factorise(problem, live)
-    terms, rank = np.concatenate([root.basic, root.dependent]), len(root.basic)
-    basis, values, projections = np.zeros((problem.terms, rank)), np.empty(0), root.rotated
-    if rank:
-        scales = np.sqrt(weights[terms])
+    basis, values, projections = (
+        np.zeros((problem.terms, len(root.basic))),
+        np.empty(0),
+        root.rotated,
+    )
+    if len(root.basic):
+        scales = np.sqrt(weights)
         # A term with no penalty gets one too slight to register.
-        scales[scales == 0] = 1e-20 * scales[scales > 0].min(initial=1.0)
-        matrix = np.hstack([root.upper, root.upper @ root.null]) / scales
-        left, singular, right = _svd(matrix, graded=scales.max() > 100 * scales.min())
-        basis[terms], values = right / scales[:, None], singular**2
-        projections = root.rotated @ left * singular
+        scales[scales == 0] = max(
+            1e-20 * scales[scales > 0].min(initial=(1 + strongest) ** -0.5), 1e-145
+        )
+        matrix = root.upper / scales[root.basic]
+        ties = root.ties(scales) if len(root.dependent) else None
+        if ties:
+            matrix[:, ties.places] = root.upper[:, ties.places] @ ties.mix
+        left, singular, right = _svd(matrix, graded=scales[live].max() > 100 * scales[live].min())
+        basis[root.basic] = right / scales[root.basic, None]
+        if ties:
+            basis[ties.terms] = ties.spread @ right[ties.places]
+        values, projections = singular**2, root.rotated @ left * singular
     return Spectrum(values, projections, lambda w: w @ basis.T, root.noise, basis, from_root=True)
 
 
 def _svd(matrix: Floats, graded: bool) -> tuple[Floats, Floats, Floats]:
-    """`matrix = left·diag(singular)·rightᵀ`, for a matrix no taller than it is wide."""
+    """`matrix = left·diag(singular)·rightᵀ`."""
     if not graded:
-        left, singular, right = np.linalg.svd(matrix, full_matrices=False)
+        left, singular, right = np.linalg.svd(matrix)
         return left, singular, right.T
     # Jacobi's method keeps small singular values exact however the columns are scaled.
-    square = matrix.shape[0] == matrix.shape[1]
-    options = {"joba": 2, "jobu": 0, "jobv": 0, "jobr": 0, "jobt": 0, "jobp": 0}
-    singular, u, v, work, _, _ = lapack.dgejsv(matrix if square else matrix.T, **options)
-    singular = singular * (work[0] / work[1])
-    return (u, singular, v) if square else (v, singular, u)
+    options = {"joba": 0, "jobu": 0, "jobv": 0, "jobr": 0, "jobt": 0, "jobp": 0}
+    singular, left, right, work, _, _ = lapack.dgejsv(matrix, **options)
+    return left, singular * (work[0] / work[1]), right

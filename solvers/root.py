@@ -17,6 +17,19 @@ NEGLIGIBLE = 1e-12  # of a term's spread: what is left of it, by the others, if 
 
 
 @dataclass(frozen=True)
+class Ties:
+    """The terms that share in a dependency, in coordinates v with `‖v‖ = ‖stretch·b‖`.
+
+    `b[terms] = spread·v` fits as `mix·v` does on the basic terms at `places`, and none is shorter.
+    """
+
+    places: Indices
+    mix: Floats  # lower triangular
+    terms: Indices
+    spread: Floats
+
+
+@dataclass(frozen=True)
 class Root:
     """`Z[:, basic] = Q·upper` and `Z[:, dependent] = Z[:, basic]·null`, with `rotated = yᵀQ`."""
 
@@ -38,16 +51,19 @@ class Root:
         """
         b = np.zeros((len(stretch), basic.shape[1]))
         b[self.basic] = basic
-        tied = self.null.any(axis=1)
-        if tied.any():
-            terms = np.concatenate([self.basic[tied], self.dependent])
-            system = np.hstack([np.eye(tied.sum()), self.null[tied]]).T / stretch[terms, None]
-            # Householder QR copes with rows of any scale if they come largest first.
-            order = np.argsort(-np.abs(system).max(axis=1), kind="stable")
-            q, r, pivots = linalg.qr(system[order], mode="economic", pivoting=True)
-            shortest = q @ solve_upper(r, basic[tied][pivots], transposed=True)
-            b[terms[order]] = shortest / stretch[terms[order], None]
+        if len(self.dependent):
+            ties = self.ties(stretch)
+            b[ties.terms] = ties.spread @ solve_upper(ties.mix.T, basic[ties.places], True)
         return b
+
+    def ties(self, stretch: Floats) -> Ties:
+        tied = np.flatnonzero(self.null.any(axis=1))
+        terms = np.concatenate([self.basic[tied], self.dependent])
+        system = np.hstack([np.eye(len(tied)), self.null[tied]]).T / stretch[terms, None]
+        # Householder QR copes with rows of any scale if they come largest first.
+        order = np.argsort(-np.abs(system).max(axis=1), kind="stable")
+        q, r, pivots = linalg.qr(system[order], mode="economic", pivoting=True)
+        return Ties(tied[pivots], r.T, terms[order], q / stretch[terms[order], None])
 
 
 def solve_upper(upper: Floats, side: Floats, transposed: bool = False) -> Floats:

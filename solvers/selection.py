@@ -140,7 +140,7 @@ class Search:
             )
         lane = lanes_of(whole, self.recipe, alphas, l1_ratio)[0]
         strengths = lane.strengths[:, 1]
-        spectrum = decompose(whole, lane.penalty.l2, strengths.min())
+        spectrum = decompose(whole, lane.penalty.l2, strengths)
         trace = Trace(alphas, np.arange(whole.terms), spectrum.solve(strengths), None, spectrum)
         return Candidates(trace, l1_ratio, curve=leave_one_out.curve(whole, spectrum, strengths))
 

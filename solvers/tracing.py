@@ -151,7 +151,7 @@ def _direct(lanes: list[Lane], alphas: Floats) -> Trace:
             b = root.shortest(root.solve(root.rotated.T), problem.scaling.stretch).T
             return Trace(alphas, terms, np.tile(b, (len(alphas), 1, 1)), None, root=root)
     else:
-        spectrum = ridge.decompose(problem, weights, strengths.min())
+        spectrum = ridge.decompose(problem, weights, strengths)
     return Trace(alphas, terms, spectrum.solve(strengths), None, spectrum)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from solvers.fitting import fit
+from solvers.kernels.cholesky import empty_factor, remove
 from solvers.recipe import Folds, Recipe
 from solvers.rows import rows_of
 
@@ -20,4 +21,5 @@ def warm_up() -> None:
         fit(rows, Recipe("ridge", alphas=(1.0, 0.1)), "loo")
         fit(rows, Recipe("lars"))
         fit(rows, Recipe("ols"))
+    remove(empty_factor(1)._replace(size=np.ones(1, np.intp)), 0)
     fit(rows_of(sp.csr_array(x[:, :3]), y), lasso, folds)

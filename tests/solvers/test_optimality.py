@@ -1,0 +1,118 @@
+"""Every point of every path meets its optimality conditions, on awkward data too."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from solvers.fitting import fit, trace
+from solvers.recipe import Recipe
+from solvers.rows import rows_of
+from tests.solvers.oracles import correlated, kkt_residual, rows_of_path
+
+SHAPES = [(60, 8), (12, 30), (5, 3), (90, 70), (25, 420)]
+
+
+@st.composite
+def tables(draw):
+    seed, (rows, terms) = draw(st.integers(0, 10**6)), draw(st.sampled_from(SHAPES))
+    random = np.random.default_rng(seed)
+    x, y = correlated(seed, rows, terms, noise=draw(st.sampled_from([0.0, 1.0])))
+    if draw(st.booleans()):  # Few distinct values make ties.
+        x, y = np.sign(x), np.round(y)
+    if draw(st.booleans()):
+        x[:, 1], x[:, -1] = -x[:, 0], 0.1
+    if draw(st.booleans()) and terms > 5:
+        x[:, 4] = x[:, 2] + x[:, 3]
+    if draw(st.booleans()):
+        x *= 10.0 ** random.integers(-3, 4, terms)
+    weight = random.uniform(0.1, 3, rows) * draw(st.sampled_from([1e-12, 1, 1e12]))
+    return (
+        np.asarray(x, order=draw(st.sampled_from("CF"))),
+        y,
+        draw(st.sampled_from([None, weight])),
+    )
+
+
+@st.composite
+def recipes(draw, terms, solver):
+    random = np.random.default_rng(draw(st.integers(0, 10**6)))
+    options = {"standardize": draw(st.booleans()), "intercept": draw(st.booleans())}
+    bounds = draw(st.sampled_from(["none", "none", "positive"] + ["box"] * (solver != "lars")))
+    if bounds == "positive":
+        options["lower"] = np.zeros(terms)
+    if bounds == "box":
+        options["lower"] = random.choice([-np.inf, -0.3, 0, 0.01], terms, p=[0.5, 0.3, 0.15, 0.05])
+        options["upper"] = random.choice([np.inf, 0.2], terms)
+    if draw(st.booleans()):
+        options["factors"] = random.uniform(0.5, 2, terms) * (np.arange(terms) != 2)
+    method = draw(st.sampled_from(["elastic-net"] * 3 + ["ridge"] * (solver == "auto")))
+    ratio = draw(st.sampled_from([1.0, 1.0, 0.5, 0.05]))
+    seed = draw(st.sampled_from([None, 3]))
+    return Recipe(method, 20, (ratio,), solver=solver, shuffle_seed=seed, **options)
+
+
+def assert_optimal_path(x, y, weight, recipe, stored=None):
+    path = trace(rows_of(x if stored is None else stored, y, weight), recipe)
+    points = zip(path.alphas, rows_of_path(path, x.shape[1]), strict=True)
+    assert max(kkt_residual(x, y, recipe, alpha, b, weight) for alpha, b in points) <= 1e-9
+    assert path.kkt_residuals.max() <= 1e-9
+
+
+@pytest.mark.parametrize(
+    ("solver", "examples"), [("auto", 150), ("lars", 40), ("coordinate-descent", 25)]
+)
+def test_every_point_of_a_path_is_optimal(solver, examples):
+    @settings(max_examples=examples, derandomize=True, deadline=None, database=None)
+    @given(st.data())
+    def check(data):
+        x, y, weight = data.draw(tables())
+        assert_optimal_path(x, y, weight, data.draw(recipes(x.shape[1], solver)))
+
+    check()
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(st.data())
+def test_a_single_fit_is_optimal_at_any_alpha(data):
+    x, y, weight = data.draw(tables())
+    drawn = data.draw(recipes(x.shape[1], "auto"))
+    alpha = data.draw(st.sampled_from([0.0, 1e-300, 1e-12, 1e-5, 0.1, 1e6, 1e300]))
+    method = data.draw(st.sampled_from([drawn.method, "ols"]))
+    recipe = Recipe(**{**vars(drawn), "alphas": (alpha,), "method": method})
+    model = fit(rows_of(x, y, weight), recipe)
+    assert kkt_residual(x, y, recipe, model.alpha, model.coefficients[0], weight) <= 1e-9
+    assert model.converged
+
+
+@pytest.mark.parametrize("method", ["elastic-net", "ridge"])
+@pytest.mark.parametrize("rows", [300, 4100])
+def test_sparse_paths_are_optimal(method, rows):
+    random = np.random.default_rng(0)
+    x = sp.random_array((rows, 2600), density=3 / rows, rng=random).toarray()
+    x[:, 0], x[:, 1] = 1.7e9 + random.standard_normal(rows), 0.1
+    y = (
+        x[:, 2:40] @ random.standard_normal(38)
+        + 0.1 * (x[:, 0] - 1.7e9)
+        + 0.05 * random.standard_normal(rows)
+    )
+    assert_optimal_path(x, y, random.uniform(0.5, 2, rows), Recipe(method, 4), sp.csr_array(x))
+
+
+def test_the_oracle_rejects_a_slightly_wrong_answer():
+    x, y = correlated(0, 60, 8)
+    recipe = Recipe("elastic-net", (0.1,))
+    b = fit(rows_of(x, y), recipe).coefficients[0]
+    assert kkt_residual(x, y, recipe, 0.1, b * (1 + 1e-7)) > 1e-9
+
+
+@pytest.mark.parametrize("solver", ["auto", "coordinate-descent", "lars"])
+def test_a_cap_on_iterations_is_reported_with_its_true_residual(solver):
+    x, y = correlated(1, 80, 40)
+    recipe = Recipe("elastic-net", (1e-3,), solver=solver, max_iter=1)
+    model = fit(rows_of(x, y), recipe)
+    assert not model.converged
+    assert model.kkt_residual == pytest.approx(
+        kkt_residual(x, y, recipe, 1e-3, model.coefficients[0])
+    )

@@ -1,0 +1,37 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import numpy as np, scipy.sparse as sp
+from solvers.fitting import fit
+from solvers.inference import infer
+from solvers.kernels.jit import KERNELS
+from solvers.recipe import Folds, Recipe
+from solvers.rows import rows_of
+from solvers.warmup import warm_up
+
+warm_up()
+before = {kernel: len(kernel.signatures) for kernel in KERNELS}
+random = np.random.default_rng(0)
+folds = Folds((np.arange(20) % 2).astype(np.int8), 2)
+for terms in (1, 4, 230):
+    x = random.standard_normal((20, terms))
+    locked, gaps = np.asfortranarray(x), np.where(x > 2, np.nan, x)
+    locked.flags.writeable = False
+    for own in (x, locked, gaps, sp.csr_array(x), sp.csr_array(np.tile(x, 12) * (x[:, :1] > 0))):
+        for y in (x[:, 0] ** 3, np.asfortranarray(random.standard_normal((20, 2)))):
+            rows = rows_of(own, y, random.uniform(1, 2, 20))
+            fit(rows, Recipe("ridge", (1, 2)), "loo")
+            fit(rows, Recipe("elastic-net", 3, (1, 0.5), relax=(0,)), folds)
+            fit(rows, Recipe("elastic-net", (1,), solver="coordinate-descent", shuffle_seed=1))
+            fit(rows, Recipe("ridge", (1,), lower=np.zeros(rows.terms), intercept=False))
+            if rows.terms < 2500:
+                fit(rows, Recipe("lars"), folds)
+                infer(rows, Recipe("ols"), fit(rows, Recipe("ols")))
+print([kernel.signatures for kernel in KERNELS if len(kernel.signatures) > before[kernel]])
+"""
+
+
+def test_no_kernel_compiles_after_the_warm_up():
+    result = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
+    assert (result.stdout.strip(), result.stderr) == ("[]", "")
