@@ -12,10 +12,10 @@ from service.limits import GIB, Limits
 from service.telemetry.settings import LogSettings
 
 
-class Settings(BaseSettings, AccessSettings, LogSettings, Limits, frozen=True):
-    model_config = SettingsConfigDict(env_prefix="RIATA_", env_ignore_empty=True)
+class Settings(BaseSettings, AccessSettings, LogSettings, Limits):  # type: ignore[misc]
+    model_config = SettingsConfigDict(env_prefix="RIATA_", env_ignore_empty=True, frozen=True)
 
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=65535)
     workers: PositiveInt = 1  # HTTP processes; each has its own job workers and model cache
 
     # Scratch files live here, as do the catalogue and the artefacts unless a URL moves them.
@@ -28,7 +28,7 @@ class Settings(BaseSettings, AccessSettings, LogSettings, Limits, frozen=True):
     job_workers: NonNegativeInt = 2  # jobs run at once; with 0, other replicas run them
     job_memory_bytes: PositiveInt | None = None  # the most that one job worker may allocate
     max_queued_jobs: PositiveInt = 100
-    lease_seconds: int = Field(15, ge=3)  # a process silent for this long is taken for dead
+    lease_seconds: int = Field(default=15, ge=3)  # a process silent for this long is taken for dead
     shutdown_seconds: NonNegativeInt = 20
     model_cache_bytes: PositiveInt = GIB // 4
     model_cache_size: PositiveInt = 500

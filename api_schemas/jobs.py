@@ -1,0 +1,21 @@
+"""Jobs: training that a caller can watch and cancel."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from api_schemas.errors import Problem
+
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Job(BaseModel):
+    id: str
+    state: JobState
+    progress: float = Field(description="The share done, from 0 to 1.")
+    model: str | None = Field(description="The id of the model, once the job has succeeded.")
+    error: Problem | None = Field(description="Why the job failed.")
+    attempts: int = Field(description="Above 1 where the job was resumed after a crash.")
+    created_at: datetime
+    finished_at: datetime | None

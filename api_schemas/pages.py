@@ -1,0 +1,55 @@
+"""Lists, a page at a time and newest first."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from api_schemas.jobs import Job, JobState
+from api_schemas.models import ModelSummary
+from api_schemas.options import ModelName, Options
+
+
+class PageQuery(Options):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str | None = Field(
+        None, pattern=r"^[0-9]{1,18}$", description="The `next` of the page before."
+    )
+
+    @property
+    def filters(self) -> dict[str, str]:
+        return self.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
+
+
+class ModelQuery(PageQuery):
+    name: ModelName | None = Field(None, description="Only the versions of this name.")
+    dataset: str | None = Field(
+        None, pattern=r"^[0-9a-f]{1,64}$", description="Only the models of this dataset."
+    )
+
+
+class JobQuery(PageQuery):
+    state: JobState | None = None
+
+
+class DatasetSummary(BaseModel):
+    id: str
+    created_at: datetime
+    rows: int
+    column_count: int
+    sha256: str = Field(description="Of the file as it was uploaded.")
+
+
+class Page(BaseModel):
+    next: str | None = Field(description="The `cursor` of the next page; null on the last.")
+
+
+class DatasetPage(Page):
+    items: list[DatasetSummary]
+
+
+class ModelPage(Page):
+    items: list[ModelSummary]
+
+
+class JobPage(Page):
+    items: list[Job]

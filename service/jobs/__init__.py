@@ -1,0 +1,1 @@
+"""Work that leaves the HTTP process: the worker processes, their tasks, and durable jobs."""

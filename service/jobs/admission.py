@@ -1,0 +1,62 @@
+"""Entering a job in the catalogue, or finding the one that an earlier try of the request made."""
+
+import sqlalchemy as sa
+
+from service.jobs.sources import StoredDataset, TrainingOrder, Upload
+from service.storage import datasets, holdings, jobs, runners
+from service.storage.artefacts import Artefact
+from service.storage.jobs import Claim
+from service.storage.lookups import Retry, Row
+from service.storage.schema import new_id
+from service.storage.store import Store, runner_of
+
+
+def admit_claimed(
+    db: sa.Connection, order: TrainingOrder, retry: Retry | None, claim: Claim, room: int | None
+) -> Row | None:
+    """For a caller who waits. With no `room` to check, it runs at once. Gives any earlier job."""
+    if earlier := jobs.made_earlier(db, retry):
+        return earlier
+    if room is not None:
+        jobs.require_room(db, room)
+    jobs.add(db, claim.job, room is None, retry, runner=claim.runner, dataset=_pin(db, order))
+    return None
+
+
+def admit_durable(
+    store: Store, order: TrainingOrder, retry: Retry | None, folder: str, room: int
+) -> Row:
+    """With its upload stored in `folder`, so that any replica can run it, now or after a crash."""
+    with store.database.read() as db:  # spares the upload's copy; the transaction asks again
+        if earlier := jobs.made_earlier(db, retry):
+            return earlier
+        jobs.require_room(db, room)
+    keys, source = [], order.source
+    if isinstance(source, Upload) and not isinstance(source.content, Artefact):
+        keys.append(store.artefacts.put(f"{folder}/upload", source.content, source.sha256).key)
+        store.artefacts.seal(folder)
+    with store.database.write() as db:
+        if not (earlier := jobs.made_earlier(db, retry)):
+            jobs.require_room(db, room)
+            runners.require_alive(db, runner_of(folder))
+            jobs.add(
+                db, job := new_id(), False, retry, work=order.to_json(), dataset=_pin(db, order)
+            )
+            holdings.hold(db, job, keys)
+            return jobs.find(db, job)
+    store.artefacts.delete_folder(folder)
+    return earlier
+
+
+def claim_next(db: sa.Connection, runner: str) -> tuple[Claim, TrainingOrder] | None:
+    if not (job := jobs.claim_next(db, runner)):
+        return None
+    upload_key = next(iter(holdings.held_by(db, job.id)), None)
+    return Claim(job.id, runner), TrainingOrder.from_json(job.work, upload_key)
+
+
+def _pin(db: sa.Connection, order: TrainingOrder) -> str | None:
+    if not isinstance(order.source, StoredDataset):
+        return None
+    datasets.require(db, order.source.id, order.keep_dataset)
+    return order.source.id

@@ -1,0 +1,38 @@
+"""What passes between the HTTP process and its own workers: pickles, each after its length."""
+
+import pickle
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+LENGTH = struct.Struct("!Q")
+
+# As "module:name", the function is imported in the worker alone, with all that it needs.
+Function = Callable[..., Any] | str
+
+
+@dataclass(frozen=True)
+class Call:
+    """Asks for `task(workbench, *args)`, which may write to the artefact folder `folder`."""
+
+    task: Function
+    args: tuple[Any, ...]
+    folder: str
+    request_id: str | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    share: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    value: Any = None
+    error: Exception | None = None
+
+
+def framed(message: object) -> bytes:
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(body)) + body

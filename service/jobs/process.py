@@ -1,0 +1,85 @@
+"""One worker process, as its parent sees it."""
+
+import asyncio
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from service.errors import Unavailable
+from service.jobs.messages import LENGTH, Outcome, Progress, framed
+
+# -P keeps the working directory off the import path: it may hold a `service` of the user's own.
+_COMMAND = (sys.executable, "-P", "-m", "service.jobs.worker")
+
+
+class WorkerProcess:
+    _writer: asyncio.StreamWriter
+    gone: asyncio.Task[int]  # gives the exit status
+
+    async def launch(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # The worker exits when its standard input closes, which this process's death ensures.
+            self._process = subprocess.Popen(
+                [*_COMMAND, str(theirs.fileno())], stdin=subprocess.PIPE, pass_fds=[theirs.fileno()]
+            )
+        reader, self._writer = await asyncio.open_connection(sock=ours, limit=2**22)
+        self._outcome: asyncio.Future[Outcome] = asyncio.Future()
+        self._on_progress: Callable[[float], None] | None = None
+        self.gone = asyncio.create_task(self._listen(reader))
+
+    @property
+    def alive(self) -> bool:
+        return not self.gone.done() and self._process.poll() is None
+
+    async def ask(self, message: object, on_progress: Callable[[float], None] | None = None) -> Any:
+        """Cancelling this kills the worker, since nothing less stops a running kernel."""
+        self._outcome, self._on_progress = asyncio.Future(), on_progress
+        self._writer.write(framed(message))
+        try:
+            either: list[asyncio.Future[Any]] = [self._outcome, self.gone]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            await self.kill()
+            raise
+        if not self._outcome.done():
+            raise _crashed(self.gone.result())
+        outcome, self._outcome = self._outcome.result(), asyncio.Future()
+        if outcome.error:
+            raise outcome.error
+        return outcome.value
+
+    async def kill(self) -> None:
+        self._process.kill()
+        await asyncio.wait([self.gone])
+
+    async def _listen(self, reader: asyncio.StreamReader) -> int:
+        try:
+            with suppress(asyncio.IncompleteReadError, ConnectionError):
+                while True:
+                    [length] = LENGTH.unpack(await reader.readexactly(LENGTH.size))
+                    self._deliver(pickle.loads(await reader.readexactly(length)))
+        finally:
+            self._writer.close()
+            await asyncio.to_thread(self._process.communicate)  # closes its input, and waits
+        return self._process.returncode
+
+    def _deliver(self, message: Outcome | Progress) -> None:
+        if isinstance(message, Outcome):
+            self._outcome.set_result(message)
+        elif self._on_progress:
+            self._on_progress(message.share)
+
+
+def _crashed(status: int) -> Unavailable:
+    how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return Unavailable(
+        "worker_crashed",
+        f"The process doing this work died ({how}), most likely for want of memory. Nothing else "
+        "was affected. Try again with fewer columns or levels, or give the service more memory.",
+    )

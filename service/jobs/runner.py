@@ -1,0 +1,213 @@
+"""Runs this process's share of the jobs: those its callers wait for, and those it claims."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from service.errors import RiataError
+from service.jobs import admission
+from service.jobs.sources import TrainingOrder
+from service.jobs.workshop import Workshop
+from service.serving.cache import ModelCache
+from service.settings import Settings
+from service.storage import jobs, runners
+from service.storage.documents import Stored
+from service.storage.jobs import Claim
+from service.storage.lookups import Retry, Row
+from service.storage.schema import new_id
+from service.storage.store import Store, new_folder
+from service.telemetry.logs import request_id
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Active:
+    claim: Claim
+    task: asyncio.Task[Stored] = field(init=False)
+    has_slot: bool = False
+    progress: float = 0
+
+    def advance(self, share: float) -> None:
+        self.progress = max(self.progress, min(share, 1))
+
+    def abort(self) -> None:
+        if not self.task.cancelling():  # a second cancellation would cut its clearing up short
+            self.task.cancel()
+
+
+class Runner:
+    def __init__(
+        self, settings: Settings, store: Store, workshop: Workshop, cache: ModelCache
+    ) -> None:
+        self._settings, self._store, self._workshop, self._cache = settings, store, workshop, cache
+        self._database = store.database
+        self._slots = asyncio.Semaphore(settings.job_workers)
+        self._active: dict[str, _Active] = {}
+        self._unrecorded: dict[str, RiataError] = {}  # failures that the catalogue could not take
+        self._work_waiting = asyncio.Event()
+        self._claiming = asyncio.Lock()
+        self._stopping = False
+        self.queue_depth = self.running = 0  # of all replicas, as last seen
+
+    async def train(self, order: TrainingOrder, retry: Retry | None = None) -> Stored:
+        """Run a job and wait for its model."""
+        if not self._settings.job_workers:
+            return await self._model_of((await self.submit(order, retry)).id)
+        active = _Active(Claim(new_id(), self._workshop.runner))
+        self._launch(active, self._admit_and_execute(active, order, retry))
+        await asyncio.wait([active.task])
+        if active.task.cancelled():
+            return await self._model_of(active.claim.job)
+        return active.task.result()
+
+    async def submit(self, order: TrainingOrder, retry: Retry | None = None) -> Row:
+        """Queue a job that outlives this process."""
+        folder, room = new_folder(self._workshop.runner), self._settings.max_queued_jobs
+        try:
+            job = await asyncio.to_thread(
+                admission.admit_durable, self._store, order, retry, folder, room
+            )
+        except RiataError:
+            await asyncio.to_thread(self._workshop.discard, folder)
+            raise
+        self._work_waiting.set()
+        return job
+
+    async def cancel(self, job_id: str) -> Row:
+        job = await asyncio.to_thread(self._store.remove, jobs.cancel, job_id)
+        if job.state == "cancelled" and (active := self._active.get(job_id)):
+            active.abort()
+            await asyncio.wait([active.task])
+        return job
+
+    async def dispatch(self) -> None:
+        """Claim queued jobs as slots come free, until cancelled."""
+        while await self._work_waiting.wait():
+            await self._slots.acquire()
+            self._work_waiting.clear()
+            async with self._claiming:
+                if claimed := await self._claim():
+                    active = _Active(claimed[0], has_slot=True)
+                    self._launch(active, self._execute(active, claimed[1], durable=True))
+                    self._work_waiting.set()
+                else:
+                    self._slots.release()
+
+    async def reconcile(self) -> None:
+        """Bring the catalogue and the work under way here into agreement."""
+        async with self._claiming:
+            before = dict(self._active)
+            unfinished = await asyncio.to_thread(self._database.ask, jobs.unfinished)
+            known = self._active | before
+        self.running = sum(job.state == "running" for job in unfinished)
+        self.queue_depth = len(unfinished) - self.running
+        if any(job.runner is None for job in unfinished):
+            self._work_waiting.set()
+        ours = {job.id: job for job in unfinished if job.runner == self._workshop.runner}
+        if doubtful := [active.claim for job, active in before.items() if job not in ours]:
+            for claim in await asyncio.to_thread(self._database.ask, jobs.lost, doubtful):
+                before[claim.job].abort()
+        for job in ours.keys() - known.keys():
+            error = self._unrecorded.pop(job, None) or runners.interrupted()
+            await self._record_failure(Claim(job, ours[job].runner), error)
+        if progress := {
+            active.claim: active.progress
+            for job, active in before.items()
+            if job in ours and active.progress > ours[job].progress
+        }:
+            await self._note(jobs.report, progress)
+
+    async def drain(self) -> None:
+        """Claim no more, and give the jobs under way a while to finish."""
+        async with self._claiming:
+            self._stopping = True
+        if tasks := [active.task for active in self._active.values()]:
+            await asyncio.wait(tasks, timeout=self._settings.shutdown_seconds)
+
+    async def abort_all(self) -> None:
+        for active in self._active.values():
+            active.abort()
+        if self._active:
+            await asyncio.wait([active.task for active in self._active.values()])
+
+    async def _claim(self) -> tuple[Claim, TrainingOrder] | None:
+        if self._workshop.pool.ready and not self._stopping:
+            with suppress(RiataError):  # logged already; `reconcile` will find the job again
+                return await self._note(admission.claim_next, self._workshop.runner)
+        return None
+
+    def _launch(self, active: _Active, work: Coroutine[Any, Any, Stored]) -> None:
+        def ended(task: asyncio.Task[Stored]) -> None:
+            if self._active.get(active.claim.job) is active:
+                del self._active[active.claim.job]
+            self._give_up_slot(active)
+            error = None if task.cancelled() else task.exception()
+            if error and not isinstance(error, RiataError):
+                log.error("A job broke off", exc_info=error, extra={"job": active.claim.job})
+
+        self._active[active.claim.job] = active
+        active.task = asyncio.create_task(work)
+        active.task.add_done_callback(ended)
+
+    async def _admit_and_execute(
+        self, active: _Active, order: TrainingOrder, retry: Retry | None
+    ) -> Stored:
+        if not self._slots.locked():
+            active.has_slot = await self._slots.acquire()
+        room = None if active.has_slot else self._settings.max_queued_jobs
+        if earlier := await self._note(admission.admit_claimed, order, retry, active.claim, room):
+            self._give_up_slot(active)
+            return await self._model_of(earlier.id)
+        return await self._execute(active, order)
+
+    async def _execute(
+        self, active: _Active, order: TrainingOrder, durable: bool = False
+    ) -> Stored:
+        claim = active.claim
+        if durable:
+            request_id.set(claim.job)
+        try:
+            if not active.has_slot:
+                active.has_slot = await self._slots.acquire()
+                await self._note(jobs.start, claim)
+            model = await self._workshop.run_admitted(
+                "train_model", (order, claim), writes=True, on_progress=active.advance
+            )
+        except RiataError as error:
+            await self._record_failure(claim, error)
+            raise
+        if order.spec.name:
+            self._cache.forget_references()
+        return model
+
+    async def _record_failure(self, claim: Claim, error: RiataError) -> None:
+        log.info("A job gave no model", extra={"job": claim.job, "code": error.code})
+        try:
+            await asyncio.to_thread(self._store.remove, jobs.fail, claim, error)
+        except RiataError:
+            self._unrecorded[claim.job] = error
+
+    async def _model_of(self, job_id: str) -> Stored:
+        """Wait for a job that another request began, perhaps on another replica."""
+        pause = 0.005
+        while not (
+            job := await asyncio.to_thread(self._database.ask, jobs.find, job_id)
+        ).finished_at:
+            await asyncio.sleep(pause := min(pause * 1.3, 0.25))
+        if not job.model:
+            raise jobs.error_of(job)
+        self._cache.forget_references()
+        return Stored(job.model, (await self._cache.find(job.model)).document())
+
+    async def _note(self, change: Callable[..., Any], *args: Any) -> Any:
+        """A change that promises a caller nothing, and so need not wait for the disk."""
+        return await asyncio.to_thread(self._database.change, change, *args, synced=False)
+
+    def _give_up_slot(self, active: _Active) -> None:
+        if active.has_slot:
+            active.has_slot = False
+            self._slots.release()

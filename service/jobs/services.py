@@ -1,0 +1,135 @@
+"""The parts of one HTTP process, their upkeep, and the ways in which routes put workers to use."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from service.errors import RiataError, Unavailable
+from service.jobs.messages import Function
+from service.jobs.runner import Runner
+from service.jobs.sources import Source
+from service.jobs.workshop import Workshop
+from service.serving.cache import LoadedModel, ModelCache, Sized
+from service.settings import Settings
+from service.storage import derivations, models, packing
+from service.storage.artefacts import Damaged, digest
+from service.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.2
+_TIDY_SECONDS = 1
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.limits = settings, settings.limits
+        self.store = Store(settings)
+        self.cache = ModelCache(self.store, settings.model_cache_size, settings.model_cache_bytes)
+        self.workshop = Workshop(settings, self.store)
+        self.runner = Runner(settings, self.store, self.workshop, self.cache)
+
+    async def ask(self, query: Callable[..., Any], *args: Any) -> Any:
+        """`query(connection, *args)` on the catalogue, off the event loop."""
+        return await asyncio.to_thread(self.store.database.ask, query, *args)
+
+    async def change_registry(self, change: Callable[..., Any], *args: Any) -> Any:
+        try:
+            return await asyncio.to_thread(self.store.remove, change, *args)
+        finally:
+            self.cache.forget_references()
+
+    async def derive(self, model: LoadedModel, function: Function, params: Any = None) -> Any:
+        """`function(table, description, state, params)`, computed once and then stored."""
+        name = (
+            function if isinstance(function, str) else f"{function.__module__}:{function.__name__}"
+        )
+        question = digest(to_json([name, params]))
+
+        async def load() -> Sized:
+            stored = await asyncio.to_thread(self._stored_answer, model.record.id, question)
+            task = "derive", model.record, question, function, params
+            return stored or await self.workshop.run(*task, writes=True)
+
+        return await self.cache.get((model.record.id, question), load)
+
+    async def apply(
+        self, model: LoadedModel, source: Source, function: Function, *args: Any
+    ) -> Any:
+        """`function(predictor, table, *args)`, with the table read as the model expects."""
+        return await self.workshop.run("apply", model.record, source, function, *args)
+
+    async def on_table(self, source: Source, function: Function, *args: Any) -> Any:
+        """`function(table, *args)`."""
+        return await self.workshop.run("on_table", source, function, *args)
+
+    async def on_model(self, model: LoadedModel, function: Function, *args: Any) -> Any:
+        """`function(description, state, *args)`."""
+        return await self.workshop.run("on_model", model.record, function, *args)
+
+    def scratch_path(self) -> Path:
+        return self.workshop.scratch_path()
+
+    async def require_ready(self) -> None:
+        if not self.workshop.pool.ready:
+            raise Unavailable("not_ready", "The job workers are starting. Try again shortly.")
+        await self.ask(models.changes)
+        await asyncio.to_thread(self.store.artefacts.check)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self.workshop.pool.start()
+        await asyncio.to_thread(self._open)
+        chores = [
+            asyncio.create_task(chore)
+            for chore in (
+                self.runner.dispatch(),
+                _every(_WATCH_SECONDS, self.cache.notice_changes),
+                _every(_WATCH_SECONDS, self.runner.reconcile),
+                _every(self.settings.lease_seconds / 5, self.workshop.keep_lease),
+                _every(_TIDY_SECONDS, lambda: asyncio.to_thread(self.workshop.tidy)),
+            )
+        ]
+        try:
+            yield
+        finally:
+            await self.runner.drain()
+            for chore in chores:
+                chore.cancel()
+            await asyncio.wait(chores)
+            await self.runner.abort_all()
+            await self.workshop.pool.stop()
+            await asyncio.to_thread(self._close)
+
+    def _open(self) -> None:
+        self.store.database.migrate()
+        self.workshop.take_lease()
+
+    def _close(self) -> None:
+        with suppress(RiataError):  # logged already; the lease will lapse instead
+            self.store.retire(self.workshop.runner)
+            self.workshop.sweep_scratch()
+        self.store.database.engine.dispose()
+
+    def _stored_answer(self, model: str, question: str) -> Sized | None:
+        if file := self.store.database.ask(derivations.find, model, question):
+            with suppress(Damaged):  # it can be computed again
+                content = self.store.artefacts.read(file)
+                return packing.unpack(content)["answer"], len(content)
+        return None
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except RiataError:  # storage is down or full, and has said so in the log
+            await asyncio.sleep(1)
+        except Exception:
+            log.exception("Upkeep failed")
+        await asyncio.sleep(seconds)

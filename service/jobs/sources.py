@@ -1,0 +1,57 @@
+"""Where a task finds its table, and an order for a model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import orjson
+
+from api_schemas.datasets import ReadOptions
+from api_schemas.specs import AnySpec, SpecDocument
+from service.storage.artefacts import Artefact, digest
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file yet to be read: in memory, in scratch, or stored for a job that may run elsewhere."""
+
+    content: bytes | Path | Artefact
+    options: ReadOptions
+    sha256: str
+
+
+@dataclass(frozen=True)
+class StoredDataset:
+    id: str
+
+
+Source = Upload | StoredDataset
+
+
+def json_rows(rows: bytes) -> Upload:
+    """JSON text as a table: a list of rows, bare or under "rows"."""
+    return Upload(rows, ReadOptions(format="json"), digest(rows))
+
+
+@dataclass(frozen=True)
+class TrainingOrder:
+    spec: AnySpec
+    source: Source
+    keep_dataset: bool = True  # a dataset that a caller has named by its id outlives its models
+
+    def to_json(self) -> bytes:
+        """Without an upload's content: the same order and file always give the same text."""
+        order = {"spec": self.spec.model_dump(mode="json")}
+        if isinstance(self.source, StoredDataset):
+            return orjson.dumps(order | {"dataset": self.source.id})
+        read = self.source.options.model_dump(mode="json", exclude_none=True)
+        return orjson.dumps(order | {"sha256": self.source.sha256, "read": read})
+
+    @classmethod
+    def from_json(cls, text: bytes, upload_key: str | None) -> Self:
+        order = orjson.loads(text)
+        spec = SpecDocument.model_validate(order["spec"]).root
+        if upload_key is None:
+            return cls(spec, StoredDataset(order["dataset"]))
+        file = Artefact(upload_key, order["sha256"])
+        return cls(spec, Upload(file, ReadOptions.model_validate(order["read"]), file.sha256))

@@ -1,0 +1,117 @@
+"""The tasks that a worker process runs."""
+
+import inspect
+import platform
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import orjson
+
+from api_schemas.models import Description, Overview
+from service.errors import StorageFull
+from service.jobs.messages import Function
+from service.jobs.sources import Source, StoredDataset, TrainingOrder, Upload
+from service.jobs.workbench import Workbench, resolved
+from service.storage import datasets, derivations, jobs, models, packing, parts
+from service.storage.documents import Stored, dataset_document, merged
+from service.storage.jobs import Claim
+from service.storage.lookups import Retry
+from service.storage.models import ModelRecord
+from service.training.train import train
+
+_VERSIONS = {"python": platform.python_version()} | {
+    name: version(name) for name in ("riata", "numpy", "scipy", "numba", "polars", "scikit-learn")
+}
+_READ, _FITTED = 0.1, 0.95  # how far along a job is at these points
+_background = ThreadPoolExecutor(1)
+
+
+def store_dataset(bench: Workbench, upload: Upload, retry: Retry | None) -> Stored:
+    table = bench.read(upload)
+    dataset = parts.write_table(bench.store.artefacts, bench.folder, table, upload.sha256)
+    with bench.publishing() as db:
+        if not (earlier := datasets.made_earlier(db, retry)):
+            datasets.add(db, dataset, kept=True, retry=retry)
+    if earlier:
+        bench.store.artefacts.delete_folder(bench.folder)
+    return dataset_document(earlier or dataset)
+
+
+def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
+    """Fit the model, store it with its dataset if that is new, and end the job: all or nothing."""
+    source, artefacts, storing = order.source, bench.store.artefacts, None
+    if isinstance(source, StoredDataset):
+        dataset, table = bench.open(source.id)
+    else:
+        table = bench.read(source)
+        storing = _background.submit(
+            parts.write_table, artefacts, bench.folder, table, source.sha256
+        )
+    try:
+        bench.progress(_READ)
+        trained = train(
+            table,
+            order.spec,
+            bench.limits,
+            lambda share: bench.progress(_READ + (_FITTED - _READ) * share),
+        )
+    finally:
+        wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing
+    if storing:
+        dataset = storing.result()
+
+    description, overview = _rendered(trained.description, dataset.sha256)
+    packed = packing.pack(description=description, state=trained.state)
+    file = artefacts.put(f"{bench.folder}/model.joblib", packed)
+    with bench.publishing() as db:
+        if storing:
+            datasets.add(db, dataset, kept=False)
+        else:
+            datasets.require(db, dataset.id, keep=False)
+        model = models.add(db, order.spec.name, dataset.id, file, overview)
+        jobs.succeed(db, claim, model.id)
+    return Stored(model.id, model.document(description))
+
+
+def derive(
+    bench: Workbench, record: ModelRecord, question: str, function: Function, params: Any
+) -> tuple[Any, int]:
+    model, compute = bench.model(record), resolved(function)
+    limits = {"limits": bench.limits} if "limits" in inspect.signature(compute).parameters else {}
+    answer = compute(
+        bench.open(record.dataset)[1], model.description, model.state, params, **limits
+    )
+    packed = packing.pack(answer=answer)
+    with suppress(StorageFull):  # the answer is sound, and can be computed again
+        try:
+            file = bench.store.artefacts.put(f"{bench.folder}/derived.joblib", packed)
+            with bench.publishing() as db:
+                derivations.add(db, record.id, question, file)
+        except StorageFull:
+            bench.store.sweep([bench.folder])
+    return answer, len(packed)
+
+
+def apply(
+    bench: Workbench, record: ModelRecord, source: Source, function: Function, *args: Any
+) -> Any:
+    predictor = bench.model(record).predictor
+    return resolved(function)(predictor, bench.table(source, predictor.expected), *args)
+
+
+def on_table(bench: Workbench, source: Source, function: Function, *args: Any) -> Any:
+    return resolved(function)(bench.table(source), *args)
+
+
+def on_model(bench: Workbench, record: ModelRecord, function: Function, *args: Any) -> Any:
+    model = bench.model(record)
+    return resolved(function)(model.description, model.state, *args)
+
+
+def _rendered(description: Description, data_sha256: str) -> tuple[bytes, bytes]:
+    """The JSON of the whole description, and of the part that lists show."""
+    provenance = orjson.dumps({"provenance": {"data_sha256": data_sha256, "versions": _VERSIONS}})
+    overview = description.model_dump_json(include=set(Overview.model_fields))
+    return merged(description.model_dump_json().encode(), provenance), overview.encode()

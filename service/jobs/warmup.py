@@ -1,0 +1,39 @@
+"""Pays for imports and compilation before a caller has to. As a script, it fills numba's cache."""
+
+import gc
+from contextlib import suppress
+from importlib import import_module
+
+from api_schemas import examples
+from api_schemas.datasets import ReadOptions
+from api_schemas.specs import SpecDocument
+from service.errors import Unavailable
+from service.limits import Limits
+from service.storage import models, packing
+from service.storage.store import Store
+from service.tables.reading.read import read_table
+from service.training.train import train
+from solvers.warmup import warm_up
+
+_SPECS = ({"type": "lasso-cv", "holdout": {}}, {"type": "ridge-cv"}, {"type": "ols"})
+
+
+def rehearse() -> None:
+    warm_up()
+    import_module("service.jobs.tasks")
+    table = read_table(examples.CSV.encode(), ReadOptions(), Limits())
+    table.parts[0].to_ipc()
+    for fields in _SPECS:
+        spec = SpecDocument.model_validate({**examples.SPEC, **fields}).root
+        packing.pack(state=train(table, spec, Limits()).state)
+
+
+def warm_up_worker(store: Store) -> None:
+    rehearse()
+    with suppress(Unavailable):
+        store.database.ask(models.changes)
+    gc.freeze()  # what is loaded now stays for good, so collections need not visit it
+
+
+if __name__ == "__main__":
+    rehearse()

@@ -1,0 +1,115 @@
+"""What a task has to hand while it runs in a worker process."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pkgutil import resolve_name
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from api_schemas.datasets import Column
+from service.errors import RiataError, TooLarge
+from service.jobs.messages import Call, Function, Outcome, Progress
+from service.jobs.sources import Source, StoredDataset, Upload
+from service.serving.cache import LoadedModel
+from service.settings import Settings
+from service.storage import datasets, failures, parts, runners
+from service.storage.artefacts import Artefact, Damaged
+from service.storage.datasets import DatasetRecord
+from service.storage.models import ModelRecord
+from service.storage.store import Store, runner_of
+from service.tables.reading.read import read_table
+from service.tables.table import Table
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_REPORTS = 0.05
+_recent_models = lru_cache(2)(LoadedModel)
+
+
+def resolved(function: Function) -> Callable[..., Any]:
+    return resolve_name(function) if isinstance(function, str) else function
+
+
+class Workbench:
+    def __init__(
+        self, settings: Settings, store: Store, folder: str, send: Callable[[Progress], None]
+    ) -> None:
+        self.settings, self.limits, self.store, self.folder = (
+            settings,
+            settings.limits,
+            store,
+            folder,
+        )
+        self.scratch = settings.scratch_dir / folder
+        self._send, self._reported_at = send, time.monotonic()
+        self._opened: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def perform(self, call: Call) -> Outcome:
+        try:
+            try:
+                return Outcome(resolved(call.task)(self, *call.args))
+            except Damaged:
+                for dataset in self._opened:  # not found, if it was deleted while being read
+                    self.store.database.ask(datasets.find, dataset)
+                raise
+        except BaseException as error:  # a panic in polars is no Exception
+            return Outcome(error=_for_caller(error))
+
+    def progress(self, share: float) -> None:
+        if (moment := time.monotonic()) - self._reported_at > _SECONDS_BETWEEN_REPORTS:
+            self._reported_at = moment
+            self._send(Progress(float(share)))
+
+    def model(self, record: ModelRecord) -> LoadedModel:
+        return _recent_models(self.store, record)
+
+    def table(self, source: Source, expected: Sequence[Column] | None = None) -> Table:
+        if isinstance(source, StoredDataset):
+            return self.open(source.id)[1]
+        return self.read(source, expected)
+
+    def open(self, dataset: str) -> tuple[DatasetRecord, Table]:
+        record = self.store.database.ask(datasets.find, dataset)
+        self._opened.append(dataset)
+        return record, parts.open_table(self.store.artefacts, record, self.scratch)
+
+    def read(self, upload: Upload, expected: Sequence[Column] | None = None) -> Table:
+        content = upload.content
+        if isinstance(content, Artefact):
+            content = self.store.artefacts.as_file(content, self.scratch)
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        return read_table(content, upload.options, self.limits, self.scratch, expected)
+
+    @contextmanager
+    def publishing(self) -> Iterator[sa.Connection]:
+        """The one transaction that makes the files of this task visible."""
+        self.store.artefacts.seal(self.folder)
+        with self.store.database.write() as db:
+            runners.require_alive(db, runner_of(self.folder))
+            yield db
+
+
+def _for_caller(error: BaseException) -> RiataError:
+    if isinstance(error, RiataError):
+        return error
+    if isinstance(error, MemoryError):
+        return TooLarge(
+            "out_of_memory",
+            "The work ran out of memory and was stopped. Use fewer columns, levels or folds, or "
+            "give the service more memory (see RIATA_JOB_MEMORY_BYTES).",
+        )
+    if failures.is_out_of_room(error):
+        return failures.no_room()
+    log.error("A task failed", exc_info=error)
+    return failures.internal_error()

@@ -1,0 +1,80 @@
+"""A worker process. It warms up, and then runs its parent's calls one at a time.
+
+Only the standard library is imported at the top: threads inherit the priority in force when they
+start, and numpy and polars start theirs on import.
+"""
+
+import os
+import pickle
+import resource
+import signal
+import socket
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from service.jobs.messages import LENGTH, Outcome, framed
+
+_NICENESS = 10
+
+
+class Channel:
+    def __init__(self, descriptor: int) -> None:
+        self._socket = socket.socket(fileno=descriptor)
+        self._incoming = self._socket.makefile("rb")
+        self._sending = threading.Lock()  # solvers report progress from several threads
+
+    def receive(self) -> Any:
+        if not (header := self._incoming.read(LENGTH.size)):
+            os._exit(0)
+        return pickle.loads(self._incoming.read(*LENGTH.unpack(header)))
+
+    def send(self, message: object) -> None:
+        with self._sending:
+            self._socket.sendall(framed(message))
+
+
+def main() -> None:
+    _defer_to_parent()
+    channel = Channel(int(sys.argv[1]))
+    settings = channel.receive()
+
+    from service.jobs.warmup import warm_up_worker
+    from service.jobs.workbench import Workbench
+    from service.storage.store import Store
+    from service.telemetry import logs
+
+    logs.configure(settings)
+    store = Store(settings)
+    warm_up_worker(store)
+    if settings.job_memory_bytes:
+        resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_bytes,) * 2)
+    channel.send(Outcome())
+    while True:
+        call = channel.receive()
+        logs.request_id.set(call.request_id)
+        with Workbench(settings, store, call.folder, channel.send) as bench:
+            channel.send(bench.perform(call))
+        del call, bench
+
+
+def _defer_to_parent() -> None:
+    """Yield the processor and memory to the parent, stop when it says so, and die when it does."""
+    os.nice(_NICENESS)
+    with suppress(OSError):  # Linux alone has this file
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    # A terminal or systemd signals every process at once, but the parent lets jobs finish.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_exit_when_input_closes, daemon=True).start()
+
+
+def _exit_when_input_closes() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""Hands tasks to the workers under this process's lease, and clears up after those that fail."""
+
+import asyncio
+import math
+import shutil
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from service.errors import Busy, RiataError
+from service.jobs.messages import Call
+from service.jobs.pool import Pool
+from service.settings import Settings
+from service.storage import jobs, runners
+from service.storage.store import Store, new_folder, runner_of
+from service.telemetry.logs import request_id
+
+_SECONDS_BETWEEN_PRUNINGS = 3600
+
+
+class Workshop:
+    runner: str  # the id on this process's lease
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings, self._store = settings, store
+        self.pool = Pool(settings)
+        self._renewals = ThreadPoolExecutor(1)
+        self._renewed_at = self._last_outage = self._next_pruning = -math.inf
+
+    def take_lease(self) -> None:
+        self._settings.scratch_dir.mkdir(exist_ok=True)
+        self.runner = self._store.database.change_even_if_full(
+            runners.register, self._settings.lease_seconds
+        )
+        self._renewed_at = time.monotonic()
+
+    async def keep_lease(self) -> None:
+        # On a thread of its own: requests that fill the shared ones must not cost the lease.
+        await asyncio.get_running_loop().run_in_executor(self._renewals, self._renew_lease)
+
+    def tidy(self) -> None:
+        """Clear up after dead processes, this service's earlier runs among them."""
+        moment, lease = time.monotonic(), self._settings.lease_seconds
+        # After an outage every lease has lapsed, so give the others time to renew theirs.
+        if moment - self._renewed_at < lease < moment - self._last_outage:
+            self._store.reap()
+        self._store.empty_trash()
+        self.sweep_scratch()
+        if moment > self._next_pruning:
+            self._next_pruning = moment + _SECONDS_BETWEEN_PRUNINGS
+            self._store.database.change(jobs.forget_old, synced=False)
+
+    def scratch_path(self) -> Path:
+        """An unused path. The caller removes what it puts there; after a crash, upkeep does."""
+        return self._settings.scratch_dir / new_folder(self.runner)
+
+    def sweep_scratch(self) -> None:
+        # Listed first: a runner registers before it writes, so none of these is from a newcomer.
+        entries = list(self._settings.scratch_dir.iterdir())
+        known = self._store.database.ask(runners.everyone)
+        for entry in entries:
+            if runner_of(entry.name) not in known:
+                remove(entry)
+
+    async def run(self, task: str, *args: Any, writes: bool = False) -> Any:
+        """Run a function of `tasks`, unless too many requests are waiting for a worker."""
+        if self.pool.waiting >= self._settings.max_queued_jobs:
+            raise Busy(
+                "queue_full", "Too many requests are waiting for a worker. Try again shortly."
+            )
+        return await self.run_admitted(task, args, writes)
+
+    async def run_admitted(
+        self,
+        task: str,
+        args: tuple[Any, ...],
+        writes: bool,
+        on_progress: Callable[[float], None] | None = None,
+    ) -> Any:
+        call = Call(f"service.jobs.tasks:{task}", args, new_folder(self.runner), request_id.get())
+        try:
+            return await self.pool.run(call, on_progress)
+        except (RiataError, asyncio.CancelledError):
+            await asyncio.to_thread(self.discard, call.folder, writes)
+            raise
+
+    def discard(self, folder: str, has_artefacts: bool = True) -> None:
+        remove(self._settings.scratch_dir / folder)
+        if has_artefacts:
+            with suppress(RiataError):  # logged already; it is swept when this runner ends
+                self._store.sweep([folder])
+
+    def _renew_lease(self) -> None:
+        lease = self._settings.lease_seconds
+        renewed = self._store.database.change(runners.renew, self.runner, lease, synced=False)
+        if time.monotonic() - self._renewed_at > lease / 2:
+            self._last_outage = time.monotonic()
+        self._renewed_at = time.monotonic()
+        if not renewed:  # this process stalled for so long that others took it for dead
+            self.take_lease()
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,119 @@
+"""Request bodies: a table as a form's file or as the raw body, and JSON."""
+
+import codecs
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+import msgspec
+from fastapi import Request
+from pydantic import BaseModel, ValidationError
+
+from api_schemas.datasets import ReadOptions
+from service.errors import Invalid
+from service.jobs.sources import Upload
+from service.routes.dependencies import services_of
+from service.routes.forms import Fields, receive_form
+from service.routes.problems import invalid
+from service.routes.spool import Spool
+from service.storage.artefacts import digest
+from service.storage.lookups import Retry
+
+M = TypeVar("M", bound=BaseModel)
+
+_OPTIONS = ReadOptions.model_fields
+_LIST_OPTIONS = {name for name, field in _OPTIONS.items() if "list[" in str(field.annotation)}
+_LONGEST_KEY = 255
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def is_json(request: Request) -> bool:
+    return media_type(request).endswith(("/json", "+json"))
+
+
+def is_form(request: Request) -> bool:
+    return media_type(request) == "multipart/form-data"
+
+
+def decode_json(text: bytes, shape: Any = Any, subject: str = "body") -> Any:
+    try:
+        return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Invalid("malformed_json", f"The {subject} is not a JSON object: {error}.") from None
+
+
+async def read_json(request: Request) -> Any:
+    return decode_json(await request.body())
+
+
+def validated(model: type[M], value: Any, code: str, *within: str) -> M:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise invalid(code, error.errors(include_url=False), *within) from None
+
+
+@asynccontextmanager
+async def receive_table(request: Request) -> AsyncIterator[Upload]:
+    async with receive_upload(request) as (upload, _):
+        yield upload
+
+
+@asynccontextmanager
+async def receive_upload(
+    request: Request, *extra_fields: str
+) -> AsyncIterator[tuple[Upload, dict[str, bytes]]]:
+    """The table, which is gone when the block ends, and a form's `extra_fields`."""
+    overrides = request.query_params.multi_items()
+    options, spool = read_options(overrides), Spool(services_of(request).scratch_path())
+    fields: Fields = []
+    try:
+        if is_form(request):
+            fields = await receive_form(request, spool, (*extra_fields, *_OPTIONS))
+        else:
+            async for chunk in request.stream():
+                spool.add(chunk)
+                await spool.spill_if_full()
+        if more := [
+            (name, text.decode(errors="replace")) for name, text in fields if name in _OPTIONS
+        ]:
+            options = read_options(overrides + more)
+        upload = Upload(await spool.finish(), options, spool.sha256)
+        yield upload, {name: bytes(text) for name, text in fields}
+    finally:
+        await spool.discard()
+
+
+def read_options(overrides: Iterable[tuple[str, str]]) -> ReadOptions:
+    given: dict[str, Any] = {}
+    for name, text in overrides:
+        if name in _LIST_OPTIONS:
+            given.setdefault(name, []).append(text)
+        else:
+            given[name] = text
+    return validated(ReadOptions, given, "invalid_request")
+
+
+def refuse_unknown_overrides(request: Request) -> None:
+    """A misspelt override, if ignored, would leave the file misread."""
+    for name in request.query_params:
+        if name not in _OPTIONS:
+            raise Invalid(
+                "invalid_request",
+                f'"{name[:100]}" is not a reading override. They are: {", ".join(_OPTIONS)}.',
+            )
+
+
+def retry_of(request: Request, essence: bytes) -> Retry | None:
+    """`essence` is what a retry must repeat; a form's boundary, for one, may differ."""
+    if not (key := request.headers.get("idempotency-key")):
+        return None
+    if len(key) > _LONGEST_KEY:
+        detail = (
+            f"An Idempotency-Key has at most {_LONGEST_KEY} characters. A UUID makes a good one."
+        )
+        raise Invalid("invalid_request", detail)
+    return Retry(key, digest(essence))

@@ -1,0 +1,33 @@
+"""What routes ask for. All are coroutines, since FastAPI would run a plain function on a thread."""
+
+from typing import Annotated
+
+from fastapi import Depends, Path, Request
+
+from api_schemas import examples
+from service.jobs.services import Services
+from service.serving.cache import LoadedModel
+
+Reference = Annotated[
+    str,
+    Path(
+        description="An id, a name (its newest version), `name:3` or `name@alias`.",
+        openapi_examples={"name": {"value": examples.MODEL_NAME}},
+    ),
+]
+
+
+def services_of(request: Request) -> Services:
+    return request.app.state.services
+
+
+async def find_model(request: Request, model: Reference) -> LoadedModel:
+    return await services_of(request).cache.find(model)
+
+
+async def _services(request: Request) -> Services:
+    return services_of(request)
+
+
+ServicesDep = Annotated[Services, Depends(_services)]
+ModelDep = Annotated[LoadedModel, Depends(find_model)]

@@ -1,0 +1,68 @@
+"""Training, listing, reading and deleting models."""
+
+import re
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Query, Request, Response
+
+from api_schemas.jobs import Job
+from api_schemas.models import Model
+from api_schemas.pages import ModelPage, ModelQuery
+from service.routes import bodies, openapi
+from service.routes.dependencies import ModelDep, Reference, ServicesDep, services_of
+from service.routes.jobs import job_of
+from service.routes.orders import ORDER_CONTENT, receive_order
+from service.routes.responses import created, rendered
+from service.storage import models
+from service.storage.documents import Stored
+
+router = APIRouter(prefix="/models", tags=["models"])
+
+_RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
+_PREFER = {
+    "name": "Prefer",
+    "in": "header",
+    "description": "`respond-async` answers at once, with a job.",
+    "schema": {"type": "string"},
+}
+
+
+@router.post(
+    "",
+    status_code=201,
+    response_model=Model,
+    responses={202: {"model": Job, "description": "The job, which `Location` points to."}},
+    openapi_extra={
+        "parameters": [_PREFER, openapi.IDEMPOTENCY_KEY, *openapi.READ_PARAMETERS],
+        "requestBody": {"required": True, "content": ORDER_CONTENT},
+    },
+)
+async def train_model(request: Request) -> Response:
+    """Fit and store a model: on a file, a stored dataset or JSON rows, or from another's path."""
+    runner = services_of(request).runner
+    async with receive_order(request) as order:
+        retry = bodies.retry_of(request, order.to_json())
+        if not any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
+            return created(request, "models", await runner.train(order, retry))
+        job = job_of(await runner.submit(order, retry))
+    response = created(request, "jobs", Stored(job.id, job.model_dump_json().encode()), 202)
+    response.headers["Preference-Applied"] = "respond-async"
+    return response
+
+
+@router.get("", response_model=ModelPage)
+async def list_models(query: Annotated[ModelQuery, Query()], services: ServicesDep) -> Response:
+    items, following = await services.ask(models.page, query.limit, query.cursor, query.filters)
+    return rendered(orjson.dumps({"items": [*map(orjson.Fragment, items)], "next": following}))
+
+
+@router.get("/{model}", response_model=Model)
+async def read_model(model: ModelDep) -> Response:
+    return rendered(model.document())
+
+
+@router.delete("/{model}", status_code=204)
+async def delete_model(model: Reference, services: ServicesDep) -> None:
+    """Delete one version, unless an alias points to it. A file sent with it goes too."""
+    await services.change_registry(models.delete, model)

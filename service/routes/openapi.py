@@ -1,0 +1,107 @@
+"""The parts of the OpenAPI document that FastAPI cannot infer: errors, and streamed bodies."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from api_schemas import examples
+from api_schemas.datasets import ReadOptions
+from api_schemas.errors import Problem, ProtocolError
+from service.routes.problems import MEDIA_TYPE, is_protocol_path
+
+Json = dict[str, Any]
+
+_REFERENCE = "#/components/schemas/{model}"
+_MEANINGS = {
+    401: "No API key, or an unknown one.",
+    403: "The key's scope, or the request's origin, does not allow this.",
+    404: "No such thing.",
+    409: "In use, cancelled, or at odds with an earlier request.",
+    413: "Past a limit.",
+    422: "The data, the spec or a parameter is at fault.",
+    429: "The queue is full; see `Retry-After`.",
+    503: "Storage or a worker failed, or the service is starting.",
+    507: "The disk is full.",
+}
+_referred_to: dict[type[BaseModel], None] = {}
+
+
+def schema_of(model: type[BaseModel]) -> Json:
+    """A reference for `openapi_extra`; the model is added to the document's components."""
+    _referred_to[model] = None
+    return {"$ref": _REFERENCE.format(model=model.__name__)}
+
+
+def form(**fields: Json) -> Json:
+    properties = {"file": BINARY, **fields}
+    return {"schema": {"type": "object", "properties": properties, "required": [*properties]}}
+
+
+BINARY = {"type": "string", "format": "binary"}
+TABLE_CONTENT = {
+    "text/csv": {"schema": {"type": "string"}, "example": examples.CSV},
+    "multipart/form-data": form(),
+    "application/octet-stream": {"schema": BINARY},
+}
+READ_PARAMETERS = [
+    {"name": name, "in": "query", "description": field["description"], "schema": field["anyOf"][0]}
+    for name, field in ReadOptions.model_json_schema()["properties"].items()
+]
+IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A retry with the same key gets the first request's result.",
+    "schema": {"type": "string", "maxLength": 255},
+}
+
+
+def complete_document(app: FastAPI) -> None:
+    infer = app.openapi
+
+    def describe() -> Json:
+        if app.openapi_schema is None:
+            _complete(infer())
+        return infer()
+
+    app.openapi = describe  # type: ignore[method-assign]
+
+
+def _complete(document: Json) -> None:
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            responses = operation["responses"]
+            if "HTTPValidationError" in str(responses.get("422")):
+                del responses["422"]
+            for status in _refusals(method, path, operation):
+                responses.setdefault(str(status), _error_response(status, path))
+    schemas = document["components"]["schemas"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(unused, None)
+    _, extra = models_json_schema(
+        [(model, "validation") for model in _referred_to], ref_template=_REFERENCE
+    )
+    document["components"]["schemas"] = dict(sorted((extra["$defs"] | schemas).items()))
+
+
+def _refusals(method: str, path: str, operation: Json) -> list[int]:
+    if "health" in path:
+        return [503]
+    statuses = {401, 403, 503}
+    if "{" in path:
+        statuses.add(404)
+    if operation.get("parameters"):
+        statuses.add(422)
+    if method != "get":
+        statuses |= {409, 413, 422, 507}
+    if method == "post" or (method == "get" and "}/" in path):  # these may need a worker
+        statuses |= {404, 413, 422, 429}
+    return sorted(statuses)
+
+
+def _error_response(status: int, path: str) -> Json:
+    media_type, model = (
+        ("application/json", ProtocolError) if is_protocol_path(path) else (MEDIA_TYPE, Problem)
+    )
+    return {"description": _MEANINGS[status], "content": {media_type: {"schema": schema_of(model)}}}

@@ -1,0 +1,104 @@
+"""Models kept ready to predict. A hit costs two dictionary lookups and never leaves the loop."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable
+from functools import cached_property
+from typing import Any
+
+import orjson
+
+from service.serving.predictor import Predictor
+from service.storage import models, packing
+from service.storage.artefacts import Damaged
+from service.storage.models import ModelRecord
+from service.storage.store import Store
+
+_BYTES_IN_MEMORY_PER_BYTE_STORED = 4  # names and levels grow as they become Python objects
+_REFERENCES_PER_ENTRY = 8
+
+Sized = tuple[Any, int]  # a value, and the size of its file
+
+
+class LoadedModel:
+    def __init__(self, store: Store, record: ModelRecord) -> None:
+        try:
+            content = store.artefacts.read(record.file)
+        except Damaged:
+            store.database.ask(models.find, record.id)  # not found, if it was just deleted
+            raise
+        contents = packing.unpack(content)
+        self.record, self.stored_bytes = record, len(content)
+        self.state: dict[str, Any] = contents["state"]
+        self.predictor = Predictor.from_state(self.state["predictor"])
+        self._description: bytes = contents["description"]
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        return orjson.loads(self._description)
+
+    def document(self) -> bytes:
+        return self.record.document(self._description)
+
+
+class ModelCache:
+    """Least recently used out first. Models never change; only what a reference means does."""
+
+    def __init__(self, store: Store, most_entries: int, most_bytes: int) -> None:
+        self._store, self._most_entries, self._most_bytes = store, most_entries, most_bytes
+        self._entries: OrderedDict[Hashable, Sized] = OrderedDict()
+        self._loading: dict[Hashable, asyncio.Task[Any]] = {}
+        self._ids: dict[str, str] = {}
+        self._changes_seen: int | None = None
+        self.size_bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    async def find(self, reference: str) -> LoadedModel:
+        ids = self._ids  # if it is replaced during the lookup, the answer may be stale
+        if (model := ids.get(reference)) in self._entries:
+            self._entries.move_to_end(model)
+            return self._entries[model][0]
+        record = await asyncio.to_thread(self._store.database.ask, models.find, reference)
+        if len(ids) >= _REFERENCES_PER_ENTRY * self._most_entries:
+            ids.clear()
+        ids[reference] = record.id
+        return await self.get(record.id, lambda: asyncio.to_thread(self._load, record))
+
+    async def get(self, key: Hashable, load: Callable[[], Awaitable[Sized]]) -> Any:
+        """The value under `key`. Callers that miss at the same time share one load."""
+        if key in self._entries:
+            self._entries.move_to_end(key)
+            return self._entries[key][0]
+        if key not in self._loading:
+            self._loading[key] = asyncio.create_task(self._fill(key, load))
+        return await asyncio.shield(self._loading[key])
+
+    def forget_references(self) -> None:
+        self._ids = {}
+
+    async def notice_changes(self) -> None:
+        """Catch up with the new versions, alias moves and deletions of other processes."""
+        changes = await asyncio.to_thread(self._store.database.ask, models.changes)
+        if changes != self._changes_seen:
+            self._changes_seen = changes
+            self.forget_references()
+
+    def _load(self, record: ModelRecord) -> Sized:
+        model = LoadedModel(self._store, record)
+        return model, model.stored_bytes
+
+    async def _fill(self, key: Hashable, load: Callable[[], Awaitable[Sized]]) -> Any:
+        try:
+            value, stored_bytes = await load()
+        finally:
+            del self._loading[key]
+        size = stored_bytes * _BYTES_IN_MEMORY_PER_BYTE_STORED
+        self.size_bytes += size
+        while self._entries and (
+            len(self._entries) >= self._most_entries or self.size_bytes > self._most_bytes
+        ):
+            self.size_bytes -= self._entries.popitem(last=False)[1][1]
+        self._entries[key] = value, size
+        return value
