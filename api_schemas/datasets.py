@@ -63,6 +63,7 @@ class Column(BaseModel, frozen=True):
     max: float | None = None
     mean: float | None = None
     integer: bool | None = Field(None, description="Every number is whole.")
+    unit: str | None = Field(None, description="What stood beside each number, such as `$`.")
     distinct: int | None = Field(
         None, description="Of categories, booleans and text. A lower bound past 200,000."
     )

@@ -1,0 +1,214 @@
+"""From a format's raw batches to a table.
+
+Each batch is converted by what the rows so far suggest, and set aside as a part. If later rows
+change a decision, or the last rows prove to be totals, the file is read again. So memory holds one
+batch, and the result is as if the whole file had been seen first.
+"""
+
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from api_schemas.datasets import ReadOptions
+from api_schemas.notices import Notice
+from service.errors import Invalid
+from service.tables.reading.columns import column_notices, describe_column
+from service.tables.reading.conversion import convert
+from service.tables.reading.evidence import Evidence, clean, stack, survey, unstack
+from service.tables.reading.fields import make_fields
+from service.tables.reading.footer import Footer, Tail, find_footer
+from service.tables.reading.plans import Field, Plan, make_plans
+from service.tables.reading.profiles import LevelCounter, Profile
+from service.tables.reading.raw import Batch, RawTable, Request
+from service.tables.reading.rows import RowFilter
+from service.tables.table import Part, Table
+
+
+class PartStore:
+    """Keeps a table's only part in memory, and writes them all to `scratch` if there are more."""
+
+    def __init__(self, scratch: Path | None, sparse: bool = False) -> None:
+        self.scratch, self.sparse = scratch, sparse
+        self.parts: list[Part] = []
+
+    def add(self, frame: pl.DataFrame) -> None:
+        self.parts.append(Part(frame.height, frame, self.sparse))
+        if self.scratch and len(self.parts) > 1:
+            self.parts[-2:] = [self._spill(part, self.scratch) for part in self.parts[-2:]]
+
+    def _spill(self, part: Part, scratch: Path) -> Part:
+        if not isinstance(part.source, pl.DataFrame):
+            return part
+        path = scratch / f"{uuid.uuid4().hex}.arrow"
+        with path.open("wb") as file:
+            part.source.write_ipc(file, record_batch_size=part.rows)
+        return Part(part.rows, path, self.sparse)
+
+    def discard(self) -> None:
+        for part in self.parts:
+            if isinstance(part.source, Path):
+                part.source.unlink()
+        self.parts = []
+
+
+@dataclass
+class _Settled:
+    """What earlier passes over the file have found out."""
+
+    as_text: set[int]
+    left_out: set[int]
+    stop: int | None = None
+    footer: Footer | None = None
+    plans: list[Plan] | None = None
+
+
+class _Pass:
+    """One reading of all the rows."""
+
+    def __init__(
+        self,
+        raw: RawTable,
+        fields: list[Field],
+        request: Request,
+        known: _Settled,
+        store: PartStore,
+    ) -> None:
+        self.raw, self.fields, self.request, self.known = raw, fields, request, known
+        self.profiles = [Profile() for _ in fields]
+        self.levels = LevelCounter(self.profiles)
+        self.filter, self.tail = RowFilter(raw, request), Tail()
+        self.plans = known.plans or []
+        self.typed: set[int] = set()  # positions that did not always come as text
+        self.stale = False
+        for batch in self.filter.apply(raw.batches(known.as_text), known.stop):
+            request.check_shape(self.filter.kept, len(fields), in_memory=store.scratch is None)
+            columns = self._convert(batch)
+            if not self.stale:
+                kept = (j for j in range(len(fields)) if j not in known.left_out)
+                store.add(pl.DataFrame([columns[j].alias(fields[j].name) for j in kept]))
+        self.levels.settle()
+        self._plan()
+
+    def _plan(self) -> None:
+        plans = make_plans(self.fields, self.raw, self.request.options)
+        self.stale = self.stale or (self.tail.rows > 0 and plans != self.plans)
+        self.plans = plans
+
+    def _convert(self, batch: Batch) -> list[pl.Series]:
+        first_row, learning = self.tail.rows + 1, self.known.plans is None
+        written = list(batch.columns)
+        texts = []
+        for j, column in enumerate(written):
+            if column.dtype == pl.String:
+                texts.append(j)
+            else:
+                self.typed.add(j)
+                if learning:
+                    self.fields[j].evidence.count_typed(column)
+        if texts:
+            cells = clean(stack([written[j] for j in texts]))
+            for j, column in zip(texts, unstack(cells, len(texts)), strict=True):
+                written[j] = column
+            if learning:
+                listed = self.request.options.na_values or []
+                survey(cells, [self.fields[j].evidence for j in texts], listed, first_row)
+        if learning:
+            self._plan()
+        columns = convert(written, self.plans, self.profiles, first_row)
+        for j in texts:
+            if self.plans[j].type == "boolean" and self.profiles[j].strays.count:
+                self.fields[j].evidence.not_boolean = True
+        self.levels.add({j: c for j, c in enumerate(columns) if self.plans[j].type == "category"})
+        self.tail.add(written, columns)
+        return columns
+
+    def needs_text(self) -> set[int]:
+        """Positions that were parsed as floats, though their spelling turns out to matter."""
+        if self.raw.read["format"] != "csv":
+            return set()
+        commas = "." not in self.raw.marks and any(plan.decimal == "," for plan in self.plans)
+        return {
+            j
+            for j in self.typed
+            if commas
+            or self.plans[j].type != "number"
+            or (self.profiles[j].integer and 2**53 <= self.profiles[j].high < 1e40)
+        }
+
+    def footer(self) -> Footer:
+        given, rows = self.request.options.skip_footer, self.tail.rows
+        if given is not None and self.raw.laid_out:
+            return Footer(min(given, rows), [])
+        if self.filter.lone and not self.request.options.empty_rows and self.raw.laid_out:
+            return Footer(rows - self.filter.last_filled if self.filter.last_filled else 0, [])
+        if self.filter.first_short:
+            self.tail.short_from = self.filter.first_short[0]
+        return find_footer(self.tail, self.plans, self.profiles, self.raw.laid_out)
+
+
+def assemble(raw: RawTable, request: Request, scratch: Path | None) -> Table:
+    request.check_shape(0, len(raw.names))
+    fields, left_out, notices = make_fields(raw, request)
+    spelled = {j for j, field in enumerate(fields) if field.given not in (None, "number")}
+    known, store = _Settled(spelled, left_out), PartStore(scratch)
+    while True:
+        done = _Pass(raw, fields, request, known, store)
+        if not _learn(done, known):
+            break
+        store.discard()
+    done.filter.refuse_short(done.tail.rows)
+    return _table(done, known, store, [*raw.notices, *notices])
+
+
+def _learn(done: _Pass, known: _Settled) -> bool:
+    """Take in what a pass found; say whether another is needed."""
+    afresh = bool(respell := done.needs_text() - known.as_text)
+    known.as_text |= respell
+    if known.footer is None:
+        known.footer = done.footer()
+        if known.footer.rows:
+            known.stop, afresh = done.tail.rows - known.footer.rows, True
+    if afresh:
+        for field in done.fields:
+            field.evidence = Evidence()
+    known.plans = None if afresh else done.plans
+    return afresh or done.stale
+
+
+def _table(done: _Pass, known: _Settled, store: PartStore, notices: list[Notice]) -> Table:
+    raw, request, rows = done.raw, done.request, done.tail.rows
+    if not rows and request.expected is None:
+        raise Invalid("no_rows", "The table has no rows of data. Check the export, and skip_rows.")
+    fields, columns = [], []
+    for j, field in enumerate(done.fields):
+        column = describe_column(field, done.plans[j], done.profiles[j], rows, raw.nested.get(j))
+        # What a delimiter at the end of each line leaves. Parts hold it, but nobody asks for it.
+        vacant = (field.unnamed or raw.read.get("header") is False) and column.missing == rows
+        if j in known.left_out or (vacant and not field.model and raw.laid_out):
+            continue
+        if field.doubt and field.needed:
+            raise field.doubt
+        fields.append(field)
+        columns.append(column)
+    footer = known.footer or Footer(0, [])
+    notices += [*done.filter.notices(), *footer.notices, *column_notices(fields, columns)]
+    read = dict(raw.read)
+    if raw.laid_out:
+        commas = any(plan.decimal == "," for plan in done.plans)
+        read |= {"decimal": "," if commas else ".", "skip_footer": footer.rows}
+    orders = {column.date_order for column in columns} - {None}
+    read["date_order"] = orders.pop() if len(orders) == 1 else None
+    spread = (plan.na_values for plan in done.plans if plan.type == "category")
+    markers = (
+        f.evidence.markers for f, c in zip(fields, columns, strict=True) if c.type == "number"
+    )
+    everywhere = set().union(*markers)
+    for missing in set(spread):
+        everywhere &= missing
+    read["na_values"] = sorted(everywhere.union(request.options.na_values or ()))
+    given = request.options.model_dump(exclude_none=True)
+    table = Table(tuple(columns), tuple(store.parts), ReadOptions(**given | read), tuple(notices))
+    table.require(field.name for field in fields if field.model)
+    return table

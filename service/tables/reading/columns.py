@@ -1,0 +1,133 @@
+"""A column's public record and its warnings, once all its cells are read."""
+
+from collections.abc import Iterator, Sequence
+
+from api_schemas.datasets import Column, Flaw
+from api_schemas.notices import Notice
+from service.tables.reading.plans import Field, Plan, count_numbers
+from service.tables.reading.profiles import Profile
+from service.tables.reading.raw import list_rows
+from service.tables.reading.scalars import BOOLEAN_PAIRS, BOOLEAN_WORDS, quote
+
+_MOST_NOTICES = 20  # of one code
+
+
+def describe_column(
+    field: Field, plan: Plan, profile: Profile, rows: int, nested_row: int | None
+) -> Column:
+    facts: dict[str, object] = {"name": field.name, "type": plan.type}
+    if plan.type in ("number", "date") and profile.present:
+        facts |= {"min": profile.low, "max": profile.high, "mean": profile.mean}
+    if plan.type == "number":
+        facts |= {"integer": profile.integer, "unit": plan.unit}
+    elif plan.type == "date":
+        facts["date_order"] = plan.date_order
+    elif plan.type == "boolean":
+        labels = (field.model and field.model.labels) or _labels(field)
+        trues = round(profile.mean * profile.present)
+        counts = zip(labels, (profile.present - trues, trues), strict=True)
+        top = {x if isinstance(x, str) else str(x).lower(): n for x, n in counts if n}
+        facts |= {"labels": labels, "top": top, "distinct": len(top)}
+    else:
+        kind = field.given or ("text" if _is_text(profile, rows) else "category")
+        top = {level[:200]: count for level, count in profile.top.items()}
+        facts |= {"type": kind, "distinct": profile.distinct, "top": top}
+        if _holds_codes(field):
+            facts["integer"] = True
+    facts["missing"] = rows - profile.present - profile.strays.count - profile.infinities.count
+    facts["unnamed"] = field.unnamed
+    facts["na_values"] = sorted(plan.na_values) or None
+    facts["flaw"] = _flaw(field, plan, profile, nested_row)
+    return Column.model_validate(facts)
+
+
+def _holds_codes(field: Field) -> bool:
+    seen = field.evidence
+    return seen.long_integers and not seen.words and not seen.marks
+
+
+def _labels(field: Field) -> list[bool | str]:
+    spelled = {word.lower(): word for word in reversed(field.evidence.word_rows)}
+    pair = next((pair for pair in BOOLEAN_PAIRS if spelled.keys() & set(pair)), BOOLEAN_PAIRS[0])
+    return [BOOLEAN_WORDS[w] if pair == BOOLEAN_PAIRS[0] else spelled.get(w, w) for w in pair]
+
+
+def _is_text(profile: Profile, rows: int) -> bool:
+    """Names and remarks, whose values seldom recur, as against levels."""
+    distinct, counted = profile.distinct, profile.counted
+    if distinct == counted >= 10 or (distinct > 20 and distinct > 0.6 * counted):
+        return True
+    sentences = sum(level[-1] in ".!?" and level.count(" ") > 1 for level in profile.top)
+    return distinct >= 5 and 2 * sentences > len(profile.top) and 2 * profile.present < rows
+
+
+def _flaw(field: Field, plan: Plan, profile: Profile, nested_row: int | None) -> Flaw | None:
+    if nested_row is None and not profile.strays.count and not profile.infinities.count:
+        return None
+    start = f"Column {quote(field.name)} holds"
+    if nested_row is not None:
+        message = f"{start} a list, an object or bytes in row {nested_row}. Flatten or exclude it."
+        return Flaw(code="nested_value", message=message, row=nested_row)
+    if not profile.strays.count:
+        message = (
+            f"{start} an infinite number in {profile.infinities}. "
+            "Correct it, or add inf and -inf to na_values."
+        )
+        return Flaw(code="infinite_value", message=message, row=profile.infinities.first[0])
+    first, *others = profile.strays.first
+    message = f"{start} {quote(profile.stray or '')} in row {first}"
+    if others:
+        message += f" (and the like in {list_rows(others, profile.strays.count - 1)})"
+    message += f", which is not a {plan.type}. Correct it, or list it in na_values."
+    if not field.given:
+        message += f" If these are levels, set types to {quote(field.name + ':category')}."
+    return Flaw(code=f"not_a_{plan.type}", message=message, row=first)
+
+
+def column_notices(fields: Sequence[Field], columns: Sequence[Column]) -> list[Notice]:
+    notices: dict[str, list[Notice]] = {}
+    kept_markers: dict[str, set[str]] = {}
+    for field, column in zip(fields, columns, strict=True):
+        if field.needed and not field.model:
+            for code, message in _remarks(field, column):
+                notice = Notice(code=code, column=column.name, message=message)
+                notices.setdefault(code, []).append(notice)
+            if column.type == "category" and field.evidence.markers:
+                if kept := field.evidence.markers.difference(column.na_values or ()):
+                    kept_markers[column.name] = kept
+    found = [notice for group in notices.values() for notice in group[:_MOST_NOTICES]]
+    if kept_markers:
+        words = " and ".join(map(quote, sorted(set().union(*kept_markers.values()))))
+        first, *others = kept_markers
+        more = f" and {len(others)} more" if others else ""
+        message = (
+            f"Kept {words} as a level of column {quote(first)}{more}. "
+            "If it means a missing value, list it in na_values."
+        )
+        found.append(Notice(code="marker_kept_as_level", column=first, message=message))
+    return found
+
+
+def _remarks(field: Field, column: Column) -> Iterator[tuple[str, str]]:
+    seen = field.evidence
+    if column.flaw:
+        yield column.flaw.code, column.flaw.message
+    if column.unit:
+        done = "divided by 100" if column.unit == "%" else f"without the {quote(column.unit)}"
+        yield "unit_removed", f"Read column {quote(column.name)} as numbers, {done}."
+    if field.given or column.type not in ("category", "text"):
+        return
+    name = quote(column.name)
+    mend = f"To read it as numbers, set types to {quote(column.name + ':number')}"
+    values = sum(seen.numbers.values())
+    if _holds_codes(field):
+        yield "long_integers", f"Kept column {name} as text, since a float loses digits. {mend}."
+    elif values and 4 * values >= seen.words + seen.dates:
+        words = [f"{quote(word)} in row {row}" for word, row in list(seen.word_rows.items())[:5]]
+        others = f"words, such as {', '.join(words)}" if words else "dates or several units"
+        if count_numbers(field) or not words:
+            yield (
+                "mixed_column",
+                f"Column {name} mixes numbers with {others}, and was read as {column.type}. "
+                f"{mend} and list the words in na_values.",
+            )

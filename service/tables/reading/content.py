@@ -1,0 +1,166 @@
+"""An upload's bytes: undoing gzip, telling the format, and decoding text into whole lines."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import charset_normalizer
+
+from service.errors import Invalid, TooLarge
+from service.limits import Limits
+from service.tables.reading.raw import too_large
+
+HEAD_BYTES = 2**18
+LONGEST_LINE = 2**26
+
+_BINARY_FORMATS = {
+    "parquet": rb"PAR1[\x00-\x1f]",
+    "arrow": rb"ARROW1\0|\xff\xff\xff\xff",
+    "xlsx": rb"PK\x03\x04",
+}
+_NOT_READ = {
+    "an old Excel (.xls) or password-protected workbook": rb"\xd0\xcf\x11\xe0",
+    "compressed with something other than one layer of gzip": (
+        rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a"
+    ),
+    "a tar archive": rb"(?s:.{257})ustar",
+    "a PDF or a picture": rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a",
+    "a pickle, a NumPy array or a database": rb"\x80[\x02-\x05]|\x93NUMPY|SQLite format 3",
+    "HTML or XML": rb"(?i:\s*<(!doctype|html|\?xml|table))",
+}
+# What spreadsheets and editors save in. Among all code pages, short files are often misjudged.
+_ENCODINGS = "ascii utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1251 cp932 gb18030 cp949 big5"
+
+
+@dataclass
+class Content:
+    source: Path | bytes
+    limits: Limits
+    encoding: str | None = None  # the caller's, or else set once some text has been decoded
+
+    def __post_init__(self) -> None:
+        self.size = (
+            len(self.source) if isinstance(self.source, bytes) else self.source.stat().st_size
+        )
+        if self.size > self.limits.max_upload_bytes:
+            raise too_large("bytes", "max_upload_bytes", self.limits)
+        with self._open() as stream:
+            self.gzipped = stream.read(2) == b"\x1f\x8b"
+
+    def _open(self) -> IO[bytes]:
+        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
+
+    def blocks(self, size: int) -> Iterator[bytes]:
+        with self._open() as stored:
+            stream = gzip.GzipFile(fileobj=stored) if self.gzipped else stored
+            room = self.limits.max_decompressed_bytes
+            try:
+                while block := stream.read(size if self.gzipped else min(size, self.size)):
+                    room -= len(block)
+                    if self.gzipped and room < 0:
+                        raise too_large("bytes unpacked", "max_decompressed_bytes", self.limits)
+                    yield block
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                detail = f"The gzip file is damaged or cut short ({error}). Send it again."
+                raise Invalid("damaged_file", detail) from error
+
+    def binary_format(self) -> str | None:
+        start = next(self.blocks(512), b"")
+        for kind, magic in _NOT_READ.items():
+            if re.match(magic, start):
+                detail = f"The file is {kind}. Send CSV, xlsx, Parquet, Arrow, JSON or svmlight."
+                raise Invalid("unsupported_format", detail)
+        return next((n for n, magic in _BINARY_FORMATS.items() if re.match(magic, start)), None)
+
+    def unpacked(self, scratch: Path | None) -> Path | bytes:
+        """The whole content, for formats that are not read from front to back."""
+        if not self.gzipped:
+            return self.source
+        if scratch is None:
+            return self.whole(self.blocks(2**22))
+        path = scratch / "unpacked"
+        with path.open("wb") as file:
+            file.writelines(self.blocks(2**22))
+        return path
+
+    def whole(self, pieces: Iterator[bytes]) -> bytes:
+        buffer = io.BytesIO()
+        for piece in pieces:
+            if buffer.tell() + len(piece) > self.limits.max_json_bytes:
+                raise too_large("bytes to parse at once", "max_json_bytes", self.limits)
+            buffer.write(piece)
+        return buffer.getvalue()
+
+    def text(self, size: int) -> Iterator[bytes]:
+        """Blocks of UTF-8."""
+        decoder = None
+        try:
+            for block in self.blocks(size):
+                if self.encoding is None and block.isascii() and b"\0" not in block[:4]:
+                    yield block  # says nothing of the encoding, and needs no decoding
+                    continue
+                self.encoding = self.encoding or _encoding_of(block, whole=len(block) < size)
+                if decoder is None:
+                    b"a".decode(self.encoding, "ignore")  # refuses codecs such as zlib
+                    decoder = codecs.getincrementaldecoder(self.encoding)()
+                yield decoder.decode(block).removeprefix("\ufeff").encode()
+            if decoder:
+                decoder.decode(b"", final=True)
+        except (LookupError, ValueError) as error:
+            detail = f"The file cannot be read as {self.encoding}. Set encoding, or save as UTF-8."
+            raise Invalid("bad_encoding", detail) from error
+
+    def lines(self, size: int, skip: int = 0) -> Iterator[bytes]:
+        """Runs of whole lines in UTF-8, each ending in a line feed, after the first `skip`."""
+        for run in _whole_lines(self.text(size)):
+            if b"\r" in run:
+                run = run.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            start = 0
+            while skip and start < len(run):
+                start, skip = run.index(b"\n", start) + 1, skip - 1
+            if start < len(run):
+                yield run[start:]
+
+    def head(self, skip: int = 0) -> list[str]:
+        """The first lines: up to a hundred, or just a few if they are long."""
+        found: list[bytes] = []
+        for run in self.lines(HEAD_BYTES, skip):
+            found += run.split(b"\n", 100)[:-1]
+            if len(found) >= 5:
+                break
+        return [line.decode() + "\n" for line in found[:100]]
+
+
+def _encoding_of(block: bytes, whole: bool) -> str:
+    if not whole and (end := block.rfind(b"\n") + 1):
+        block = block[: end - end % 2]  # so that no character is cut in two
+    match = charset_normalizer.from_bytes(
+        block, cp_isolation=_ENCODINGS.split(), threshold=1
+    ).best()
+    if match is None:
+        detail = "The file is not text in a known encoding. Set encoding, or save it as UTF-8."
+        raise Invalid("bad_encoding", detail)
+    return "utf-8" if match.encoding == "ascii" else codecs.lookup(match.encoding).name
+
+
+def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    held: list[bytes | memoryview] = []
+    for block in blocks:
+        # A carriage return at the very end may be half of a line end.
+        if end := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
+            run, held = b"".join([*held, memoryview(block)[:end]]), [block[end:]]
+            del block
+            yield run
+        else:
+            held.append(block)
+            if sum(map(len, held)) > LONGEST_LINE:
+                detail = f"A line is longer than {LONGEST_LINE:,} bytes. Is the file a table?"
+                raise TooLarge("line_too_long", detail)
+    if any(held):
+        yield b"".join([*held, b"\n"])

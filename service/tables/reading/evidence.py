@@ -1,0 +1,118 @@
+"""What the cells of each column look like, gathered batch by batch."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from service.tables.reading.dates import date_readings
+from service.tables.reading.numbers import MARKERS, loses_digits, parse_number
+from service.tables.reading.scalars import BOOLEAN_WORDS, PADDING
+
+_SAMPLED_CELLS, _FEWEST, _MOST = 20_000, 8, 500
+_REMEMBERED = 50
+
+
+@dataclass(slots=True)
+class Evidence:
+    """Counts are estimated from a sample of each batch. Conversion then checks every cell."""
+
+    numbers: dict[str | None, float] = field(default_factory=dict)  # by unit
+    dates: float = 0
+    words: float = 0
+    truths: float = 0  # cells that came as booleans
+    markers: set[str] = field(default_factory=set)  # exact, not sampled
+    marks: set[str] = field(default_factory=set)  # decimal marks that some spelling proves
+    orders: set[str] = field(default_factory=set)  # likewise, orders of day and month
+    doubtful_number: tuple[str, int] | None = None  # such as 1,234, with its row
+    doubtful_date: tuple[str, int] | None = None
+    word_rows: dict[str, int] = field(default_factory=dict)  # some words, with a row of each
+    spellings: dict[str, int] = field(default_factory=dict)  # some numbers, with their counts
+    long_integers: bool = False
+    not_boolean: bool = False
+
+    def count(self, text: str, weight: float, row: int, times: int) -> None:
+        has_digit = any(map(str.isdigit, text[:30]))
+        if (has_digit or len(text) < 10) and (number := parse_number(text)):
+            self.numbers[number.unit] = self.numbers.get(number.unit, 0) + weight
+            if mark := number.mark:
+                self.marks.add(mark)
+            elif number.ambiguous and (not self.doubtful_number or "," in text):
+                if not self.doubtful_number or "," not in self.doubtful_number[0]:
+                    self.doubtful_number = text, row
+            if len(self.spellings) < _REMEMBERED or text in self.spellings:
+                self.spellings[text] = self.spellings.get(text, 0) + times
+            self.long_integers = self.long_integers or loses_digits(text)
+        elif has_digit and (readings := date_readings(text)):
+            self.dates += weight
+            if len(readings) > 1:
+                self.doubtful_date = self.doubtful_date or (text, row)
+            else:
+                self.orders.update(filter(None, readings))
+        else:
+            self.words += weight
+            self.not_boolean = self.not_boolean or text.lower() not in BOOLEAN_WORDS
+            if len(self.word_rows) < _REMEMBERED:
+                self.word_rows.setdefault(text, row)
+
+    def count_typed(self, column: pl.Series) -> None:
+        present = len(column) - column.null_count()
+        if column.dtype.is_numeric():
+            self.numbers[None] = self.numbers.get(None, 0) + present
+        elif column.dtype == pl.Boolean:
+            self.truths += present
+        else:
+            self.dates += present
+
+
+def stack(columns: Sequence[pl.Series]) -> pl.Series:
+    """Columns end to end. Each call into polars has a cost that wide tables cannot pay by column."""
+    stacked = columns[0].alias("cell")
+    for column in columns[1:]:
+        stacked.append(column)
+    return stacked.rechunk()
+
+
+def unstack(stacked: pl.Series, count: int) -> list[pl.Series]:
+    rows = len(stacked) // count
+    return [stacked.slice(i * rows, rows) for i in range(count)]
+
+
+def clean(texts: pl.Series) -> pl.Series:
+    """Without padding, with accents composed, and null where nothing is left."""
+    cell = pl.col("cell").str.strip_chars(PADDING)
+    texts = (
+        texts.to_frame().select(cell).select(pl.when(pl.col("cell") != "").then("cell")).to_series()
+    )
+    return texts.str.normalize("NFC") if texts.str.contains(r"[^\x00-\x7f]").any() else texts
+
+
+def survey(
+    texts: pl.Series, evidence: Sequence[Evidence], na_values: Sequence[str], first_row: int
+) -> None:
+    """Add to `evidence` what the stacked, cleaned `texts` show."""
+    rows = len(texts) // len(evidence)
+    absent = texts.is_in([*MARKERS, *na_values]).fill_null(False).to_numpy()
+    if len(found := np.flatnonzero(absent)):
+        pairs = pl.DataFrame({"column": found // rows, "cell": texts.gather(found)}).unique()
+        for column, marker in pairs.iter_rows():
+            if marker not in na_values:
+                evidence[column].markers.add(marker)
+    present = (texts.is_not_null().to_numpy() & ~absent).reshape(len(evidence), rows)
+    most = min(max(_SAMPLED_CELLS // len(evidence), _FEWEST), _MOST)
+    picks, weights = [], []
+    for mask in present:
+        at = np.flatnonzero(mask)
+        weights.append(max(len(at) / most, 1))
+        if len(at) > most:  # evenly spread, with the first and the last
+            at = at[np.arange(most) * (len(at) - 1) // (most - 1)]
+        picks.append(at)
+    cells = texts.gather(np.concatenate([at + j * rows for j, at in enumerate(picks)])).to_list()
+    end = 0
+    for column, at, weight in zip(evidence, picks, weights, strict=True):
+        sample, end = cells[end : end + len(at)], end + len(at)
+        row_of = dict(zip(sample[::-1], at[::-1].tolist(), strict=True))
+        for text, times in Counter(sample).items():
+            column.count(text, times * weight, first_row + row_of[text], times)

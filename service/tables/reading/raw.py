@@ -1,0 +1,81 @@
+"""What every format's reader gives: untyped columns, in batches that can be read again."""
+
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from api_schemas.datasets import Column, ReadOptions
+from api_schemas.notices import Notice
+from service.errors import TooLarge
+from service.limits import Limits
+
+BATCH_CELLS = 3_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    options: ReadOptions
+    limits: Limits
+    expected: Sequence[Column] | None = None  # given when reading for a model
+
+    @property
+    def expected_names(self) -> list[str]:
+        return [column.name for column in self.expected or ()]
+
+    def check_shape(self, rows: int, width: int, in_memory: bool = False) -> None:
+        if width > self.limits.max_columns:
+            raise too_large("columns", "max_columns", self.limits)
+        if rows * width > self.limits.max_cells:
+            raise too_large("cells", "max_cells", self.limits)
+        if in_memory and rows * width > self.limits.max_cells_in_memory:
+            raise too_large("cells to hold in memory", "max_cells_in_memory", self.limits)
+
+
+@dataclass
+class Batch:
+    """Columns by position: text, numbers, booleans or Datetime("us"), batch by batch."""
+
+    columns: list[pl.Series]
+    widths: np.ndarray | None = None  # the cells written in each row, where some row may lack any
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+
+@dataclass
+class RawTable:
+    names: list[str]  # "" where the header has a gap
+    batches: Callable[[Set[int]], Iterator[Batch]]  # given the positions that are wanted as text
+    read: dict[str, Any]  # what was guessed, in the words of ReadOptions
+    notices: list[Notice] = field(default_factory=list)
+    marks: set[str] = field(default_factory=set)  # decimal marks seen in cells read as numbers
+    nested: dict[int, int] = field(default_factory=dict)  # position: first row of a list or object
+
+    @property
+    def laid_out(self) -> bool:
+        """Whether a person may have put titles, totals and empty rows among the data."""
+        return self.read["format"] in ("csv", "xlsx")
+
+
+def batch_rows(width: int) -> int:
+    """Wide tables get larger batches, since each column of a batch has a cost of its own."""
+    width = max(width, 4)
+    return max(BATCH_CELLS // width, min(256, 4 * BATCH_CELLS // width), 1)
+
+
+def too_large(what: str, limit: str, limits: Limits) -> TooLarge:
+    return TooLarge(
+        "table_too_large",
+        f"The table has more than {getattr(limits, limit):,} {what}. "
+        f"Send a smaller one, or have RIATA_{limit.upper()} raised.",
+    )
+
+
+def list_rows(rows: Sequence[int], count: int) -> str:
+    """Such as "row 3" or "rows 3, 8, 9 and 12 more"."""
+    more = f" and {count - len(rows):,} more" if count > len(rows) else ""
+    return f"row{'s' * (count > 1)} {', '.join(map(str, rows))}{more}"

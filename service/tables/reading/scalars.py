@@ -1,0 +1,96 @@
+"""One cell at a time, by the rules that whole columns follow."""
+
+import math
+import unicodedata
+from datetime import date, datetime, time, timedelta
+
+from api_schemas.datasets import Column
+from service.errors import Invalid
+from service.tables.reading.dates import date_in, date_readings
+from service.tables.reading.numbers import MARKERS, number_in, parse_number
+
+BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
+BOOLEAN_WORDS = {word: bool(i) for pair in BOOLEAN_PAIRS for i, word in enumerate(pair)}
+TRUTHS = BOOLEAN_WORDS | {"0": False, "1": True, "0.0": False, "1.0": True}
+PADDING = " \t\r\n\x00\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+
+def spell(value: object) -> str | None:
+    """A typed cell as text: 20.0 is "20", so that a level is the same from any format."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        if math.isnan(value):
+            return None
+        return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(value)
+    if isinstance(value, timedelta):
+        return spell(value.total_seconds())
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def quote(text: str) -> str:
+    """A cell or a name, short enough for a message."""
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
+def sentinels(na_values: frozenset[str] | list[str], decimal: str = ".") -> list[float]:
+    """The missing-value markers that are numbers, such as -200, however the cells spell them."""
+    values = (number_in(text, decimal, None) for text in na_values if text)
+    return [value for value in values if value is not None]
+
+
+def parse_cell(
+    value: object, column: Column, row: int | None = None
+) -> float | str | bool | datetime | None:
+    """A JSON value as a value of `column`, or None if it is missing."""
+    if isinstance(value, list | dict):
+        raise _refusal("nested_value", column, row, "a list or an object", "Send one plain value.")
+    missing = column.na_values or []
+    text = unicodedata.normalize("NFC", (spell(value) or "").strip(PADDING))
+    if not text or text in missing:
+        return None
+    if column.type in ("category", "text"):
+        return text
+    if text in MARKERS:
+        return None
+    result: float | bool | datetime | None
+    if column.type == "boolean":
+        result = TRUTHS.get(text.lower())
+    elif column.type == "date":
+        result = _date(text, column, row)
+    else:
+        result = _number(text, column, row)
+        if result is not None and result in sentinels(missing):
+            return None
+        if result is not None and not math.isfinite(result):
+            raise _refusal("infinite_value", column, row, quote(text), "Send a finite number.")
+    if result is None:
+        mend = f"It should be a {column.type}, or null if it is missing."
+        raise _refusal(f"not_a_{column.type}", column, row, quote(text), mend)
+    return result
+
+
+def _number(text: str, column: Column, row: int | None) -> float | None:
+    number = parse_number(text)
+    if number and number.ambiguous and "," in text:
+        mend = "The comma may mark thousands or decimals. Send a JSON number."
+        raise _refusal("ambiguous_decimal", column, row, quote(text), mend)
+    return number_in(text, (number and number.mark) or ".", column.unit)
+
+
+def _date(text: str, column: Column, row: int | None) -> datetime | None:
+    readings = date_readings(text)
+    if column.date_order == "ymd" or (column.date_order and len(readings) > 1):
+        return date_in(text, column.date_order)
+    if len(readings) > 1:
+        mend = "The day or the month may come first. Write it as YYYY-MM-DD."
+        raise _refusal("ambiguous_date", column, row, quote(text), mend)
+    return next(iter(readings.values()), None)
+
+
+def _refusal(code: str, column: Column, row: int | None, held: str, mend: str) -> Invalid:
+    where = "" if row is None else f" in row {row}"
+    detail = f"Column {quote(column.name)} holds {held}{where}. {mend}"
+    return Invalid(code, detail, column.name, row)
