@@ -10,6 +10,7 @@ class Limits(BaseModel, frozen=True):
     max_decompressed_bytes: PositiveInt = 32 * GIB
     max_json_bytes: PositiveInt = GIB // 4  # a JSON request body, which is held in memory
     max_json_depth: PositiveInt = 32
+    max_workbook_bytes: PositiveInt = GIB // 2  # unpacked; also one compressed Arrow batch
     max_columns: PositiveInt = 1_000_000
     max_terms: PositiveInt = 1_000_000  # columns after encoding
     max_polynomial_terms: PositiveInt = 10_000
