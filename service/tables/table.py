@@ -5,6 +5,7 @@ String (stripped, never empty), a `boolean` is Boolean and a `date` is Datetime(
 """
 
 import io
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -73,7 +74,16 @@ class Part:
         if columns is None or source.columns == list(columns):
             return source
         # Not `select`, which would read a name such as "*" or "^a$" as a pattern.
-        return pl.DataFrame([source.get_column(name) for name in columns])
+        return source[list(columns)]
+
+    def spill(self, folder: Path) -> "Part":
+        """The same part, on disk if it was in memory."""
+        if not isinstance(self.source, pl.DataFrame):
+            return self
+        path = folder / f"{uuid.uuid4().hex}.arrow"
+        with path.open("wb") as file:
+            self.source.write_ipc(file, record_batch_size=self.rows)
+        return Part(self.rows, path, self.sparse)
 
     def to_ipc(self) -> Path | bytes:
         """The part as an Arrow IPC file: its path if it is on disk already, or else its bytes."""
@@ -81,7 +91,7 @@ class Part:
         if not isinstance(source, pl.DataFrame):
             return source
         buffer = io.BytesIO()
-        source.write_ipc(buffer)
+        source.write_ipc(buffer, record_batch_size=self.rows or None)
         return buffer.getvalue()
 
 
@@ -118,7 +128,8 @@ class Table:
                 raise Invalid(flaw.code, flaw.message, name, flaw.row)
 
     def frames(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
-        return (part.load(columns) for part in self.parts)
+        names = list(self.by_name) if columns is None else columns
+        return (part.load(names) for part in self.parts)
 
     def column(self, name: str) -> pl.Series:
         """One whole column, in memory."""

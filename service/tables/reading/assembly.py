@@ -5,7 +5,6 @@ change a decision, or the last rows prove to be totals, the file is read again. 
 batch, and the result is as if the whole file had been seen first.
 """
 
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,15 +35,7 @@ class PartStore:
     def add(self, frame: pl.DataFrame) -> None:
         self.parts.append(Part(frame.height, frame, self.sparse))
         if self.scratch and len(self.parts) > 1:
-            self.parts[-2:] = [self._spill(part, self.scratch) for part in self.parts[-2:]]
-
-    def _spill(self, part: Part, scratch: Path) -> Part:
-        if not isinstance(part.source, pl.DataFrame):
-            return part
-        path = scratch / f"{uuid.uuid4().hex}.arrow"
-        with path.open("wb") as file:
-            part.source.write_ipc(file, record_batch_size=part.rows)
-        return Part(part.rows, path, self.sparse)
+            self.parts[-2:] = [part.spill(self.scratch) for part in self.parts[-2:]]
 
     def discard(self) -> None:
         for part in self.parts:
@@ -60,6 +51,7 @@ class _Settled:
     as_text: set[int]
     left_out: set[int]
     stop: int | None = None
+    gaps: int = 0  # empty rows at the end
     footer: Footer | None = None
     plans: list[Plan] | None = None
 
@@ -141,8 +133,6 @@ class _Pass:
         given, rows = self.request.options.skip_footer, self.tail.rows
         if given is not None and self.raw.laid_out:
             return Footer(min(given, rows), [])
-        if self.filter.lone and not self.request.options.empty_rows and self.raw.laid_out:
-            return Footer(rows - self.filter.last_filled if self.filter.last_filled else 0, [])
         if self.filter.first_short:
             self.tail.short_from = self.filter.first_short[0]
         return find_footer(self.tail, self.plans, self.profiles, self.raw.laid_out)
@@ -166,7 +156,10 @@ def _learn(done: _Pass, known: _Settled) -> bool:
     """Take in what a pass found; say whether another is needed."""
     afresh = bool(respell := done.needs_text() - known.as_text)
     known.as_text |= respell
-    if known.footer is None:
+    last = done.filter.last_filled
+    if done.filter.keeps_gaps and known.stop is None and 0 < last < done.tail.rows:
+        known.stop, known.gaps, afresh = last, done.tail.rows - last, True
+    if known.footer is None and not afresh:
         known.footer = done.footer()
         if known.footer.rows:
             known.stop, afresh = done.tail.rows - known.footer.rows, True
@@ -194,6 +187,9 @@ def _table(done: _Pass, known: _Settled, store: PartStore, notices: list[Notice]
         columns.append(column)
     footer = known.footer or Footer(0, [])
     notices += [*done.filter.notices(), *footer.notices, *column_notices(fields, columns)]
+    if known.gaps and len(fields) > 1:
+        message = f"Left out {known.gaps} empty rows at the end. Set empty_rows to keep them."
+        notices.append(Notice(code="empty_rows", message=message))
     read = dict(raw.read)
     if raw.laid_out:
         commas = any(plan.decimal == "," for plan in done.plans)

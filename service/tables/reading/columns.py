@@ -92,9 +92,9 @@ def column_notices(fields: Sequence[Field], columns: Sequence[Column]) -> list[N
             for code, message in _remarks(field, column):
                 notice = Notice(code=code, column=column.name, message=message)
                 notices.setdefault(code, []).append(notice)
-            if column.type == "category" and field.evidence.markers:
-                if kept := field.evidence.markers.difference(column.na_values or ()):
-                    kept_markers[column.name] = kept
+            kept = field.evidence.markers.difference(column.na_values or ())
+            if kept and column.type == "category":
+                kept_markers[column.name] = kept
     found = [notice for group in notices.values() for notice in group[:_MOST_NOTICES]]
     if kept_markers:
         words = " and ".join(map(quote, sorted(set().union(*kept_markers.values()))))

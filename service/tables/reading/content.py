@@ -140,9 +140,11 @@ class Content:
 def _encoding_of(block: bytes, whole: bool) -> str:
     if not whole and (end := block.rfind(b"\n") + 1):
         block = block[: end - end % 2]  # so that no character is cut in two
-    match = charset_normalizer.from_bytes(
-        block, cp_isolation=_ENCODINGS.split(), threshold=1
-    ).best()
+    matches = charset_normalizer.from_bytes(
+        block, cp_isolation=_ENCODINGS.split(), threshold=10, preemptive_behaviour=False
+    )
+    # Matches are ranked by how like prose they read, which a table does not. UTF-8 comes first.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         detail = "The file is not text in a known encoding. Set encoding, or save it as UTF-8."
         raise Invalid("bad_encoding", detail)

@@ -42,7 +42,9 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
     marks = _decimal_marks(sample)
     decimal = options.decimal or ("," if "," in marks else ".")
     doubtful = delimiter == ";" and not marks and not options.decimal
-    numeric = set() if decimal == "," else _plain_columns(sample, width, doubtful)
+    # In a single column, only text tells "" from an empty line.
+    lone = width == 1 and request.expected is not None
+    numeric = set() if decimal == "," or lone else _plain_columns(sample, width, doubtful)
     line_bytes = sum(map(len, head[-3:])) // len(head[-3:]) + 1
     size = min(line_bytes * batch_rows(width), _LARGEST_RUN * (1 if width < 2000 else 3))
 
@@ -167,8 +169,8 @@ class _Parser:
         for row, cells in enumerate(rows, self.rows + 1):
             if len(cells) > self.width and "".join(cells[self.width :]).strip():
                 detail = (
-                    f"Row {row} has {len(cells)} cells where the table has {self.width}. Put quotes "
-                    "around cells that hold the delimiter, or set delimiter or skip_rows."
+                    f"Row {row} has {len(cells)} cells where the table has {self.width}. Put "
+                    "quotes around cells that hold the delimiter, or set delimiter or skip_rows."
                 )
                 raise Invalid("long_row", detail, row=row)
         columns = [

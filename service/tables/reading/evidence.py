@@ -39,9 +39,10 @@ class Evidence:
             self.numbers[number.unit] = self.numbers.get(number.unit, 0) + weight
             if mark := number.mark:
                 self.marks.add(mark)
-            elif number.ambiguous and (not self.doubtful_number or "," in text):
-                if not self.doubtful_number or "," not in self.doubtful_number[0]:
-                    self.doubtful_number = text, row
+            elif number.ambiguous and (
+                not self.doubtful_number or ("," in text and "," not in self.doubtful_number[0])
+            ):
+                self.doubtful_number = text, row
             if len(self.spellings) < _REMEMBERED or text in self.spellings:
                 self.spellings[text] = self.spellings.get(text, 0) + times
             self.long_integers = self.long_integers or loses_digits(text)
@@ -68,7 +69,7 @@ class Evidence:
 
 
 def stack(columns: Sequence[pl.Series]) -> pl.Series:
-    """Columns end to end. Each call into polars has a cost that wide tables cannot pay by column."""
+    """Columns end to end, since wide tables cannot afford a call into polars for each."""
     stacked = columns[0].alias("cell")
     for column in columns[1:]:
         stacked.append(column)

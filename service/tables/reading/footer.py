@@ -86,9 +86,10 @@ def _is_total(
                 return True
             if text.lower().strip(":") in ("total", "totals", "grand total", "sum"):
                 return False
-        elif _AVERAGE.fullmatch(text):
-            if out_of_place or (len(values) > 1 and matching(1e-3, mean=True) == len(values)):
-                return True
+        elif _AVERAGE.fullmatch(text) and (
+            out_of_place or 1 < len(values) == matching(1e-3, mean=True)
+        ):
+            return True
     above = min((sums[j][1] for j in values), default=0)
     matches = matching(1e-9)
     if above < 3 or matches < max(len(values) - (len(values) > 3), 1):

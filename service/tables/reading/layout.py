@@ -189,9 +189,9 @@ def _names(header: Row, body: Sequence[Row]) -> Row:
     if len(names) + 1 == width > 2 and all(len(row) == width for row in body):
         labels = [row[0] for row in body]
         counted = labels == [str(i + 1) for i in range(len(labels))]
-        if any(row[-1] for row in body) and len(set(labels)) == len(labels) > 1:
-            if counted or all(map(_is_word, labels)):  # R's write.table leaves the corner out
-                return ["", *names]
+        labelled = len(set(labels)) == len(labels) > 1 and (counted or all(map(_is_word, labels)))
+        if labelled and any(row[-1] for row in body):  # R's write.table leaves the corner out
+            return ["", *names]
     if width > len(names) and not any(any(row[len(names) :]) for row in body):
         return names + [""] * (width - len(names))
     return names

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 _IDENTIFIER = re.compile(
-    r"(?i:^(.*[\W_])?(id|uuid|guid)$|^id[\W_]|^(index|idx|order|pid|row|unnamed: ?\d+)$)|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|idx|order|pid|row|unnamed: ?\d+)$)"
+    r"|[a-z]I[dD]$"
 )
 
 

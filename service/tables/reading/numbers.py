@@ -9,7 +9,9 @@ import polars as pl
 
 # Words for "no value". In a column of words they may be real levels: see `plans`.
 MARKERS = frozenset(
-    ["NA", "na", "N/A", "n/a", "N/a", "NaN", "nan", "NAN", "-nan", "NULL", "null", "Null", "None", "none", "NONE", "nil", "NaT", "<NA>", "#N/A", "#NA", "\\N", "?", "-", "--", ".", "–", "—"]
+    {"NA", "na", "N/A", "n/a", "N/a", "<NA>", "#N/A", "#NA", "NaN", "nan", "NAN", "-nan", "NaT"}
+    | {"NULL", "null", "Null", "None", "none", "NONE", "nil", "\\N"}
+    | {"?", "-", "--", ".", "\u2013", "\u2014"}
 )
 PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
@@ -23,7 +25,8 @@ _PARTS = re.compile(
 )
 _DIGITS = {
     mark: re.compile(
-        rf"(\d*|[1-9]\d{{0,2}}([{group}' ])\d{{3}}(\2\d{{3}})*|[1-9]\d?(,\d\d)+,\d{{3}})([{mark}]\d*)?"
+        rf"(\d*|[1-9]\d{{0,2}}([{group}' ])\d{{3}}(\2\d{{3}})*|[1-9]\d?(,\d\d)+,\d{{3}})"
+        rf"([{mark}]\d*)?"
     )
     for mark, group in (".,", ",.")
 }

@@ -135,14 +135,14 @@ def _decimal(field: Field, file_marks: set[str], delimiter: str | None) -> str:
     if len(marks) == 1:
         return next(iter(marks))
     text, row = seen.doubtful_number
-    if "," in text:
-        settled = not marks and delimiter == ","
-    else:
-        settled = not seen.marks and delimiter != ";"
+    # Where commas part the cells, they are no decimal marks; where semicolons do, they often are.
+    settled = (
+        (delimiter == "," and not marks) if "," in text else not (seen.marks or delimiter == ";")
+    )
     if not settled:
         detail = (
-            f"Column {quote(field.name)} holds {quote(text)} in row {row}, where the mark may stand "
-            'for thousands or for decimals. Set decimal to "." or ",".'
+            f"Column {quote(field.name)} holds {quote(text)} in row {row}, where the mark may "
+            'stand for thousands or for decimals. Set decimal to "." or ",".'
         )
         field.doubt = Invalid("ambiguous_decimal", detail, field.name, row)
     return "."

@@ -66,7 +66,9 @@ def _parse(text: bytes, lines_before: int) -> Any:
         return _DECODER.decode(text.decode())
     except json.JSONDecodeError as error:
         where = f"line {lines_before + error.lineno}, character {error.colno}"
-        detail = f"The JSON is not valid at {where}: {error.msg}. Mend it there."
+        found = quote(error.doc[error.pos : error.pos + 12])
+        detail = f"The JSON is not valid in {where}: {error.msg} at {found}. "
+        detail += "JSON has no comments, code fences or commas after a last item."
     except (RecursionError, ValueError):
         detail = f"The JSON is nested too deeply, or has a number of thousands of digits. {_SHAPES}"
     raise Invalid("bad_json", detail)
@@ -172,9 +174,9 @@ def to_batch(
             at = next(i for i, value in enumerate(values) if isinstance(value, list | dict))
             raw.nested.setdefault(position, first_row + at)
             values = [None if isinstance(value, list | dict) else value for value in values]
-        if float in kinds and "." not in raw.marks:
-            if any(type(value) is float and value % 1 for value in values):
-                raw.marks.add(".")
+        fractions = (value % 1 for value in values if type(value) is float)
+        if float in kinds and "." not in raw.marks and any(fractions):
+            raw.marks.add(".")
         if kinds <= {int, float} and not (int in kinds and _has_long_integer(values)):
             series.append(pl.Series(values, dtype=pl.Float64))
         elif kinds == {bool}:

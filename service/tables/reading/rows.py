@@ -35,9 +35,14 @@ class RowFilter:
         named = [position for position, name in enumerate(raw.names) if name]
         self.width = named[-1] + 1 if named else len(raw.names)
         self.header = [(j, raw.names[j]) for j in named] if raw.read.get("header") else []
-        # In a single column of rows to predict, an empty line is the only way to leave a value out.
-        self.lone = self.width == 1 and request.expected is not None
         self.predicting = request.expected is not None
+        # Among rows to predict, "," is a row whose values are missing, and in a single column so
+        # is an empty line. Only those after the last filled row are taken for a sheet's leavings.
+        self.keeps_gaps = (
+            self.predicting
+            and not self.options.empty_rows
+            and (raw.read["format"] == "csv" or (raw.laid_out and self.width == 1))
+        )
         self.seen = self.kept = 0
         self.empty, self.repeated, self.short = RowList(), RowList(), RowList()
         self.first_short: tuple[int, int] | None = None  # its row, and its number of cells
@@ -60,8 +65,10 @@ class RowFilter:
         self.seen += batch.rows
         empty = _empty_rows(batch)
         drop = empty.copy()
-        if self.options.empty_rows == "keep" or (self.lone and not self.options.empty_rows):
+        if self.options.empty_rows == "keep":
             drop[:] = False
+        elif self.keeps_gaps:
+            drop &= False if batch.widths is None else batch.widths < self.width
         repeated = self._repeated_headers(batch)
         self.repeated.add(numbers[repeated])
         drop |= repeated
@@ -73,6 +80,8 @@ class RowFilter:
             elif self.options.short_rows != "fill" and not self.first_short and short.any():
                 at = int(short.argmax())
                 self.first_short = self.kept + int((~drop[:at]).sum()) + 1, int(batch.widths[at])
+        if self.keeps_gaps and self.width == 1 and batch.columns[0].dtype == pl.String:
+            empty &= batch.columns[0].ne_missing("").to_numpy()  # "" was written on purpose
         if len(filled := np.flatnonzero(~empty & ~drop)):
             self.last_filled = self.kept + int((~drop[: filled[-1] + 1]).sum())
             self.empty_before_last = self.empty.count + int((empty & drop)[: filled[-1]].sum())

@@ -1,0 +1,136 @@
+"""Several tables with the same columns as one."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from api_schemas.datasets import Column, ReadOptions
+from service.errors import Invalid
+from service.limits import Limits
+from service.tables.reading.profiles import TOP_LEVELS
+from service.tables.reading.read import read_table
+from service.tables.reading.scalars import quote
+from service.tables.reading.svmlight import with_zero_columns
+from service.tables.table import DTYPES, Part, Table
+
+
+def read_tables(
+    sources: Sequence[Path | bytes],
+    options: ReadOptions,
+    limits: Limits,
+    scratch: Path | None = None,
+) -> Table:
+    """Files that are parts of one table. A column is words in all of them if it is in any."""
+
+    def read(number: int, options: ReadOptions) -> Table:
+        source = sources[number]
+        try:
+            table = read_table(source, options, limits, scratch)
+        except Invalid as error:
+            name = source.name if isinstance(source, Path) else f"part {number + 1}"
+            raise Invalid(error.code, f"In {name}: {error}", error.column, error.row) from error
+        if scratch is None or len(sources) == 1:
+            return table
+        return replace(table, parts=tuple(part.spill(scratch) for part in table.parts))
+
+    tables = [read(number, options) for number in range(len(sources))]
+    words = {c.name for t in tables for c in t.columns if c.type in ("category", "text")}
+    for number, table in enumerate(tables):
+        others = [c.name for c in table.columns if c.name in words and DTYPES[c.type] != pl.String]
+        if others:
+            types = [*(options.types or ()), *(f"{name}:category" for name in others)]
+            tables[number] = read(number, options.model_copy(update={"types": types}))
+    return join_tables(tables)
+
+
+def join_tables(tables: Sequence[Table]) -> Table:
+    """Their rows one after another, in the first one's column order. No part is read.
+
+    `distinct` and `top` come from the tables' own profiles, and so are lower bounds.
+    """
+    first = tables[0]
+    if any(table.sparse != first.sparse for table in tables):
+        raise Invalid("columns_differ", "svmlight rows can be joined to other svmlight rows only.")
+    if first.sparse:
+        features = {column.name for table in tables for column in table.columns[1:]}
+        names = [first.columns[0].name, *sorted(features, key=lambda name: int(name[1:]))]
+        tables = [with_zero_columns(table, names) for table in tables]
+    else:
+        names = list(first.by_name)
+    for number, table in enumerate(tables, 1):
+        if odd := sorted(table.by_name.keys() ^ set(names)):
+            has = "has" if odd[0] in table.by_name else "lacks"
+            detail = (
+                f"Table {number} {has} column {quote(odd[0])}, unlike the first. Make them agree."
+            )
+            raise Invalid("columns_differ", detail, odd[0])
+    rows = [table.rows for table in tables]
+    columns = [_join_columns([table.by_name[name] for table in tables], rows) for name in names]
+    parts: list[Part] = []
+    for table in tables:
+        retyped = {
+            c.name: c.type for c in columns if DTYPES[c.type] != DTYPES[table.by_name[c.name].type]
+        }
+        parts += [Part(p.rows, _Retyped(p, retyped)) if retyped else p for p in table.parts]
+    notices = dict.fromkeys(notice for table in tables for notice in table.notices)
+    return Table(tuple(columns), tuple(parts), first.read, tuple(notices))
+
+
+@dataclass(frozen=True)
+class _Retyped:
+    """A part whose empty columns take the types that they have in other parts."""
+
+    part: Part
+    types: dict[str, str]
+
+    def __call__(self) -> bytes:
+        frame, buffer = self.part.stored(), io.BytesIO()
+        nulls = (pl.lit(None, DTYPES[kind]).alias(name) for name, kind in self.types.items())
+        frame.with_columns(nulls).write_ipc(buffer)
+        return buffer.getvalue()
+
+
+def _join_columns(pieces: Sequence[Column], rows: Sequence[int]) -> Column:
+    filled = [(c, n - c.missing) for c, n in zip(pieces, rows, strict=True) if c.missing < n]
+    facts: dict[str, object] = {"missing": sum(column.missing for column in pieces)}
+    if not filled:
+        return pieces[0].model_copy(update=facts)
+    lead = filled[0][0]
+    for column, _ in filled:
+        if DTYPES[column.type] != DTYPES[lead.type] or column.unit not in (
+            None,
+            lead.unit or column.unit,
+        ):
+            one, other = (" in ".join(filter(None, (c.type, c.unit))) for c in (lead, column))
+            detail = (
+                f"Column {quote(lead.name)} is {one} in one table and {other} in another. "
+                "Correct it, or set types."
+            )
+            raise Invalid("columns_differ", detail, lead.name)
+    if ranged := [(c.min, c.max, c.mean or 0, n) for c, n in filled if c.min is not None]:
+        lows, highs, means, counts = zip(*ranged, strict=True)
+        total = sum(counts)
+        mean = sum(mean * (count / total) for mean, count in zip(means, counts, strict=True))
+        facts |= {"min": min(lows), "max": max(highs), "mean": mean}
+    if lead.integer:
+        facts["integer"] = all(column.integer for column, _ in filled)
+    if lead.top is not None:
+        top = sum((Counter(column.top) for column, _ in filled), Counter[str]())
+        distinct = max(len(top), *(column.distinct or 0 for column, _ in filled))
+        facts |= {"top": dict(top.most_common(TOP_LEVELS)), "distinct": distinct}
+        facts["type"] = max(filled, key=lambda pair: pair[1])[0].type
+    before = 0
+    for number, (column, count) in enumerate(zip(pieces, rows, strict=True), 1):
+        if flaw := column.flaw:
+            where = {
+                "message": f"In table {number}: {flaw.message}",
+                "row": before + (flaw.row or 1),
+            }
+            facts["flaw"] = flaw.model_copy(update=where) if before else flaw
+            break
+        before += count
+    return lead.model_copy(update=facts)
