@@ -43,3 +43,6 @@ $(VENV)/.runtime: pyproject.toml requirements.lock | $(BIN)/python
 $(VENV)/.dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@ $(VENV)/.runtime
+
+.env:  ## Random secrets for the compose file's cluster profile
+	umask 077 && $(PYTHON) -c 'import secrets; [print(f"{name}={secrets.token_hex(24)}") for name in ("RIATA_ADMIN_KEYS", "POSTGRES_PASSWORD", "S3_PASSWORD")]' > $@

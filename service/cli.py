@@ -1,5 +1,6 @@
 """The `riata` command of a full install: the client's commands, and `serve`."""
 
+import math
 import os
 import tempfile
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ def serve(
     """Run the service. Each option is also an environment variable, such as RIATA_DATA_DIR."""
     import uvicorn
 
+    from service import kernel_cache
     from service.telemetry import logs
 
     flags = {"HOST": host, "PORT": port, "DATA_DIR": data_dir, "WORKERS": workers}
@@ -36,6 +38,7 @@ def serve(
     os.environ.update({f"RIATA_{name}": str(v) for name, v in flags.items() if v is not None})
     settings = _read_settings()
     logs.configure(settings)
+    kernel_cache.ensure_writable(fallback=settings.data_dir / "kernels")
     with _shared_metrics(settings.workers):
         uvicorn.run(
             "service.app:create_app",
@@ -49,7 +52,7 @@ def serve(
             access_log=False,
             server_header=False,
             timeout_keep_alive=75,  # longer than load balancers keep an idle connection
-            timeout_graceful_shutdown=25,
+            timeout_graceful_shutdown=math.ceil(settings.shutdown_seconds),
             timeout_worker_healthcheck=60,
         )
 

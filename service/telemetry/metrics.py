@@ -3,8 +3,9 @@
 import os
 from functools import cache
 
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import REGISTRY, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
 
 # prometheus_client reads this on import, and then keeps each process's counts in that folder.
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -30,10 +31,7 @@ def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
     return _REQUESTS.labels(method, route, status), _DURATION.labels(method, route)
 
 
-def exposition() -> bytes:
+def exposition(gauges: Collector) -> bytes:
     """The counts of all workers together, whichever one is asked."""
-    if SHARED_FOLDER not in os.environ:
-        return generate_latest(REGISTRY)
-    registry = CollectorRegistry()
-    MultiProcessCollector(registry)
-    return generate_latest(registry)
+    counts = MultiProcessCollector(None) if SHARED_FOLDER in os.environ else REGISTRY
+    return generate_latest(counts) + generate_latest(gauges)

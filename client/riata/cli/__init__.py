@@ -1,8 +1,23 @@
+"""The `riata` command."""
+
 import typer
 
-app = typer.Typer()
+from riata.cli import predicting, registry, training
 
-
-@app.callback()
-def main() -> None:
-    """Train, store and serve linear models."""
+app = typer.Typer(
+    help="Train, store and serve exact linear models. An API key is read from RIATA_API_KEY.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    training.train,
+    predicting.predict,
+    predicting.score,
+    registry.models,
+    registry.report,
+    registry.export,
+    registry.alias,
+    registry.delete,
+):
+    app.command()(command)

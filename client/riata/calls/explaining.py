@@ -1,0 +1,50 @@
+"""Views of a model: its path, inference, plots, report and exports."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from riata.calls.building import fetch, path
+from riata.exchange import Call, Request
+
+if TYPE_CHECKING:
+    from riata import types
+
+
+def coef_path(
+    model: str,
+    alphas: int | Sequence[float] | None = None,
+    *,
+    alpha_min: float | None = None,
+    alpha_max: float | None = None,
+) -> Call[types.CoefficientPath]:
+    """`alphas` is a count, or the alphas themselves."""
+    grid = alphas if isinstance(alphas, int | None) else [float(alpha) for alpha in alphas]
+    params = {"alphas": grid, "alpha_min": alpha_min, "alpha_max": alpha_max}
+    return (yield from fetch(Request("GET", path("models", model, "coef-path"), params)))
+
+
+def inference(model: str, **params: float) -> Call[types.ModelInference]:
+    """Takes the route's parameters: `level`, `subsamples` and `seed`."""
+    return (yield from fetch(Request("GET", path("models", model, "inference"), params)))
+
+
+def plot(
+    model: str, plot: str, format: Literal["svg", "png"] = "svg", **params: Any
+) -> Call[bytes]:
+    route = path("models", model, "plots", plot)
+    return (yield Request("GET", route, {"format": format, **params})).content
+
+
+def report(model: str) -> Call[str]:
+    """One self-contained HTML page."""
+    return (yield Request("GET", path("models", model, "report"))).text
+
+
+def export(
+    model: str, format: Literal["json", "sklearn", "onnx", "sql"] = "json", **params: str
+) -> Call[bytes]:
+    """A file that predicts without the service."""
+    route = path("models", model, "export")
+    return (yield Request("GET", route, {"format": format, **params})).content

@@ -1,0 +1,83 @@
+"""Predicting and scoring."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import httpx
+import orjson
+
+from riata import tables
+from riata.calls import registry
+from riata.calls.building import Options, carrying, path, with_json
+from riata.exchange import Call, Request
+from riata.tables import Data, Stored
+
+if TYPE_CHECKING:
+    from riata import types
+
+_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+_MOST_CELLS_AS_JSON = 20_000  # past this, a table is quicker even with a request for the names
+
+
+@dataclass(frozen=True)
+class PredictionFile:
+    content: bytes
+    warnings: list[types.Notice]
+
+
+def predict(
+    model: str,
+    data: Data,
+    *,
+    interval: float | None = None,
+    explain: bool = False,
+    read: Options | None = None,
+) -> Call[types.Predictions]:
+    """One prediction a row. An array's columns are the model's `features`, in order."""
+    params = {"interval": interval, "explain": explain or None}
+    request = Request("POST", path("models", model, "predict"), params)
+    return orjson.loads((yield from _apply(request, model, data, read)).content)
+
+
+def predict_file(
+    model: str,
+    data: Data,
+    format: Literal["csv", "parquet"] = "csv",
+    *,
+    interval: float | None = None,
+    read: Options | None = None,
+) -> Call[PredictionFile]:
+    """The predictions as a file's contents."""
+    headers = {"Accept": _MEDIA_TYPES[format]}
+    request = Request("POST", path("models", model, "predict"), {"interval": interval}, headers)
+    response = yield from _apply(request, model, data, read)
+    warnings = orjson.loads(response.headers.get("riata-warnings", "[]"))
+    return PredictionFile(response.content, warnings)
+
+
+def score(
+    model: str, data: Data, *, columns: Sequence[str] | None = None, read: Options | None = None
+) -> Call[types.RegressionScore | types.ClassifierScore]:
+    """Metrics on rows that include the target."""
+    request = Request("POST", path("models", model, "score"))
+    return orjson.loads((yield from _apply(request, model, data, read, columns)).content)
+
+
+def _apply(
+    request: Request,
+    reference: str,
+    data: Any,
+    read: Options | None,
+    columns: Sequence[str] | None = None,
+) -> Call[httpx.Response]:
+    if isinstance(data, Stored):
+        return (yield with_json(request, {"dataset": data.id}))
+    if columns is None and tables.is_array(data) and data.size > _MOST_CELLS_AS_JSON:
+        columns = (yield from registry.model(reference))["features"]
+    if columns is None and (tables.is_array(data) or isinstance(data, list | tuple)):
+        return (yield with_json(request, {"rows": data}))
+    with tables.as_upload(data, columns) as table:
+        return (yield carrying(request, table, read))

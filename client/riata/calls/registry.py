@@ -1,0 +1,67 @@
+"""What the service holds: models, aliases, datasets and jobs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from riata.calls.building import fetch, pages, path, with_json
+from riata.exchange import Call, Request
+
+if TYPE_CHECKING:
+    from riata import types
+
+
+def health() -> Call[types.Health]:
+    """Returns if the service is ready, and raises if not."""
+    return (yield from fetch(Request("GET", "/health")))
+
+
+def model(model: str) -> Call[types.Model]:
+    return (yield from fetch(Request("GET", path("models", model))))
+
+
+def models(*, name: str | None = None, limit: int | None = None) -> Call[list[types.ModelSummary]]:
+    """Newest first, without coefficients; all of them, unless `limit` is given."""
+    return (yield from pages("/models", limit, name=name))
+
+
+def delete_model(model: str) -> Call[None]:
+    # Sent twice, a bare name would take the version before as well.
+    yield Request("DELETE", path("models", model), repeatable=False)
+
+
+def set_alias(name: str, alias: str, version: int) -> Call[types.Alias]:
+    request = Request("PUT", path("models", name, "aliases", alias))
+    return (yield from fetch(with_json(request, {"version": version})))
+
+
+def aliases(name: str) -> Call[list[types.Alias]]:
+    return (yield from fetch(Request("GET", path("models", name, "aliases"))))["items"]
+
+
+def delete_alias(name: str, alias: str) -> Call[None]:
+    yield Request("DELETE", path("models", name, "aliases", alias), repeatable=False)
+
+
+def dataset(dataset_id: str) -> Call[types.Dataset]:
+    return (yield from fetch(Request("GET", path("datasets", dataset_id))))
+
+
+def datasets(*, limit: int | None = None) -> Call[list[types.DatasetSummary]]:
+    return (yield from pages("/datasets", limit))
+
+
+def delete_dataset(dataset_id: str) -> Call[None]:
+    yield Request("DELETE", path("datasets", dataset_id), repeatable=False)
+
+
+def job(job_id: str) -> Call[types.Job]:
+    return (yield from fetch(Request("GET", path("jobs", job_id))))
+
+
+def jobs(*, state: str | None = None, limit: int | None = None) -> Call[list[types.Job]]:
+    return (yield from pages("/jobs", limit, state=state))
+
+
+def cancel(job_id: str) -> Call[types.Job]:
+    return (yield from fetch(Request("DELETE", path("jobs", job_id))))

@@ -1,0 +1,97 @@
+"""Uploading and training."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from riata import errors, tables
+from riata.calls.building import Options, carrying, fetch, once, with_json
+from riata.calls.registry import job, model
+from riata.exchange import Call, Request
+from riata.tables import Data, Stored
+
+if TYPE_CHECKING:
+    from riata import types
+
+
+def upload(
+    data: Data, *, columns: Sequence[str] | None = None, read: Options | None = None
+) -> Call[types.Dataset]:
+    """Store a table, to use many times as `Stored(dataset["id"])`."""
+    with tables.as_upload(data, columns) as table:
+        request = Request("POST", "/datasets", headers=once())
+        return (yield from fetch(carrying(request, table, read)))
+
+
+def train(
+    data: Data,
+    spec: Options,
+    *,
+    columns: Sequence[str] | None = None,
+    read: Options | None = None,
+    idempotency_key: str | None = None,
+) -> Call[types.Model]:
+    """Fit and store a model. `columns` names those of an array."""
+    return (yield from _train(data, spec, columns, read, idempotency_key, {}))
+
+
+def start_training(
+    data: Data,
+    spec: Options,
+    *,
+    columns: Sequence[str] | None = None,
+    read: Options | None = None,
+    idempotency_key: str | None = None,
+) -> Call[types.Job]:
+    """`train` as a job, for `wait` or `cancel`."""
+    prefer = {"Prefer": "respond-async"}
+    return (yield from _train(data, spec, columns, read, idempotency_key, prefer))
+
+
+def wait(job_id: str, on_progress: Callable[[float], object] | None = None) -> Call[types.Model]:
+    """The job's model, once it has one. `on_progress` hears the share done, from 0 to 1."""
+    pause = 0.02
+    while True:
+        current = yield from job(job_id)
+        if on_progress:
+            on_progress(current["progress"])
+        if current["state"] == "succeeded":
+            return (yield from model(str(current["model"])))
+        if current["state"] == "cancelled":
+            raise errors.JobCancelled(f"Job {job_id} was cancelled.")
+        if problem := current["state"] == "failed" and current["error"]:
+            raise errors.from_problem(problem)
+        yield pause
+        pause = min(pause * 1.3, 0.5)
+
+
+def train_at(model: str, **point: float | str) -> Call[types.Model]:
+    """A new model from a point on a stored one's path: `alpha`, `max_features` or `steps`."""
+    request = Request("POST", "/models", headers=once())
+    return (yield from fetch(with_json(request, {"model": model, **point})))
+
+
+def compare(
+    dataset_id: str, specs: Sequence[Options], cv: Options | None = None
+) -> Call[types.Comparison]:
+    """Train several specs and rank them on the same folds."""
+    body = {"dataset": dataset_id, "specs": specs, "cv": cv}
+    return (yield from fetch(with_json(Request("POST", "/comparisons", repeatable=False), body)))
+
+
+def _train(
+    data: Data,
+    spec: Options,
+    columns: Sequence[str] | None,
+    read: Options | None,
+    key: str | None,
+    headers: Mapping[str, str],
+) -> Call[Any]:
+    request = Request("POST", "/models", headers={**headers, **once(key)})
+    if isinstance(data, Stored):
+        return (yield from fetch(with_json(request, {"dataset": data.id, "spec": spec})))
+    with tables.as_upload(data, columns) as table:
+        request = replace(request, files={"spec": (None, tables.as_json(spec))})
+        return (yield from fetch(carrying(request, table, read)))

@@ -1,0 +1,81 @@
+"""`riata predict` and `riata score`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from riata.cli import display, shared
+
+if TYPE_CHECKING:
+    from riata.types import Predictions
+
+_MOST_ROWS = 40
+
+
+def predict(
+    model: shared.Reference,
+    file: shared.TableFile = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file to write.")
+    ] = None,
+    interval: Annotated[
+        float | None, typer.Option(help="Add bounds that cover this share.")
+    ] = None,
+    dataset: shared.DatasetId = None,
+    read: shared.Overrides = None,
+    url: shared.Url = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Predict for each row of a table. Into a pipe, the output is CSV."""
+    if output and (as_json or output.suffix.lower() not in (".csv", ".parquet")):
+        raise typer.BadParameter("--output takes a .csv or .parquet file, and no --json.")
+    options: dict[str, Any] = {"interval": interval, "read": shared.read_options(read)}
+    with shared.connected(url, as_json) as client:
+        if not output and (as_json or sys.stdout.isatty()):
+            with shared.progress_bars() as bars, shared.opened(file, dataset, bars) as data:
+                answer = client.predict(model, data, **options)
+            return display.print_json(answer) if as_json else _print_predictions(answer)
+        parquet = output and output.suffix.lower() == ".parquet"
+        kind: Literal["csv", "parquet"] = "parquet" if parquet else "csv"
+        with shared.progress_bars() as bars, shared.opened(file, dataset, bars) as data:
+            table = client.predict_file(model, data, kind, **options)
+        (output.write_bytes if output else sys.stdout.buffer.write)(table.content)
+        return display.print_warnings(table.warnings)
+
+
+def score(
+    model: shared.Reference,
+    file: shared.TableFile = None,
+    dataset: shared.DatasetId = None,
+    read: shared.Overrides = None,
+    url: shared.Url = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Measure a model on a table that includes the target."""
+    with (
+        shared.connected(url, as_json) as client,
+        shared.progress_bars() as bars,
+        shared.opened(file, dataset, bars) as data,
+    ):
+        metrics = client.score(model, data, read=shared.read_options(read))
+    if as_json:
+        display.print_json(metrics)
+    else:
+        display.print_metrics({"value": metrics})
+        display.print_warnings(metrics["warnings"])
+
+
+def _print_predictions(answer: "Predictions") -> None:
+    columns = dict(_columns({**answer, "warnings": None}))
+    count = len(answer["predictions"])
+    rows = zip(range(1, _MOST_ROWS + 1), *columns.values(), strict=False)
+    display.print_table(["row", *columns], rows)
+    if count > _MOST_ROWS:
+        display.stdout.print(f"… and {count - _MOST_ROWS:,} more rows, which --output saves.")
+    display.print_warnings(answer["warnings"])
+
+
+def _columns(answer: dict[str, Any]) -> list[tuple[str, list[Any]]]:
+    return [(name, answer[name]) for name in ("predictions", "lower", "upper") if answer.get(name)]

@@ -1,0 +1,103 @@
+"""Commands on stored models."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from riata.cli import display, shared
+
+if TYPE_CHECKING:
+    from riata.types import ModelSummary
+
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
+
+_SUFFIXES = {"json": ".json", "sklearn": ".joblib", "onnx": ".onnx", "sql": ".sql"}
+
+
+def models(
+    model: Annotated[str | None, typer.Argument(help="Show this one in full.")] = None,
+    name: Annotated[str | None, typer.Option(help="List only this name's versions.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 100,
+    url: shared.Url = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """List the stored models, newest first, or show one."""
+    with shared.connected(url, as_json) as client:
+        found: Any = client.model(model) if model else client.models(name=name, limit=limit + 1)
+    if model:
+        return display.print_json(found) if as_json else display.print_model(found)
+    if as_json:
+        display.print_json(found[:limit])
+    else:
+        display.print_table(["id", "name", "type", "fit", "created"], map(_summary, found[:limit]))
+    if len(found) > limit:
+        display.stderr.print("There are more; raise --limit to list them.")
+    return None
+
+
+def report(
+    model: shared.Reference,
+    output: Output = None,
+    url: shared.Url = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Save a model's report, one self-contained HTML page."""
+    with shared.connected(url, as_json) as client:
+        with shared.progress_bars() as bars:
+            bars.add_task("Drawing", total=None)
+            page = client.report(model)
+        _save(page.encode(), output or _file_for(model, ".html"), as_json)
+
+
+def export(
+    model: shared.Reference,
+    format: Literal["json", "sklearn", "onnx", "sql"] = "json",
+    output: Output = None,
+    url: shared.Url = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Save a model in a form that predicts without the service."""
+    with shared.connected(url, as_json) as client:
+        path = output or _file_for(model, _SUFFIXES[format])
+        _save(client.export(model, format), path, as_json)
+
+
+def alias(name: str, alias: str, version: int, url: shared.Url = None) -> None:
+    """Point NAME@ALIAS at a version, to release it or to roll back."""
+    with shared.connected(url) as client:
+        client.set_alias(name, alias, version)
+    display.stdout.print(f"{name}@{alias} is now version {version}.")
+
+
+def delete(model: shared.Reference, url: shared.Url = None) -> None:
+    """Delete one model."""
+    with shared.connected(url) as client:
+        client.delete_model(model)
+
+
+def _summary(model: "ModelSummary") -> list[object]:
+    holdout = model["metrics"].get("holdout")
+    metrics: Any = holdout or model["metrics"]["train"]
+    figure = "accuracy" if "accuracy" in metrics else "r2"
+    value = metrics.get(figure)
+    fit = None if value is None else f"{'holdout' if holdout else 'train'} {figure} {value:.3f}"
+    created = model["created_at"][:16].replace("T", " ")
+    return [model["id"], display.versioned_name(model), model["spec"]["type"], fit, created]
+
+
+def _file_for(model: str, suffix: str) -> Path:
+    """A new file in this folder: only a path that the user named is ever overwritten."""
+    path = Path(re.sub(r"[^\w-]", "-", model) + suffix)
+    if path.exists():
+        raise FileExistsError(f"{path} exists. To replace it, add --output {path}")
+    return path
+
+
+def _save(content: bytes, path: Path, as_json: bool) -> None:
+    path.write_bytes(content)
+    if as_json:
+        display.print_json({"path": str(path)})
+    else:
+        display.stdout.print(f"Wrote {path}", soft_wrap=True)

@@ -1,0 +1,67 @@
+"""`riata train`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from riata.cli import display, shared
+
+
+def train(
+    file: shared.TableFile = None,
+    target: Annotated[
+        list[str] | None, typer.Option(help="The column to predict. Repeat it for several.")
+    ] = None,
+    kind: Annotated[
+        str | None, typer.Option("--type", help="The model type.", show_default="lasso-cv")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="Save as this name's next version.")] = None,
+    alpha: Annotated[float | None, typer.Option(help="The strength of the penalty.")] = None,
+    holdout: Annotated[float | None, typer.Option(help="A share of rows to score on.")] = None,
+    spec: Annotated[
+        str | None, typer.Option(help="A spec, as JSON or a file's path. Other options add to it.")
+    ] = None,
+    dataset: shared.DatasetId = None,
+    read: shared.Overrides = None,
+    url: shared.Url = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Fit a model to a table, and store it. Ctrl-C cancels the job."""
+    flags = {
+        "type": kind,
+        "target": target[0] if target and len(target) == 1 else target or None,
+        "name": name,
+        "alpha": alpha,
+        "holdout": None if holdout is None else {"fraction": holdout},
+    }
+    with shared.connected(url, as_json) as client, shared.progress_bars() as bars:
+        whole = {"type": "lasso-cv"} | _load(spec)
+        whole |= {field: value for field, value in flags.items() if value is not None}
+        if "target" not in whole:
+            raise typer.BadParameter("Name the column to predict with --target.")
+        with shared.opened(file, dataset, bars) as data:
+            job = client.start_training(data, whole, read=shared.read_options(read))
+        bar = bars.add_task("Training", total=1)
+        try:
+            model = client.wait(job["id"], lambda done: bars.update(bar, completed=done))
+        except KeyboardInterrupt:
+            client.cancel(job["id"])
+            raise
+    if as_json:
+        display.print_json(model)
+    else:
+        display.print_model(model)
+
+
+def _load(spec: str | None) -> dict[str, Any]:
+    if spec is None:
+        return {}
+    try:
+        document = json.loads(spec if spec.lstrip().startswith("{") else Path(spec).read_bytes())
+    except json.JSONDecodeError as error:
+        raise ValueError(f"--spec is not valid JSON: {error}") from None
+    if not isinstance(document, dict):
+        raise ValueError('--spec must be a JSON object, such as {"type": "ols", "target": "y"}.')
+    return document

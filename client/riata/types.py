@@ -1,0 +1,642 @@
+"""Generated from the OpenAPI document by `make client-types`. Do not edit."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+
+class Alias(TypedDict):
+    name: str
+    alias: str
+    version: int
+    model: str
+
+
+class AliasTarget(TypedDict):
+    version: int
+
+
+class Aliases(TypedDict):
+    items: list[Alias]
+
+
+class Certificate(TypedDict):
+    kkt_residual: float | None
+    converged: bool
+
+
+class ClassMetrics(TypedDict):
+    label: bool | int | float | str
+    rows: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    auc: float | None
+
+
+class CrossValidation(TypedDict):
+    folds: NotRequired[int | Literal["loo"] | None]
+    shuffle: NotRequired[bool]
+    seed: NotRequired[int]
+    rule: NotRequired[Literal["min", "1se"]]
+    group: NotRequired[str | None]
+    time: NotRequired[str | None]
+
+
+class CvMetrics(TypedDict):
+    mse: float | None
+    se: float | None
+    folds: int
+
+
+class DatasetSummary(TypedDict):
+    id: str
+    created_at: str
+    rows: int
+    column_count: int
+    sha256: str
+
+
+TargetItem: TypeAlias = str
+
+
+Alpha: TypeAlias = float
+
+
+L1RatioItem: TypeAlias = float
+
+
+RelaxItem: TypeAlias = float
+
+
+class Flaw(TypedDict):
+    code: str
+    message: str
+    row: NotRequired[int | None]
+
+
+class Health(TypedDict):
+    status: NotRequired[Literal["ok"]]
+    version: str
+
+
+class Holdout(TypedDict):
+    fraction: NotRequired[float | None]
+    seed: NotRequired[int | None]
+    train_column: NotRequired[str | None]
+
+
+class Notice(TypedDict):
+    code: str
+    column: NotRequired[str | None]
+    message: str
+
+
+class Output(TypedDict):
+    intercept: float
+    coefficients: dict[str, float]
+
+
+class Polynomial(TypedDict):
+    degree: NotRequired[int]
+    interaction_only: NotRequired[bool]
+
+
+class Problem(TypedDict):
+    type: NotRequired[str]
+    title: str
+    status: int
+    code: str
+    detail: str
+    column: NotRequired[str | None]
+    row: NotRequired[int | None]
+
+
+class Provenance(TypedDict):
+    data_sha256: str
+    versions: dict[str, str]
+
+
+class ReadOptions(TypedDict):
+    format: NotRequired[
+        Literal["csv", "xlsx", "parquet", "arrow", "json", "jsonl", "svmlight"] | None
+    ]
+    delimiter: NotRequired[str | None]
+    decimal: NotRequired[Literal[".", ","] | None]
+    header: NotRequired[bool | None]
+    skip_rows: NotRequired[int | None]
+    skip_footer: NotRequired[int | None]
+    encoding: NotRequired[str | None]
+    sheet: NotRequired[str | None]
+    na_values: NotRequired[list[str] | None]
+    date_order: NotRequired[Literal["dmy", "mdy", "ymd"] | None]
+    short_rows: NotRequired[Literal["refuse", "fill", "drop"] | None]
+    empty_rows: NotRequired[Literal["drop", "keep"] | None]
+    duplicate_names: NotRequired[Literal["refuse", "first", "rename"] | None]
+    types: NotRequired[list[str] | None]
+
+
+class RegressionMetrics(TypedDict):
+    rows: int
+    r2: float | None
+    mse: float | None
+    rmse: float | None
+    mae: float | None
+    rss: float | None
+    tss: float | None
+    rse: float | None
+    transformed: NotRequired[RegressionMetrics | None]
+    outputs: NotRequired[dict[str, RegressionMetrics] | None]
+
+
+class Ridge(TypedDict):
+    type: Literal["ridge"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    penalty_factors: NotRequired[dict[str, float]]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    alpha: NotRequired[float]
+
+
+class RidgeClassifier(TypedDict):
+    type: Literal["ridge-classifier"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    penalty_factors: NotRequired[dict[str, float]]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    alpha: NotRequired[float]
+
+
+class RidgeClassifierCv(TypedDict):
+    type: Literal["ridge-classifier-cv"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    penalty_factors: NotRequired[dict[str, float]]
+    alphas: NotRequired[int | list[Alpha]]
+    cv: NotRequired[CrossValidation]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+
+
+class RidgeCv(TypedDict):
+    type: Literal["ridge-cv"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    penalty_factors: NotRequired[dict[str, float]]
+    alphas: NotRequired[int | list[Alpha]]
+    cv: NotRequired[CrossValidation]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+
+
+class RowCounts(TypedDict):
+    train: int
+    holdout: int
+    no_target: int
+    zero_weight: int
+
+
+class TrainAtPoint(TypedDict):
+    alpha: NotRequired[float | None]
+    max_features: NotRequired[int | None]
+    steps: NotRequired[int | None]
+    name: NotRequired[str | None]
+    model: str
+
+
+class ClassifierMetrics(TypedDict):
+    rows: int
+    r2: float | None
+    mse: float | None
+    rmse: float | None
+    mae: float | None
+    rss: float | None
+    tss: float | None
+    rse: float | None
+    transformed: NotRequired[RegressionMetrics | None]
+    outputs: NotRequired[dict[str, RegressionMetrics] | None]
+    accuracy: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    auc: float | None
+    log_loss: float | None
+    classes: list[bool | int | float | str]
+    confusion_matrix: list[list[int]]
+    per_class: list[ClassMetrics]
+
+
+class Column(TypedDict):
+    name: str
+    type: Literal["number", "category", "boolean", "date", "text"]
+    missing: NotRequired[int]
+    unnamed: NotRequired[bool]
+    min: NotRequired[float | None]
+    max: NotRequired[float | None]
+    mean: NotRequired[float | None]
+    integer: NotRequired[bool | None]
+    unit: NotRequired[str | None]
+    distinct: NotRequired[int | None]
+    top: NotRequired[dict[str, int] | None]
+    labels: NotRequired[list[bool | str] | None]
+    date_order: NotRequired[Literal["dmy", "mdy", "ymd"] | None]
+    na_values: NotRequired[list[str] | None]
+    flaw: NotRequired[Flaw | None]
+
+
+class Dataset(TypedDict):
+    id: str
+    created_at: NotRequired[str | None]
+    rows: int
+    columns: list[Column]
+    read: ReadOptions
+    warnings: list[Notice]
+
+
+class DatasetPage(TypedDict):
+    next: str | None
+    items: list[DatasetSummary]
+
+
+class ElasticNet(TypedDict):
+    type: Literal["elastic-net"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    penalty_factors: NotRequired[dict[str, float]]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    max_features: NotRequired[int | None]
+    max_iter: NotRequired[int | None]
+    solver: NotRequired[Literal["auto", "coordinate-descent", "lars"]]
+    selection: NotRequired[Literal["cyclic", "random"] | None]
+    seed: NotRequired[int]
+    tol: NotRequired[float | None]
+    alpha: float
+    l1_ratio: NotRequired[float]
+    relax: NotRequired[float]
+
+
+class ElasticNetCv(TypedDict):
+    type: Literal["elastic-net-cv"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    penalty_factors: NotRequired[dict[str, float]]
+    alphas: NotRequired[int | list[Alpha]]
+    cv: NotRequired[CrossValidation]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    max_features: NotRequired[int | None]
+    max_iter: NotRequired[int | None]
+    solver: NotRequired[Literal["auto", "coordinate-descent", "lars"]]
+    selection: NotRequired[Literal["cyclic", "random"] | None]
+    seed: NotRequired[int]
+    tol: NotRequired[float | None]
+    l1_ratio: NotRequired[float | list[L1RatioItem]]
+    relax: NotRequired[float | list[RelaxItem]]
+
+
+class ForwardSelection(TypedDict):
+    type: Literal["forward-selection"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    max_features: NotRequired[int | None]
+    max_iter: NotRequired[int | None]
+    cv: NotRequired[CrossValidation | None]
+    criterion: NotRequired[Literal["aic", "bic"] | None]
+
+
+class ForwardStagewise(TypedDict):
+    type: Literal["forward-stagewise"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    max_features: NotRequired[int | None]
+    max_iter: NotRequired[int | None]
+    cv: NotRequired[CrossValidation | None]
+    criterion: NotRequired[Literal["aic", "bic"] | None]
+    step: NotRequired[float]
+
+
+class Job(TypedDict):
+    id: str
+    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: float
+    model: str | None
+    error: Problem | None
+    attempts: int
+    created_at: str
+    finished_at: str | None
+
+
+class JobPage(TypedDict):
+    next: str | None
+    items: list[Job]
+
+
+class Lars(TypedDict):
+    type: Literal["lars"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    max_features: NotRequired[int | None]
+    max_iter: NotRequired[int | None]
+    cv: NotRequired[CrossValidation | None]
+    criterion: NotRequired[Literal["aic", "bic"] | None]
+    alpha: NotRequired[float | None]
+    lasso_modification: NotRequired[bool]
+
+
+class Lasso(TypedDict):
+    type: Literal["lasso"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    penalty_factors: NotRequired[dict[str, float]]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    max_features: NotRequired[int | None]
+    max_iter: NotRequired[int | None]
+    solver: NotRequired[Literal["auto", "coordinate-descent", "lars"]]
+    selection: NotRequired[Literal["cyclic", "random"] | None]
+    seed: NotRequired[int]
+    tol: NotRequired[float | None]
+    alpha: float
+    relax: NotRequired[float]
+
+
+class LassoCv(TypedDict):
+    type: Literal["lasso-cv"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    penalty_factors: NotRequired[dict[str, float]]
+    alphas: NotRequired[int | list[Alpha]]
+    cv: NotRequired[CrossValidation]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    max_features: NotRequired[int | None]
+    max_iter: NotRequired[int | None]
+    solver: NotRequired[Literal["auto", "coordinate-descent", "lars"]]
+    selection: NotRequired[Literal["cyclic", "random"] | None]
+    seed: NotRequired[int]
+    tol: NotRequired[float | None]
+    relax: NotRequired[float | list[RelaxItem]]
+
+
+class ModelMetrics(TypedDict):
+    train: ClassifierMetrics | RegressionMetrics
+    holdout: NotRequired[ClassifierMetrics | RegressionMetrics | None]
+    cv: NotRequired[CvMetrics | None]
+
+
+class Ols(TypedDict):
+    type: Literal["ols"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+
+
+SpecDocument: TypeAlias = (
+    Ols
+    | Ridge
+    | RidgeCv
+    | RidgeClassifier
+    | RidgeClassifierCv
+    | Lasso
+    | LassoCv
+    | ElasticNet
+    | ElasticNetCv
+    | Lars
+    | ForwardSelection
+    | ForwardStagewise
+)
+
+
+class TrainOnDataset(TypedDict):
+    dataset: str
+    spec: (
+        Ols
+        | Ridge
+        | RidgeCv
+        | RidgeClassifier
+        | RidgeClassifierCv
+        | Lasso
+        | LassoCv
+        | ElasticNet
+        | ElasticNetCv
+        | Lars
+        | ForwardSelection
+        | ForwardStagewise
+    )
+
+
+class TrainOnRows(TypedDict):
+    rows: list[dict[str, Any]]
+    spec: (
+        Ols
+        | Ridge
+        | RidgeCv
+        | RidgeClassifier
+        | RidgeClassifierCv
+        | Lasso
+        | LassoCv
+        | ElasticNet
+        | ElasticNetCv
+        | Lars
+        | ForwardSelection
+        | ForwardStagewise
+    )
+
+
+class Model(TypedDict):
+    id: str
+    name: str | None
+    version: int | None
+    created_at: str
+    dataset: str
+    spec: (
+        Ols
+        | Ridge
+        | RidgeCv
+        | RidgeClassifier
+        | RidgeClassifierCv
+        | Lasso
+        | LassoCv
+        | ElasticNet
+        | ElasticNetCv
+        | Lars
+        | ForwardSelection
+        | ForwardStagewise
+    )
+    alpha: float | None
+    l1_ratio: NotRequired[float | None]
+    relax: NotRequired[float | None]
+    steps: NotRequired[int | None]
+    nonzero: int
+    rank: NotRequired[int | None]
+    degrees_of_freedom: float | None
+    rows: RowCounts
+    metrics: ModelMetrics
+    certificate: Certificate
+    features: list[str]
+    classes: NotRequired[list[bool | int | float | str] | None]
+    intercept: NotRequired[float | None]
+    coefficients: NotRequired[dict[str, float] | None]
+    outputs: NotRequired[dict[str, Output] | None]
+    reference_levels: NotRequired[dict[str, str] | None]
+    warnings: list[Notice]
+    provenance: Provenance
+
+
+class ModelSummary(TypedDict):
+    id: str
+    name: str | None
+    version: int | None
+    created_at: str
+    dataset: str
+    spec: (
+        Ols
+        | Ridge
+        | RidgeCv
+        | RidgeClassifier
+        | RidgeClassifierCv
+        | Lasso
+        | LassoCv
+        | ElasticNet
+        | ElasticNetCv
+        | Lars
+        | ForwardSelection
+        | ForwardStagewise
+    )
+    alpha: float | None
+    l1_ratio: NotRequired[float | None]
+    relax: NotRequired[float | None]
+    steps: NotRequired[int | None]
+    nonzero: int
+    rank: NotRequired[int | None]
+    degrees_of_freedom: float | None
+    rows: RowCounts
+    metrics: ModelMetrics
+    certificate: Certificate
+
+
+class ModelPage(TypedDict):
+    next: str | None
+    items: list[ModelSummary]

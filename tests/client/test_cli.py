@@ -1,0 +1,83 @@
+import csv
+import io
+import json
+
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from riata.cli import app
+from tests.support.checkout import DIABETES
+
+
+@pytest.fixture
+def riata(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runner = CliRunner(env={"RIATA_URL": server.url, "COLUMNS": "200"})
+
+    def run(*arguments, status=0, **options):
+        result = runner.invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+def test_options_add_to_a_spec(riata):
+    spec = '{"type": "ridge", "alpha": 5, "standardize": false}'
+    options = "--target", "progression", "--alpha", 2, "--holdout", 0.2, "--name", "cli-ridge"
+    model = json.loads(riata("train", DIABETES, "--spec", spec, *options, "--json").stdout)
+    assert (model["alpha"], model["spec"]["standardize"]) == (2, False)
+    assert model["metrics"]["holdout"]["rows"] == 89
+    assert "cli-ridge:1" in riata("models", "--name", "cli-ridge").stdout
+    assert json.loads(riata("models", "cli-ridge", "--json").stdout) == model
+
+
+def test_predictions_are_the_same_as_json_csv_and_parquet(riata, service, model):
+    expected = service.predict(model["id"], DIABETES)["predictions"]
+    command = "predict", model["id"], DIABETES
+    assert json.loads(riata(*command, "--json").stdout)["predictions"] == expected
+    _, *rows = csv.reader(io.StringIO(riata(*command).stdout))
+    assert [float(row[0]) for row in rows] == expected
+    riata(*command, "--output", "out.parquet")
+    assert pl.read_parquet("out.parquet").to_series().to_list() == expected
+
+
+def test_warnings_reach_standard_error_beside_a_file(riata, model):
+    header = DIABETES.read_text().splitlines()[0]
+    result = riata("predict", model["id"], "-", input=f"{header}\n{','.join(['9999'] * 11)}\n")
+    assert "Warning" in result.stderr
+    assert len(result.stdout.splitlines()) == 2
+
+
+def test_score_shows_the_metrics(riata, model):
+    assert f"{model['metrics']['train']['r2']:.6g}" in riata("score", model["id"], DIABETES).stdout
+
+
+def test_names_are_shown_as_text(riata, tmp_path):
+    rows = [{"[/bold] :smile:": x, "a\x1b[2Jb": x * x, "y": x + x % 2} for x in range(9)]
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    shown = riata("train", "rows.json", "--target", "y", "--type", "ols").stdout
+    assert "[/bold] :smile:" in shown
+    assert r"a\x1b[2Jb" in shown
+    assert "[/red]" in riata("train", "rows.json", "--target", "[/red]", status=1).stderr
+
+
+def test_reading_overrides_reach_the_service(riata):
+    options = "--target", "y", "--type", "ols", "--read", "na_values=-1", "--read", "na_values=-2"
+    result = riata("train", "-", *options, "--json", input="x,y\n1,2\n2,5\n3,-1\n4,-2\n5,9\n")
+    assert json.loads(result.stdout)["rows"]["no_target"] == 2
+
+
+def test_a_failure_is_a_message_and_a_status(riata, model):
+    assert json.loads(riata("models", "absent", "--json", status=1).stdout)["status"] == 404
+    assert "absent.csv" in riata("score", model["id"], "absent.csv", status=1).stderr
+
+
+def test_a_file_is_replaced_only_when_named(riata, model, tmp_path):
+    path = tmp_path / json.loads(riata("export", model["id"], "--json").stdout)["path"]
+    path.write_text("mine")
+    assert "exists" in riata("export", model["id"], status=1).stderr
+    assert path.read_text() == "mine"
+    riata("export", model["id"], "--output", path)
+    assert json.loads(path.read_text())

@@ -1,0 +1,145 @@
+"""Each limit, against a service whose processes could not afford to ignore it."""
+
+import gzip
+import io
+import json
+import resource
+import socket
+import zipfile
+
+import psutil
+import pytest
+
+from tests.support.server import Server
+
+MIB = 2**20
+SPARE_MEMORY = 400 * MIB
+SPARE_CPU_SECONDS = 60
+
+pytestmark = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
+
+
+@pytest.fixture(scope="module")
+def capped(tmp_path_factory):
+    """Limits that only a huge body could pass are lowered; the others keep their defaults."""
+    server = Server(
+        tmp_path_factory.mktemp("capped"),
+        max_upload_bytes=16 * MIB,
+        max_json_bytes=8 * MIB,
+        max_decompressed_bytes=32 * MIB,
+        max_terms=50_000,
+        max_cells=1_000_000_000,
+    ).start()
+    processes = [psutil.Process(server.process.pid), *server.job_workers()]
+    for process in processes:
+        process.rlimit(resource.RLIMIT_DATA, (process.memory_info().data + SPARE_MEMORY,) * 2)
+        process.rlimit(
+            resource.RLIMIT_CPU, (int(sum(process.cpu_times())) + SPARE_CPU_SECONDS,) * 2
+        )
+    yield server
+    survived = all(process.is_running() for process in processes)
+    server.close()
+    assert survived
+
+
+def assert_refused(answer, setting):
+    assert answer.status_code == 413, answer.text
+    assert setting in answer.text.lower()
+
+
+def table(rows, columns):
+    lines = [",".join(["y", *(f"x{j}" for j in range(columns))])]
+    lines += [",".join(str((i * j + i // 7) % 11) for j in range(columns + 1)) for i in range(rows)]
+    return "\n".join(lines).encode()
+
+
+def train(server, content, **spec):
+    spec = json.dumps({"type": "ols", "target": "y"} | spec)
+    return server.client.post("/models", files={"file": content}, data={"spec": spec})
+
+
+def test_a_declared_length_is_refused_before_the_body_is_sent(capped):
+    with socket.create_connection(("127.0.0.1", capped.port), timeout=120) as connection:
+        connection.sendall(
+            b"POST /datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\n"
+        )
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+@pytest.mark.parametrize(
+    ("path", "media_type", "setting"),
+    [
+        ("/datasets", "text/csv", "max_upload_bytes"),
+        ("/models", "application/json", "max_json_bytes"),
+        ("/v2/models/any/infer", "text/plain", "max_json_bytes"),
+    ],
+)
+def test_a_body_of_undeclared_length_is_cut_off(capped, path, media_type, setting):
+    chunks = (b"1,2\n" * (MIB // 4) for _ in range(20))
+    answer = capped.client.post(path, content=chunks, headers={"Content-Type": media_type})
+    assert_refused(answer, setting)
+
+
+def test_a_long_form_is_refused(capped):
+    assert_refused(train(capped, bytes(17 * MIB)), "max_upload_bytes")
+
+
+@pytest.mark.parametrize("path", ["/models", "/models/any/predict", "/v2/models/any/infer"])
+def test_deep_json_is_refused(capped, path):
+    body = b'{"rows":' + b"[" * MIB + b"]" * MIB + b"}"
+    answer = capped.client.post(path, content=body, headers={"Content-Type": "application/json"})
+    assert_refused(answer, "max_json_depth")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_deep_json_is_refused_as_a_file(capped, pack):
+    rows = b'[{"y": 1, "x":' + b"[" * 100_000 + b"]" * 100_000 + b"}]"
+    assert_refused(train(capped, pack(rows)), "max_json_depth")
+
+
+def test_a_deep_spec_is_refused_in_a_form(capped):
+    form = {"spec": "[" * 10_000 + "]" * 10_000}
+    answer = capped.client.post("/models", files={"file": table(5, 2)}, data=form)
+    assert_refused(answer, "max_json_depth")
+
+
+def test_gzip_is_unpacked_no_further_than_the_limit(capped):
+    four_gigabytes = gzip.compress(b"y,x\n") + gzip.compress(b"1,2\n" * 4 * MIB) * 256
+    assert_refused(train(capped, four_gigabytes), "max_decompressed_bytes")
+
+
+def test_a_workbook_is_unpacked_no_further_than_the_limit(capped):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as workbook:
+        workbook.writestr("[Content_Types].xml", "<Types/>")
+        workbook.writestr("xl/workbook.xml", "<workbook/>")
+        workbook.writestr("xl/worksheets/sheet1.xml", b" " * 40 * MIB)
+    assert_refused(train(capped, buffer.getvalue()), "max_decompressed_bytes")
+
+
+def test_too_many_columns_are_refused(capped):
+    content = b"\n".join([b",".join([b"1"] * 1_500_000)] * 3)
+    assert_refused(train(capped, content), "max_columns")
+
+
+def test_too_many_levels_are_refused(capped):
+    content = "y,x\n" + "".join(f"{i % 7},level{i}\n" for i in range(60_000))
+    assert_refused(train(capped, content.encode(), features=["x"]), "max_terms")
+
+
+def test_a_vast_polynomial_is_refused(capped):
+    answer = train(capped, table(30, 200), polynomial={"degree": 8})
+    assert_refused(answer, "max_polynomial_terms")
+
+
+def test_too_many_cells_after_encoding_are_refused(capped):
+    answer = train(capped, table(200_000, 12), polynomial={"degree": 5})
+    assert answer.status_code == 413, answer.text
+
+
+def test_too_many_folds_and_alphas_are_refused(capped):
+    answer = train(capped, table(2000, 3), type="lasso-cv", alphas=1000, cv={"folds": 1000})
+    assert_refused(answer, "max_fits")
+
+
+def test_the_capped_service_still_trains(capped):
+    assert train(capped, table(50, 3)).status_code == 201
