@@ -17,3 +17,4 @@ class Limits(BaseModel, frozen=True):
     max_cells: PositiveInt = 20_000_000_000  # stored values after encoding, when streamed
     max_cells_in_memory: PositiveInt = 250_000_000  # the same, for solvers that hold all rows
     max_fits: PositiveInt = 250_000  # folds × alphas × ratios × outputs
+    max_contributions: PositiveInt = 250_000_000  # rows × features × outputs, with `explain`

@@ -14,6 +14,8 @@ from service.tables.encoding.survey import shares
 from service.tables.table import Table
 from solvers.arrays import Floats, Indices, Mask
 
+_BATCH_CELLS = 2**19
+
 
 class Batch(NamedTuple):
     inputs: Inputs
@@ -27,7 +29,9 @@ class Batch(NamedTuple):
         offsets, weights, actual = (None if item is None else item[rows] for item in self[2:])  # type: ignore[index]
         return Batch(self.inputs.take(rows), places, offsets, weights, actual)  # type: ignore[arg-type]
 
-    def split(self, most: int) -> Iterable["Batch"]:
+    def split(self, row_cells: int) -> Iterable["Batch"]:
+        """Into batches whose arrays stay small, given what one row costs."""
+        most = max(1, _BATCH_CELLS // row_cells)
         if len(self.places) <= most:
             return (self,)
         whole = self._replace(places=np.asarray(self.places))

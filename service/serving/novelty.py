@@ -26,6 +26,8 @@ _MESSAGES = {
 class Novelty:
     """Counts the rows at fault, by code and column, over all the batches of a request."""
 
+    _overflowed: Indices = np.empty(0, int)  # of the latest batch
+
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
         self._found: dict[str, dict[str | None, list[int]]] = {}
@@ -53,6 +55,14 @@ class Novelty:
     def note(self, code: str, column: str | None, faults: Mask, places: Indices | range) -> None:
         if count := np.count_nonzero(faults):
             self._count(code, column, places[int(faults.argmax())], int(count))
+
+    def note_overflow(self, faults: Mask, places: Indices | range) -> None:
+        """Several results of one row may overflow, and the row counts once."""
+        rows = np.asarray(places)[faults]
+        fresh = np.setdiff1d(rows, self._overflowed)
+        self._overflowed = np.union1d(rows, self._overflowed[self._overflowed >= places[0]])
+        if len(fresh):
+            self._count("prediction_overflow", None, fresh[0], len(fresh))
 
     def _count(self, code: str, column: str | None, place: int, count: int) -> None:
         columns = self._found.setdefault(code, {})

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from api_schemas.datasets import Column
 from service.serving.linear import Linear
@@ -93,10 +94,13 @@ class Predictor:
         return list({column.name: column for column in columns}.values())
 
     @cached_property
-    def batch_rows(self) -> int:
-        """Few enough that the arrays of a batch stay small."""
-        cells = self.encoding.dense_terms + (1 + len(self.encoding.factors)) * len(self.base)
-        return max(16, 2**19 // cells)
+    def cells(self) -> int:
+        """Roughly the values that predicting one row holds in memory."""
+        return self.encoding.dense_terms + (1 + len(self.encoding.factors)) * len(self.base)
+
+    @cached_property
+    def labels(self) -> NDArray[np.object_]:
+        return np.array(self.target.classes, dtype=object)
 
     def scores(self, inputs: Inputs, offsets: Floats | None = None) -> Floats:
         """(rows, outputs) on the fitted scale. Call with numpy's overflow warnings off."""

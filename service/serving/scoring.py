@@ -34,7 +34,7 @@ def score_table(
         for whole in batches(predictor, table, mask, actual=True, weighted=True):
             if whole.weights is not None and not whole.weights.all():
                 whole = whole.take(np.flatnonzero(whole.weights))
-            for batch in whole.split(predictor.batch_rows) if len(whole.places) else ():
+            for batch in whole.split(predictor.cells) if len(whole.places) else ():
                 scorer.add(batch)
         return scorer.metrics()
 

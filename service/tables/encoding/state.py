@@ -16,7 +16,7 @@ from service.tables.encoding.target import Target
 State = dict[str, Any]
 
 _COLUMNS = TypeAdapter(list[Column])
-_KEPT = {"name", "type", "missing", "labels", "date_order", "na_values", "integer"}
+_KEPT = {"name", "type", "missing", "labels", "date_order", "na_values", "integer", "unit"}
 
 
 def encoding_state(encoding: Encoding) -> State:

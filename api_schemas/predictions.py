@@ -1,0 +1,44 @@
+"""Requests to predict or score, and predictions."""
+
+from pydantic import BaseModel, Field
+
+from api_schemas.metrics import Label
+from api_schemas.notices import Notice
+from api_schemas.options import omitted_if_none
+
+Cell = Label | None
+PerOutput = list[float] | list[list[float]]
+
+
+class InlineRows(BaseModel, extra="forbid"):
+    rows: list[dict[str, Cell]] | list[list[Cell]] = Field(
+        description="Objects keyed by column name, or arrays in the order of the model's "
+        "`features`, followed by its offset, and to score, its target and weight."
+    )
+
+
+class StoredRows(BaseModel, extra="forbid"):
+    dataset: str = Field(description="The id of a dataset.")
+
+
+class Predictions(BaseModel):
+    """Every array has one entry for each row, in the rows' order."""
+
+    predictions: list[Label] | list[list[float]] = Field(
+        description="A number, a class, or with several targets an array in the order of `outputs`."
+    )
+    lower: PerOutput | None = omitted_if_none("With `interval`.")
+    upper: PerOutput | None = omitted_if_none("With `interval`.")
+    scores: PerOutput | None = omitted_if_none(
+        "A classifier's outputs: one a class, or one in all, positive for the second of two."
+    )
+    probabilities: list[list[float]] | None = omitted_if_none("In the order of `classes`.")
+    classes: list[Label] | None = omitted_if_none()
+    outputs: list[str] | None = omitted_if_none("The targets, where there are several.")
+    baseline: float | dict[str, float] | None = omitted_if_none(
+        "With `explain`: the average training row's result on the fitted scale, by output if many."
+    )
+    contributions: list[dict[str, float]] | list[dict[str, dict[str, float]]] | None = (
+        omitted_if_none("With `explain`: what each feature adds to `baseline`, by output if many.")
+    )
+    warnings: list[Notice]

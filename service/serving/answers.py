@@ -1,0 +1,93 @@
+"""Predictions, and whatever else was asked for, as arrays with one row for each row."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from api_schemas.notices import Notice
+from service.errors import Invalid
+from service.serving.batches import Batch
+from service.serving.explanation import Explainer
+from service.serving.novelty import Novelty
+from service.serving.predictor import Predictor, chosen_classes
+from service.serving.uncertainty import State, interval_of, log_probabilities
+from solvers.arrays import Floats
+
+Answer = dict[str, Any]
+
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+class Question(NamedTuple):
+    interval: float | None = None
+    explain: bool = False
+    uncertainty: State | None = None  # needed for an interval, and by a classifier
+
+    @property
+    def needs_weights(self) -> bool:
+        """Under weighted least squares, a row's weight says how noisy it is."""
+        return self.uncertainty is not None and self.uncertainty["method"] == "exact"
+
+
+class Answerer:
+    """Answers one request. Each array is (rows, outputs), but for labels and contributions."""
+
+    def __init__(
+        self, predictor: Predictor, question: Question, notices: Sequence[Notice] = ()
+    ) -> None:
+        self.predictor, self._uncertainty = predictor, question.uncertainty
+        self._novelty, self._notices = Novelty(predictor.encoding), notices
+        self.explainer = Explainer(predictor) if question.explain else None
+        self._interval = None
+        if question.interval is not None and question.uncertainty is not None:
+            self._interval = interval_of(predictor, question.uncertainty, question.interval)
+        # Roughly the values that one row costs.
+        self.cells = predictor.cells + (self.explainer.cells if self.explainer else 0)
+        self.cells += self._interval.cells if self._interval else 0
+
+    def answers(self, batches: Iterable[Batch]) -> Iterator[Answer]:
+        for whole in batches:
+            for batch in whole.split(self.cells):
+                with np.errstate(all="ignore"):
+                    answer = self._answer(batch)
+                yield answer
+
+    def notices(self) -> list[Notice]:
+        return [*self._notices, *self._novelty.notices()]
+
+    def _answer(self, batch: Batch) -> Answer:
+        target, scores = self.predictor.target, self.predictor.scores(batch.inputs, batch.offsets)
+        self._novelty.inspect(batch)
+        answer: Answer
+        if target.classes is None:
+            answer = {"predictions": self._finite(target.backward(scores), batch)}
+        else:
+            scores = self._finite(scores, batch)
+            answer = {
+                "predictions": self.predictor.labels[chosen_classes(scores)],
+                "scores": scores,
+            }
+            if self._uncertainty is not None:
+                answer["probabilities"] = np.exp(log_probabilities(self._uncertainty, scores))
+        if self._interval is not None:
+            half = self._interval.half_widths(batch.inputs, batch.weights)
+            scores = scores.clip(-_LARGEST, _LARGEST)
+            answer["lower"] = self._finite(target.backward(scores - half), batch)
+            answer["upper"] = self._finite(target.backward(scores + half), batch)
+        if self.explainer is not None:
+            shares = self.explainer.contributions(batch.inputs, batch.offsets)
+            answer["contributions"] = self._finite(shares, batch)
+        return answer
+
+    def _finite(self, values: Floats, batch: Batch) -> Floats:
+        """One wild row should not cost a caller the rest, so its result saturates."""
+        if np.isfinite(values).all():
+            return values
+        by_row = values.reshape(len(values), -1)
+        if (undefined := np.isnan(by_row).any(axis=1)).any():
+            row = int(batch.places[int(undefined.argmax())]) + 1
+            detail = f"The values in row {row} are so large that the model's terms overflow."
+            raise Invalid("prediction_overflow", f"{detail} Check their units.", row=row)
+        self._novelty.note_overflow(np.isinf(by_row).any(axis=1), batch.places)
+        return values.clip(-_LARGEST, _LARGEST)

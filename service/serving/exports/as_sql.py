@@ -1,0 +1,123 @@
+"""A model as one SELECT. Only dates are spelled differently in SQLite and PostgreSQL."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from service.errors import Invalid
+from service.serving.exports.formula import Formula, Lookup, Number
+
+Dialect = Literal["postgresql", "sqlite"]
+
+_DOUBLE = "CAST({} AS DOUBLE PRECISION)"
+_DAYS = {
+    "postgresql": _DOUBLE.format("EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP))") + " / 86400",
+    # A Julian day has too few digits to spare, but SQLite keeps whole milliseconds.
+    "sqlite": "ROUND((JULIANDAY({}) - 2440587.5) * 86400000) / 86400000",
+}
+_BACKWARD = {None: "{}", "log": "EXP({})", "log1p": "EXP({}) - 1"}
+
+
+def as_sql(formula: Formula, table: str, dialect: Dialect) -> bytes:
+    target = formula.predictor.target
+    numbers = [_number(number, dialect) for number in formula.numbers]
+    scores = [_score(formula, numbers, output) for output in range(len(target.outputs))]
+    if target.classes is not None:
+        results = {"prediction": _chosen_class(target.classes, scores)}
+    else:
+        names = [f"prediction_{name}" for name in target.outputs] if scores[1:] else ["prediction"]
+        predictions = map(_BACKWARD[target.transform].format, scores)
+        results = dict(zip(names, predictions, strict=True))
+    selected = "".join(f"  {value} AS {_name(name)},\n" for name, value in results.items())
+    return f"SELECT\n{selected}  t.*\nFROM {_name(table)} AS t;\n".encode()
+
+
+def _score(formula: Formula, numbers: list[str], output: int) -> str:
+    parts = [_DOUBLE.format(_literal(float(formula.base[output])))]
+    weights = formula.weights[:, output].tolist()
+    for term, centre, weight in zip(formula.terms, formula.centres.tolist(), weights, strict=True):
+        if weight:
+            product = " * ".join(numbers[factor] for factor in term)
+            parts.append(f"{_literal(weight)} * ({product} - {_literal(centre)})")
+    parts += [_lookup(item, output) for item in formula.lookups if item.effects[:, output].any()]
+    if offset := formula.predictor.target.offset:
+        parts.append(_value(offset, [""], _DOUBLE))
+    return _sum(parts)
+
+
+def _sum(parts: list[str]) -> str:
+    """Bracketed in runs, because SQLite refuses an expression over 1,000 deep."""
+    while len(parts) > 100:
+        parts = [_sum(parts[start : start + 100]) for start in range(0, len(parts), 100)]
+    return "(" + "\n    + ".join(parts) + ")"
+
+
+def _number(number: Number, dialect: Dialect) -> str:
+    column = number.column
+    if column.type == "boolean":
+        words = {"false": 0.0, "0": 0.0, "0.0": 0.0, "true": 1.0, "1": 1.0, "1.0": 1.0}
+        words |= {word.lower(): value for word, value in number.spellings.items()}
+        value = f"CASE LOWER({_text(column.name)}){_cases(words.items())} END"
+    else:
+        conversion = _DAYS[dialect] if column.type == "date" else _DOUBLE
+        value = _value(column.name, number.missing_words, conversion)
+    for blank in number.missing_numbers:
+        value = f"NULLIF({value}, {_literal(blank)})"
+    value = f"COALESCE({value}, {_literal(number.fill)})"
+    return f"({value} - {_literal(number.shift)})" if number.shift else value
+
+
+def _value(column: str, blanks: list[str], conversion: str) -> str:
+    """SQLite would cast a blank to 0, and PostgreSQL would carry a NaN into the sum."""
+    words = ", ".join(map(_literal, dict.fromkeys([*blanks, "NaN"])))
+    converted = conversion.format(f"t.{_name(column)}")
+    return f"CASE WHEN {_text(column)} NOT IN ({words}) THEN {converted} END"
+
+
+def _lookup(lookup: Lookup, output: int) -> str:
+    effects = lookup.effects[:, output].tolist()
+    # No database value equals a level that holds a NUL.
+    cases = [(key, effects[row]) for key, row in lookup.rows.items() if "\0" not in str(key)]
+    value = _value(lookup.column, [""], _DOUBLE) if lookup.numeric else _text(lookup.column)
+    return (
+        f"CASE WHEN {value} IS NULL THEN {_literal(effects[lookup.missing_row])}"
+        f" ELSE CASE {value}{_cases(cases)} ELSE {_literal(effects[0])} END END"
+    )
+
+
+def _chosen_class(classes: list[Any], scores: list[str]) -> str:
+    labels = [_literal(name) for name in classes]
+    if len(scores) == 1:
+        return f"CASE WHEN {scores[0]} > 0 THEN {labels[1]} ELSE {labels[0]} END"
+    pairs = enumerate(zip(labels, scores, strict=True))
+    rows = ",\n    ".join(f"({name}, {score}, {place})" for place, (name, score) in pairs)
+    return (
+        f"(SELECT s.column1 FROM (VALUES {rows}) AS s ORDER BY s.column2 DESC, s.column3 LIMIT 1)"
+    )
+
+
+def _cases(pairs: Iterable[tuple[Any, float]]) -> str:
+    return "".join(f"\n      WHEN {_literal(key)} THEN {_literal(value)}" for key, value in pairs)
+
+
+def _text(column: str) -> str:
+    # Qualified by the table, or SQLite would take a misspelt name for a string.
+    return f"TRIM(CAST(t.{_name(column)} AS TEXT))"
+
+
+def _name(name: str) -> str:
+    return _quoted(name, '"')
+
+
+def _literal(value: str | float | bool) -> str:
+    if isinstance(value, str):
+        return _quoted(value, "'")
+    if isinstance(value, bool):
+        return str(value).upper()
+    return f"({value!r})" if repr(value).startswith("-") else repr(value)
+
+
+def _quoted(text: str, mark: str) -> str:
+    if "\0" in text:
+        detail = f"SQL cannot spell {text!r}, which holds a NUL. Rename it, or use another format."
+        raise Invalid("not_exportable", detail)
+    return mark + text.replace(mark, mark * 2) + mark

@@ -1,0 +1,157 @@
+"""JSON rows straight to a model's inputs, with no data frame between.
+
+This reads rows that are in good order. For the rest it gives None, and the general table reader
+then matches loose names, reads numbers from text, or says what is wrong.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import chain, cycle, repeat
+from operator import itemgetter
+from typing import Annotated, Any
+from weakref import WeakKeyDictionary
+
+import msgspec
+import numpy as np
+import scipy.sparse as sp
+from msgspec.structs import astuple
+
+from service.serving.batches import Batch
+from service.serving.predictor import Predictor
+from service.tables.encoding.categories import UNSEEN
+from service.tables.encoding.encoding import Inputs
+from service.tables.reading.scalars import parse_cell, sentinels
+from solvers.arrays import Floats, Indices
+
+Row = Sequence[Any]
+
+# msgspec looks through a struct's fields one by one, and cannot name a field with these.
+_STRUCT_FIELDS = 256
+_UNFIT_FOR_A_FIELD = re.compile(r'["\\\x00-\x1f]')
+_NUMBER, _CELL = float | None, str | int | float | bool | None
+_EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
+
+
+class RowReader:
+    def __init__(self, predictor: Predictor) -> None:
+        encoding, self._columns = predictor.encoding, predictor.required
+        names = [column.name for column in self._columns]
+        place_of = {name: place for place, name in enumerate(names)}
+        self._offset, self._sparse = predictor.target.offset is not None, encoding.sparse
+        self._levels = [category.code_of for category in encoding.factors]
+        self._level_places = [place_of[category.column] for category in encoding.factors]
+        self._number_places = sorted(set(range(len(names))).difference(self._level_places))
+        self._pick_numbers = _picker(self._number_places, len(names))
+        self._pick_levels = _picker(self._level_places, len(names))
+        self._pick_named = _picker(names)
+
+        numbers = [self._columns[place] for place in self._number_places]
+        self._parsed = [(i, column) for i, column in enumerate(numbers) if column.type != "number"]
+        self.number_names = [column.name for column in numbers]
+        self.takes_numbers = not self._parsed  # there is no boolean or date to parse
+        self.takes_matrix = self.takes_numbers and not self._levels
+        blanks = [(i, sentinels(column.na_values or [])) for i, column in enumerate(numbers)]
+        self._blanks = [(i, values) for i, values in blanks if values]
+
+        kinds = [_NUMBER if column.type == "number" else _CELL for column in self._columns]
+        array: Any = Annotated[
+            list[_NUMBER], msgspec.Meta(min_length=len(names), max_length=len(names))
+        ]
+        self._arrays: Any = list[array if self.takes_matrix else tuple[*kinds]]  # type: ignore[misc,valid-type]
+        record: Any = dict[str, Any]
+        if len(names) <= _STRUCT_FIELDS and not _UNFIT_FOR_A_FIELD.search("".join(names)):
+            rename = {f"f{place}": name for place, name in enumerate(names)}
+            record = msgspec.defstruct(
+                "Row", zip(rename, kinds, strict=True), rename=rename, gc=False
+            )
+        self._array_decoder, self._record_decoder = map(_decoder, (self._arrays, list[record]))
+
+    def read(self, body: bytes) -> Batch | None:
+        try:
+            # Only a guess, made before any parsing: the wrong decoder fails, and that gives None.
+            if body.find(b"{", body.find(b"["), body.find(b"[") + 64) < 0:
+                return self._batch(self._array_decoder.decode(body).rows)
+            rows = self._record_decoder.decode(body).rows
+            if rows and isinstance(rows[0], dict):
+                return self.from_arrays(list(map(self._pick_named, rows)))
+            return self._batch(list(map(astuple, rows)))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError):
+            return None
+
+    def from_arrays(self, rows: Sequence[Row]) -> Batch | None:
+        try:
+            return self._batch(msgspec.convert(rows, self._arrays))
+        except msgspec.ValidationError:
+            return None
+
+    def from_matrix(self, numbers: Floats, codes: Indices | None = None) -> Batch | None:
+        """`numbers` has the features that are not categories, and then the offset."""
+        if self._blanks:
+            numbers = numbers.copy()
+            for place, values in self._blanks:
+                numbers[np.isin(numbers[:, place], values), place] = np.nan
+        offsets = None
+        if self._offset:
+            numbers, offsets = numbers[:, :-1], numbers[:, -1:]
+            if np.isnan(offsets).any():
+                return None
+        codes = np.empty((len(numbers), 0), np.int32) if codes is None else codes
+        inputs = Inputs(numbers, codes)
+        if self._sparse:
+            inputs = Inputs(numbers[:, :0], codes, sp.csr_array(numbers))
+        return Batch(inputs, range(len(numbers)), offsets)
+
+    def _batch(self, rows: Sequence[Row]) -> Batch | None:
+        if not rows:
+            return None
+        width = len(self._number_places)
+        cells: Iterable[Any] = chain.from_iterable(map(self._pick_numbers, rows))
+        if self._parsed:
+            cells = flat = list(cells)
+            for place, column in self._parsed:
+                own = enumerate(flat[place::width], 1)
+                flat[place::width] = [_number(parse_cell(cell, column, row)) for row, cell in own]
+        numbers = np.fromiter(cells, float, len(rows) * width).reshape(len(rows), width)
+        return self.from_matrix(numbers, self._codes(rows) if self._levels else None)
+
+    def _codes(self, rows: Sequence[Row]) -> Indices:
+        cells = list(chain.from_iterable(map(self._pick_levels, rows)))
+        codes = list(map(dict.get, cycle(self._levels), cells, repeat(UNSEEN)))
+        if UNSEEN in codes:  # Perhaps only by a stray space, or as a number sent for its digits.
+            for index in [index for index, code in enumerate(codes) if code == UNSEEN]:
+                row, place = divmod(index, len(self._levels))
+                column = self._columns[self._level_places[place]]
+                level = parse_cell(cells[index], column, row + 1)
+                codes[index] = self._levels[place].get(level, UNSEEN)
+        return np.array(codes, np.int32).reshape(len(rows), -1)
+
+
+_READERS: WeakKeyDictionary[Predictor, RowReader] = WeakKeyDictionary()
+
+
+def reader_of(predictor: Predictor) -> RowReader:
+    if (reader := _READERS.get(predictor)) is None:
+        reader = _READERS[predictor] = RowReader(predictor)
+    return reader
+
+
+def _decoder(rows: Any) -> msgspec.json.Decoder[Any]:
+    body = msgspec.defstruct("Body", [("rows", rows)], forbid_unknown_fields=True)
+    return msgspec.json.Decoder(body)
+
+
+def _picker(keys: Sequence[Any], width: int | None = None) -> Callable[[Any], Iterable[Any]]:
+    """Gives the items at `keys` as a sequence, which `itemgetter` does only for two or more."""
+    if len(keys) == width:
+        return iter
+    return itemgetter(*keys) if len(keys) > 1 else partial(_items, keys)
+
+
+def _items(keys: Sequence[Any], row: Any) -> list[Any]:
+    return [row[key] for key in keys]
+
+
+def _number(value: Any) -> float | None:
+    return (value - _EPOCH) / _DAY if isinstance(value, datetime) else value

@@ -1,0 +1,147 @@
+"""Answers as JSON, CSV or Parquet, written a batch at a time."""
+
+import io
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import numpy as np
+import orjson
+import polars as pl
+
+from service.serving.answers import Answer, Answerer
+from service.serving.batches import Batch
+from service.tables.encoding.categories import label
+from service.tables.encoding.encoding import distinct_names
+
+Form = Literal["json", "csv", "parquet"]
+
+_dumps = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
+_HEADINGS = {
+    "predictions": "prediction",
+    "scores": "score",
+    "probabilities": "probability",
+    "contributions": "contribution",
+}
+
+
+def json_bytes(answerer: Answerer, batch: Batch) -> bytes:
+    """For a batch small enough to answer in memory."""
+    answers = list(answerer.answers((batch,)))
+    if len(answers) == 1:
+        fields = {key: _json_rows(answerer, key, values) for key, values in answers[0].items()}
+        return _dumps(fields | _json_tail(answerer))
+    _write_json(answerer, answers, file := io.BytesIO(), io.BytesIO)
+    return file.getvalue()
+
+
+def write(answerer: Answerer, batches: Iterable[Batch], form: Form, path: Path) -> None:
+    answers = answerer.answers(batches)
+    with path.open("wb") as file:
+        if form == "json":
+            _write_json(answerer, answers, file, partial(tempfile.TemporaryFile, dir=path.parent))
+        elif form == "csv":
+            for place, frame in enumerate(_frames(answerer, answers)):
+                _inert(frame).write_csv(file, include_header=not place, quote_style="non_numeric")
+        else:
+            _write_parquet(_frames(answerer, answers), file, path.parent)
+
+
+def _write_json(
+    answerer: Answerer, answers: Iterable[Answer], file: IO[bytes], spool: Callable[[], IO[bytes]]
+) -> None:
+    """Each batch adds to every array of the response, so each array waits in its own spool."""
+    with ExitStack() as stack:
+        arrays = {"predictions": stack.enter_context(spool())}
+        for place, answer in enumerate(answers):
+            for key, values in answer.items():
+                if key not in arrays:
+                    arrays[key] = stack.enter_context(spool())
+                items = _dumps(_json_rows(answerer, key, values))[1:-1]
+                arrays[key].write(b"," + items if place else items)
+        file.write(b"{")
+        for key, array in arrays.items():
+            file.write(b'"%b":[' % key.encode())
+            array.seek(0)
+            shutil.copyfileobj(array, file)
+            file.write(b"],")
+        file.write(_dumps(_json_tail(answerer))[1:])
+
+
+def _json_rows(answerer: Answerer, key: str, values: Any) -> Any:
+    if values.dtype == object:
+        return values.tolist()
+    values = values[:, 0] if values.shape[1] == 1 else values
+    if key != "contributions" or answerer.explainer is None:
+        return np.ascontiguousarray(values)
+    names, outputs = answerer.explainer.names, answerer.predictor.target.outputs
+    if values.ndim == 2:
+        return [dict(zip(names, row, strict=True)) for row in values.tolist()]
+    return [
+        {name: dict(zip(names, own, strict=True)) for name, own in zip(outputs, row, strict=True)}
+        for row in values.tolist()
+    ]
+
+
+def _json_tail(answerer: Answerer) -> dict[str, Any]:
+    target = answerer.predictor.target
+    tail: dict[str, Any] = {}
+    if target.classes is not None:
+        tail["classes"] = target.classes
+    elif len(target.outputs) > 1:
+        tail["outputs"] = target.outputs
+    if answerer.explainer is not None:
+        baseline = answerer.explainer.baseline.tolist()
+        by_output = dict(zip(target.outputs, baseline, strict=True))
+        tail["baseline"] = baseline[0] if len(baseline) == 1 else by_output
+    tail["warnings"] = [notice.model_dump() for notice in answerer.notices()]
+    return tail
+
+
+def _frames(answerer: Answerer, answers: Iterable[Answer]) -> Iterator[pl.DataFrame]:
+    """At least one. Every heading starts with a word of ours, so that none is a formula."""
+    target, explainer = answerer.predictor.target, answerer.explainer
+    outputs = [f"_{name}" for name in target.outputs] if len(target.outputs) > 1 else [""]
+    frame = None
+    for answer in answers:
+        headings, columns = [], []
+        if explainer is not None:
+            rows = len(answer["predictions"])
+            answer["baseline"] = np.tile(explainer.baseline, (rows, 1))
+        for key, values in answer.items():
+            endings = [""] if values.dtype == object else outputs
+            if key == "probabilities":
+                endings = [f"_{label(name)}" for name in target.classes or ()]
+            elif key == "contributions" and explainer is not None:
+                endings = [f"{output}_{name}" for output in outputs for name in explainer.names]
+            headings += [_HEADINGS.get(key, key) + ending for ending in endings]
+            columns += (
+                [values.tolist()] if values.ndim == 1 else [*values.reshape(len(values), -1).T]
+            )
+        yield (frame := pl.DataFrame(dict(zip(distinct_names(headings), columns, strict=True))))
+    if frame is None:
+        yield pl.DataFrame({"prediction": pl.Series(target.classes or [0.0]).clear()})
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """A leading apostrophe stops a spreadsheet from running text. A signed number needs none."""
+    if frame.dtypes[0] != pl.String:
+        return frame
+    text = pl.col("prediction")
+    risky = text.str.contains(r"^\s*[=+\-@＝＋－＠]|^[\t\r\n]") & ~text.str.contains(
+        r"^[+-][\d.]*$"
+    )
+    return frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).alias("prediction"))
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes], scratch: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        pieces = []
+        for place, frame in enumerate(frames):
+            pieces.append(Path(folder, f"{place}.arrow"))
+            frame.write_ipc(pieces[-1])
+        pl.scan_ipc(pieces, glob=False).sink_parquet(file)
