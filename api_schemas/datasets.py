@@ -79,6 +79,7 @@ class Column(BaseModel, frozen=True):
 class Dataset(BaseModel, frozen=True):
     id: str
     created_at: datetime | None = None
+    sha256: str = Field(description="Of the uploaded bytes.")
     rows: int
     columns: list[Column]
     read: ReadOptions

@@ -17,11 +17,11 @@ from service.tables.reading.columns import column_notices, describe_column
 from service.tables.reading.conversion import convert
 from service.tables.reading.evidence import Evidence, clean, stack, survey, unstack
 from service.tables.reading.fields import make_fields
-from service.tables.reading.footer import Footer, Tail, find_footer
+from service.tables.reading.footer import Footer, Tail, find_footer, labelled_totals
 from service.tables.reading.plans import Field, Plan, make_plans
 from service.tables.reading.profiles import LevelCounter, Profile
 from service.tables.reading.raw import Batch, RawTable, Request
-from service.tables.reading.rows import RowFilter
+from service.tables.reading.rows import RowFilter, RowList
 from service.tables.table import Part, Table
 
 
@@ -73,6 +73,7 @@ class _Pass:
         self.filter, self.tail = RowFilter(raw, request), Tail()
         self.plans = known.plans or []
         self.typed: set[int] = set()  # positions that did not always come as text
+        self.subtotals = RowList()
         self.stale = False
         for batch in self.filter.apply(raw.batches(known.as_text), known.stop):
             request.check_shape(self.filter.kept, len(fields), in_memory=store.scratch is None)
@@ -112,7 +113,10 @@ class _Pass:
         for j in texts:
             if self.plans[j].type == "boolean" and self.profiles[j].strays.count:
                 self.fields[j].evidence.not_boolean = True
-        self.levels.add({j: c for j, c in enumerate(columns) if self.plans[j].type == "category"})
+        if words := [j for j, plan in enumerate(self.plans) if plan.type == "category"]:
+            cells = stack([columns[j] for j in words])
+            self.levels.add(cells, words)
+            self.subtotals.add(labelled_totals(cells, batch.rows) + first_row)
         self.tail.add(written, columns)
         return columns
 
@@ -187,6 +191,9 @@ def _table(done: _Pass, known: _Settled, store: PartStore, notices: list[Notice]
         columns.append(column)
     footer = known.footer or Footer(0, [])
     notices += [*done.filter.notices(), *footer.notices, *column_notices(fields, columns)]
+    if done.subtotals.count and done.subtotals.first != [rows]:
+        message = f"Kept {done.subtotals}, labelled as a total. Remove any that is one."
+        notices.append(Notice(code="totals_row", message=message))
     if known.gaps and len(fields) > 1:
         message = f"Left out {known.gaps} empty rows at the end. Set empty_rows to keep them."
         notices.append(Notice(code="empty_rows", message=message))

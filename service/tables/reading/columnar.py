@@ -24,7 +24,7 @@ def _refusing_damage(kind: str) -> Iterator[None]:
         yield
     except (
         pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException,
-        OSError, ValueError, struct.error,
+        OSError, ValueError, EOFError, IndexError, struct.error,
     ) as error:  # fmt: skip
         cause = str(error).partition("\n")[0][:200]
         detail = f"The {kind} file is damaged or cut short ({cause}). Write it again."

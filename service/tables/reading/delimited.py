@@ -16,7 +16,7 @@ from service.tables.reading.layout import find_layout
 from service.tables.reading.numbers import PLAIN, loses_digits, parse_number
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows
 
-_LARGEST_RUN = 2**25
+_LARGEST_RUN, _LONGEST_CELL = 2**25, 2**22
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
 _END = "\ue000"  # a line of our own after the last, which an open quote would swallow
 
@@ -51,7 +51,7 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
     def batches(as_text: Set[int]) -> Iterator[Batch]:
         parser = _Parser(delimiter, width, numeric - as_text)
         runs = content.lines(max(size, 2**16), skip + lines_before[layout.body])
-        for run in _whole_rows(runs):
+        for run in _whole_rows(runs, delimiter):
             yield from parser.batches(run)
 
     read = {
@@ -88,17 +88,17 @@ def _plain_columns(sample: Sequence[list[str]], width: int, whole_only: bool) ->
     }
 
 
-def _whole_rows(runs: Iterator[bytes]) -> Iterator[bytes]:
+def _whole_rows(runs: Iterator[bytes], delimiter: str) -> Iterator[bytes]:
     """Runs that do not end inside a quoted cell."""
+    # A quote opens a cell only at its start; elsewhere it is a mark, such as for inches.
+    inner = rb"[^\n \t%s]" % re.escape(delimiter.replace(WHITESPACE, " ").encode())
+    rows = re.compile(rb'(?:(?:[^"\n]++|(?<=%s)"|"(?:[^"]++|"")*+")*+\n)*+' % inner)
     held = b""
     for run in runs:
         run, held = held + run, b""
         if b'"' in run and run.count(b'"') % 2:
-            data = np.frombuffer(run, np.uint8)
-            ends = _unquoted(data, _NEWLINE)
-            cut = int(ends[-1]) + 1 if len(ends) else 0
-            # A quote that stays open for longer is a mark in some cell, such as for inches.
-            if len(run) - cut < 2**22:
+            cut = len(match[0]) if (match := rows.match(run)) else 0
+            if len(run) - cut < _LONGEST_CELL:
                 run, held = run[:cut], run[cut:]
         if run:
             yield run

@@ -5,6 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import polars as pl
+
 from api_schemas.notices import Notice
 from service.tables.reading.plans import Plan
 from service.tables.reading.profiles import Profile
@@ -18,6 +21,8 @@ _TOTAL = re.compile(
 )
 _AVERAGE = re.compile(r"\W*(average|avg|mean)\W*", re.IGNORECASE)
 _NOTE = re.compile(r"[#*(`]|(sources?|notes?|generated|exported)\b|.*: |(\S+ ){3}", re.IGNORECASE)
+
+_SUBTOTAL = r"(?i)^((sub|grand)[- ]?totals?\b|totals?:?$)"
 
 Cell = tuple[object, object]  # as written, and as converted
 
@@ -54,6 +59,11 @@ def find_footer(
             code, message = "totals_row", f"Left out row {row}, which sums up the rows above."
         notices.append(Notice(code=code, message=f"{message} Set skip_footer to 0 to keep it."))
     return Footer(len(notices), notices)
+
+
+def labelled_totals(cells: pl.Series, rows: int) -> np.ndarray:
+    """The rows, of some stacked text columns, that call themselves a total."""
+    return np.unique(cells.str.contains(_SUBTOTAL).arg_true().to_numpy() % rows)
 
 
 def _is_note(cells: Sequence[Cell], short: bool) -> bool:

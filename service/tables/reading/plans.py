@@ -8,7 +8,6 @@ from api_schemas.datasets import Column, ColumnType, DateOrder, ReadOptions
 from service.errors import Invalid
 from service.tables.reading.evidence import Evidence
 from service.tables.reading.names import named_like_identifier
-from service.tables.reading.numbers import loses_digits
 from service.tables.reading.raw import RawTable
 from service.tables.reading.scalars import BOOLEAN_PAIRS, quote
 
@@ -108,7 +107,7 @@ def _is_boolean(seen: Evidence) -> bool:
 def _is_code(field: Field) -> bool:
     """Whether integers too long for a float name things, so that every digit counts."""
     spellings = field.evidence.spellings
-    long = [text for text in spellings if loses_digits(text)]
+    long = [text for text in spellings if text.isdecimal() and len(text) > 15]
     return (
         field.unnamed
         or named_like_identifier(field.name)

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from api_schemas.datasets import ColumnType
-from service.tables.reading.evidence import stack
 from service.tables.reading.rows import RowList
 
 TOP_LEVELS = 10
@@ -61,20 +60,19 @@ class LevelCounter:
         self.counts: list[pl.DataFrame] = []
         self.given_up: set[int] = set()
 
-    def add(self, columns: dict[int, pl.Series]) -> None:
-        positions = [j for j in columns if j not in self.given_up]
-        if not positions:
-            return
-        cells = stack([columns[j] for j in positions])
+    def add(self, cells: pl.Series, positions: list[int]) -> None:
+        """`cells` are the columns at `positions`, stacked."""
         owner = np.repeat(np.array(positions, np.uint32), len(cells) // len(positions))
         frame = pl.DataFrame({"column": owner, "cell": cells}).lazy().drop_nulls()
+        if self.given_up:
+            frame = frame.filter(~pl.col("column").is_in(list(self.given_up)))
         self.counts.append(
             frame.group_by("column", "cell").agg(count=pl.len().cast(pl.Int64)).collect()
         )
         # Merging only when the new counts outweigh the old keeps the total work linear.
         if len(self.counts) > 1 and sum(map(len, self.counts[1:])) > len(self.counts[0]) // 2:
             self.settle()
-            most = min(_MOST_LEVELS, _MOST_LEVELS_IN_ALL // len(columns))
+            most = min(_MOST_LEVELS, _MOST_LEVELS_IN_ALL // len(positions))
             self.given_up |= {j for j in positions if self.profiles[j].distinct > most}
             rest = self.counts[0].filter(~pl.col("column").is_in(list(self.given_up)))
             self.counts = [rest.with_columns(pl.col("cell") + "")]  # lets go of the batches' text

@@ -98,7 +98,8 @@ def _parse(run: bytes, rows_before: int, request: Request) -> pl.DataFrame:
     if unlabelled.any() and SPARSE_LABEL in request.expected_names:
         row = rows_before + int(unlabelled.argmax()) + 1
         raise Invalid("bad_svmlight", f"Row {row} has no label. Put it first.", row=row)
-    words = words.list.slice(pl.Series((~unlabelled).astype(np.int64)))
+    skipped = pl.lit(pl.Series((~unlabelled).astype(np.int64)))
+    words = pl.select(pl.lit(words).list.slice(skipped)).to_series()
     counts = words.list.len().to_numpy().astype(np.int64)
     row_of = np.repeat(np.arange(len(words)), counts)
     pairs = words.explode(empty_as_null=False)
