@@ -23,8 +23,12 @@ MIN_CHUNK_ROWS = 2048  # with fewer, adding up the products costs more than the 
 TINY = 1e-200  # a sum of squares that may have lost digits to underflow
 
 
-class _Missing(Exception):
-    """The rows hold NaN, or values whose products do."""
+class MissingValues(Exception):
+    """The rows hold NaN, which only full moments can impute."""
+
+
+class _Irregular(Exception):
+    """The rows hold NaN, or values too extreme to square."""
 
 
 def group_moments(
@@ -71,7 +75,7 @@ def _moments(block: Block, rows: Indices, full: bool) -> Moments:
         if block.sparse is None:
             try:
                 return _finish(*_dense_products(block.dense, block.y, rows, weight, full), weight)
-            except _Missing:
+            except _Irregular:
                 pass
         return _irregular_moments(block.take(rows), weight, full)
 
@@ -87,7 +91,7 @@ def _dense_products(
     source, transposed = by_rows(x)
     width = terms + tail.shape[1]
     chunk = max(CHUNK_CELLS // width, MIN_CHUNK_ROWS if full else 8)
-    room = np.empty(min(chunk, len(rows)) * width)
+    room, total = np.empty(min(chunk, len(rows)) * width), np.empty(0)
     for start in range(0, len(rows), chunk):
         span = slice(start, start + chunk)
         laid = room[: len(rows[span]) * width].reshape((width, -1) if transposed else (-1, width))
@@ -96,14 +100,14 @@ def _dense_products(
         z[:, terms:] = tail[span]
         product = z.T @ z if full else np.vstack([np.einsum("ij,ij->j", z, z), tail[span].T @ z])
         if np.isnan(product[-1].sum()):
-            raise _Missing
-        total = product if start == 0 else np.add(total, product, out=total)  # noqa: F821
+            raise _Irregular
+        total = np.add(total, product, out=total) if start else product
     return (origin, total, total.diagonal().copy()) if full else (origin, total[1:], total[0])
 
 
 def _finish(origin: Floats, products: Floats, squares: Floats, weight: Floats) -> Moments:
     if not np.isfinite(squares.sum()) or products[:, squares < TINY].any():
-        raise _Missing
+        raise _Irregular
     return Moments(float(weight.sum()), origin, *centre(products, squares))
 
 
@@ -116,6 +120,8 @@ def _irregular_moments(block: Block, weight: Floats, full: bool) -> Moments:
 
     missing = np.isnan(dense)
     gaps = np.flatnonzero(missing.any(axis=0))
+    if len(gaps) and not full:
+        raise MissingValues
     missing = missing[:, gaps]
     fills = dense[np.argmax(~missing * weight[:, None], axis=0), gaps]
     dense[:, gaps] = np.where(missing, np.nan_to_num(fills), dense[:, gaps])

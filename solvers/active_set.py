@@ -21,7 +21,7 @@ def solve(lanes: Sequence[Lane], max_rounds: int | None) -> list[Solution]:
     return [walker.solution() for walker in walkers]
 
 
-def with_lead_in(lane: Lane) -> tuple[Floats, Indices]:
+def with_lead_in(lane: Lane, wanted: bool) -> tuple[Floats, Indices]:
     """The lane's strengths with its long strides broken up, and where its own points lie.
 
     Warm starts down a short path are the fast way to one small alpha.
@@ -29,7 +29,7 @@ def with_lead_in(lane: Lane) -> tuple[Floats, Indices]:
     l1, weights = lane.strengths[:, 0], lane.penalty.l1
     top = float(np.max(np.abs(lane.linear) / np.where(weights > 0, weights, np.inf), initial=0.0))
     ladder = top * _LADDER
-    ladder = ladder[ladder > l1[-1]] if l1[-1] > 0 else ladder[:0]
+    ladder = ladder[ladder > l1[-1]] if wanted and l1[-1] > 0 else ladder[:0]
     below = np.searchsorted(-l1, -ladder)
     above = np.where(below > 0, l1[below - 1], np.inf)
     lonely = (ladder > 1.15 * l1[below]) & (ladder < above / 1.15)
@@ -50,9 +50,7 @@ class _GridWalker(Walker):
     def __init__(self, lane: Lane, max_rounds: int | None) -> None:
         super().__init__(lane)
         self.max_rounds = max_rounds or 200 + 4 * lane.problem.terms
-        self.strengths, self.wanted = lane.strengths, np.arange(len(lane.strengths))
-        if max_rounds is None:
-            self.strengths, self.wanted = with_lead_in(lane)
+        self.strengths, self.wanted = with_lead_in(lane, max_rounds is None)
         self.batch = len(self.strengths) if isinstance(lane.problem, GramProblem) else BATCH
         self.pieces: list[tuple[Indices, Floats]] = []
         self.residuals, self.done = np.empty(len(self.strengths)), 0

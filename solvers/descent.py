@@ -29,9 +29,7 @@ SWEEPS = 2  # between two runs of conjugate gradients
 
 
 def solve(lane: Lane, recipe: Recipe) -> Solution:
-    strengths, wanted = lane.strengths, np.arange(len(lane.strengths))
-    if recipe.max_iter is None:
-        strengths, wanted = with_lead_in(lane)
+    strengths, wanted = with_lead_in(lane, recipe.max_iter is None)
     descent = _Descent(lane, recipe)
     pieces, residuals, earlier = [], [], descent.b.copy()
     for point, (l1, l2) in enumerate(strengths):

@@ -7,9 +7,11 @@ from functools import partial
 import numpy as np
 
 from solvers import grids, leave_one_out
+from solvers.accumulate import Groups
 from solvers.arrays import Floats, Indices
-from solvers.finishing import finish, path_of
+from solvers.finishing import finish
 from solvers.objective import lanes_of
+from solvers.paths import path_of
 from solvers.recipe import Folds, Progress, Recipe, Validation
 from solvers.results import Fit, Path
 from solvers.ridge import MAX_SPARSE_KERNEL, decompose
@@ -23,13 +25,22 @@ from solvers.validation import for_new_rows, residuals
 
 
 def fit(
-    rows: Rows, recipe: Recipe, validation: Validation = None, progress: Progress | None = None
+    rows: Rows,
+    recipe: Recipe,
+    validation: Validation = None,
+    progress: Progress | None = None,
+    path_limit: float = np.inf,
+    known: Groups | None = None,
 ) -> Fit:
-    """The recipe's model on all the rows, at the point that the validation favours."""
+    """The recipe's model on all the rows, at the point that the validation favours.
+
+    A path of more than `path_limit` coefficients is left out, which spares working them out.
+    Where the layout is a Gram matrix, the folds' moments, if `known`, spare the pass over the rows.
+    """
     report = progress or (lambda done: None)
     reading = min(0.9, rows.count / (rows.count + 50 * rows.terms + 1))  # its share of the time
     folds = validation if isinstance(validation, Folds) else None
-    study = prepare(rows, recipe, folds, lambda done: report(done * reading))
+    study = prepare(rows, recipe, folds, lambda done: report(done * reading), known)
     search = Search(
         study,
         recipe,
@@ -37,7 +48,7 @@ def fit(
         validation == "loo",
         lambda done: report(reading + done * (1 - reading)),
     )
-    return finish(study.whole, recipe, *search.choose())
+    return finish(study.whole, recipe, *search.choose(), path_limit)
 
 
 def trace(

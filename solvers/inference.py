@@ -1,7 +1,8 @@
 """The sampling theory of ordinary least squares."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def infer(rows: Rows, recipe: Recipe, fit: Fit) -> Inference:
         Exact(scaling, at, scaling.live, own[scaling.live])
         for at, own in enumerate(fit.coefficients)
     ]
-    sums = _Sums.total(list(rows.map(partial(_sums, scaling, whiten, exact))))
+    sums = reduce(add, rows.map(partial(_sums, scaling, whiten, exact)))
     # The residuals are about the rounded means; their own mean belongs to the intercept.
     rss = np.maximum(sums.squares - recipe.intercept * sums.residuals**2, 0.0) * weight
     residual_df = rows.count - rank - recipe.intercept
@@ -91,17 +92,18 @@ class _Sums:
     log_weights: float
     least_free: float  # the smallest `1 − leverage`
 
-    @staticmethod
-    def total(parts: "list[_Sums]") -> "_Sums":
-        residuals, squares, meat, logs, free = zip(
-            *(vars(part).values() for part in parts), strict=True
+    def __add__(self, other: "_Sums") -> "_Sums":
+        return _Sums(
+            self.residuals + other.residuals,
+            self.squares + other.squares,
+            self.meat + other.meat,
+            self.log_weights + other.log_weights,
+            min(self.least_free, other.least_free),
         )
-        return _Sums(sum(residuals), sum(squares), sum(meat), sum(logs), min(free))
 
 
 def _sums(scaling: Scaling, whiten: Floats, exact: list[Exact], block: Block) -> _Sums:
-    total: list[_Sums] = []
-    for own in chunks(block, scaling.terms, 1024):
+    def of_chunk(own: Block) -> _Sums:
         share = scaling.shares(own)
         scores = scaling.centred_product(own, np.arange(scaling.terms), whiten)
         scores = np.column_stack([scores, np.full(len(share), float(scaling.intercept))])
@@ -110,6 +112,6 @@ def _sums(scaling: Scaling, whiten: Floats, exact: list[Exact], block: Block) ->
         influence = (scores * pull[:, None] for pull in residuals * share / np.maximum(free, 1e-10))
         meat = np.array([rows.T @ rows for rows in influence])
         logs = 0.0 if own.weight is None else float(np.log(own.weight).sum())
-        part = _Sums(residuals @ share, residuals**2 @ share, meat, logs, float(free.min()))
-        total = [_Sums.total([*total, part])]
-    return total[0]
+        return _Sums(residuals @ share, residuals**2 @ share, meat, logs, float(free.min()))
+
+    return reduce(add, map(of_chunk, chunks(block, scaling.terms, 1024)))

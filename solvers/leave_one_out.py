@@ -6,7 +6,7 @@ leverage 1 the base is exactly 0, so the ratio survives however small alpha is.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def curve(problem: Problem, spectrum: Spectrum, strengths: Floats) -> Curve:
     if spectrum.left is not None:
         sums = _summed(iter([_from_kernel(problem, spectrum, strengths, unit)]), len(strengths))
     else:
-        sums = sum(problem.rows().map(_scorer(problem, spectrum, strengths, unit).sums))
+        sums = reduce(np.add, problem.rows().map(_scorer(problem, spectrum, strengths, unit).sums))
     (mean, cross, squares, weights), count = sums, problem.rows().count
     variance = np.maximum(squares - 2 * mean * cross + mean**2 * weights, 0.0)
     return Curve(mean * unit**2, np.sqrt(variance * count / max(count - 1, 1)) * unit**2)

@@ -1,5 +1,6 @@
 """A recipe's penalty and bounds in the solvers' units, and the certificate of a solution."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -69,7 +70,7 @@ class Solution:
         return b
 
 
-def assembled(pieces: list[tuple[Indices, Floats]], residuals: Floats) -> Solution:
+def assembled(pieces: Sequence[tuple[Indices, Floats]], residuals: Floats) -> Solution:
     """One solution from runs of points, each with `(terms, coefficients)` of its own."""
     terms = np.unique(np.concatenate([own[b.any(axis=0)] for own, b in pieces]))
     whole, start = np.zeros((sum(len(b) for _, b in pieces), len(terms))), 0

@@ -189,7 +189,7 @@ def compressed(x: sp.csc_array, means: Floats, diagonal: Floats) -> SparseColumn
 
 def _standardised(x: Floats, scaling: Scaling, dtype: type) -> np.ndarray:
     source, transposed = by_rows(x)
-    out = np.empty(source.shape, dtype)
+    out: np.ndarray = np.empty(source.shape, dtype)
     work = partial(standardise, source, transposed, scaling.affine)
     spans = shares(len(source), source.size)
     list(on_threads([partial(work, (span.start, span.stop), out) for span in spans]))

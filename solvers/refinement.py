@@ -10,7 +10,7 @@ from solvers.arrays import EPSILON, Floats, Indices
 from solvers.kernels.extended import residual_gradient
 from solvers.kernels.jit import frozen
 from solvers.objective import Lane
-from solvers.root import Root, solve_upper
+from solvers.root import Root, solve_upper, triangle_of
 from solvers.rows import Block
 from solvers.scaling import Scaling, chunks
 
@@ -86,7 +86,7 @@ def refine(lane: Lane, root: Root, b: Floats) -> tuple[Floats, float]:
     slope, ridge = l1 * penalty.l1[free] * np.sign(b[free]), l2 * penalty.l2[free]
     upper = root.upper
     if ridge.any():
-        upper = np.linalg.qr(np.vstack([upper, np.diag(np.sqrt(ridge))]), mode="r")
+        upper = triangle_of(np.vstack([upper, np.diag(np.sqrt(ridge))]))
     terms = np.union1d(free, np.flatnonzero(b))
     places, norm, coefficients = np.searchsorted(terms, free), scaling.norm[free], b / scaling.norm
     for _ in range(MAX_STEPS):
@@ -104,4 +104,4 @@ def refine(lane: Lane, root: Root, b: Floats) -> tuple[Floats, float]:
             break
     if not scaling.intercept:
         return coefficients, 0.0
-    return coefficients, exact.at_zero() + (mean - scaling.means[free] @ (step / norm))
+    return coefficients, exact.at_zero() + float(mean - scaling.means[free] @ (step / norm))

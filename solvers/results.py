@@ -53,9 +53,10 @@ class Fit:
     summary: Summary
     rank: int | None = None  # OLS: of the terms, without the intercept
     condition: float | None = None  # OLS: of the equilibrated terms
-    path: Path | None = None  # where the fit chose among points, or took steps
+    path: Path | None = None  # where the fit chose among points or took steps, if within its limit
     selected: int | None = None  # the chosen point of `path`
     curve: Curve | None = None  # along `path`, where there was validation
+    error: float | None = None  # the mean squared error on the training rows, at that point
     on_edge: bool = False  # the best alpha is the first or last of a list that the caller gave
 
 

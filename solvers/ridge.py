@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from solvers.arrays import EPSILON, Floats
+from solvers.arrays import EPSILON, Floats, Indices
 from solvers.errors import Unsolvable
 from solvers.problem import Problem, RowProblem, SparseProblem
 from solvers.root import factorise
@@ -17,8 +17,9 @@ MAX_SPARSE_KERNEL = 4000  # rows
 
 @dataclass(frozen=True)
 class Spectrum:
-    """With the penalty `strength·Σ weights·b²/2`, `b = expand(projections / (values + strength))`."""
+    """Under `strength·Σ weights·b²/2`, b is `expand(projections/(values + strength))`."""
 
+    terms: int
     values: Floats
     projections: Floats  # (outputs, values)
     expand: Callable[[Floats], Floats]  # one model a row
@@ -35,6 +36,37 @@ class Spectrum:
 
     def degrees_of_freedom(self, strength: float) -> float:
         return float(np.sum(self.values / (self.values + strength)))
+
+
+@dataclass(frozen=True)
+class PenalisedFactor:
+    """`(G + diag(ridge))⁻¹ = inverse·inverseᵀ` on `terms`: the cheap way to one alpha."""
+
+    terms: Indices  # those that do not depend on others
+    inverse: Floats
+    size: float  # the trace of the hat matrix
+    is_safe: bool  # no term was left out, and a solve keeps nine digits
+
+    def solve(self, linear: Floats) -> Floats:
+        b = np.zeros(linear.shape)
+        b[:, self.terms] = linear[:, self.terms] @ self.inverse @ self.inverse.T
+        return b
+
+
+def factor_penalised(problem: Problem, terms: Indices, ridge: Floats) -> PenalisedFactor:
+    gram, scale = problem.gram(terms), 1.0 / np.sqrt(1.0 + ridge)
+    gram *= scale
+    gram *= scale[:, None]
+    np.fill_diagonal(gram, 1.0)
+    upper, order, rank, _ = lapack.dpstrf(gram.T, tol=1e-15, overwrite_a=True)
+    order = order[:rank] - 1
+    inverse = np.triu(lapack.dtrtri(upper[:rank, :rank], overwrite_c=True)[0])
+    inflation = np.einsum("ij,ij->i", inverse, inverse)
+    size = rank - float(inflation @ (ridge / (1.0 + ridge))[order])
+    inverse *= scale[order, None]
+    return PenalisedFactor(
+        terms[order], inverse, max(size, 0.0), rank == len(terms) and inflation.sum() < 1e7
+    )
 
 
 def has_spectrum(problem: Problem) -> bool:
@@ -69,7 +101,9 @@ def _from_gram(problem: Problem, weights: Floats) -> Spectrum:
     basis[live] = vectors * inverse[:, None]
     values = np.maximum(values, 0.0)
     noise = EPSILON * values[-1] / max(values[0], values[-1] / SAFE_CONDITION)
-    return Spectrum(values, problem.linear @ basis, lambda w: w @ basis.T, noise, basis)
+    return Spectrum(
+        problem.terms, values, problem.linear @ basis, lambda w: w @ basis.T, noise, basis
+    )
 
 
 def _from_kernel(problem: Problem, weights: Floats) -> Spectrum:
@@ -86,7 +120,9 @@ def _from_kernel(problem: Problem, weights: Floats) -> Spectrum:
         b = problem.transposed_product(shrunk @ left.T)
         return np.multiply(b, inverse, out=b)
 
-    return Spectrum(np.maximum(values[:kept], 0.0), problem.y @ left, expand, 0.0, left=left)
+    return Spectrum(
+        problem.terms, np.maximum(values[:kept], 0.0), problem.y @ left, expand, 0.0, left=left
+    )
 
 
 def _from_root(problem: Problem, weights: Floats, strongest: float) -> Spectrum:
@@ -118,7 +154,9 @@ def _from_root(problem: Problem, weights: Floats, strongest: float) -> Spectrum:
         if ties:
             basis[ties.terms] = ties.spread @ right[ties.places]
         values, projections = singular**2, root.rotated @ left * singular
-    return Spectrum(values, projections, lambda w: w @ basis.T, root.noise, basis, from_root=True)
+    return Spectrum(
+        problem.terms, values, projections, lambda w: w @ basis.T, root.noise, basis, from_root=True
+    )
 
 
 def _svd(matrix: Floats, graded: bool) -> tuple[Floats, Floats, Floats]:

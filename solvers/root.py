@@ -72,10 +72,23 @@ def solve_upper(upper: Floats, side: Floats, transposed: bool = False) -> Floats
     return lapack.dtrtrs(upper, side, trans=int(transposed))[0]
 
 
+def triangle_of(matrix: Floats) -> Floats:
+    """The R of `matrix = Q·R`."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def factorise(problem: Problem, terms: Indices) -> Root:
     """The root of G on `terms`, which ascend and are not constant."""
     if not len(terms):
-        return Root(terms, terms, *np.empty((2, 0, 0)), np.empty((problem.outputs, 0)), 1.0, 0.0)
+        return Root(
+            terms,
+            terms,
+            np.empty((0, 0)),
+            np.empty((0, 0)),
+            np.empty((problem.outputs, 0)),
+            1.0,
+            0.0,
+        )
     from_gram = None if len(terms) > max(problem.rows().count, 200) else _from_gram(problem, terms)
     return from_gram or _from_rows(problem, terms)
 
@@ -140,7 +153,7 @@ def _triangle(scaling: Scaling, terms: Indices, block: Block) -> Floats:
 
 def _stacked(triangle: Floats, more: Floats) -> Floats:
     both = np.vstack([triangle, more])
-    return both if len(both) <= both.shape[1] else np.linalg.qr(both, mode="r")
+    return both if len(both) <= both.shape[1] else triangle_of(both)
 
 
 def _negligible(scaling: Scaling, terms: Indices) -> float:

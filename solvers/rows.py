@@ -63,12 +63,12 @@ class Rows:
         """The rows with each weight multiplied by a factor; rows with the factor 0 are gone."""
         shares = self.split(factors)
         parts = [partial(_reweight, *pair) for pair in zip(self.parts, shares, strict=True)]
-        return replace(self, parts=parts, sizes=[np.count_nonzero(share) for share in shares])
+        return replace(self, parts=parts, sizes=[int(np.count_nonzero(share)) for share in shares])
 
     def selected(self, mask: Mask) -> "Rows":
         shares = self.split(mask)
         parts = [partial(_select, *pair) for pair in zip(self.parts, shares, strict=True)]
-        return replace(self, parts=parts, sizes=[np.count_nonzero(share) for share in shares])
+        return replace(self, parts=parts, sizes=[int(np.count_nonzero(share)) for share in shares])
 
     def load(self) -> Block:
         """All the rows at once, for solvers that need them in memory."""

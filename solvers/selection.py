@@ -17,8 +17,8 @@ from solvers.results import Curve
 from solvers.ridge import decompose, has_spectrum
 from solvers.study import Fold, Study
 from solvers.threads import CORES, on_threads
-from solvers.tracing import STEPWISE, Trace, relaxed, steps, traces
-from solvers.validation import for_new_rows, mean_squared_errors
+from solvers.tracing import STEPWISE, Trace, deferred, relaxed, steps, traces
+from solvers.validation import for_new_rows, mean_squared_errors, training_errors
 
 LANES_TOGETHER = 4  # wide problems that share each screening product
 
@@ -107,16 +107,14 @@ class Search:
                 recipe.max_features or 0
             )
             if crowded[0]:
-                raise Unsolvable(
-                    "No alpha gives so few features: some are never penalised to zero. Raise `max_features`."
-                )
+                raise Unsolvable("Some features are never penalised to zero. Raise `max_features`.")
             first = int(crowded.argmax()) if crowded.any() else len(alphas)
             high, low = alphas[first - 1], alphas[min(first, len(alphas) - 1)]
         return self._at(np.array([high]), l1_ratio)[0]
 
     def _at(self, alphas: Floats, l1_ratio: float) -> list[Candidates]:
         """One set of candidates for each way to relax."""
-        recipe, whole = self.recipe, self.study.whole
+        recipe = self.recipe
         if self.leave_one_out:
             return [self._leaving_one_out(alphas, l1_ratio)]
 
@@ -136,12 +134,12 @@ class Search:
         whole = self.study.whole
         if not has_spectrum(whole):
             raise Unsolvable(
-                "Exact leave-one-out is out of reach on this much sparse data. Give `cv` a number of folds."
+                "This much sparse data rules out exact leave-one-out. Give a number of folds."
             )
         lane = lanes_of(whole, self.recipe, alphas, l1_ratio)[0]
         strengths = lane.strengths[:, 1]
         spectrum = decompose(whole, lane.penalty.l2, strengths)
-        trace = Trace(alphas, np.arange(whole.terms), spectrum.solve(strengths), None, spectrum)
+        trace = deferred(alphas, spectrum)
         return Candidates(trace, l1_ratio, curve=leave_one_out.curve(whole, spectrum, strengths))
 
     def _validated(
@@ -201,14 +199,14 @@ class Search:
 
     def _by_criterion(self, trace: Trace) -> int:
         whole, recipe = self.study.whole, self.recipe
-        rows, errors = whole.rows().count, training_errors(whole, trace)
+        rows, errors = whole.rows().count, training_errors(whole, trace.terms, trace.b)
         size = np.count_nonzero(trace.b, axis=2).mean(axis=1)
         price = size * (2.0 if recipe.criterion == "aic" else np.log(rows))
         if recipe.method == "lars" and isinstance(whole, GramProblem) and rows > whole.terms + 1:
             # Mallows's form, as Zou, Hastie and Tibshirani give it, with the noise from OLS.
             full = traces([whole], Recipe("ols"), np.zeros(1), 1.0)[0]
             assert full.root
-            noise = training_errors(whole, full)[0] / (
+            noise = training_errors(whole, full.terms, full.b)[0] / (
                 rows - len(full.root.basic) - recipe.intercept
             )
             return int(np.argmin(errors + price * noise))
@@ -227,14 +225,6 @@ def matching_steps(problem: Problem, recipe: Recipe, alphas: Floats, points: np.
         return Trace(alphas, own.terms, b.reshape(len(alphas), *own.b.shape[1:]), None)
     own = steps(problem, replace(recipe, max_iter=max(int(points[-1]), 1), max_features=None), 0.0)
     return own.take(np.minimum(points, len(own.alphas) - 1))
-
-
-def training_errors(problem: Problem, trace: Trace) -> Floats:
-    scaling = problem.scaling
-    moments = scaling.moments if isinstance(problem, GramProblem) else None
-    return mean_squared_errors(
-        scaling, trace.terms, trace.b / scaling.norm[trace.terms], moments, problem.rows
-    )
 
 
 def _curve(errors: Floats) -> Curve:

@@ -64,7 +64,8 @@ def forward_stagewise(lane: Lane, recipe: Recipe) -> tuple[Floats, Solution]:
     problem, gradient = lane.problem, lane.linear.copy()
     size = recipe.step * problem.scaling.spread[problem.terms + lane.output]
     columns: dict[int, Floats] = {}
-    moves, counts, alphas = [], np.zeros(problem.terms, int), [_largest(lane, gradient)]
+    moves: list[tuple[int, int]] = []
+    counts, alphas = np.zeros(problem.terms, int), [_largest(lane, gradient)]
     for _ in range(recipe.max_iter or MAX_STAGEWISE_STEPS):
         term = _first_largest(np.abs(gradient))
         full = recipe.max_features is not None and np.count_nonzero(counts) >= recipe.max_features
@@ -81,8 +82,8 @@ def forward_stagewise(lane: Lane, recipe: Recipe) -> tuple[Floats, Solution]:
     else:
         if recipe.max_iter is None:
             raise Unsolvable(
-                f"Forward stagewise has not finished in {MAX_STAGEWISE_STEPS:,} steps. Raise `step`, "
-                "or set `max_iter` to stop it early."
+                f"Forward stagewise has not finished in {MAX_STAGEWISE_STEPS:,} steps. "
+                "Raise `step`, or set `max_iter` to stop it early."
             )
     moved, signs = np.array(moves, np.intp).reshape(-1, 2).T
     terms, places = np.unique(moved, return_inverse=True)

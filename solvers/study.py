@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from solvers.accumulate import Groups, group_moments
+from solvers.accumulate import Groups, MissingValues, group_moments
 from solvers.arrays import Floats, Indices, Mask
 from solvers.errors import Unsolvable
 from solvers.moments import Moments, imputed, merge
@@ -45,28 +45,33 @@ def layout_of(rows: Rows, allowance: int = 1) -> Layout:
     return "gram" if rows.terms <= max(rows.count, 200) else "wide"
 
 
-def prepare(
-    rows: Rows, recipe: Recipe, folds: Folds | None = None, progress: Progress | None = None
-) -> Study:
-    if not rows.count:
-        raise Unsolvable("There are no rows to fit.")
+def layout_for(rows: Rows, recipe: Recipe, folds: Folds | None) -> Layout:
     layout = layout_of(rows, 1 + (recipe.method == "ols" and folds is None))
     stored = (folds.groups if folds else 1) * rows.terms**2
     if layout == "gram" and stored > max(MAX_FOLD_GRAM_CELLS, 8 * rows.count * rows.dense_terms):
-        layout = "sparse" if rows.sparse_terms > rows.dense_terms else "wide"
-    source, encoded_for = rows, folds and folds.encoded_for
-    if layout != "gram":
-        block = rows.load()
-        if layout == "wide" and block.sparse is not None:
-            block = Block(np.hstack([block.dense, block.sparse.toarray()]), block.y, block.weight)
-        source = _holding(rows, block)
+        return "sparse" if rows.sparse_terms > rows.dense_terms else "wide"
+    return layout
+
+
+def prepare(
+    rows: Rows,
+    recipe: Recipe,
+    folds: Folds | None = None,
+    progress: Progress | None = None,
+    known: Groups | None = None,
+) -> Study:
+    if not rows.count:
+        raise Unsolvable("There are no rows to fit.")
+    layout, encoded_for = layout_for(rows, recipe, folds), folds and folds.encoded_for
+    source = _as_needed(rows, layout)
+    labels = None if encoded_for or not folds else folds.labels
     try:
-        grouped = _Grouped(
-            source, recipe, layout, None if encoded_for or not folds else folds.labels, progress
-        )
+        groups = known or group_moments(source, labels, layout == "gram", progress)
+        grouped = _Grouped(source, recipe, layout, groups)
     except MissingValues:
         # Only the Gram matrix can impute for itself. Here each fold gets its own filled copy.
-        grouped = _Grouped(_filled(source, np.ones(rows.count, bool)), recipe, layout, None)
+        filled = _filled(source, np.ones(rows.count, bool))
+        grouped = _Grouped(filled, recipe, layout, group_moments(filled, None, full=False))
         if folds:
             encoded_for = lambda fold: _filled(source, _roles(folds, fold) == 0)  # noqa: E731
     whole = grouped.problem(grouped.span(0, grouped.count), None)
@@ -83,42 +88,26 @@ def prepare(
 
     def separate(fold: int) -> Fold:
         assert encoded_for
-        roles, own = _roles(folds, fold), encoded_for(fold)
-        if layout != "gram":
-            own = _holding(own, own.load())
-        alone = _Grouped(own, recipe, layout_of(own) if layout == "gram" else layout, roles)
+        roles, own = _roles(folds, fold), _as_needed(encoded_for(fold), layout)
+        alone = _Grouped(own, recipe, layout, group_moments(own, roles, layout == "gram"))
         return alone.fold(alone.groups[0], lambda: roles, 1)
 
     build = separate if encoded_for else shared
     return Study(whole, [partial(build, fold) for fold in range(folds.count)], not encoded_for)
 
 
-class MissingValues(Exception):
-    """Rows held as columns have NaN."""
-
-
 class _Grouped:
     """Rows in labelled groups, whose moments are merged by halves so that folds share merges."""
 
-    def __init__(
-        self,
-        rows: Rows,
-        recipe: Recipe,
-        layout: Layout,
-        labels: Indices | None,
-        progress: Progress | None = None,
-    ) -> None:
-        self.rows, self.recipe, self.layout = rows, recipe, layout
-        if layout != "gram" and np.isnan(rows.load().dense.sum()):
-            raise MissingValues
-        self.groups: Groups = group_moments(rows, labels, layout == "gram", progress)
+    def __init__(self, rows: Rows, recipe: Recipe, layout: Layout, groups: Groups) -> None:
+        self.rows, self.recipe, self.layout, self.groups = rows, recipe, layout, groups
         self.count = len(self.groups)
         self._spans: dict[tuple[int, int], Moments] = {}
         self._screen: Screen | None = None
 
     def span(self, start: int, stop: int) -> Moments:
         if stop - start == 1:
-            return list(self.groups.values())[0] if self.count == 1 else self.groups[start]
+            return self.groups[start]
         if (start, stop) not in self._spans:
             middle = start + (1 << (stop - start - 1).bit_length() - 1)
             self._spans[start, stop] = merge(self.span(start, middle), self.span(middle, stop))
@@ -169,6 +158,15 @@ def _roles(folds: Folds, fold: int) -> Indices:
     if folds.forward:
         roles[folds.labels > held_out] = 2
     return roles
+
+
+def _as_needed(rows: Rows, layout: Layout) -> Rows:
+    if layout == "gram":
+        return rows
+    block = rows.load()
+    if layout == "wide" and block.sparse is not None:
+        block = Block(np.hstack([block.dense, block.sparse.toarray()]), block.y, block.weight)
+    return _holding(rows, block)
 
 
 def _holding(rows: Rows, block: Block) -> Rows:

@@ -10,7 +10,7 @@ from solvers.arrays import Floats, Indices
 from solvers.errors import Unsolvable
 from solvers.kernels.quadratic import pulls
 from solvers.objective import Lane, Solution, is_bounded, lanes_of, nearest_zero
-from solvers.problem import Problem, RowProblem, SparseProblem
+from solvers.problem import GramProblem, Problem, RowProblem, SparseProblem
 from solvers.recipe import Recipe
 from solvers.root import Root, factorise
 from solvers.working_set import MAX_SLOTS, TooManyTerms
@@ -28,6 +28,23 @@ class Trace:
     residuals: Floats | None  # None from a direct solver, until someone asks
     spectrum: ridge.Spectrum | None = None
     root: Root | None = None
+    size: float | None = None  # the effective number of terms, where the solver found it
+
+    @property
+    def is_deferred(self) -> bool:
+        return self.b.shape[1] == 0
+
+    @property
+    def breadth(self) -> int:
+        """The number of terms that the path uses."""
+        return self.spectrum.terms if self.spectrum else int(self.b.any(axis=(0, 1)).sum())
+
+    def solved(self, problem: Problem, recipe: Recipe) -> "Trace":
+        """With its coefficients, if they were deferred."""
+        if not (self.is_deferred and self.spectrum):
+            return self
+        b = self.spectrum.solve(lanes_of(problem, recipe, self.alphas, 0.0)[0].strengths[:, 1])
+        return replace(self, terms=np.arange(problem.terms), b=b)
 
     def take(self, points: Indices | slice) -> "Trace":
         residuals = None if self.residuals is None else self.residuals[points]
@@ -44,6 +61,11 @@ class Trace:
     @property
     def features(self) -> Indices:
         return np.count_nonzero(self.b.any(axis=1), axis=1)
+
+
+def deferred(alphas: Floats, spectrum: ridge.Spectrum) -> Trace:
+    """A ridge path whose coefficients wait until it is known which of them are wanted."""
+    return Trace(alphas, np.empty(0, np.intp), np.empty((len(alphas), 0, 0)), None, spectrum)
 
 
 def traces(
@@ -105,7 +127,7 @@ def steps(problem: Problem, recipe: Recipe, end: float) -> Trace:
         paths = [method(lane, recipe) for lane in lanes]
         count = np.arange(max(len(own) for own, _ in paths))
         alphas = np.max([own[np.minimum(count, len(own) - 1)] for own, _ in paths], axis=0)
-        points = [(-1.0 * np.arange(len(own)), -1.0 * count) for own, _ in paths]
+        points = [(-np.arange(len(own), dtype=float), -count.astype(float)) for own, _ in paths]
     if len(paths) == 1:
         return _joined(paths[0][0], [paths[0][1]])
     solutions = [
@@ -151,6 +173,12 @@ def _direct(lanes: list[Lane], alphas: Floats) -> Trace:
             b = root.shortest(root.solve(root.rotated.T), problem.scaling.stretch).T
             return Trace(alphas, terms, np.tile(b, (len(alphas), 1, 1)), None, root=root)
     else:
+        if len(strengths) == 1 and len(live) and isinstance(problem, GramProblem):
+            factor = ridge.factor_penalised(problem, live, strengths[0] * weights[live])
+            if factor.is_safe:
+                return Trace(
+                    alphas, terms, factor.solve(problem.linear)[None], None, size=factor.size
+                )
         spectrum = ridge.decompose(problem, weights, strengths)
     return Trace(alphas, terms, spectrum.solve(strengths), None, spectrum)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.moments import Moments
+from solvers.problem import GramProblem, Problem
 from solvers.rows import Block, Rows
 from solvers.scaling import Scaling, chunks
 
@@ -54,6 +55,12 @@ def mean_squared_errors(
     return errors
 
 
+def training_errors(problem: Problem, terms: Indices, b: Floats) -> Floats:
+    scaling = problem.scaling
+    moments = scaling.moments if isinstance(problem, GramProblem) else None
+    return mean_squared_errors(scaling, terms, b / scaling.norm[terms], moments, problem.rows)
+
+
 def residuals(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) -> Floats:
     """Of shape (rows, points, outputs)."""
     points, outputs = coefficients.shape[:2]
@@ -78,7 +85,7 @@ def _from_moments(
     points, outputs = coefficients.shape[:2]
     columns = np.concatenate([terms, scaling.terms + np.arange(outputs)])
     gap = ((moments.origin - scaling.affine[0]) + (moments.mean - scaling.affine[1]))[columns]
-    weights = np.empty((points, outputs, len(columns)))
+    weights: Floats = np.empty((points, outputs, len(columns)))
     weights[..., : len(terms)], weights[..., len(terms) :] = coefficients, -np.eye(outputs)
     weights = weights.reshape(points * outputs, -1)
     bias = weights @ gap

@@ -103,7 +103,7 @@ class _WorkingSet:
         if passed:
             self._choose(walker.terms[walker.needed()], 0)
         else:  # With no progress nothing is evicted, so the same failure cannot come again.
-            failures = np.count_nonzero((self.urgency > self.allowed) * self.limits[4])
+            failures = int(np.count_nonzero((self.urgency > self.allowed) * self.limits[4]))
             self._choose(walker.terms, min(failures, len(walker.terms)))
 
     def _choose(self, kept: Indices, more: int) -> None:

@@ -16,6 +16,8 @@ from solvers.kernels.quadratic import Penalty, Quadratic, pulls, refresh, smooth
 from solvers.kernels.vectors import dot, largest
 
 MAX_REFINEMENTS = 6
+ROUGH = 1e-2  # the share of its slope that a step may leave while the active set still changes
+ROUGH_ROUNDS = 5
 
 
 class State(NamedTuple):
@@ -36,7 +38,7 @@ def starting_state(b: Floats) -> State:
 
 
 @kernel
-def _newton(state: State, penalty: Penalty, l2: float, tolerance: float) -> None:
+def _newton(state: State, penalty: Penalty, l2: float, tolerance: float, rough: bool) -> None:
     """The Newton step in `work[1]` for the slope in `work[0]`; what it leaves is in `work[2]`.
 
     An elastic net's ridge changes at every point. The factor, M, keeps an earlier ridge and
@@ -54,7 +56,7 @@ def _newton(state: State, penalty: Penalty, l2: float, tolerance: float) -> None
         return
     for i in range(size):
         left[i] = slope[i]
-    previous = 1.0
+    previous, enough = 1.0, max(tolerance / 4, ROUGH * largest(slope) if rough else 0.0)
     for _ in range(50):
         solve(factor, left, solved)
         energy = dot(left, solved)
@@ -69,14 +71,20 @@ def _newton(state: State, penalty: Penalty, l2: float, tolerance: float) -> None
         for i in range(size):
             step[i] += length * direction[i]
             left[i] -= length * (image[i] + change[i] * direction[i])
-        if largest(left) <= tolerance / 4:
+        if largest(left) <= enough:
             return
         state.stale[0] += 1
 
 
 @kernel
 def _descend(
-    state: State, penalty: Penalty, gradient: Floats, l1: float, l2: float, tolerance: float
+    state: State,
+    penalty: Penalty,
+    gradient: Floats,
+    l1: float,
+    l2: float,
+    tolerance: float,
+    rough: bool,
 ) -> None:
     """Minimise over the active terms, dropping each that reaches zero or a bound."""
     factor, b, side, members = state.factor, state.b, state.side, state.factor.members
@@ -86,7 +94,7 @@ def _descend(
         j = members[i]
         slope[i] = gradient[j] - l2 * penalty.l2[j] * b[j] - l1 * penalty.l1[j] * side[j]
     while factor.size[0]:
-        _newton(state, penalty, l2, tolerance)
+        _newton(state, penalty, l2, tolerance, rough)
         length = 1.0
         for i in range(factor.size[0]):
             j = members[i]
@@ -162,6 +170,7 @@ def walk(
 ) -> None:
     """Solve at each `(l1, l2)` row of `strengths`, into rows of `out` and KKT `residuals`."""
     b, pull, gradient, earlier = state.b, state.work[6], state.work[7], state.work[8]
+    factor_size = state.factor.size
     slack = tolerance + refresh(gradient, quadratic, b)
     for point in range(len(strengths)):
         l1, l2 = strengths[point, 0], strengths[point, 1]
@@ -178,15 +187,16 @@ def walk(
         for j in range(len(b)):
             earlier[j] = gradient[j]
         refinements = 0
-        for _ in range(max_rounds):
-            _descend(state, penalty, gradient, l1, l2, slack)
+        for done in range(max_rounds):
+            rough = not refinements and done < ROUGH_ROUNDS and factor_size[0] > 48
+            _descend(state, penalty, gradient, l1, l2, slack, rough)
             slack = tolerance + refresh(gradient, quadratic, b)
             residuals[point] = pulls(pull, gradient, b, penalty, l1, l2)
             if largest(pull) <= slack or refinements == MAX_REFINEMENTS:
                 break
             if not _admit(state, quadratic, penalty, pull, l2, slack, min(max_rounds, 1)):
                 refinements += 1
-                if state.stale[0]:
+                if state.stale[0] and refinements > 2:
                     _refactor(state, quadratic, penalty, l2)
         for j in range(len(b)):
             out[point, j] = b[j]

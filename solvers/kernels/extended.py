@@ -9,9 +9,11 @@ from solvers.arrays import Floats
 from solvers.kernels.jit import strict_kernel
 
 
-@intrinsic
-def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
+def _emit_fma(context: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), lambda context, builder, signature, values: builder.fma(*values)
+
+
+_fma: Any = intrinsic(_emit_fma)  # a·b + c, rounded once
 
 
 @strict_kernel

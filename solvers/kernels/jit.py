@@ -18,7 +18,12 @@ KERNELS: list[Any] = []
 
 def _compile(function: F, fastmath: set[str] | bool) -> F:
     function.__qualname__ += f"_{_SOURCES:x}"
-    options = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": fastmath}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "cache": True,
+        "error_model": "numpy",
+        "fastmath": fastmath,
+    }
     KERNELS.append(numba.njit(**options)(function))
     return cast(F, KERNELS[-1])
 

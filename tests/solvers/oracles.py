@@ -1,5 +1,7 @@
 """Answers worked out from the rows, in higher precision and with nothing from the solvers."""
 
+from itertools import pairwise
+
 import mpmath
 import numpy as np
 
@@ -24,7 +26,7 @@ def folds_of(rows, count=4, seed=0):
 def in_parts(x, y, weight=None, sparse=None, cuts=(), **options):
     whole = Block(x, y.reshape(len(y), -1), weight, sparse)
     edges = [0, *cuts, len(y)]
-    blocks = [whole.take(slice(a, b)) for a, b in zip(edges, edges[1:], strict=False)]
+    blocks = [whole.take(slice(a, b)) for a, b in pairwise(edges)]
     parts = [lambda block=block: block for block in blocks]
     sparse_terms = 0 if sparse is None else sparse.shape[1]
     return Rows(parts, np.diff(edges), x.shape[1], sparse_terms, whole.y.shape[1], **options)
