@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: run install test lint format client-types lock
+.PHONY: run install test benchmarks lint format client-types lock
 
 run: $(VENV)/.runtime  ## Serve on http://127.0.0.1:8000; pass options as ARGS="--port 8001"
 	$(BIN)/riata serve $(ARGS)
@@ -13,6 +13,9 @@ install: $(VENV)/.runtime
 
 test: $(VENV)/.dev
 	$(BIN)/pytest $(ARGS)
+
+benchmarks: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

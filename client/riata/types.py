@@ -20,6 +20,12 @@ class Aliases(TypedDict):
     items: list[Alias]
 
 
+class Axis(TypedDict):
+    label: str
+    scale: NotRequired[Literal["linear", "log", "count"]]
+    categories: NotRequired[list[str] | None]
+
+
 class Certificate(TypedDict):
     kkt_residual: float | None
     converged: bool
@@ -41,6 +47,11 @@ class CrossValidation(TypedDict):
     rule: NotRequired[Literal["min", "1se"]]
     group: NotRequired[str | None]
     time: NotRequired[str | None]
+
+
+class CvCurve(TypedDict):
+    mean: list[float | None]
+    se: list[float | None]
 
 
 class CvMetrics(TypedDict):
@@ -86,6 +97,28 @@ class Holdout(TypedDict):
     train_column: NotRequired[str | None]
 
 
+class InlineRows(TypedDict):
+    rows: (
+        list[dict[str, bool | int | float | str | None]]
+        | list[list[bool | int | float | str | None]]
+    )
+
+
+class Liveness(TypedDict):
+    live: bool
+
+
+class Mark(TypedDict):
+    name: str
+    x: NotRequired[float | None]
+    y: NotRequired[float | None]
+
+
+class ModelReadiness(TypedDict):
+    ready: bool
+    name: str
+
+
 class Notice(TypedDict):
     code: str
     column: NotRequired[str | None]
@@ -97,9 +130,27 @@ class Output(TypedDict):
     coefficients: dict[str, float]
 
 
+class OutputPath(TypedDict):
+    coefficients: list[list[float]]
+    intercepts: list[float]
+
+
 class Polynomial(TypedDict):
     degree: NotRequired[int]
     interaction_only: NotRequired[bool]
+
+
+class Predictions(TypedDict):
+    predictions: list[bool | int | float | str] | list[list[float]]
+    lower: NotRequired[list[float] | list[list[float]] | None]
+    upper: NotRequired[list[float] | list[list[float]] | None]
+    scores: NotRequired[list[float] | list[list[float]] | None]
+    probabilities: NotRequired[list[list[float]] | None]
+    classes: NotRequired[list[bool | int | float | str] | None]
+    outputs: NotRequired[list[str] | None]
+    baseline: NotRequired[float | dict[str, float] | None]
+    contributions: NotRequired[list[dict[str, float]] | list[dict[str, dict[str, float]]] | None]
+    warnings: list[Notice]
 
 
 class Problem(TypedDict):
@@ -110,6 +161,10 @@ class Problem(TypedDict):
     detail: str
     column: NotRequired[str | None]
     row: NotRequired[int | None]
+
+
+class ProtocolError(TypedDict):
+    error: str
 
 
 class Provenance(TypedDict):
@@ -136,6 +191,10 @@ class ReadOptions(TypedDict):
     types: NotRequired[list[str] | None]
 
 
+class Readiness(TypedDict):
+    ready: bool
+
+
 class RegressionMetrics(TypedDict):
     rows: int
     r2: float | None
@@ -147,6 +206,25 @@ class RegressionMetrics(TypedDict):
     rse: float | None
     transformed: NotRequired[RegressionMetrics | None]
     outputs: NotRequired[dict[str, RegressionMetrics] | None]
+
+
+class RegressionScore(TypedDict):
+    rows: int
+    r2: float | None
+    mse: float | None
+    rmse: float | None
+    mae: float | None
+    rss: float | None
+    tss: float | None
+    rse: float | None
+    transformed: NotRequired[RegressionMetrics | None]
+    outputs: NotRequired[dict[str, RegressionMetrics] | None]
+    warnings: list[Notice]
+
+
+class RequestedOutput(TypedDict):
+    name: str
+    parameters: NotRequired[dict[str, Any] | None]
 
 
 class Ridge(TypedDict):
@@ -236,12 +314,82 @@ class RowCounts(TypedDict):
     zero_weight: int
 
 
+class Series(TypedDict):
+    name: str
+    kind: NotRequired[Literal["line", "points", "bars", "region", "cells"]]
+    role: NotRequired[Literal["main", "context", "guide"]]
+    x: list[float | None]
+    y: list[float | None]
+    se: NotRequired[list[float | None] | None]
+    counts: NotRequired[list[int] | None]
+
+
+class ServerMetadata(TypedDict):
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class StoredRows(TypedDict):
+    dataset: str
+
+
+class Tensor(TypedDict):
+    name: str
+    datatype: Literal[
+        "BOOL",
+        "BYTES",
+        "FP16",
+        "FP32",
+        "FP64",
+        "INT8",
+        "INT16",
+        "INT32",
+        "INT64",
+        "UINT8",
+        "UINT16",
+        "UINT32",
+        "UINT64",
+    ]
+    shape: list[int]
+    data: NotRequired[list[Any] | None]
+    parameters: NotRequired[dict[str, Any] | None]
+
+
+class TensorMetadata(TypedDict):
+    name: str
+    datatype: Literal[
+        "BOOL",
+        "BYTES",
+        "FP16",
+        "FP32",
+        "FP64",
+        "INT8",
+        "INT16",
+        "INT32",
+        "INT64",
+        "UINT8",
+        "UINT16",
+        "UINT32",
+        "UINT64",
+    ]
+    shape: list[int]
+
+
 class TrainAtPoint(TypedDict):
     alpha: NotRequired[float | None]
     max_features: NotRequired[int | None]
     steps: NotRequired[int | None]
     name: NotRequired[str | None]
     model: str
+
+
+class Uncertainty(TypedDict):
+    standard_error: NotRequired[float | None]
+    t: NotRequired[float | None]
+    p: NotRequired[float | None]
+    lower: NotRequired[float | None]
+    upper: NotRequired[float | None]
 
 
 class ClassifierMetrics(TypedDict):
@@ -266,6 +414,44 @@ class ClassifierMetrics(TypedDict):
     per_class: list[ClassMetrics]
 
 
+class ClassifierScore(TypedDict):
+    rows: int
+    r2: float | None
+    mse: float | None
+    rmse: float | None
+    mae: float | None
+    rss: float | None
+    tss: float | None
+    rse: float | None
+    transformed: NotRequired[RegressionMetrics | None]
+    outputs: NotRequired[dict[str, RegressionMetrics] | None]
+    accuracy: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    auc: float | None
+    log_loss: float | None
+    classes: list[bool | int | float | str]
+    confusion_matrix: list[list[int]]
+    per_class: list[ClassMetrics]
+    warnings: list[Notice]
+
+
+class CoefficientPath(TypedDict):
+    alphas: list[float]
+    terms: list[str]
+    coefficients: NotRequired[list[list[float]] | None]
+    intercepts: NotRequired[list[float] | None]
+    outputs: NotRequired[dict[str, OutputPath] | None]
+    nonzero: list[int]
+    train_mse: list[float | None]
+    kkt_residuals: list[float | None]
+    entry_order: list[str]
+    selected_alpha: float | None
+    selected: int | None
+    cv: CvCurve | None
+
+
 class Column(TypedDict):
     name: str
     type: Literal["number", "category", "boolean", "date", "text"]
@@ -287,6 +473,7 @@ class Column(TypedDict):
 class Dataset(TypedDict):
     id: str
     created_at: NotRequired[str | None]
+    sha256: str
     rows: int
     columns: list[Column]
     read: ReadOptions
@@ -355,6 +542,19 @@ class ElasticNetCv(TypedDict):
     relax: NotRequired[float | list[RelaxItem]]
 
 
+class Estimate(TypedDict):
+    standard_error: NotRequired[float | None]
+    t: NotRequired[float | None]
+    p: NotRequired[float | None]
+    lower: NotRequired[float | None]
+    upper: NotRequired[float | None]
+    estimate: float
+    standardized: NotRequired[float | None]
+    hc3: NotRequired[Uncertainty | None]
+    vif: NotRequired[float | None]
+    selection_frequency: NotRequired[float | None]
+
+
 class ForwardSelection(TypedDict):
     type: Literal["forward-selection"]
     target: str | list[TargetItem]
@@ -394,6 +594,21 @@ class ForwardStagewise(TypedDict):
     cv: NotRequired[CrossValidation | None]
     criterion: NotRequired[Literal["aic", "bic"] | None]
     step: NotRequired[float]
+
+
+class InferenceRequest(TypedDict):
+    id: NotRequired[str | None]
+    inputs: list[Tensor]
+    outputs: NotRequired[list[RequestedOutput] | None]
+    parameters: NotRequired[dict[str, Any] | None]
+
+
+class InferenceResponse(TypedDict):
+    model_name: str
+    model_version: NotRequired[str | None]
+    id: NotRequired[str | None]
+    outputs: list[Tensor]
+    parameters: NotRequired[dict[str, str] | None]
 
 
 class Job(TypedDict):
@@ -489,6 +704,14 @@ class LassoCv(TypedDict):
     relax: NotRequired[float | list[RelaxItem]]
 
 
+class ModelMetadata(TypedDict):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
 class ModelMetrics(TypedDict):
     train: ClassifierMetrics | RegressionMetrics
     holdout: NotRequired[ClassifierMetrics | RegressionMetrics | None]
@@ -511,6 +734,34 @@ class Ols(TypedDict):
     bounds: NotRequired[dict[str, list[float | None]]]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
+
+
+class OutputInference(TypedDict):
+    intercept: NotRequired[Estimate | None]
+    coefficients: NotRequired[dict[str, Estimate] | None]
+    r2: NotRequired[float | None]
+    adjusted_r2: NotRequired[float | None]
+    residual_standard_error: NotRequired[float | None]
+    f: NotRequired[float | None]
+    f_p: NotRequired[float | None]
+    log_likelihood: NotRequired[float | None]
+    aic: NotRequired[float | None]
+    bic: NotRequired[float | None]
+
+
+class Panel(TypedDict):
+    title: str
+    x: Axis
+    y: Axis
+    series: list[Series]
+    marks: NotRequired[list[Mark]]
+    square: NotRequired[bool]
+
+
+class Plot(TypedDict):
+    caption: str
+    notes: list[str]
+    panels: list[Panel]
 
 
 SpecDocument: TypeAlias = (
@@ -565,6 +816,57 @@ class TrainOnRows(TypedDict):
     )
 
 
+Specs: TypeAlias = (
+    Ols
+    | Ridge
+    | RidgeCv
+    | RidgeClassifier
+    | RidgeClassifierCv
+    | Lasso
+    | LassoCv
+    | ElasticNet
+    | ElasticNetCv
+    | Lars
+    | ForwardSelection
+    | ForwardStagewise
+)
+
+
+class ComparisonRequest(TypedDict):
+    dataset: str
+    specs: list[Specs]
+    cv: NotRequired[CrossValidation | None]
+
+
+class Entry(TypedDict):
+    rank: int
+    index: int
+    error: float | None
+    se: float | None
+    gap: float | None
+    gap_se: float | None
+    fold_errors: list[float | None]
+    model: str
+    spec: (
+        Ols
+        | Ridge
+        | RidgeCv
+        | RidgeClassifier
+        | RidgeClassifierCv
+        | Lasso
+        | LassoCv
+        | ElasticNet
+        | ElasticNetCv
+        | Lars
+        | ForwardSelection
+        | ForwardStagewise
+    )
+    alpha: float | None
+    nonzero: int
+    metrics: ModelMetrics
+    warnings: list[Notice]
+
+
 class Model(TypedDict):
     id: str
     name: str | None
@@ -605,6 +907,26 @@ class Model(TypedDict):
     provenance: Provenance
 
 
+class ModelInference(TypedDict):
+    intercept: NotRequired[Estimate | None]
+    coefficients: NotRequired[dict[str, Estimate] | None]
+    r2: NotRequired[float | None]
+    adjusted_r2: NotRequired[float | None]
+    residual_standard_error: NotRequired[float | None]
+    f: NotRequired[float | None]
+    f_p: NotRequired[float | None]
+    log_likelihood: NotRequired[float | None]
+    aic: NotRequired[float | None]
+    bic: NotRequired[float | None]
+    outputs: NotRequired[dict[str, OutputInference] | None]
+    rows: int
+    degrees_of_freedom: float | None
+    residual_degrees_of_freedom: float | None
+    condition_number: NotRequired[float | None]
+    level: float
+    warnings: list[Notice]
+
+
 class ModelSummary(TypedDict):
     id: str
     name: str | None
@@ -635,6 +957,13 @@ class ModelSummary(TypedDict):
     rows: RowCounts
     metrics: ModelMetrics
     certificate: Certificate
+
+
+class Comparison(TypedDict):
+    dataset: str
+    cv: CrossValidation
+    metric: Literal["mse", "error_rate"]
+    models: list[Entry]
 
 
 class ModelPage(TypedDict):

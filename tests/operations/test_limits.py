@@ -29,6 +29,7 @@ def capped(tmp_path_factory):
         max_decompressed_bytes=32 * MIB,
         max_terms=50_000,
         max_cells=1_000_000_000,
+        max_contributions=10_000,
     ).start()
     processes = [psutil.Process(server.process.pid), *server.job_workers()]
     for process in processes:
@@ -94,7 +95,20 @@ def test_deep_json_is_refused(capped, path):
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_deep_json_is_refused_as_a_file(capped, pack):
     rows = b'[{"y": 1, "x":' + b"[" * 100_000 + b"]" * 100_000 + b"}]"
-    assert_refused(train(capped, pack(rows)), "max_json_depth")
+    answer = train(capped, pack(rows))
+    assert answer.status_code == 422
+    assert "nested too deeply" in answer.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("body", "setting"),
+    [(b'{"parameters":' + b"[" * MIB, "nested"), (b" " * 40 * MIB, "max_json_bytes")],
+    ids=["deep", "long"],
+)
+def test_compression_carries_no_inference_request_past_the_limits(capped, body, setting):
+    path = f"/v2/models/{train(capped, table(50, 3)).json()['id']}/infer"
+    headers = {"Content-Encoding": "gzip"}
+    assert_refused(capped.client.post(path, content=gzip.compress(body), headers=headers), setting)
 
 
 def test_a_deep_spec_is_refused_in_a_form(capped):
@@ -133,7 +147,12 @@ def test_a_vast_polynomial_is_refused(capped):
 
 def test_too_many_cells_after_encoding_are_refused(capped):
     answer = train(capped, table(200_000, 12), polynomial={"degree": 5})
-    assert answer.status_code == 413, answer.text
+    assert_refused(answer, "max_cells")
+
+
+def test_too_many_contributions_are_refused(capped):
+    path = f"/models/{train(capped, table(50, 3)).json()['id']}/predict?explain=true"
+    assert_refused(capped.client.post(path, files={"file": table(5000, 3)}), "max_contributions")
 
 
 def test_too_many_folds_and_alphas_are_refused(capped):
