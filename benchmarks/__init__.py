@@ -1,0 +1,1 @@
+"""Riata beside its peers: `python -m benchmarks`."""

@@ -1,0 +1,1 @@
+"""What the coverage suite tries, and on which tables."""

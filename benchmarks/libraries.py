@@ -1,0 +1,104 @@
+"""Drives a peer library's process, and finds the settings at which it is fastest."""
+
+import json
+import select
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.environments import ROOT, Unavailable, program
+from benchmarks.figures import Figure
+from benchmarks.peers.task import Task
+from benchmarks.processes import last_words, running
+from benchmarks.tasks import kkt_error
+from benchmarks.timing import Side, turn
+
+MODULES = {"scikit-learn": "with_sklearn", "adelie": "with_adelie", "skglm": "with_skglm"}
+LIBRARIES = ("scikit-learn", "glmnet", "adelie", "skglm")
+LONGEST = 180.0  # seconds, after which the first library is stopped
+PATIENCE = 8.0  # the others may always take this long, or twice the time of the fastest so far
+
+
+class Worker:
+    """Speaks the protocol of peers/worker.py. After a timeout, the next fit starts it anew."""
+
+    def __init__(self, peer: str, folder: Path) -> None:
+        self.folder, self.stack = folder, ExitStack()
+        self.process: subprocess.Popen[str] | None = None
+        self.answer = np.empty(0), 0.0
+        if peer == "glmnet":
+            self.command = [program(peer, "Rscript"), ROOT / "benchmarks/peers/with_glmnet.R"]
+        else:
+            self.command = [program(peer), "-m", "benchmarks.peers.worker", MODULES[peer]]
+
+    def start(self) -> list[str]:
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = self.stack.enter_context(
+            running([*self.command, self.folder], self.folder, **pipes)
+        )
+        return self._read(None)
+
+    def fit(self, setting: str, timeout: float | None = None) -> float:
+        if self.process is None:
+            self.start()
+        assert self.process
+        print(setting, file=self.process.stdin, flush=True)
+        seconds, alpha = self._read(timeout)
+        self.answer = np.fromfile(self.folder / "coefficients"), alpha
+        return seconds
+
+    def close(self) -> None:
+        self.stack.close()
+        self.process = None
+
+    def _read(self, timeout: float | None) -> Any:
+        assert self.process
+        assert self.process.stdout
+        if not select.select([self.process.stdout], [], [], timeout)[0]:
+            self.close()
+            raise TimeoutError
+        if line := self.process.stdout.readline():
+            return json.loads(line)
+        raise Unavailable(f"failed: {last_words(self.folder)}")
+
+
+@contextmanager
+def libraries(peers: Sequence[str], task: Task, folder: Path) -> Iterator[dict[str, Side | Figure]]:
+    """Each library at its fastest, ready to race."""
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, folder)
+        task.save(folder)
+        sides: dict[str, Side | Figure] = {}
+        patience = LONGEST
+        for peer in peers:
+            try:
+                worker = Worker(peer, folder)
+                stack.callback(worker.close)
+                side = sides[peer] = _fastest(worker, task, patience)
+                patience = min(patience, max(PATIENCE, 2 * side.seconds[0]))
+            except Unavailable as reason:
+                sides[peer] = Figure(None, note=str(reason))
+            except TimeoutError:
+                sides[peer] = Figure(patience, note="stopped", lower_bound=True)
+        yield sides
+
+
+def _fastest(worker: Worker, task: Task, patience: float) -> Side:
+    trials = []
+    for setting in worker.start():
+        try:
+            seconds = turn(partial(worker.fit, setting, patience))
+        except TimeoutError:
+            continue
+        trials.append((seconds, setting, kkt_error(task.kind, task.x, task.y, *worker.answer)))
+        patience = min(patience, seconds + 0.5)
+    if not trials:
+        raise TimeoutError
+    seconds, setting, kkt = min(trials)
+    return Side(partial(worker.fit, setting), lambda: kkt, setting, [seconds])

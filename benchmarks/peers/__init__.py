@@ -1,0 +1,1 @@
+"""What runs inside the peers' environments, where Riata is not installed."""

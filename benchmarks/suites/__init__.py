@@ -1,0 +1,1 @@
+"""Each module's `cases(run)` yields named measurements, which are made only if called."""

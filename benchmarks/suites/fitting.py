@@ -1,0 +1,93 @@
+"""The solvers beside the libraries, on arrays in memory."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from benchmarks.data import SHAPES, SPARSE, TALL, Shape
+from benchmarks.figures import Figure, Line, against_fastest, faster, within
+from benchmarks.libraries import LIBRARIES, libraries
+from benchmarks.peers.task import Answer, Task
+from benchmarks.run import Cases, Run
+from benchmarks.tasks import FOLDS, kkt_error, make_task
+from benchmarks.timing import local, race
+from solvers.fitting import fit
+from solvers.recipe import Folds, Recipe, Validation
+from solvers.rows import rows_of
+
+SKLEARN, PRODUCT = "scikit-learn", "one matrix product"
+LASSO_CV_OVER_SKLEARN = {"small": 40, "tall": 18, "square": 9, "wide": 18}
+
+
+def cases(run: Run) -> Cases:
+    for name, shape in SHAPES.items():
+        label = f"{name} {shape}"
+        lasso_target, ridge_target = LASSO_CV_OVER_SKLEARN[name], 30 if shape == TALL else 10
+        yield f"lasso-cv, {label}", partial(_path, run, "lasso-cv", shape, lasso_target)
+        yield f"elastic-net-cv, {label}", partial(_path, run, "elastic-net-cv", shape, None)
+        for kind, target in ("ridge-cv", ridge_target), ("ridge-classifier-cv", 10), ("lars", 5):
+            yield f"{kind}, {label}", partial(_beside_sklearn, run, kind, shape, target)
+        for kind in ("ols", "ridge", "lasso"):
+            yield f"{kind}, {label}", partial(_single, run, kind, shape)
+    for kind in ("lasso-cv", "ridge"):
+        yield f"{kind}, {SPARSE}", partial(_beside_sklearn, run, kind, SPARSE, 3)
+
+
+def _path(run: Run, kind: str, shape: Shape, over_sklearn: float | None) -> list[Line]:
+    ours, peers = _measure(run, kind, shape, LIBRARIES, product=shape == TALL)
+    floor = peers.pop(PRODUCT, None)
+    lines = against_fastest(ours, peers, 10)
+    if over_sklearn:
+        lines = [line for line in lines if line.against != SKLEARN]
+        lines.append(faster(ours, SKLEARN, peers[SKLEARN], over_sklearn))
+    return lines + ([within(ours, PRODUCT, floor, 1.5)] if floor else [])
+
+
+def _beside_sklearn(run: Run, kind: str, shape: Shape, target: float) -> list[Line]:
+    ours, peers = _measure(run, kind, shape, (SKLEARN,))
+    return [faster(ours, SKLEARN, peers[SKLEARN], target)]
+
+
+def _single(run: Run, kind: str, shape: Shape) -> list[Line]:
+    """Either of two targets will do, so the second is shown only where the first is missed."""
+    ours, peers = _measure(run, kind, shape, (SKLEARN,), product=True)
+    if (kind, shape) == ("ols", TALL):
+        return [faster(ours, SKLEARN, peers[SKLEARN], 8)]
+    first = faster(ours, SKLEARN, peers[SKLEARN], 2)
+    if first.met:
+        return [first]
+    second = within(ours, PRODUCT, peers[PRODUCT], 1.3)
+    return [replace(first, target=f"{first.target}, or", met=None), second]
+
+
+def _measure(
+    run: Run, kind: str, shape: Shape, peers: tuple[str, ...], product: bool = False
+) -> tuple[Figure, dict[str, Figure]]:
+    task = make_task(kind, *run.arrays(shape), run.seed)
+    with libraries(peers, task, run.folder()) as sides:
+        sides["Riata"] = local(
+            partial(_fit, task), lambda answer: kkt_error(kind, task.x, task.y, *answer)
+        )
+        if product:
+            x = task.x if task.tall else task.x.T
+            sides[PRODUCT] = local(partial(np.matmul, x.T, x))
+        figures = race(sides, run.repeats)
+    return figures.pop("Riata"), figures
+
+
+def _fit(task: Task) -> Answer:
+    alphas, tuned = tuple(task.alphas.tolist()), task.kind.endswith("-cv")
+    validation: Validation = None
+    if task.kind == "lars":
+        recipe = Recipe("lars")
+    elif task.kind == "ols":
+        recipe = Recipe("ols")
+    elif task.l1_ratio:
+        recipe = Recipe("elastic-net", alphas, (task.l1_ratio,))
+        validation = Folds(task.folds, FOLDS) if tuned else None
+    else:
+        recipe = Recipe("ridge", alphas)
+        validation = "loo" if tuned else None
+    found = fit(rows_of(task.x, task.y), recipe, validation)
+    return found.coefficients[0], found.alpha or 0.0
