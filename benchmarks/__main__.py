@@ -30,7 +30,9 @@ def main() -> int:
     (ROOT / ".tools").mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="scratch-", dir=ROOT / ".tools") as scratch:
         tables = tuple((str(Path(file).resolve()), target) for file, target in options.table)
-        run = Run(Path(scratch), options.seed, options.scale, options.repeats, tables)
+        run = Run(
+            Path(scratch), options.seed, options.scale, options.repeats, options.patience, tables
+        )
         suites = {s: dict(import_module(f"benchmarks.suites.{s}").cases(run)) for s in SUITES}
         order = [work for cases in suites.values() for work in cases]
         chosen = {
@@ -65,7 +67,10 @@ def _options() -> argparse.Namespace:
     add("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; by default all")
     add("--rows", default="", type=re.compile, metavar="REGEX", help="only work that matches")
     add("--list", action="store_true", help="name the rows, and measure nothing")
-    add("--repeats", type=int, default=5, help="turns for each side; slow ones take fewer")
+    add(
+        "--repeats", type=int, default=Run.repeats, help="turns for each side; slow ones take fewer"
+    )
+    add("--patience", type=float, default=Run.patience, help="seconds before a library is stopped")
     add("--no-save", action="store_true", help="only print, as the options below do too")
     add("--seed", type=int, default=0, help="of the data and the folds")
     add("--scale", type=float, default=1.0, help="multiplies the rows: 0.02 is a quick check")

@@ -96,5 +96,5 @@ def _scattered(shape: Shape, random: np.random.Generator) -> sp.csr_array:
         density=(shape.entries_a_row or 0) / shape.columns,
         format="csr",
         rng=random,
-        data_sampler=lambda size: random.standard_normal(size).round(DECIMALS),
+        data_sampler=lambda size: np.round(random.standard_normal(size), DECIMALS),
     )

@@ -38,7 +38,7 @@ def train_lasso(server: Server, file: Path) -> dict[str, Any]:
     parse |= {name: setup[name] for name in ("check_header", "chunk_size", "destination_frame")}
     parse |= {name: json.dumps(setup[name]) for name in ("column_names", "column_types")}
     frame = _await(server, "/3/Parse", {**parse, "source_frames": raw, "delete_on_done": True})
-    glm = {"training_frame": frame, "response_column": "y", "family": "gaussian", "alpha": "[1]"}
+    glm: dict[str, Any] = {"training_frame": frame, "response_column": "y", "alpha": "[1]"}
     glm |= {"lambda_search": True, "nlambdas": ALPHAS, "lambda_min_ratio": 1e-3, "nfolds": FOLDS}
     name = _await(server, "/3/ModelBuilders/glm", glm | {"keep_cross_validation_models": False})
     server.send("GET", f"/99/Models.bin/{name}", params={"dir": name})

@@ -2,7 +2,6 @@
 
 import json
 import select
-import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,13 +15,13 @@ from benchmarks.environments import ROOT, Unavailable, program
 from benchmarks.figures import Figure
 from benchmarks.peers.task import Task
 from benchmarks.processes import last_words, running
+from benchmarks.run import Run
 from benchmarks.tasks import kkt_error
 from benchmarks.timing import Side, turn
 
 MODULES = {"scikit-learn": "with_sklearn", "adelie": "with_adelie", "skglm": "with_skglm"}
 LIBRARIES = ("scikit-learn", "glmnet", "adelie", "skglm")
-LONGEST = 180.0  # seconds, after which the first library is stopped
-PATIENCE = 8.0  # the others may always take this long, or twice the time of the fastest so far
+LONGEST = 180.0  # seconds for the first library; the others get twice the fastest so far
 
 
 class Worker:
@@ -69,19 +68,19 @@ class Worker:
 
 
 @contextmanager
-def libraries(peers: Sequence[str], task: Task, folder: Path) -> Iterator[dict[str, Side | Figure]]:
+def libraries(peers: Sequence[str], task: Task, run: Run) -> Iterator[dict[str, Side | Figure]]:
     """Each library at its fastest, ready to race."""
     with ExitStack() as stack:
-        stack.callback(shutil.rmtree, folder)
+        folder = stack.enter_context(run.temporary())
         task.save(folder)
         sides: dict[str, Side | Figure] = {}
-        patience = LONGEST
+        patience = max(LONGEST, run.patience)
         for peer in peers:
             try:
                 worker = Worker(peer, folder)
                 stack.callback(worker.close)
                 side = sides[peer] = _fastest(worker, task, patience)
-                patience = min(patience, max(PATIENCE, 2 * side.seconds[0]))
+                patience = min(patience, max(run.patience, 2 * side.seconds[0]))
             except Unavailable as reason:
                 sides[peer] = Figure(None, note=str(reason))
             except TimeoutError:

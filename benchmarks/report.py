@@ -5,6 +5,7 @@ import platform
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import psutil
 from joblib import cpu_count
@@ -68,9 +69,10 @@ def _page(machine: str, rows: list[list[str]]) -> str:
     )
 
 
-def _line(saved: dict) -> Line:
+def _line(saved: dict[str, Any]) -> Line:
     figures = {side: Figure(**saved[side]) for side in ("ours", "theirs") if saved[side]}
-    return Line(**saved | figures)
+    fields: dict[str, Any] = saved | figures
+    return Line(**fields)
 
 
 def _figure(figure: Figure | None) -> list[str]:

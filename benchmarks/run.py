@@ -23,6 +23,7 @@ class Run:
     seed: int = 0
     scale: float = 1.0
     repeats: int = 5
+    patience: float = 8.0  # the seconds that any library may take, however fast another was
     tables: tuple[tuple[str, str], ...] = ()  # the caller's own files, each with its target
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed after each suite
     _shared: dict[Any, Any] = field(default_factory=dict)

@@ -33,8 +33,8 @@ def features() -> Iterator[tuple[str, Feature]]:
         yield f"upload: {name}", partial(_upload, name)
     for name, route, fields in _DERIVED:
         yield f"route: {name}", partial(_first_request, route, fields)
-    for name, route, accept, fields in _APPLIED:
-        yield f"route: {name}", partial(_apply, route, accept, fields)
+    for name, route, accept, own_model in _APPLIED:
+        yield f"route: {name}", partial(_apply, route, accept, own_model)
     yield "route: predict from a file", _predict_file
     yield "route: predict from JSON rows", partial(_predict_rows, "")
     yield "route: predict with explain", partial(_predict_rows, "?explain=true")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+BY_ROWS = "C order"  # in a setting's name, asks for the array in that order
 Answer = tuple[np.ndarray, float]  # the coefficients, and the alpha at which they hold
 Settings = dict[str, Callable[["Task"], Answer]]  # ways to call a library, the likely best first
 

@@ -8,7 +8,7 @@ from joblib import cpu_count
 from sklearn import linear_model
 from threadpoolctl import ThreadpoolController
 
-from benchmarks.peers.task import Answer, Settings, Task
+from benchmarks.peers.task import BY_ROWS, Answer, Settings, Task
 
 _THREADS = ThreadpoolController()
 
@@ -28,12 +28,14 @@ def settings(task: Task) -> Settings:
         choices = [{"Gram": gram or None} for gram in grams]
     else:
         choices = [{}]
-    return {
-        ", ".join(f"{name}={value}" for name, value in choice.items()) or "defaults": partial(
-            _lars if task.kind == "lars" else _estimate, **choice
-        )
-        for choice in choices
-    }
+    ways: Settings = {}
+    for choice in choices:
+        name = ", ".join(f"{key}={value}" for key, value in choice.items()) or "defaults"
+        ways[name] = partial(_lars if task.kind == "lars" else _estimate, **choice)
+    if not task.l1_ratio and not sp.issparse(task.x):  # The others convert to column order.
+        first = next(iter(ways))
+        ways[f"{first}, {BY_ROWS}"] = ways[first]
+    return ways
 
 
 def _estimate(task: Task, **choice: Any) -> Answer:
@@ -49,6 +51,8 @@ def _estimate(task: Task, **choice: Any) -> Answer:
             l1_ratio=task.l1_ratio, alphas=alphas, cv=task.splits()
         ),
     }[task.kind]()
+    if "copy_X" in model.get_params():
+        model.set_params(copy_X=False)  # Centring in place leaves centred columns as they are.
     # Folds on threads would fight BLAS's own threads for the cores.
     with _THREADS.limit(limits=1 if choice.get("n_jobs", 1) > 1 else None):
         model.set_params(**choice).fit(task.x, task.y)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peers.task import Task
+from benchmarks.peers.task import BY_ROWS, Task
 
 
 def main(module: str, folder: Path) -> None:
@@ -28,6 +28,8 @@ def main(module: str, folder: Path) -> None:
         fit(replace(task, x=corner, y=task.y[:100], folds=np.arange(100) % 5))
     print(json.dumps(list(settings)), file=answers, flush=True)
     for line in sys.stdin:
+        if isinstance(task.x, np.ndarray):
+            task = replace(task, x=np.asarray(task.x, order="C" if BY_ROWS in line else "F"))
         start = time.perf_counter()
         coefficients, alpha = settings[line.strip()](task)
         seconds = time.perf_counter() - start

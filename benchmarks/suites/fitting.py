@@ -65,7 +65,7 @@ def _measure(
     run: Run, kind: str, shape: Shape, peers: tuple[str, ...], product: bool = False
 ) -> tuple[Figure, dict[str, Figure]]:
     task = make_task(kind, *run.arrays(shape), run.seed)
-    with libraries(peers, task, run.folder()) as sides:
+    with libraries(peers, task, run) as sides:
         sides["Riata"] = local(
             partial(_fit, task), lambda answer: kkt_error(kind, task.x, task.y, *answer)
         )

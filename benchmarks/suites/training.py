@@ -38,7 +38,7 @@ def _from_dataset(run: Run, shape: Shape) -> list[Line]:
         frame(task.x, task.y).write_parquet(folder / "table")
         dataset = riata.post_file("/datasets", folder / "table")["id"]
     spec = SPEC | {"alphas": task.alphas.tolist(), "cv": {"seed": run.seed}}
-    with libraries(["scikit-learn"], task, run.folder()) as sides:
+    with libraries(["scikit-learn"], task, run) as sides:
         check = partial(model_error, KIND, task.x, task.y)
         sides["Riata"] = local(partial(riata.train, dataset, spec), check)
         figures = race(sides, run.repeats)
