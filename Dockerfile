@@ -13,7 +13,7 @@ FROM python:3.11-slim
 # Fonts for the scripts that plots would otherwise draw as boxes, such as Thai and Devanagari.
 RUN apt-get update && apt-get install -y --no-install-recommends fonts-noto-core \
     && rm -rf /var/lib/apt/lists/*
-RUN useradd --uid 10001 --no-create-home --home-dir /tmp riata && install -d -o riata /data
+RUN useradd --uid 10001 --no-create-home --home-dir /tmp riata && install -d -m 700 -o riata /data
 COPY --from=build /opt/riata /opt/riata
 COPY --from=build /opt/kernels /opt/kernels
 

@@ -1,7 +1,8 @@
-"""The `riata` command of a full install: the client's commands, and `serve`."""
+"""The `riata` command of a full install: the client's commands, `serve` and `backup`."""
 
 import math
 import os
+import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,10 @@ from riata.cli import app
 if TYPE_CHECKING:  # imported when needed, so that the client's commands start quickly
     from service.settings import Settings
 
+DataDir = Annotated[
+    Path | None, typer.Option(help="Where datasets and models live.", show_default="riata-data")
+]
+
 
 @app.command()
 def serve(
@@ -22,9 +27,7 @@ def serve(
         str | None, typer.Option(help="Any but loopback needs API keys.", show_default="127.0.0.1")
     ] = None,
     port: Annotated[int | None, typer.Option(show_default="8000")] = None,
-    data_dir: Annotated[
-        Path | None, typer.Option(help="Where datasets and models live.", show_default="riata-data")
-    ] = None,
+    data_dir: DataDir = None,
     workers: Annotated[int | None, typer.Option(help="HTTP processes.", show_default="1")] = None,
 ) -> None:
     """Run the service. Each option is also an environment variable, such as RIATA_DATA_DIR."""
@@ -33,10 +36,7 @@ def serve(
     from service import kernel_cache
     from service.telemetry import logs
 
-    flags = {"HOST": host, "PORT": port, "DATA_DIR": data_dir, "WORKERS": workers}
-    # Through the environment, which is how the settings reach every worker process.
-    os.environ.update({f"RIATA_{name}": str(v) for name, v in flags.items() if v is not None})
-    settings = _read_settings()
+    settings = _read_settings(host=host, port=port, data_dir=data_dir, workers=workers)
     logs.configure(settings)
     kernel_cache.ensure_writable(fallback=settings.data_dir / "kernels")
     with _shared_metrics(settings.workers):
@@ -57,11 +57,33 @@ def serve(
         )
 
 
-def _read_settings() -> "Settings":
+@app.command()
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A folder to create.")], data_dir: DataDir = None
+) -> None:
+    """Copy the data folder, even while it is served. To restore, serve a copy of the copy."""
+    from service.errors import RiataError
+    from service.storage.backup import back_up
+
+    try:
+        lost = back_up(_read_settings(data_dir=data_dir), folder)
+    except (RiataError, OSError, sqlite3.Error) as error:
+        typer.echo(f"No backup was made. {error}", err=True)
+        raise typer.Exit(1) from None
+    typer.echo(f"Wrote {folder}")
+    if lost:
+        typer.echo(f"It lacks what the data folder had lost: {', '.join(lost)}", err=True)
+        raise typer.Exit(1)
+
+
+def _read_settings(**flags: object) -> "Settings":
     from pydantic import ValidationError
 
     from service.settings import Settings
 
+    # Through the environment, which is how the settings reach every worker process.
+    given = {name: value for name, value in flags.items() if value is not None}
+    os.environ.update({f"RIATA_{name.upper()}": str(value) for name, value in given.items()})
     try:
         return Settings()
     except ValidationError as error:

@@ -14,6 +14,7 @@ def ensure_writable(fallback: Path) -> None:
     usual = Path(os.environ.get(VARIABLE) or Path(solvers.__file__).parent)
     if os.access(usual, os.W_OK) or not usual.exists():
         return
+    fallback.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     for compiled in usual.glob("*/*.nb[ci]"):
         copy = fallback / compiled.relative_to(usual)
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -833,7 +833,8 @@ Specs: TypeAlias = (
 
 
 class ComparisonRequest(TypedDict):
-    dataset: str
+    dataset: NotRequired[str | None]
+    model: NotRequired[str | None]
     specs: list[Specs]
     cv: NotRequired[CrossValidation | None]
 
@@ -964,6 +965,7 @@ class Comparison(TypedDict):
     cv: CrossValidation
     metric: Literal["mse", "error_rate"]
     models: list[Entry]
+    report: str
 
 
 class ModelPage(TypedDict):

@@ -32,10 +32,15 @@ def print_warnings(warnings: Iterable[Mapping[str, Any]]) -> None:
 
 def print_table(headings: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
         numeric = any(isinstance(row[index], int | float) for row in rows)
-        table.add_column(_cell(heading), justify="right" if numeric else "left", overflow="fold")
+        table.add_column(
+            _cell(heading),
+            justify="right" if numeric else "left",
+            overflow="fold",
+            no_wrap=heading == "id",  # to be copied whole
+        )
     for row in rows:
         table.add_row(*map(_cell, row))
     stdout.print(table)
