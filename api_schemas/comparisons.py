@@ -1,23 +1,32 @@
 """Several specs, judged on the same folds."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
-from api_schemas.options import CrossValidation, Options
+from api_schemas.options import CrossValidation, Options, refusal
 from api_schemas.specs import Spec
 
 Metric = Literal["mse", "error_rate"]
 
 
 class ComparisonRequest(Options):
-    dataset: str = Field(max_length=100)
+    dataset: str | None = Field(default=None, max_length=200)
+    model: str | None = Field(
+        default=None, max_length=300, description="In place of `dataset`: use this model's."
+    )
     specs: list[Spec] = Field(min_length=2, max_length=50)
     cv: CrossValidation | None = Field(
         default=None, description="The shared folds. By default, those of the specs, or else five."
     )
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.dataset is None) == (self.model is None):
+            raise refusal("Name the data with either `dataset` or `model`.")
+        return self
 
 
 class Standing(BaseModel):
@@ -53,3 +62,4 @@ class Comparison(BaseModel):
         description="What `error` is: in the target's own units, or a classifier's misses."
     )
     models: list[Entry] = Field(description="The best first.")
+    report: str = Field(description="The path of an HTML page, kept as long as the best model is.")

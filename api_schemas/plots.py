@@ -1,0 +1,105 @@
+"""A model's plots: how to ask for one, and the data that it is drawn from."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+from api_schemas.options import ColumnName, Options, omitted_if_none, refusal
+
+PlotName = Literal[
+    "coef-path",
+    "cv-error",
+    "validation-curve",
+    "learning-curve",
+    "bias-variance",
+    "predicted-actual",
+    "residuals",
+    "coefficients",
+    "contours",
+]
+PictureFormat = Literal["svg", "png"]
+RowChoice = Literal["holdout", "cv", "train"]
+
+MAX_SIDE_BY_SIDE = 8
+
+
+class PlotOptions(Options):
+    output: ColumnName | None = Field(
+        default=None, description="Which of several targets or classes; by default the first."
+    )
+    rows: RowChoice | None = Field(
+        default=None,
+        description="`predicted-actual` and `residuals`: by default the holdout, or else `cv`, "
+        "which predicts each training row from a fit that did not see it.",
+    )
+    top: Annotated[int, Field(ge=1, le=40)] | None = Field(
+        default=None, description="`coef-path` and `coefficients`: how many terms to name."
+    )
+    models: list[Annotated[str, Field(max_length=1000)]] = Field(
+        default=[], description="`coefficients`: other models to show beside this one."
+    )
+    features: list[ColumnName] = Field(
+        default=[], description="`contours`: two terms; by default two of the strongest."
+    )
+    budget: Annotated[float, Field(ge=0.01, le=0.99)] | None = Field(
+        default=None,
+        description="`contours`: the size of the diamond and the circle, as a share of the "
+        "least-squares fit's norm; 0.5 by default.",
+    )
+
+    @field_validator("models")
+    @classmethod
+    def _split(cls, given: list[str]) -> list[str]:
+        references = [word.strip() for text in given for word in text.split(",") if word.strip()]
+        if len(references) >= MAX_SIDE_BY_SIDE:
+            raise refusal(f"Name at most {MAX_SIDE_BY_SIDE - 1} other models.")
+        return references
+
+
+class PlotQuery(PlotOptions):
+    format: Literal["svg", "png", "json"] = Field(
+        default="svg", description="`json` gives the data that the picture is drawn from."
+    )
+
+
+class Axis(BaseModel):
+    label: str
+    scale: Literal["linear", "log", "count"] = "linear"
+    categories: list[str] | None = omitted_if_none("The names of the positions 0, 1, 2 and so on.")
+
+
+class Series(BaseModel):
+    name: str
+    kind: Literal["line", "points", "bars", "region", "cells"] = Field(
+        default="line", description="Bars run along x. A region is a polygon."
+    )
+    role: Literal["main", "context", "guide"] = Field(
+        default="main", description="Context is drawn faintly, and a guide in black."
+    )
+    x: list[float | None]
+    y: list[float | None]
+    se: list[float | None] | None = omitted_if_none("The half width of a band about `y`.")
+    counts: list[int] | None = omitted_if_none("The rows in each cell.")
+
+
+class Mark(BaseModel):
+    """A line across the panel, at `x` or at `y`."""
+
+    name: str
+    x: float | None = omitted_if_none()
+    y: float | None = omitted_if_none()
+
+
+class Panel(BaseModel):
+    title: str
+    x: Axis
+    y: Axis
+    series: list[Series]
+    marks: list[Mark] = []
+    square: bool = Field(default=False, description="Both axes have the same units.")
+
+
+class Plot(BaseModel):
+    caption: str = Field(description="How to read it.")
+    notes: list[str] = Field(description="What was sampled, left out or stood in for.")
+    panels: list[Panel]

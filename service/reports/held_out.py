@@ -1,0 +1,78 @@
+"""Predictions beside the truth: for the holdout, the folds or the training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from api_schemas.plots import RowChoice
+from service.errors import Invalid
+from service.reports.sample import random_mask
+from service.tables.encoding import survey
+from service.training.fitted import Fitted
+from service.training.selection import narrowed
+from service.training.uncertainty import held_out_predictions, targets
+from solvers.arrays import Floats, Indices, Mask
+
+_MOST_ROWS, _CELLS_AT_ONCE = 100_000, 2**22
+_NAMES = {
+    "holdout": "holdout rows",
+    "cv": "cross-validated rows",
+    "train": "training rows",
+}
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """Of shape (rows, outputs), on the fitted scale, with any offset added back."""
+
+    actual: Floats
+    predicted: Floats
+    weights: Floats | None
+    name: str
+    count: int  # the rows that these stand for
+
+    @property
+    def classes(self) -> Indices:
+        """A classifier's actual classes; −1 for one that training never saw."""
+        if self.actual.shape[1] == 1:
+            return np.nan_to_num((self.actual[:, 0] + 1) / 2, nan=-1).astype(int)
+        return np.where(np.isnan(self.actual[:, 0]), -1, self.actual.argmax(axis=1))
+
+
+def predict_rows(fitted: Fitted, rows: RowChoice) -> Predicted:
+    problem = fitted.problem
+    mask = problem.selection.holdout if rows == "holdout" else problem.selection.train
+    if mask is None:
+        detail = "This model has no holdout. Ask for `rows=cv`, or train it with `holdout`."
+        raise Invalid("plot_not_applicable", detail)
+    if rows == "cv":
+        actual, predicted = targets(problem), held_out_predictions(fitted)
+        validated = ~np.isnan(predicted).any(axis=1)  # the earliest span of time never is
+        mask, actual, predicted = narrowed(mask, validated), actual[validated], predicted[validated]
+        count = len(actual)
+    else:
+        count = int(np.count_nonzero(mask))
+        mask = narrowed(mask, random_mask(count, _MOST_ROWS))
+        actual, predicted = _by_the_model(fitted, mask)
+    offsets, weights = (
+        None if name is None else problem.table.column(name).to_numpy()[mask]
+        for name in (problem.target.offset, problem.target.weight)
+    )
+    shift = 0.0 if offsets is None else offsets[:, None]
+    return Predicted(actual + shift, predicted + shift, weights, _NAMES[rows], count)
+
+
+def _by_the_model(fitted: Fitted, mask: Mask) -> tuple[Floats, Floats]:
+    predictor, target = fitted.predictor, fitted.problem.target
+    step = max(_CELLS_AT_ONCE // predictor.cells, 1)
+    actual, predicted = [], []
+    for part, _, keep in survey.shares(fitted.problem.table, mask):
+        rows, inputs = np.flatnonzero(keep), predictor.encoding.read(part)
+        frame = part.load(target.columns)[rows]
+        values = target.encode(frame)
+        if target.classes is not None:
+            values[target.class_indices(frame) < 0] = np.nan
+        actual.append(values)
+        for start in range(0, len(rows), step):
+            predicted.append(predictor.scores(inputs.take(rows[start : start + step])))
+    return np.concatenate(actual), np.concatenate(predicted)

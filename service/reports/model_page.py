@@ -1,0 +1,82 @@
+"""The report on one model."""
+
+import json
+from contextlib import suppress
+from typing import Any, get_args
+
+import numpy as np
+
+from api_schemas.models import Description
+from api_schemas.plots import PlotName, PlotOptions
+from service.errors import Invalid, TooLarge
+from service.limits import Limits
+from service.reports import pages, summary
+from service.reports.checks import cross_validated_figures
+from service.reports.plots.catalogue import make_plot
+from service.reports.subject import Subject
+from service.reports.term_tables import term_tables
+from service.reports.verdict import Verdict, judge
+from service.tables.table import Table
+from service.training.fitted import State, recall
+
+_SPEC_CHARACTERS = 5000
+
+
+def derive_page(
+    table: Table,
+    description: dict[str, Any],
+    state: State,
+    identity: dict[str, Any],
+    limits: Limits,
+) -> dict[str, str]:
+    subject, model = Subject(recall(table, description, state), limits), Description(**description)
+    pictures, omitted = _pictures(subject)
+    with np.errstate(all="ignore"):
+        figures, verdict = _figures(subject, model), _verdict(subject, model)
+    spec = json.dumps(description["spec"], ensure_ascii=False, indent=1)
+    name = identity["name"] and f"{identity['name']}, version {identity['version']}"
+    return pages.render(
+        "model.html",
+        title=name or f"A model of {summary.named(model.spec.targets)}",
+        identity=identity,
+        model=model,
+        provenance=description.get("provenance"),
+        fitted=list(summary.what_was_fitted(subject, model)),
+        how_well=summary.how_well(model, figures),
+        figures=figures,
+        verdict=verdict,
+        tables=term_tables(subject),
+        outputs=len(subject.problem.target.outputs),
+        pictures=pictures,
+        omitted=omitted,
+        spec=(spec[:_SPEC_CHARACTERS] + "…" * (len(spec) > _SPEC_CHARACTERS)).split("\n"),
+    )
+
+
+def _pictures(subject: Subject) -> tuple[dict[str, pages.Picture], dict[str, str]]:
+    """Those that can be drawn, and why the others cannot."""
+    pictures, omitted = {}, {}
+    for name in get_args(PlotName):
+        if name != "coefficients":  # the tables have bars of their own
+            try:
+                pictures[name] = pages.picture(make_plot(subject, name, PlotOptions()))
+            except (Invalid, TooLarge) as error:
+                omitted[name] = error.detail
+    return pictures, omitted
+
+
+def _figures(subject: Subject, model: Description) -> dict[str, dict[str, Any]]:
+    figures = {"Training": vars(model.metrics.train)}
+    with suppress(Invalid):  # the omitted plots say why
+        figures["Cross-validation"] = cross_validated_figures(subject)
+    if model.metrics.holdout is not None:
+        figures["Holdout"] = vars(model.metrics.holdout)
+    return figures
+
+
+def _verdict(subject: Subject, model: Description) -> Verdict:
+    try:
+        with subject.problem.solving():
+            return judge(subject, model)
+    except (Invalid, TooLarge) as error:
+        return Verdict("unknown", "Its fit cannot be judged", [error.detail])

@@ -1,0 +1,84 @@
+"""What stands for predictions and residuals in a classifier."""
+
+import numpy as np
+
+from api_schemas.plots import Axis, Mark, Panel, Plot, Series
+from service.reports.held_out import Predicted
+from service.reports.sample import sample_notes
+from service.reports.subject import Subject, not_applicable
+from service.reports.wording import counted
+from service.serving.predictor import chosen_classes
+from service.tables.encoding.categories import label
+
+_CLASSES, _BINS = 15, 30
+
+
+def confusion(subject: Subject, rows: Predicted) -> Plot:
+    names, notes = _names(subject), _notes(rows)
+    known = rows.classes >= 0
+    actual, predicted = rows.classes[known], chosen_classes(rows.predicted)[known]
+    if len(names) > _CLASSES:
+        sizes = np.bincount(actual, minlength=len(names))
+        kept = np.sort(np.argsort(-sizes, kind="stable")[: _CLASSES - 1])
+        places = np.full(len(names), len(kept))
+        places[kept] = np.arange(len(kept))
+        notes.append(f"The {len(names) - len(kept):,} rarest classes are merged as “(others)”.")
+        names = [*(names[place] for place in kept), "(others)"]
+        actual, predicted = places[actual], places[predicted]
+    size = len(names)
+    counts = np.bincount(actual * size + predicted, minlength=size**2)
+    y, x = np.divmod(np.arange(size**2), size)
+    panel = Panel(
+        title=f"Predicted against actual, {rows.name}",
+        x=Axis(label="predicted class", categories=names),
+        y=Axis(label="actual class", categories=names),
+        series=[
+            Series(name="rows", kind="cells", x=x.tolist(), y=y.tolist(), counts=counts.tolist())
+        ],
+    )
+    caption = (
+        "Each cell counts rows, and those on the diagonal were classified rightly. A cell is "
+        "darker the larger its share of the actual class."
+    )
+    return Plot(caption=caption, notes=notes, panels=[panel])
+
+
+def scores(subject: Subject, rows: Predicted, output: int) -> Plot:
+    names, notes = _names(subject), _notes(rows)
+    values, signs = rows.predicted[:, output], rows.actual[:, output]
+    binary, known = len(names) == 2, np.isfinite(values)
+    edges = np.histogram_bin_edges(np.append(values[known], [-1, 1]), _BINS)
+    groups = {-1: names[0], 1: names[1]} if binary else {-1: "another class", 1: names[output]}
+    series = [
+        Series(
+            name=f"actually {name}",
+            kind="region",
+            x=np.repeat(edges, 2).tolist(),
+            y=[0, *np.repeat(np.histogram(values[signs == sign], edges)[0], 2).tolist(), 0],
+        )
+        for sign, name in groups.items()
+    ]
+    panel = Panel(
+        title="Scores by actual class",
+        x=Axis(label=subject.fitted_name(output).removeprefix("the ")),
+        y=Axis(label=rows.name, scale="count"),
+        series=series,
+        marks=[Mark(name="the boundary", x=0)] if binary else [],
+    )
+    caption = (
+        "A classifier aims its score at +1 for rows of the class and −1 for the rest, so a "
+        "residual is a row's distance from that. Where the two groups overlap, it confuses them."
+    )
+    return Plot(caption=caption, notes=subject.output_notes(output) + notes, panels=[panel])
+
+
+def _names(subject: Subject) -> list[str]:
+    return [label(name) for name in subject.problem.target.classes or []]
+
+
+def _notes(rows: Predicted) -> list[str]:
+    unknown = int(np.count_nonzero(rows.classes < 0))
+    if unknown == len(rows.actual):
+        raise not_applicable("None of these rows is of a class that training saw. Use `rows=cv`.")
+    left_out = [f"Without {counted(unknown, 'row')} of classes that training never saw."]
+    return sample_notes(len(rows.actual), rows.count, rows.name) + left_out * bool(unknown)

@@ -1,0 +1,66 @@
+"""The coefficients of one model, or of several side by side. It needs no solver."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+import numpy as np
+
+from api_schemas.plots import Axis, Panel, Plot, Series
+from service.errors import Invalid
+from solvers.arrays import Floats
+
+_TERMS, _BARS = 20, 60
+
+
+class Effects(TypedDict):
+    """One output of one model."""
+
+    terms: list[str]
+    values: Floats
+    on: str
+    notes: list[str]
+    has_references: bool
+
+
+def side_by_side(models: Sequence[tuple[str, Effects]], top: int | None = None) -> Plot:
+    first = models[0][1]
+    for name, effects in models:
+        if effects["on"] != first["on"]:
+            detail = (
+                f"The coefficients of {models[0][0]} are for {first['on']} and those of {name} "
+                f"for {effects['on']}. Compare models of one target, with one transform."
+            )
+            raise Invalid("plot_not_applicable", detail)
+    terms = list(dict.fromkeys(term for _, effects in models for term in effects["terms"]))
+    places = {term: place for place, term in enumerate(terms)}
+    values = np.full((len(models), len(terms)), np.nan)
+    for row, (_, effects) in zip(values, models, strict=True):
+        row[[places[term] for term in effects["terms"]]] = effects["values"]
+    sizes = np.abs(np.nan_to_num(values)).max(axis=0)
+    if not sizes.any():
+        raise Invalid("plot_not_applicable", "Every coefficient is zero: there is nothing to draw.")
+    most, used = top or min(_TERMS, _BARS // len(models)), int(np.count_nonzero(sizes))
+    shown = np.argsort(-sizes, kind="stable")[: most if len(terms) <= most else min(most, used)]
+
+    notes = list(first["notes"])
+    if len(shown) < len(terms):
+        zeros = f", of which {len(terms) - used:,} are zero" * (used < len(terms))
+        notes.append(f"The {len(shown)} strongest of {len(terms):,} terms{zeros}.")
+    if (values[:, shown] == 0).any():
+        notes.append("A ring marks a coefficient of exactly zero.")
+    if len({effects["has_references"] for _, effects in models}) > 1:
+        notes.append("Least squares measures a category's levels from one of them; others do not.")
+    panel = Panel(
+        title="Coefficients",
+        x=Axis(label="coefficient × term's standard deviation"),
+        y=Axis(label="", categories=[terms[place] for place in shown]),
+        series=[
+            Series(name=name, kind="bars", x=row[shown].tolist(), y=list(range(len(shown))))
+            for row, (name, _) in zip(values, models, strict=True)
+        ],
+    )
+    caption = (
+        f"The change in {first['on']} when a term rises by one standard deviation and the others "
+        "stay as they are."
+    )
+    return Plot(caption=caption, notes=notes, panels=[panel])

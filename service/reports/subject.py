@@ -1,0 +1,84 @@
+"""A stored model under study. Each part is worked out once, however many plots use it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from service.errors import Invalid
+from service.limits import Limits
+from service.reports.held_out import Predicted, predict_rows
+from service.reports.sample import Sample, draw_sample
+from service.reports.sweep import Sweep
+from service.reports.wording import quoted, shortened
+from service.tables.encoding.choices import listed
+from service.training.fitted import Fitted
+from service.training.problem import Problem
+from solvers.arrays import Floats
+from solvers.recipe import Recipe
+from solvers.study import prepare
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    fitted: Fitted
+    limits: Limits
+
+    @property
+    def problem(self) -> Problem:
+        return self.fitted.problem
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.problem.target.classes is not None
+
+    @cached_property
+    def sweep(self) -> Sweep:
+        return Sweep(self.fitted, self.limits)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return draw_sample(self.problem.uncentred())
+
+    @cached_property
+    def cross_validated(self) -> Predicted:
+        return predict_rows(self.fitted, "cv")
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Of the terms as they are reported, which for OLS's powers is not as they were fitted."""
+        terms = len(self.problem.encoding.terms)
+        if not self.problem.encoding.centred:
+            return self.fitted.fit.summary.deviations[:terms]
+        plain = prepare(self.problem.uncentred().rows, Recipe("ols")).whole
+        return plain.scaling.moments.deviation[:terms]
+
+    @cached_property
+    def effects(self) -> Floats:
+        """(outputs, terms): the change in an output for one standard deviation of a term."""
+        return self.fitted.predictor.reported()[1] * np.nan_to_num(self.deviations)
+
+    def output(self, name: str | None) -> int:
+        outputs = self.problem.target.outputs
+        if name is not None and name not in outputs:
+            detail = f'This model has no output "{name[:80]}". Choose among {listed(outputs)}.'
+            raise Invalid("unknown_output", detail)
+        return 0 if name is None else outputs.index(name)
+
+    def fitted_name(self, output: int) -> str:
+        """What the coefficients of an output add up to."""
+        target = self.problem.target
+        if self.is_classifier:
+            return f"the score for {quoted(target.outputs[output])}"
+        name = shortened(target.outputs[output], 28)
+        return f"{target.transform}({name})" if target.transform else name
+
+    def output_notes(self, output: int) -> list[str]:
+        outputs = self.problem.target.outputs
+        kind = "classes" if self.is_classifier else "targets"
+        note = f"For {quoted(outputs[output])}, one of {len(outputs)} {kind}."
+        return [note] if len(outputs) > 1 else []
+
+
+def not_applicable(reason: str) -> Invalid:
+    return Invalid("plot_not_applicable", reason)

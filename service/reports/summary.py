@@ -1,0 +1,87 @@
+"""What was fitted and how well, in plain sentences."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from api_schemas.models import Description
+from api_schemas.specs import Stepwise, Tuned
+from service.reports.subject import Subject
+from service.reports.wording import counted, figure, percent, quoted
+
+_METHODS = {
+    "ols": "Least squares (a linear fit with no penalty)",
+    "ridge": "Ridge regression (a linear fit that shrinks every coefficient)",
+    "ridge-classifier": "A ridge classifier (a linear score for each class, with shrinkage)",
+    "lasso": "The lasso (a linear fit that sets weak coefficients to zero)",
+    "elastic-net": "The elastic net (a linear fit that both shrinks and drops coefficients)",
+    "lars": "Least-angle regression (a linear fit that brings terms in gradually)",
+    "forward-selection": "Forward selection (a linear fit that adds the best term at each step)",
+    "forward-stagewise": "Forward stagewise regression (a linear fit built in tiny steps)",
+}
+
+
+def what_was_fitted(subject: Subject, model: Description) -> Iterator[str]:
+    spec, terms = model.spec, len(subject.problem.encoding.terms)
+    classes = f", one of {len(model.classes)} classes," if model.classes else ""
+    expanded = f" ({counted(terms, 'term')})" * (terms != len(model.features))
+    yield (
+        f"{_METHODS[spec.type.removesuffix('-cv')]} predicts {named(spec.targets)}{classes} from "
+        f"{counted(len(model.features), 'feature')}{expanded}."
+    )
+    held = f", and {model.rows.holdout:,} more were held out to test it" * bool(model.rows.holdout)
+    yield f"It learnt from {counted(model.rows.train, 'row')}{held}."
+    if dropped := model.rows.no_target + model.rows.zero_weight:
+        yield f"It left out {counted(dropped, 'row')} with no target or no weight."
+    yield from _how_it_was_tuned(subject, model)
+    if model.nonzero < terms:
+        yield f"It uses {model.nonzero:,} of the {counted(terms, 'term')}."
+    target = subject.problem.target
+    if target.transform:
+        yield f"It was fitted to the {target.transform} of the target, and so predicts the median."
+    if target.offset:
+        yield f"The column {quoted(target.offset)} is added to each prediction as an offset."
+    if target.weight:
+        yield f"Rows are weighted by {quoted(target.weight)}."
+
+
+def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> str:
+    """From the most trustworthy of `figures`, which is the last."""
+    source, own = list(figures.items())[-1]
+    where = {
+        "Training": "On its own training rows, which flatter it,",
+        "Cross-validation": "On rows left out in cross-validation,",
+        "Holdout": "On the rows held out,",
+    }[source]
+    if model.classes:
+        return f"{where} it classifies {percent(own['accuracy'])} rightly."
+    r2, several = own["r2"], len(model.spec.targets) > 1
+    miss = f"it is off by {figure(own['mae'])} on average"
+    if r2 is None or not r2 > 0:
+        return f"{where} {miss}, which is no better than their own mean."
+    if several:
+        return f"{where} it explains {percent(r2)} of a target's variance, on average."
+    return f"{where} it explains {percent(r2)} of the variance, and {miss}."
+
+
+def named(names: list[str]) -> str:
+    words = [quoted(name) for name in names[:4]] + [f"{len(names) - 4:,} more"] * (len(names) > 4)
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _how_it_was_tuned(subject: Subject, model: Description) -> Iterator[str]:
+    spec = model.spec
+    how = "as the spec asked"
+    if isinstance(spec, Tuned | Stepwise) and spec.cv is not None:
+        how = f"chosen by {subject.sweep.validation_name}"
+        if spec.cv.rule == "1se":
+            how += " as the simplest within a standard error of the best"
+    if isinstance(spec, Stepwise):
+        how = f"chosen by {spec.criterion.upper()}" if spec.criterion else how
+        yield f"It stopped at step {model.steps or 0:,}, {how}."
+    elif model.alpha is not None:
+        ratio = f" (L1 ratio {model.l1_ratio:g})" if model.l1_ratio is not None else ""
+        yield f"The penalty's strength, alpha, is {figure(model.alpha)}{ratio}, {how}."
+    if model.relax not in (None, 1):
+        yield "The kept terms were then refitted with less shrinkage (a relaxed fit)."
+    if getattr(spec, "constrained", False):
+        yield "Its coefficients were held within bounds."

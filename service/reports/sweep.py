@@ -1,0 +1,135 @@
+"""The models that another penalty, or another number of steps, would have given."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from api_schemas.plots import Axis, Mark
+from api_schemas.specs import Stepwise
+from service.limits import Limits
+from service.reports.wording import figure
+from service.training.budget import check_budget
+from service.training.fitted import Fitted, walked_path
+from service.training.problem import Problem
+from service.training.uncertainty import validation_for
+from solvers.arrays import Floats, Indices
+from solvers.fitting import fit, trace
+from solvers.recipe import Folds, Recipe
+from solvers.resampling import pinned
+from solvers.results import Curve, Path
+
+_ALPHAS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Training's own path and curve where it had them, so that the plots show what it saw."""
+
+    fitted: Fitted
+    limits: Limits
+
+    @cached_property
+    def problem(self) -> Problem:
+        return self.fitted.problem.uncentred()
+
+    @property
+    def by_steps(self) -> bool:
+        return isinstance(self.problem.spec, Stepwise)
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        own = self.problem.recipe
+        if self.by_steps:
+            return own
+        return replace(
+            pinned(own, self.fitted.fit),
+            method="ridge" if own.method == "ols" else own.method,
+            alphas=_ALPHAS,
+            solver="auto",
+            max_features=None,
+            max_iter=None,
+            tol=None,
+        )
+
+    @cached_property
+    def path(self) -> Path:
+        if self.by_steps or self._was_tuned:
+            return walked_path(self.fitted, self.limits)
+        check_budget(self.problem.rows, self.recipe, 1, self.limits)
+        return trace(self.problem.rows, self.recipe, self.fitted.fit.alpha or 0.0)
+
+    @cached_property
+    def curve(self) -> Curve:
+        curve = self.fitted.fit.curve
+        if not self._was_tuned:
+            recipe, validation = self.recipe, validation_for(self.problem)
+            if not self.by_steps:
+                recipe = replace(recipe, alphas=tuple(self.path.alphas))
+            folds = validation.count if isinstance(validation, Folds) else 1
+            check_budget(self.problem.rows, recipe, folds, self.limits)
+            curve = fit(self.problem.rows, recipe, validation).curve
+        assert curve is not None
+        return curve
+
+    @cached_property
+    def own(self) -> int:
+        """The model's place on the path."""
+        chosen = self.fitted.fit
+        if self.by_steps or self._was_tuned:
+            return chosen.selected or 0
+        return int(np.abs(self.path.alphas - (chosen.alpha or 0.0)).argmin())
+
+    @cached_property
+    def best(self) -> int:
+        return int(np.nan_to_num(self.curve.mean, nan=np.inf).argmin())
+
+    @cached_property
+    def positions(self) -> Floats:
+        return np.arange(len(self.path.alphas), dtype=float) if self.by_steps else self.path.alphas
+
+    @cached_property
+    def validation_name(self) -> str:
+        folds = validation_for(self.problem)
+        if not isinstance(folds, Folds) or folds.count == self.problem.rows.count:
+            return "leave-one-out cross-validation"
+        return f"{folds.count}-fold cross-validation" + " in time order" * folds.forward
+
+    @property
+    def axis(self) -> Axis:
+        if self.by_steps:
+            return Axis(label="step (more terms →)", scale="count")
+        return Axis(label=f"{'ridge ' * self._is_ols}alpha (stronger penalty →)", scale="log")
+
+    @property
+    def notes(self) -> list[str]:
+        if self.is_drawn(self.own):
+            return []
+        stand_in = "Least squares has no penalty, so this shows ridge. " * self._is_ols
+        return [f"{stand_in}The model itself lies off the left edge, at alpha 0."]
+
+    def is_drawn(self, point: int) -> bool:
+        """A logarithmic axis has no place for alpha 0."""
+        return self.by_steps or bool(self.positions[point] > 0)
+
+    def points(self, most: int) -> Indices:
+        """Evenly spaced places on the path, with the model's own among them."""
+        count = len(self.positions)
+        spaced = np.linspace(0, count - 1, min(most, count)).round().astype(int)
+        return np.array([at for at in np.union1d(spaced, self.own) if self.is_drawn(at)], int)
+
+    def place(self, point: int) -> str:
+        return f"step {point:,}" if self.by_steps else f"alpha {figure(self.positions[point])}"
+
+    def marks(self, name: str, point: int) -> list[Mark]:
+        mark = Mark(name=f"{name} ({self.place(point)})", x=self.positions[point])
+        return [mark] if self.is_drawn(point) else []
+
+    @property
+    def _is_ols(self) -> bool:
+        return self.problem.spec.type == "ols"
+
+    @property
+    def _was_tuned(self) -> bool:
+        curve = self.fitted.fit.curve
+        return curve is not None and (self.by_steps or len(curve.mean) > 2)

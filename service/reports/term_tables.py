@@ -1,0 +1,58 @@
+"""A report's tables of coefficients: the strongest terms first, and only so many."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from api_schemas.inference import InferenceQuery
+from service.reports.subject import Subject
+from service.training.inference import inference_of
+from service.training.problem import is_plain_ols
+
+_OUTPUTS, _ROWS_IN_ALL, _TERMS_WITH_INTERVALS = 10, 600, 1000
+
+
+@dataclass(frozen=True)
+class TermTable:
+    on: str
+    intercept: float
+    rows: list[dict[str, Any]]
+    zeros: int  # terms left out for being zero
+    weaker: int  # and for want of room
+    has_intervals: bool
+
+
+def term_tables(subject: Subject) -> list[TermTable]:
+    names, outputs = subject.problem.encoding.terms, subject.problem.target.outputs[:_OUTPUTS]
+    intercepts, coefficients = subject.fitted.predictor.reported()
+    tests, tables = _tests(subject), []
+    for output, name in enumerate(outputs):
+        effects, used = subject.effects[output], np.flatnonzero(coefficients[output])
+        order = used[np.argsort(-np.abs(effects[used]), kind="stable")]
+        shown, largest = order[: _ROWS_IN_ALL // len(outputs)], np.abs(effects).max(initial=0) or 1
+        rows = [
+            {
+                **(tests[name]["coefficients"][names[term]] if tests else {}),
+                "term": names[term],
+                "estimate": coefficients[output, term],
+                "effect": effects[term],
+                "bar": effects[term] / largest,
+            }
+            for term in shown
+        ]
+        left_out = len(names) - len(used), len(used) - len(shown)
+        tables.append(
+            TermTable(subject.fitted_name(output), intercepts[output], rows, *left_out, bool(tests))
+        )
+    return tables
+
+
+def _tests(subject: Subject) -> dict[str, Any] | None:
+    """By output. Only plain least squares has honest intervals."""
+    problem = subject.problem
+    terms = len(problem.encoding.terms)
+    if not is_plain_ols(problem.spec) or terms > min(_TERMS_WITH_INTERVALS, problem.rows.count - 2):
+        return None
+    found = inference_of(subject.fitted, InferenceQuery(), subject.limits)
+    return found.get("outputs") or {problem.target.outputs[0]: found}

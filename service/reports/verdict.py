@@ -1,0 +1,131 @@
+"""Whether a model overfits or underfits, and the evidence."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import fdtrc
+
+from api_schemas.models import Description
+from service.reports.checks import Check, checks
+from service.reports.held_out import Predicted
+from service.reports.subject import Subject
+from service.reports.wording import counted, figure, percent
+
+# Errors are shares of a constant prediction's. A gap is wide when it would be warned of.
+_WIDE_GAP, _WIDE_RATIO, _HARDLY_BETTER, _ALL_BUT_EXACT = 0.1, 1.5, 0.9, 1e-9
+_WORTH_A_CHANGE, _CHANCE = 0.05, 0.001
+_ROWS_A_COEFFICIENT = 10
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: Literal["overfits", "underfits", "sound", "unknown"]
+    headline: str
+    reasons: list[str]
+
+
+def judge(subject: Subject, model: Description) -> Verdict:
+    training, unseen = checks(subject, model)
+    if training is None or not unseen:
+        reason = "The target does not vary, or there are too few rows to leave any out."
+        return Verdict("unknown", "Its fit cannot be judged", [reason])
+    worst = max(unseen, key=lambda check: check.error)
+    compared = [_comparison(subject, training, unseen)]
+    if worst.error < _ALL_BUT_EXACT:
+        doubt = "Real data is seldom so kind: check that no feature is made from the target."
+        return Verdict("sound", "It fits all but exactly", [*compared, doubt])
+
+    warned = {notice.code for notice in model.warnings}
+    direction, tuning = _tuning(subject)
+    wide = worst.error > max(training.error + _WIDE_GAP, _WIDE_RATIO * training.error)
+    if wide or "overfit" in warned or direction == "simpler":
+        why = "It has learnt accidents of its training rows, so expect the larger error in use."
+        mend = [] if direction else ["More rows, or fewer and better features, would help most."]
+        reasons = [*compared, why, *_crowding(model), tuning, *mend]
+        return Verdict("overfits", "It overfits", reasons)
+    if direction == "richer":
+        why = "It is held too simple to follow what is in the data."
+        return Verdict("underfits", "It underfits", [*compared, why, tuning])
+    if min(check.error for check in unseen) > _HARDLY_BETTER:
+        why = (
+            "That is little or no better than a constant. Either these features say little about "
+            "the target, or what they say is not a straight line: try others, or `polynomial`."
+        )
+        return Verdict("underfits", "It underfits", [*compared, why, tuning])
+    if bend := 0.0 if subject.is_classifier else _bend(subject.cross_validated):
+        why = (
+            f"But its residuals bend: a curve through them removes {percent(bend)} of the error "
+            "that is left. Try `polynomial`, or a `target_transform`."
+        )
+        return Verdict("underfits", "It underfits somewhat", [*compared, tuning, why])
+    close = "So it does about as well on new rows as on those that it learnt from."
+    if worst.error > 1.25 * training.error:
+        close = "New rows are harder for it than its own, but by little beside what it explains."
+    return Verdict("sound", "No sign of overfitting or underfitting", [*compared, close, tuning])
+
+
+def _comparison(subject: Subject, training: Check, unseen: list[Check]) -> str:
+    figures = [f"{percent(check.error)} {check.where}" for check in (training, *unseen)]
+    baseline = "Always guessing the average has a squared error"
+    if subject.is_classifier:
+        baseline = "Always guessing the commonest class makes a number of mistakes"
+    return (
+        f"{baseline} that we can call 100%. This model's is {', '.join(figures[:-1])} and "
+        f"{figures[-1]}."
+    )
+
+
+def _tuning(subject: Subject) -> tuple[Literal["simpler", "richer"] | None, str]:
+    """Whether another point of the path is clearly better, and a sentence that says so."""
+    sweep = subject.sweep
+    curve, own, best = sweep.curve, sweep.own, sweep.best
+    gain = curve.mean[own] - curve.mean[best]
+    if not gain > max(_WORTH_A_CHANGE * curve.mean[own], curve.se[best]):
+        if sweep.by_steps:
+            return None, "No other step along its path does clearly better in cross-validation."
+        other = "ridge penalty" if subject.problem.spec.type == "ols" else "other alpha"
+        return None, f"No {other} does clearly better in cross-validation."
+    if sweep.by_steps:
+        change = "Stopping earlier" if best < own else "Going further"
+    elif subject.problem.spec.type == "ols":
+        change = "A ridge penalty"
+    else:
+        change = "A stronger penalty" if best < own else "A weaker penalty"
+    return "simpler" if best < own else "richer", (
+        f"{change} ({sweep.place(best)}) would cut the cross-validated squared error by "
+        f"{percent(gain / curve.mean[own])}."
+    )
+
+
+def _crowding(model: Description) -> list[str]:
+    size, rows = model.degrees_of_freedom or 0, model.rows.train
+    if rows >= _ROWS_A_COEFFICIENT * size:
+        return []
+    return [
+        f"It fits the equivalent of {figure(size)} free coefficients to {counted(rows, 'row')}."
+    ]
+
+
+def _bend(rows: Predicted) -> float:
+    """The share of the error that a cubic in the prediction removes, beyond a straight line.
+
+    Zero where that is small or could be chance. Extreme rows are pulled in, since a few of them
+    would otherwise pass for a curve.
+    """
+    shares = [0.0]
+    for predicted, actual in zip(rows.predicted.T, rows.actual.T, strict=True):
+        x, left = (
+            np.clip(values, *np.quantile(values, [0.01, 0.99])) / (np.abs(values).max() or 1)
+            for values in (predicted, actual - predicted)
+        )
+        if len(x) < 30 or not (np.isfinite(left).all() and x.std() > 0 and left.std() > 0):
+            continue
+        powers = np.vander((x - x.mean()) / x.std(), 4, increasing=True)
+        line, cubic = (
+            np.sum((left - terms @ np.linalg.lstsq(terms, left)[0]) ** 2)
+            for terms in (powers[:, :2], powers)
+        )
+        if fdtrc(2, len(x) - 4, (line - cubic) / 2 / cubic * (len(x) - 4)) < _CHANCE:
+            shares.append(1 - cubic / line)
+    return max(shares) if max(shares) > _WORTH_A_CHANGE else 0.0

@@ -1,0 +1,66 @@
+"""Numbers and names as a reader wants them."""
+
+import math
+import unicodedata
+from typing import Any
+
+from api_schemas.comparisons import Entry
+
+
+def figure(value: float | None, digits: int = 3, plain_below: float = 1e9) -> str:
+    if value is None or not math.isfinite(value):
+        return "–"
+    plain = 10**digits - 1 <= abs(value) < plain_below
+    text = f"{value:,.0f}" if plain else f"{value + 0.0:,.{digits}g}"
+    return text.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
+
+
+def percent(share: float | None) -> str:
+    """With a decimal where rounding would claim all or nothing."""
+    if share is None or not math.isfinite(share):
+        return "–"
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    decimals = 0 < share < 0.1 or 0.9 < share < 1
+    return f"{share:,.{decimals:d}%}".replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Without the characters that XML forbids, or that would break or reverse a line."""
+    return "".join(" " if _is_control(character) else character for character in text)
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, since related names tend to differ at their ends."""
+    if display_width(text) <= width:
+        return text
+    kept = width // 2
+    while display_width(short := f"{text[:kept]}…{text[-kept:]}") > width:
+        kept -= 1
+    return short
+
+
+def display_width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+
+
+def quoted(name: str) -> str:
+    return f"“{shortened(name, 32)}”"
+
+
+def model_label(name: str | None, version: int | None, model: str, spec: dict[str, Any]) -> str:
+    return f"{name}:{version} ({spec['type']})" if name else f"{spec['type']} …{model[-6:]}"
+
+
+def entry_label(entry: Entry) -> str:
+    return f"#{entry.rank} {entry.spec.name or entry.spec.type}"
+
+
+def _is_control(character: str) -> bool:
+    reverses = unicodedata.bidirectional(character) in ("RLO", "LRO", "RLE", "LRE", "RLI", "LRI")
+    kind = unicodedata.category(character)
+    return reverses or kind in ("Cc", "Cs", "Zl", "Zp") or character in "\ufffe\uffff"

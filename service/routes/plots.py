@@ -1,0 +1,86 @@
+"""A model's plots, as pictures or as data."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Query, Response
+
+from api_schemas.plots import Plot, PlotName, PlotOptions, PlotQuery
+from service.errors import Invalid
+from service.jobs.services import Services
+from service.reports.plots.coefficients import Effects, side_by_side
+from service.reports.wording import model_label
+from service.routes.dependencies import ModelDep, ServicesDep
+from service.routes.openapi import BINARY
+from service.routes.responses import rendered
+from service.serving.cache import LoadedModel
+
+router = APIRouter(prefix="/models", tags=["understanding"])
+
+_MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
+_PICTURES: dict[str, Any] = {
+    "content": {kind: {"schema": BINARY} for kind in _MEDIA_TYPES.values()}
+}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; font-src data:",
+    "X-Content-Type-Options": "nosniff",
+}
+_TAKEN_BY: dict[str, tuple[PlotName, ...]] = {
+    "output": ("coef-path", "coefficients", "predicted-actual", "residuals", "contours"),
+    "rows": ("predicted-actual", "residuals"),
+    "top": ("coef-path", "coefficients"),
+    "models": ("coefficients",),
+    "features": ("contours",),
+    "budget": ("contours",),
+}
+
+
+@router.get("/{model}/plots/{plot}", response_model=Plot, responses={200: _PICTURES})
+async def read_plot(
+    model: ModelDep,
+    plot: Annotated[PlotName, Path(openapi_examples={"path": {"value": "coef-path"}})],
+    query: Annotated[PlotQuery, Query()],
+    services: ServicesDep,
+) -> Response:
+    """Worked out on the first request, and then stored."""
+    options = _options_for(plot, query)
+    if options.models:
+        data = await _beside_others(services, model, options)
+    else:
+        data = await services.derive(
+            model, "service.reports.plots.catalogue:derive_plot", (plot, options)
+        )
+    if query.format == "json":
+        return rendered(data.encode())
+    picture = await services.derive(
+        model, "service.reports.drawing:derive_picture", (data, query.format)
+    )
+    return Response(picture, headers=_HEADERS, media_type=_MEDIA_TYPES[query.format])
+
+
+async def effects_of(services: Services, model: LoadedModel, output: str | None) -> Effects:
+    return await services.derive(model, "service.reports.plots.catalogue:derive_effects", output)
+
+
+def label_of(model: LoadedModel) -> str:
+    record = model.record
+    return model_label(record.name, record.version, record.id, model.description["spec"])
+
+
+def _options_for(plot: PlotName, query: PlotQuery) -> PlotOptions:
+    given = query.model_dump(exclude={"format"}, exclude_defaults=True)
+    for name in given:
+        if plot not in _TAKEN_BY[name]:
+            takers = ", ".join(_TAKEN_BY[name])
+            detail = f"`{name}` does not apply to `{plot}`. Remove it, or ask for: {takers}."
+            raise Invalid("invalid_request", detail)
+    return PlotOptions(**given)
+
+
+async def _beside_others(services: Services, model: LoadedModel, options: PlotOptions) -> str:
+    found = [model, *[await services.cache.find(reference) for reference in options.models]]
+    models = [
+        (label_of(each), await effects_of(services, each, options.output))
+        for each in {each.record.id: each for each in found}.values()
+    ]
+    return (await asyncio.to_thread(side_by_side, models, options.top)).model_dump_json()
