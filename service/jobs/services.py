@@ -15,6 +15,7 @@ from service.jobs.runner import Runner
 from service.jobs.sources import Source
 from service.jobs.workshop import Workshop
 from service.serving.cache import LoadedModel, ModelCache, Sized
+from service.serving.predictor import Purpose
 from service.settings import Settings
 from service.storage import derivations, models, packing
 from service.storage.artefacts import Damaged, digest
@@ -59,10 +60,15 @@ class Services:
         return await self.cache.get((model.record.id, question), load)
 
     async def apply(
-        self, model: LoadedModel, source: Source, function: Function, *args: Any
+        self,
+        model: LoadedModel,
+        source: Source,
+        function: Function,
+        *args: Any,
+        purpose: Purpose = "score",
     ) -> Any:
         """`function(predictor, table, *args)`, with the table read as the model expects."""
-        return await self.workshop.run("apply", model.record, source, function, *args)
+        return await self.workshop.run("apply", model.record, source, purpose, function, *args)
 
     async def on_table(self, source: Source, function: Function, *args: Any) -> Any:
         """`function(table, *args)`."""

@@ -14,6 +14,7 @@ from service.errors import StorageFull
 from service.jobs.messages import Function
 from service.jobs.sources import Source, StoredDataset, TrainingOrder, Upload
 from service.jobs.workbench import Workbench, resolved
+from service.serving.predictor import Purpose
 from service.storage import datasets, derivations, jobs, models, packing, parts
 from service.storage.documents import Stored, dataset_document, merged
 from service.storage.jobs import Claim
@@ -95,10 +96,15 @@ def derive(
 
 
 def apply(
-    bench: Workbench, record: ModelRecord, source: Source, function: Function, *args: Any
+    bench: Workbench,
+    record: ModelRecord,
+    source: Source,
+    purpose: Purpose,
+    function: Function,
+    *args: Any,
 ) -> Any:
     predictor = bench.model(record).predictor
-    return resolved(function)(predictor, bench.table(source, predictor.expected), *args)
+    return resolved(function)(predictor, bench.table(source, predictor.columns_for(purpose)), *args)
 
 
 def on_table(bench: Workbench, source: Source, function: Function, *args: Any) -> Any:

@@ -95,7 +95,9 @@ class Workshop:
 
     def _renew_lease(self) -> None:
         lease = self._settings.lease_seconds
-        renewed = self._store.database.change(runners.renew, self.runner, lease, synced=False)
+        renewed = self._store.database.change_even_if_full(
+            runners.renew, self.runner, lease, synced=False
+        )
         if time.monotonic() - self._renewed_at > lease / 2:
             self._last_outage = time.monotonic()
         self._renewed_at = time.monotonic()

@@ -37,7 +37,8 @@ class Artefacts:
             if self.root
             else from_url(
                 location,
-                client_options={"timeout": timedelta(hours=1)},
+                # Plain HTTP is used only where the operator's AWS_ENDPOINT asks for it.
+                client_options={"timeout": timedelta(hours=1), "allow_http": True},
                 retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
             )
         )
@@ -79,6 +80,19 @@ class Artefacts:
             except FileNotFoundError:
                 raise _damaged(artefact, "is missing") from None
         return path
+
+    def copy_to(self, target: "Artefacts", key: str) -> bool:
+        """False if there is no such file."""
+        with explained(_PLACE):
+            try:
+                download = self._store.get(key)
+            except FileNotFoundError:
+                return False
+            target._store.put(key, (chunk for chunk in download))  # else it is taken for async
+            if target.root:
+                _sync(target.root / key)
+        target.seal(key.partition("/")[0])
+        return True
 
     def delete(self, keys: Iterable[str]) -> None:
         with explained(_PLACE):

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from service.errors import StorageFull
+from service.errors import StorageFull, Unavailable
 from service.storage.failures import explained
 
 T = TypeVar("T")
 
-_RESERVE_BYTES = 2**20
+_LOG_PAGES = 250  # a megabyte, so the reserve covers what a checkpoint adds to the catalogue
+_RESERVE_BYTES = 2**21
 # The timeout frees the lock if its holder freezes or is cut off.
 _BEGIN_ON_POSTGRES = """SELECT pg_advisory_xact_lock(491328337000),
     set_config('idle_in_transaction_session_timeout', '30s', true)"""
@@ -36,7 +37,7 @@ class Database:
             options["pool_pre_ping"] = True
         self.engine = sa.create_engine(url, **options)
         if self.file:
-            sa.event.listen(self.engine, "connect", _enforce_foreign_keys)
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -59,6 +60,16 @@ class Database:
             yield connection
             connection.commit()
 
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Reads that all see one moment, and hold up no writer."""
+        with self.read() as connection:
+            if self.file:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
     def ask(self, query: Callable[..., T], *args: Any) -> T:
         with self.read() as connection:
             return query(connection, *args)
@@ -67,15 +78,20 @@ class Database:
         with self.write(synced) as connection:
             return change(connection, *args)
 
-    def change_even_if_full(self, change: Callable[..., T], *args: Any) -> T:
-        """Deleting is how room is made, but SQLite needs room to delete: spend the reserve."""
+    def change_even_if_full(self, change: Callable[..., T], *args: Any, synced: bool = True) -> T:
+        """Deleting is how room is made, but SQLite needs room to delete: borrow the reserve."""
         try:
-            return self.change(change, *args)
-        except StorageFull:
+            return self.change(change, *args, synced=synced)
+        except (StorageFull, Unavailable):
             if not self.file:
                 raise
-            self.file.with_suffix(".reserve").unlink(missing_ok=True)
-            return self.change(change, *args)
+        self.file.with_suffix(".reserve").unlink(missing_ok=True)
+        try:
+            with self.read() as connection:  # so that the log is written over, and need not grow
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(RESTART)")
+            return self.change(change, *args, synced=synced)
+        finally:
+            self.restore_reserve()
 
     def restore_reserve(self) -> None:
         if self.file and not (reserve := self.file.with_suffix(".reserve")).exists():
@@ -91,7 +107,9 @@ class Database:
         from alembic.util import CommandError
 
         if self.file:
-            _use_write_ahead_log(self.file)
+            # On a full disk the log's index needs the room; the reserve is restored below.
+            self.file.with_suffix(".reserve").unlink(missing_ok=True)
+            _prepare_file(self.file)
         config = Config()
         config.set_main_option("script_location", "service.storage:migrations")
         with self.write() as config.attributes["connection"]:
@@ -105,13 +123,17 @@ class Database:
         self.restore_reserve()
 
 
-def _enforce_foreign_keys(connection: sqlite3.Connection, _: object) -> None:
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
+    connection.execute(f"PRAGMA journal_size_limit = {_RESERVE_BYTES}")
 
 
-def _use_write_ahead_log(file: Path) -> None:
-    # This one switch does not wait for other connections, so processes queue on a file lock.
+def _prepare_file(file: Path) -> None:
+    # The switch to WAL does not wait for other connections, so processes queue on a file lock.
     with file.with_suffix(".lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with closing(sqlite3.connect(file, timeout=30)) as connection:
+            if not file.stat().st_size:
+                connection.execute("PRAGMA auto_vacuum = FULL")  # the file shrinks on deletion
             connection.execute("PRAGMA journal_mode = WAL")

@@ -7,6 +7,8 @@ from service.storage.schema import new_id, runners
 
 # The database's clock, so that replicas' own clocks need not agree.
 _NOW = sa.cast(sa.extract("epoch", sa.func.now()), sa.BigInteger)
+_ALIVE = (runners.c.id == sa.bindparam("runner")) & runners.c.expires.is_not(None)
+_FIND_ALIVE = sa.select(runners.c.id).where(_ALIVE)
 
 
 def register(db: sa.Connection, seconds: int) -> str:
@@ -17,13 +19,13 @@ def register(db: sa.Connection, seconds: int) -> str:
 
 def renew(db: sa.Connection, runner: str, seconds: int) -> bool:
     """False if the runner has been taken for dead."""
-    renewal = runners.update().where(_alive(runner)).values(expires=_NOW + seconds)
-    return db.execute(renewal).rowcount == 1
+    renewal = runners.update().where(_ALIVE).values(expires=_NOW + seconds)
+    return db.execute(renewal, {"runner": runner}).rowcount == 1
 
 
 def require_alive(db: sa.Connection, runner: str) -> None:
     """Call before recording files: those of a runner taken for dead may have been swept."""
-    if not db.scalar(sa.select(runners.c.id).where(_alive(runner))):
+    if not db.scalar(_FIND_ALIVE, {"runner": runner}):
         raise interrupted()
 
 
@@ -50,7 +52,3 @@ def declare_dead(db: sa.Connection, runner: str) -> None:
 
 def forget(db: sa.Connection, runner: str) -> None:
     db.execute(runners.delete().where(runners.c.id == runner))
-
-
-def _alive(runner: str) -> sa.ColumnElement[bool]:
-    return (runners.c.id == runner) & runners.c.expires.is_not(None)

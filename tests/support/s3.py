@@ -15,11 +15,8 @@ from tests.support.processes import LOOPBACK, free_ports, wait_for
 from tests.support.programs import require
 
 _BUCKET = "riata"
-_LISTENERS = [
-    f"-{role}.port{protocol}"
-    for role in ("master", "volume", "filer", "s3")
-    for protocol in ("", ".grpc")
-]
+_ROLES = ("master", "volume", "filer", "s3")
+_LISTENERS = [f"-{role}.port{protocol}" for role in _ROLES for protocol in ("", ".grpc")]
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,6 @@ class S3:
             "AWS_ACCESS_KEY_ID": "riata",
             "AWS_SECRET_ACCESS_KEY": self.secret,
             "AWS_REGION": "us-east-1",
-            "AWS_ALLOW_HTTP": "true",
         }
 
     def new_url(self) -> str:
@@ -85,3 +81,6 @@ def running_s3(folder: Path) -> Iterator[S3]:
     finally:
         process.kill()
         process.wait()
+        for role in _ROLES:  # weed has no option for where these go
+            socket = f"/tmp/seaweedfs-{role}-grpc-{ports[f'-{role}.port.grpc']}.sock"
+            Path(socket).unlink(missing_ok=True)
