@@ -13,7 +13,7 @@ PerOutput = list[float] | list[list[float]]
 class InlineRows(BaseModel, extra="forbid"):
     rows: list[dict[str, Cell]] | list[list[Cell]] = Field(
         description="Objects keyed by column name, or arrays in the order of the model's "
-        "`features`, followed by its offset, and to score, its target and weight."
+        "`features`, followed by its offset, and to score, its target."
     )
 
 

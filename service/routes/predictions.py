@@ -71,7 +71,9 @@ async def predict(request: Request) -> Response:
             notices = await off_the_loop(services, model, 0, bulk.predict_batch, batch, order)
         else:
             on_json = bulk.predict_json, options, order
-            notices = await _run(request, model, on_json, (bulk.predict_table, order))
+            notices = await _run(
+                request, model, on_json, (question.purpose, bulk.predict_table, order)
+            )
         headers = {} if form == "json" else questions.warnings_header(notices)
         return predicting.file_response(order.path, questions.MEDIA_TYPES[form], headers)
     finally:
@@ -91,7 +93,7 @@ async def score(request: Request) -> Response:
     options = questions.parse_query(request.scope["query_string"]).options
     calibration = await predicting.calibration_of(services, model)
     on_json = bulk.score_json, options, calibration, services.limits
-    metrics = await _run(request, model, on_json, (bulk.score_rows, calibration))
+    metrics = await _run(request, model, on_json, ("score", bulk.score_rows, calibration))
     return rendered(metrics.model_dump_json().encode())
 
 
@@ -126,12 +128,12 @@ async def _small_batch(
 async def _run(
     request: Request, model: LoadedModel, on_json: tuple[Any, ...], on_table: tuple[Any, ...]
 ) -> Any:
-    """Each `on_` is a function, then the arguments that follow the predictor and the rows."""
+    """`on_json` is a function and its last arguments. `on_table` is a purpose, then the same."""
     services = services_of(request)
     if not is_json(request):
         async with receive_table(request) as upload:
-            return await services.apply(model, upload, *on_table)
+            return await services.apply(model, upload, *on_table, purpose=purpose)
     body = await request.body()
     if len(body) <= LOCAL_BYTES and (dataset := questions.named_dataset(body)):
-        return await services.apply(model, dataset, *on_table)
+        return await services.apply(model, dataset, *on_table, purpose=purpose)
     return await off_the_loop(services, model, len(body), on_json[0], body, *on_json[1:])

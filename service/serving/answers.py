@@ -10,7 +10,7 @@ from service.errors import Invalid
 from service.serving.batches import Batch
 from service.serving.explanation import Explainer
 from service.serving.novelty import Novelty
-from service.serving.predictor import Predictor, chosen_classes
+from service.serving.predictor import Predictor, Purpose, chosen_classes
 from service.serving.uncertainty import State, interval_of, log_probabilities
 from solvers.arrays import Floats
 
@@ -28,6 +28,10 @@ class Question(NamedTuple):
     def needs_weights(self) -> bool:
         """Under weighted least squares, a row's weight says how noisy it is."""
         return self.uncertainty is not None and self.uncertainty["method"] == "exact"
+
+    @property
+    def purpose(self) -> Purpose:
+        return "predict with weights" if self.needs_weights else "predict"
 
 
 class Answerer:
@@ -89,5 +93,5 @@ class Answerer:
             row = int(batch.places[int(undefined.argmax())]) + 1
             detail = f"The values in row {row} are so large that the model's terms overflow."
             raise Invalid("prediction_overflow", f"{detail} Check their units.", row=row)
-        self._novelty.note_overflow(np.isinf(by_row).any(axis=1), batch.places)
+        self._novelty.note_overflow(np.isinf(by_row).sum(axis=1) > 0, batch.places)
         return values.clip(-_LARGEST, _LARGEST)

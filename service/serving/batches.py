@@ -1,6 +1,8 @@
 """A table's rows as a model's inputs, a few at a time."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +13,11 @@ from service.serving.predictor import Predictor
 from service.tables.encoding.choices import listed
 from service.tables.encoding.encoding import Inputs
 from service.tables.encoding.survey import shares
-from service.tables.table import Table
+from service.tables.table import Part, Table
 from solvers.arrays import Floats, Indices, Mask
 
 _BATCH_CELLS = 2**19
+_INDEXED = re.compile(r"x\d{1,9}")
 
 
 class Batch(NamedTuple):
@@ -26,7 +29,7 @@ class Batch(NamedTuple):
 
     def take(self, rows: Indices | slice) -> "Batch":
         places = np.asarray(self.places)[rows]
-        offsets, weights, actual = (None if item is None else item[rows] for item in self[2:])  # type: ignore[index]
+        offsets, weights, actual = (None if item is None else item[rows] for item in self[2:])
         return Batch(self.inputs.take(rows), places, offsets, weights, actual)  # type: ignore[arg-type]
 
     def split(self, row_cells: int) -> Iterable["Batch"]:
@@ -38,22 +41,28 @@ class Batch(NamedTuple):
         return (whole.take(slice(at, at + most)) for at in range(0, len(self.places), most))
 
 
-def batches(
+def batches(predictor: Predictor, table: Table, weighted: bool = False) -> Iterator[Batch]:
+    return (load() for load in loaders(predictor, table, weighted=weighted))
+
+
+def loaders(
     predictor: Predictor,
     table: Table,
     mask: Mask | None = None,
     *,
     actual: bool = False,
     weighted: bool = False,
-) -> Iterator[Batch]:
+) -> list[Callable[[], Batch]]:
     """One for each part. Weights are read where asked for, if the table has them."""
     target = predictor.target
     weighted = weighted and target.weight in table.by_name
     extras = [*(target.names if actual else ()), target.offset, target.weight if weighted else None]
     names = list(dict.fromkeys(filter(None, extras)))
     # A sparse file leaves out what is zero, whole columns included.
-    require(table, names if table.sparse else [*predictor.encoding.features, *names])
-    for part, start, keep in shares(table, mask):
+    features = predictor.encoding.features
+    require(table, [*(f for f in features if not (table.sparse and _INDEXED.fullmatch(f))), *names])
+
+    def load(part: Part, start: int, keep: Mask) -> Batch:
         frame = part.load(names) if names else pl.DataFrame()
         batch = Batch(
             predictor.encoding.read(part),
@@ -62,7 +71,9 @@ def batches(
             target.weights(frame, start, keep) if weighted else None,
             frame if actual else None,
         )
-        yield batch if keep.all() else batch.take(np.flatnonzero(keep))
+        return batch if keep.all() else batch.take(np.flatnonzero(keep))
+
+    return [partial(load, *share) for share in shares(table, mask)]
 
 
 def require(table: Table, names: list[str]) -> None:

@@ -12,8 +12,8 @@ from service.limits import Limits
 from service.serving.answers import Answerer, Question
 from service.serving.batches import Batch, batches
 from service.serving.conforming import conform
-from service.serving.json_rows import reader_of
-from service.serving.predictor import Predictor
+from service.serving.json_rows import holds_arrays, reader_of
+from service.serving.predictor import Predictor, Purpose
 from service.serving.scoring import score_request
 from service.serving.uncertainty import State
 from service.serving.writing import Form, write
@@ -32,8 +32,8 @@ class Order(NamedTuple):
 
 def predict_table(predictor: Predictor, table: Table, order: Order) -> list[Notice]:
     answerer = _answerer(predictor, table.rows, order, *table.notices)
-    weighted = order.question.needs_weights
-    rows = batches(predictor, conform(predictor, table), weighted=weighted)
+    table = conform(predictor, table, order.question.purpose)
+    rows = batches(predictor, table, weighted=order.question.needs_weights)
     write(answerer, rows, order.form, order.path)
     return answerer.notices()
 
@@ -49,7 +49,8 @@ def predict_json(
 ) -> list[Notice]:
     if batch := read_plainly(predictor, body, options, order.question):
         return predict_batch(predictor, batch, order)
-    return predict_table(predictor, _json_table(predictor, body, options, order.limits), order)
+    table = _json_table(predictor, body, options, order.question.purpose, order.limits)
+    return predict_table(predictor, table, order)
 
 
 def read_plainly(
@@ -62,7 +63,7 @@ def read_plainly(
 
 
 def score_rows(predictor: Predictor, table: Table, calibration: State | None) -> Score:
-    return score_request(predictor, conform(predictor, table), calibration)
+    return score_request(predictor, conform(predictor, table, "score"), calibration)
 
 
 def score_json(
@@ -72,7 +73,8 @@ def score_json(
     calibration: State | None,
     limits: Limits,
 ) -> Score:
-    return score_request(predictor, _json_table(predictor, body, options, limits), calibration)
+    table = _json_table(predictor, body, options, "score", limits)
+    return score_request(predictor, table, calibration)
 
 
 def with_predictor(
@@ -82,10 +84,13 @@ def with_predictor(
 
 
 def _json_table(
-    predictor: Predictor, body: bytes, options: ReadOptions | None, limits: Limits
+    predictor: Predictor, body: bytes, options: ReadOptions | None, purpose: Purpose, limits: Limits
 ) -> Table:
     options = (options or ReadOptions()).model_copy(update={"format": "json"})
-    return read_table(body, options, limits, expected=predictor.expected)
+    expected = predictor.columns_for(purpose)
+    if purpose != "predict" and predictor.target.weight and holds_arrays(body):
+        expected.pop()  # An array has no room for what is optional.
+    return read_table(body, options, limits, expected=expected)
 
 
 def _answerer(predictor: Predictor, rows: int, order: Order, *notices: Notice) -> Answerer:

@@ -8,8 +8,9 @@ from typing import Any
 import polars as pl
 
 from api_schemas.datasets import Column
-from service.serving.predictor import Predictor
+from service.serving.predictor import Predictor, Purpose
 from service.tables.reading.names import match_names
+from service.tables.reading.numbers import MARKERS
 from service.tables.reading.scalars import parse_cell, sentinels
 from service.tables.table import DTYPES, Part, Table
 
@@ -17,19 +18,18 @@ from service.tables.table import DTYPES, Part, Table
 Pair = tuple[Column, Column, str | None]
 
 
-def conform(predictor: Predictor, table: Table) -> Table:
+def conform(predictor: Predictor, table: Table, purpose: Purpose) -> Table:
     if table.sparse:
         return table
-    found = match_names(table.by_name, (column.name for column in predictor.expected))
+    expected = predictor.columns_for(purpose)
+    found = match_names(table.by_name, (column.name for column in expected))
     categories = [*predictor.encoding.factors, *filter(None, [predictor.target.levels])]
     levels = {category.column: category.code_of for category in categories}
     pairs: list[Pair] = []
-    for wanted in predictor.expected:
+    for wanted in expected:
         if wanted.name in found:
             own = table.by_name[found[wanted.name]]
-            # A few rows can make a word such as "NA" look missing, where training found a level.
-            words = [word for word in own.na_values or () if word in levels.get(wanted.name, ())]
-            pairs.append((own, wanted, words[0] if len(words) == 1 else None))
+            pairs.append((own, wanted, _level_read_as_null(own, levels.get(wanted.name, {}))))
     if all(own.name == wanted.name and _agree(own, wanted, null) for own, wanted, null in pairs):
         return table
     columns = [
@@ -41,6 +41,15 @@ def conform(predictor: Predictor, table: Table) -> Table:
         parts.append(Part(part.rows, partial(_converted, part, start, pairs)))  # type: ignore[arg-type]
         start += part.rows
     return replace(table, columns=tuple(columns), parts=tuple(parts))
+
+
+def _level_read_as_null(own: Column, levels: dict[Any, int]) -> str | None:
+    """A few rows can make a word such as "NA" look missing, where training found a level."""
+    words = set(own.na_values or ())
+    if own.type not in ("category", "text") and None not in levels:
+        words.update(MARKERS)
+    found = [word for word in words if word in levels]
+    return found[0] if len(found) == 1 else None
 
 
 def _agree(own: Column, wanted: Column, null: str | None) -> bool:

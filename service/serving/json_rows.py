@@ -6,6 +6,7 @@ then matches loose names, reads numbers from text, or says what is wrong.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, cycle, repeat
@@ -30,7 +31,10 @@ Row = Sequence[Any]
 # msgspec looks through a struct's fields one by one, and cannot name a field with these.
 _STRUCT_FIELDS = 256
 _UNFIT_FOR_A_FIELD = re.compile(r'["\\\x00-\x1f]')
-_NUMBER, _CELL = float | None, str | int | float | bool | None
+_NUMBER = float | None
+_CELL = str | int | float | bool | None
+_ARRAYS = re.compile(rb'\s*(\{\s*"rows"\s*:\s*)?\[\s*\[')
+_KEY_END = re.compile(rb'"\s*:')
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 
 
@@ -70,10 +74,11 @@ class RowReader:
 
     def read(self, body: bytes) -> Batch | None:
         try:
-            # Only a guess, made before any parsing: the wrong decoder fails, and that gives None.
-            if body.find(b"{", body.find(b"["), body.find(b"[") + 64) < 0:
+            if holds_arrays(body):
                 return self._batch(self._array_decoder.decode(body).rows)
             rows = self._record_decoder.decode(body).rows
+            if _may_repeat_a_key(body, len(rows), len(self._columns)):
+                return None
             if rows and isinstance(rows[0], dict):
                 return self.from_arrays(list(map(self._pick_named, rows)))
             return self._batch(list(map(astuple, rows)))
@@ -137,12 +142,32 @@ def reader_of(predictor: Predictor) -> RowReader:
     return reader
 
 
+def holds_arrays(body: bytes) -> bool:
+    return bool(_ARRAYS.match(body))
+
+
+def _may_repeat_a_key(body: bytes, rows: int, width: int) -> bool:
+    """msgspec keeps the last of two values in silence. Each key has a colon, so count those."""
+    colons = body.count(b":") - 1
+    if colons == rows * width:
+        return False
+    with suppress(msgspec.DecodeError):
+        first = body[body.find(b"{", body.find(b"[")) : body.find(b"}") + 1]
+        if colons == rows * len(_KEYS.decode(first)):
+            return False
+    return len(_KEY_END.findall(body)) - 1 != sum(map(len, _ALL_KEYS.decode(body).rows))
+
+
 def _decoder(rows: Any) -> msgspec.json.Decoder[Any]:
     body = msgspec.defstruct("Body", [("rows", rows)], forbid_unknown_fields=True)
     return msgspec.json.Decoder(body)
 
 
-def _picker(keys: Sequence[Any], width: int | None = None) -> Callable[[Any], Iterable[Any]]:
+_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ALL_KEYS = _decoder(list[dict[str, msgspec.Raw]])
+
+
+def _picker(keys: Sequence[Any], width: int | None = None) -> Callable[[Any], Any]:
     """Gives the items at `keys` as a sequence, which `itemgetter` does only for two or more."""
     if len(keys) == width:
         return iter

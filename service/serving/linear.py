@@ -64,7 +64,9 @@ class Linear:
         return sp.csr_array((values, sparse.indices, sparse.indptr), sparse.shape)
 
     def __call__(self, inputs: Inputs) -> Floats:
-        total = self.gaps(inputs.numbers) @ self.dense_weights
+        total = (self.encoding.dense(inputs.numbers) - self.centre) @ self.dense_weights
+        if np.isnan(total).any():  # A missing value shows here, for far less than a search.
+            total = self.gaps(inputs.numbers) @ self.dense_weights
         if inputs.sparse is not None:
             total += self.imputed(inputs.sparse) @ self.weights[: inputs.sparse.shape[1]]
         if self.encoding.factors:

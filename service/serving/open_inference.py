@@ -122,7 +122,7 @@ def _batches(predictor: Predictor, matrix: NDArray[Any], limits: Limits) -> list
     rows = np.where(matrix == matrix, matrix, None).tolist()  # type: ignore[call-overload]
     if (batch := reader.from_arrays(rows)) is not None:
         return [batch]
-    return list(batches(predictor, table_from_rows(rows, limits, expected=predictor.expected)))
+    return list(batches(predictor, table_from_rows(rows, limits, expected=predictor.required)))
 
 
 def _typed(values: NDArray[Any]) -> NDArray[Any]:

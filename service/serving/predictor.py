@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,11 @@ from solvers.arrays import Floats, Indices
 from solvers.results import Fit
 from solvers.rows import Block, Rows
 
+Purpose = Literal["predict", "predict with weights", "score"]
+
 # Past this ratio of the intercept's parts to the target's spread, its rounding would show.
 _CANCELLATION = 1e4
+_CACHED_CELLS = 2**16  # so many stay in the processor's cache from one step to the next
 _ARRAYS = ("coefficients", "intercepts", "means", "centre", "base")
 _NUMBERS = ("degrees_of_freedom", "mean_weight")
 
@@ -87,10 +90,10 @@ class Predictor:
         """What a row must hold to be predicted, in the order of a row sent as an array."""
         return [*self.encoding.inputs, *_number_column(self.target.offset)]
 
-    @cached_property
-    def expected(self) -> list[Column]:
-        """The same, followed by what scoring reads."""
-        columns = [*self.required, *self.target.fields, *_number_column(self.target.weight)]
+    def columns_for(self, purpose: Purpose) -> list[Column]:
+        """The columns to read: those required, then any target, then a weight, which may lack."""
+        columns = [*self.required, *(self.target.fields if purpose == "score" else ())]
+        columns += [] if purpose == "predict" else _number_column(self.target.weight)
         return list({column.name: column for column in columns}.values())
 
     @cached_property
@@ -104,7 +107,12 @@ class Predictor:
 
     def scores(self, inputs: Inputs, offsets: Floats | None = None) -> Floats:
         """(rows, outputs) on the fitted scale. Call with numpy's overflow warnings off."""
-        scores = self.linear(inputs)
+        rows, step = len(inputs.numbers), max(256, _CACHED_CELLS // self.cells)
+        if rows <= 2 * step:
+            scores = self.linear(inputs)
+        else:
+            pieces = (inputs.take(slice(start, start + step)) for start in range(0, rows, step))
+            scores = np.concatenate(list(map(self.linear, pieces)))
         if not np.isfinite(scores).all():
             # A power can overflow though its coefficient is 0, and two products though they cancel.
             lost = np.flatnonzero(~np.isfinite(scores).all(axis=1))

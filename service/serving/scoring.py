@@ -1,5 +1,8 @@
 """The metrics of a model on a table, for `/score` and for training."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
+
 import numpy as np
 
 from api_schemas.metrics import (
@@ -11,14 +14,15 @@ from api_schemas.metrics import (
     Score,
 )
 from service.errors import Invalid
-from service.serving.batches import Batch, batches, require
+from service.serving.batches import Batch, loaders, require
 from service.serving.novelty import Novelty
 from service.serving.predictor import Predictor, chosen_classes
 from service.serving.tallies import Confusion, Errors
 from service.serving.uncertainty import State, log_probabilities
 from service.tables.encoding.target import has_target
 from service.tables.table import Table
-from solvers.arrays import Mask
+from solvers.arrays import Floats, Mask
+from solvers.threads import on_threads
 
 
 def score_table(
@@ -30,12 +34,11 @@ def score_table(
 ) -> Metrics:
     """The rows of `mask` all have a target."""
     scorer = _Scorer(predictor, calibration, novelty)
+    loads = loaders(predictor, table, mask, actual=True, weighted=True)
     with np.errstate(all="ignore"):
-        for whole in batches(predictor, table, mask, actual=True, weighted=True):
-            if whole.weights is not None and not whole.weights.all():
-                whole = whole.take(np.flatnonzero(whole.weights))
-            for batch in whole.split(predictor.cells) if len(whole.places) else ():
-                scorer.add(batch)
+        for scored in on_threads([partial(_scored, predictor, load) for load in loads]):
+            for batch, scores in scored:
+                scorer.add(batch, scores)
         return scorer.metrics()
 
 
@@ -50,6 +53,17 @@ def score_request(predictor: Predictor, table: Table, calibration: State | None)
     return kind(**dict(metrics), warnings=[*table.notices, *novelty.notices()])
 
 
+def _scored(predictor: Predictor, load: Callable[[], Batch]) -> Iterable[tuple[Batch, Floats]]:
+    whole = load()
+    if whole.weights is not None and not whole.weights.all():
+        whole = whole.take(np.flatnonzero(whole.weights))
+    pieces = whole.split(len(predictor.base)) if len(whole.places) else ()
+    scored = ((batch, predictor.scores(batch.inputs, batch.offsets)) for batch in pieces)
+    # With many outputs, a part's scores would outgrow the part, so they wait to be asked for.
+    with np.errstate(all="ignore"):
+        return list(scored) if len(predictor.base) <= len(predictor.required) else scored
+
+
 class _Scorer:
     def __init__(
         self, predictor: Predictor, calibration: State | None, novelty: Novelty | None
@@ -60,9 +74,9 @@ class _Scorer:
         classes = self._target.classes
         self._confusion = None if classes is None else Confusion(classes)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, scores: Floats) -> None:
         assert batch.actual is not None
-        target, scores = self._target, self._predictor.scores(batch.inputs, batch.offsets)
+        target = self._target
         weights = np.ones(len(scores)) if batch.weights is None else batch.weights
         if self._novelty:
             self._novelty.inspect(batch)

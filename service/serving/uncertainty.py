@@ -32,8 +32,7 @@ def exact_state(inference: Inference) -> State:
 def conformal_state(residuals: Floats) -> State:
     """From out-of-fold residuals, (rows, outputs); a row of NaN was never held out."""
     sizes = np.sort(abs(residuals[~np.isnan(residuals).any(axis=1)]), axis=0)
-    ranks = np.unique(np.linspace(1, len(sizes), min(len(sizes), _KEPT_RESIDUALS)).round())
-    ranks = ranks.astype(np.int64)
+    ranks = np.linspace(1, len(sizes), min(len(sizes), _KEPT_RESIDUALS)).round().astype(np.int64)
     return {"method": "conformal", "ranks": ranks, "sizes": sizes[ranks - 1], "count": len(sizes)}
 
 

@@ -43,7 +43,7 @@ def write(answerer: Answerer, batches: Iterable[Batch], form: Form, path: Path) 
     answers = answerer.answers(batches)
     with path.open("wb") as file:
         if form == "json":
-            _write_json(answerer, answers, file, partial(tempfile.TemporaryFile, dir=path.parent))
+            _write_json(answerer, answers, file, lambda: tempfile.TemporaryFile(dir=path.parent))  # noqa: SIM115
         elif form == "csv":
             for place, frame in enumerate(_frames(answerer, answers)):
                 _inert(frame).write_csv(file, include_header=not place, quote_style="non_numeric")

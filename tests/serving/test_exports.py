@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from operator import itemgetter
 
 import numpy as np
 import onnx
@@ -99,6 +100,7 @@ def test_onnx_predicts_in_onnxruntime(case):
 
 
 def run_sql(connection, mark, model, rows, dialect):
+    rows = rows.assign(place=range(len(rows)))
     kinds = {"f": "DOUBLE PRECISION", "i": "INTEGER", "b": "BOOLEAN"}
     names = ['"{}"'.format(name.replace('"', '""')) for name in rows]
     types = [kinds.get(dtype.kind, "TEXT") for dtype in rows.dtypes]
@@ -107,7 +109,7 @@ def run_sql(connection, mark, model, rows, dialect):
     insert = f'INSERT INTO "new ""rows""" VALUES ({", ".join([mark] * len(names))})'
     connection.cursor().executemany(insert, [list(row.values()) for row in model.records(rows)])
     query = model.export("sql", table='new "rows"', dialect=dialect).decode()
-    return [row[: -len(names)] for row in connection.execute(query).fetchall()]
+    return [row[: -len(names)] for row in sorted(connection.execute(query), key=itemgetter(-1))]
 
 
 def test_sql_predicts_in_sqlite(case):

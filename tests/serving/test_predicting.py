@@ -77,7 +77,7 @@ def test_a_missing_column_or_a_stray_word_is_named(model, houses):
 
 
 @pytest.mark.parametrize(
-    "body", ["", "{", '{"rows": 3}', '{"rows": [3]}', '{"rows": [[1]]}', '{"row": []}']
+    "body", ["", "{", '{"rows": 3}', '{"rows": [3]}', '{"rows": [[1]]}', '{"row": [1]}']
 )
 def test_a_body_that_is_not_rows_is_refused(client, model, body):
     headers = {"content-type": "application/json"}
@@ -101,6 +101,9 @@ def test_a_far_value_predicts_with_a_warning_and_never_as_infinity(train, houses
     assert codes(model.predict([[900, 3]])) == {("outside_training_range", "area")}
     answer = model.predict([[100, 3], [1e300, -1e300], [1e300, 1e300]], interval=0.5)
     assert np.isfinite([answer[key] for key in ("predictions", "lower", "upper")]).all()
+    plain = train(houses, type="ols", target="price", target_transform="log", features=["area"])
+    answer = plain.predict([[100], [1e9]])
+    assert answer["predictions"][1] == np.finfo(float).max
     assert ("prediction_overflow", None) in codes(answer)
 
 
@@ -179,3 +182,43 @@ def test_a_sparse_model_predicts_sparse_and_dense_rows_alike(client, train):
     assert_allclose(sparse["predictions"], x.sum(1), atol=1e-7)
     assert_allclose(model.predict(x.tolist())["predictions"], x.sum(1), atol=1e-7)
     assert sparse["contributions"][0]["x1"] == pytest.approx(x[0, 0] - x[:, 0].mean())
+
+
+@pytest.mark.parametrize("extra", ["", '"id": 1,', '"at": "12:30",'])
+def test_a_key_given_twice_is_refused(client, train, houses, extra):
+    model = train(houses, type="ols", target="price", features=["area"])
+    for row, status in (('"area": 50', 200), ('"area": 50, "area": 90', 422)):
+        body, headers = f'{{"rows": [{{{extra}{row}}}]}}', {"content-type": "application/json"}
+        response = client.post(f"{model.url}/predict", content=body, headers=headers)
+        assert response.status_code == status
+
+
+def test_a_file_to_predict_needs_no_header_and_no_sound_target(client, train, houses):
+    model = train(houses, type="ols", target="price", features=["area", "age"])
+    expected = model.predict([[50.5, 3], [70.5, 9]])["predictions"]
+    for text in ("50.5,3\n70.5,9\n", "price,age,area\nask us,3,50.5\n12,9,70.5\n"):
+        assert client.post(f"{model.url}/predict", content=text).json()["predictions"] == expected
+
+
+def test_a_stored_dataset_is_read_with_the_models_types(client, train):
+    levels = {"grade": ["1", "2", "top"], "paved": ["Y", "N", "P"], "alley": ["NA", "dirt", "tar"]}
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.choice(values, 60) for name, values in levels.items()})
+    model = train(frame.assign(y=rng.normal(size=60)), type="ridge", target="y")
+    text = "GRADE,paved,alley\n1,Y,NA\n2,N,NA\n"
+    dataset = client.post("/datasets", content=text).json()["id"]
+    stored = client.post(f"{model.url}/predict", json={"dataset": dataset}).json()
+    assert stored["predictions"] == model.predict([["1", "Y", "NA"], [2, "N", "NA"]])["predictions"]
+    assert "unseen_level" not in {warning["code"] for warning in stored["warnings"]}
+
+
+@pytest.mark.parametrize("write", [pl.DataFrame.write_ipc, pl.DataFrame.write_ipc_stream])
+def test_plain_arrow_gives_what_json_does(client, train, houses, write):
+    model = train(
+        houses, type="ridge", target="price", exclude=["sold", "garden"], categorical=["zone"]
+    )
+    body = write(pl.DataFrame(model.records(houses)), None).getvalue()
+    assert client.post(f"{model.url}/predict", content=body).json()["predictions"] == pytest.approx(
+        model.predict(houses)["predictions"], rel=1e-13
+    )
+    assert client.post(f"{model.url}/predict", content=body[:900]).status_code == 422

@@ -12,7 +12,7 @@ def test_ols_intervals_are_those_of_statsmodels(train, houses, intercept):
     frame = frame.assign(w=1.0 + np.arange(len(frame)) % 3)
     spec = {"weight": "w", "polynomial": {"degree": 2}, "fit_intercept": intercept}
     answer = train(frame, type="ols", target="price", **spec).predict(frame, interval=0.9)
-    fit = smf.wls(f"price ~ {int(intercept)} + area + I(area**2) + roof", frame, frame.w).fit()
+    fit = smf.wls(f"price ~ {intercept:d} + area + I(area**2) + roof", frame, weights=frame.w).fit()
     expected = fit.get_prediction().conf_int(obs=True, alpha=0.1)
     assert_allclose(np.transpose([answer["lower"], answer["upper"]]), expected, rtol=1e-8)
 

@@ -137,7 +137,7 @@ def _results(
     labels = np.array(target.classes, object if isinstance(target.classes[0], str) else None)
     by_class = graph("Mul", scores, [-1.0, 1.0]) if width == 1 else scores
     chosen = graph("Gather", labels, graph("ArgMax", by_class, axis=1, keepdims=0))
-    results = [(chosen, helper.np_dtype_to_tensor_dtype(labels.dtype), list[int]())]
+    results = [(chosen, int(helper.np_dtype_to_tensor_dtype(labels.dtype)), list[int]())]
     results.append((scores, TensorProto.DOUBLE, [width]))
     if calibration is not None:
         logits = graph("Add", graph("Mul", by_class, [calibration["slope"]]), calibration["shifts"])

@@ -14,7 +14,12 @@ _DAYS = {
     # A Julian day has too few digits to spare, but SQLite keeps whole milliseconds.
     "sqlite": "ROUND((JULIANDAY({}) - 2440587.5) * 86400000) / 86400000",
 }
-_BACKWARD = {None: "{}", "log": "EXP({})", "log1p": "EXP({}) - 1"}
+# PostgreSQL fails the whole query if one row's EXP leaves the range of a double.
+_EXP = (
+    "(SELECT CASE WHEN s.score < -708 THEN 0 WHEN s.score > 709.78 THEN 1.7976931348623157e308"
+    " ELSE EXP(s.score) END FROM (SELECT {} AS score) AS s)"
+)
+_BACKWARD = {None: "{}", "log": _EXP, "log1p": f"{_EXP} - 1"}
 
 
 def as_sql(formula: Formula, table: str, dialect: Dialect) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from solvers.arrays import Indices
 
 UNSEEN = -1
 MISSING_LABEL = "(missing)"
+# Up to here, Python's dictionaries are done before polars has planned a query.
+FEW_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,9 @@ class Category:
 
     def codes(self, values: pl.Series) -> Indices:
         """Each value's place among the levels, or `UNSEEN`."""
-        if len(values) <= 256:  # Cheaper than starting a query.
-            return np.array([self.code_of.get(v, UNSEEN) for v in values.to_list()], np.int32)
+        if len(values) <= FEW_ROWS:
+            codes = map(self.code_of.get, values.to_list(), repeat(UNSEEN))
+            return np.fromiter(codes, np.int32, len(values))
         known = pl.Series(self.levels, dtype=values.dtype)
         places = pl.Series(np.arange(len(known), dtype=np.int32))
         return values.replace_strict(known, places, default=UNSEEN).to_numpy()

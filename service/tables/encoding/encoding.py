@@ -54,11 +54,6 @@ class Encoding:
         return [name for name in self.features if name not in categories]
 
     @cached_property
-    def columns(self) -> list[str]:
-        """What `from_frame` needs."""
-        return [category.column for category in self.factors] if self.sparse else self.features
-
-    @cached_property
     def numeric_terms(self) -> int:
         return len(self.numeric) + (len(self.polynomial.products) if self.polynomial else 0)
 
@@ -135,9 +130,9 @@ class Encoding:
 
     def read(self, part: Part) -> Inputs:
         if self.sparse and part.sparse:
-            inputs = self.from_frame(part.load(self.columns)) if self.factors else None
-            codes = np.empty((part.rows, 0), np.int32) if inputs is None else inputs.codes
-            return Inputs(np.empty((part.rows, 0)), codes, part.load_sparse(self.numeric))
+            levels = [category.column for category in self.factors]
+            frame = part.load(levels) if levels else pl.DataFrame(height=part.rows)
+            return self.from_frame(frame)._replace(sparse=part.load_sparse(self.numeric))
         frame = part.load(self.features)
         inputs = self.from_frame(frame)
         if self.sparse:
@@ -148,7 +143,11 @@ class Encoding:
         codes = np.empty((frame.height, len(self.factors)), np.int32)
         for place, category in enumerate(self.factors):
             codes[:, place] = category.codes(frame.get_column(category.column))
-        return Inputs(as_numbers(frame, [] if self.sparse else self.numeric), codes)
+        return Inputs(as_numbers(frame, [] if self.sparse else self.numeric, self._floats), codes)
+
+    @cached_property
+    def _floats(self) -> bool:
+        return not any(column.type in ("boolean", "date") for column in self.inputs)
 
     def dense(self, numbers: Floats) -> Floats:
         return self.polynomial.expand(numbers) if self.polynomial else numbers
@@ -165,12 +164,15 @@ class Encoding:
         return self.expand(self.read(Part(frame.height, frame)))
 
 
-def as_numbers(frame: pl.DataFrame, columns: Sequence[str]) -> Floats:
-    """Numbers, booleans and dates as one array, with NaN where a value is missing."""
+def as_numbers(frame: pl.DataFrame, columns: Sequence[str], floats: bool = False) -> Floats:
+    """Numbers, booleans and dates as one array, with NaN where a value is missing.
+
+    `floats` promises numbers alone, since asking a wide frame for its types is slow.
+    """
     if not columns:
         return np.empty((frame.height, 0))
     chosen = frame if frame.columns == columns else frame[list(columns)]
-    if set(chosen.dtypes) != {pl.Float64()}:
+    if not floats and set(chosen.dtypes) != {pl.Float64()}:
         chosen = pl.DataFrame([_as_number(values) for values in chosen.get_columns()])
     return chosen.to_numpy()
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from api_schemas.datasets import Column
 from api_schemas.notices import Notice
@@ -38,8 +37,9 @@ def learn_encoding(
     for column, blank in zip(numeric, np.isnan(low).tolist(), strict=True):
         if blank and not table.sparse:
             left_out[column.name] = screening.empty(column)
-        elif column.name not in named and (notice := screening.screen_number(table, column, mask)):
-            left_out[column.name] = notice
+        elif column.integer and column.name not in named:
+            if notice := screening.screen_number(table, column, mask):
+                left_out[column.name] = notice
     used = np.array([column.name not in left_out for column in numeric], bool)
     numeric = [column for column in numeric if column.name not in left_out]
     _check_expansion(sum(column.type == "number" for column in numeric), choices, limits)
@@ -47,14 +47,14 @@ def learn_encoding(
     factors: list[Category] = []
     tallies = survey.count_values(table, [c.name for c in levelled], mask, limits.max_terms)
     for column, tally in zip(levelled, tallies, strict=True):
-        if tally["value"].null_count() == tally.height:
+        if tally.keys() == {None}:
             left_out[column.name] = screening.empty(column)
         elif column.name not in named and (notice := screening.screen_levels(column, tally)):
             left_out[column.name] = notice
         else:
             # With no intercept, the first category's levels stand in for it.
             reference = choices.reference_levels and (choices.intercept or bool(factors))
-            factors.append(Category(column.name, _levels(tally), reference))
+            factors.append(Category(column.name, survey.sorted_levels(tally), reference))
 
     inputs = [column for column in columns if column.name not in left_out]
     _check_left_out(inputs, left_out, named)
@@ -88,10 +88,6 @@ def _categorical(columns: list[Column], asked: set[str]) -> set[str]:
         for column in columns
         if column.type in ("category", "text") or (column.type == "number" and column.name in asked)
     }
-
-
-def _levels(tally: pl.DataFrame) -> list[str | float | None]:
-    return tally["value"].sort(nulls_last=True).to_list()
 
 
 def _polynomial(encoding: Encoding, table: Table, choices: Choices, mask: Mask) -> Polynomial:

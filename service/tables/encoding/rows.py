@@ -31,10 +31,10 @@ def design_rows(
         for first in range(0, count, step):
             size = min(step, count - first)
             share = None if factors is None else factors[done : done + size]
-            parts.append(partial(_block, part, keep, slice(first, first + size), share))
+            piece = slice(first, first + size)
+            parts.append(partial(_block, encoding, target, part, keep, piece, share))
             sizes.append(size)
             done += size
-    parts = [partial(load, encoding, target) for load in parts]
     if len(parts) == 1:  # Encoded once, however many passes the solver makes.
         parts = [partial(_same, parts[0]())]
     dense, sparse = encoding.dense_terms, encoding.sparse_terms
@@ -42,7 +42,7 @@ def design_rows(
 
 
 def _block(
-    part: Part, keep: Mask, piece: slice, factors: Floats | None, encoding: Encoding, target: Target
+    encoding: Encoding, target: Target, part: Part, keep: Mask, piece: slice, factors: Floats | None
 ) -> Block:
     inputs, frame = encoding.read(part), part.load(target.columns)
     if piece.stop - piece.start < part.rows:

@@ -1,10 +1,8 @@
 """Columns that would only let a model memorise its rows."""
 
-import numpy as np
-import polars as pl
-
 from api_schemas.datasets import Column
 from api_schemas.notices import Notice
+from service.tables.encoding.survey import Tally
 from service.tables.reading.names import named_like_identifier
 from service.tables.table import Table
 from solvers.arrays import Mask
@@ -14,8 +12,8 @@ _MEND = "It is left out; name it in `features` to use it."
 
 
 def screen_number(table: Table, column: Column, mask: Mask) -> Notice | None:
-    """A year or a dose can be unique too, so only the name, or the lack of one, can tell."""
-    if not column.integer or not (column.unnamed or named_like_identifier(column.name)):
+    """For whole numbers. A year or a dose can be unique too, so the name must agree."""
+    if not (column.unnamed or named_like_identifier(column.name)):
         return None
     values = table.column(column.name).filter(mask).drop_nulls()
     if len(values) < 2 or values.n_unique() < len(values):
@@ -24,19 +22,18 @@ def screen_number(table: Table, column: Column, mask: Mask) -> Notice | None:
     return Notice(code="identifier_column", column=column.name, message=message)
 
 
-def screen_levels(column: Column, tally: pl.DataFrame) -> Notice | None:
+def screen_levels(column: Column, tally: Tally) -> Notice | None:
     """The share of rows alone in their level estimates how often a new row's level is unseen.
 
     That is Good and Turing's rule. Where it passes a half, the column is no category, however
     few its values; where it does not, it is one, however many.
     """
-    values = tally["value"]
-    counts = tally["count"].to_numpy()[values.is_not_null().to_numpy()]
-    alone, rows = int(np.count_nonzero(counts == 1)), int(counts.sum())
-    all_differ = alone == rows > 1 and not values.null_count()
+    counts = [count for value, count in tally.items() if value is not None]
+    alone, rows = counts.count(1), sum(counts)
+    all_differ = alone == rows > 1 and None not in tally
     if not all_differ and (2 * alone <= rows or len(counts) <= _FEW_LEVELS):
         return None
-    prose = 2 * values.str.contains(" ", literal=True).sum() > len(counts)
+    prose = 2 * sum(" " in (value or "") for value in tally) > len(counts)
     message = (
         f'Column "{column.name}" looks like {"free text" if prose else "an identifier"}: in '
         f"{alone / rows:.0%} of its rows the value occurs nowhere else. {_MEND}"

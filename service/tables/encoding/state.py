@@ -49,7 +49,8 @@ def target_state(target: Target) -> State:
 
 def target_from(state: State) -> Target:
     levels = state["levels"] and Category(**state["levels"])
-    return Target(**state | {"fields": _COLUMNS.validate_json(state["fields"]), "levels": levels})
+    columns = _COLUMNS.validate_json(state["fields"])
+    return Target(columns, levels, state["transform"], state["offset"], state["weight"])
 
 
 def _plain(record: Any) -> State:

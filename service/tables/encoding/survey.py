@@ -1,18 +1,23 @@
 """What the training rows hold, found a part at a time."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from api_schemas.datasets import Column
+from service.tables.encoding.categories import FEW_ROWS
 from service.tables.encoding.encoding import as_numbers
 from service.tables.table import Part, Table
 from solvers.arrays import Floats, Mask
 from solvers.threads import on_threads
 
 SECONDS_A_DAY = 86_400
+Tally = dict[Any, int]
 
 
 def shares(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, Mask]]:
@@ -25,8 +30,27 @@ def shares(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, Mask]]:
         start += part.rows
 
 
-def count_values(table: Table, names: Sequence[str], mask: Mask, most: int) -> list[pl.DataFrame]:
-    """For each column, its `value`s and their `count`s. Counting stops past `most` values."""
+def count_values(table: Table, names: Sequence[str], mask: Mask, most: int) -> Iterator[Tally]:
+    """For each column, the rows that hold each value. Counting stops past `most` values."""
+    if table.rows > FEW_ROWS:
+        frames = _count_in_frames(table, names, mask, most)
+        return (dict(zip(f["value"].to_list(), f["count"].to_list(), strict=True)) for f in frames)
+    counters: list[Counter[Any]] = [Counter() for _ in names]
+    for part, _, keep in shares(table, mask) if names else ():
+        chosen = keep.tolist()
+        for counter, values in zip(counters, part.load(names).get_columns(), strict=True):
+            counter.update(compress(values.to_list(), chosen))
+    return iter(counters)
+
+
+def sorted_levels(tally: Tally) -> list[Any]:
+    """With None last."""
+    return [*sorted(tally.keys() - {None}), *tally.keys() & {None}]
+
+
+def _count_in_frames(
+    table: Table, names: Sequence[str], mask: Mask, most: int
+) -> list[pl.DataFrame]:
     tallies: list[list[pl.DataFrame]] = [[] for _ in names]
     for part, _, keep in shares(table, mask) if names else ():
         frame = part.load(names)

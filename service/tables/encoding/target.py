@@ -163,7 +163,7 @@ def _classes(table: Table, column: Column, mask: Mask) -> Category:
     if column.type == "date":
         detail = f'The target "{name}" holds dates. Read it with types="{name}:category".'
         raise Invalid("date_as_category", detail, name)
-    values = survey.count_values(table, [name], mask, MAX_CLASSES)[0]["value"].drop_nulls()
+    values = next(survey.count_values(table, [name], mask, MAX_CLASSES)).keys() - {None}
     if len(values) < 2:
         detail = f'The target "{name}" has one class in the training rows. Add rows of another.'
         raise Invalid("single_class", detail, name)
@@ -173,7 +173,7 @@ def _classes(table: Table, column: Column, mask: Mask) -> Category:
             "nearly one a row. Merge them, or use a type such as `ridge-cv` to predict a number."
         )
         raise Invalid("too_many_classes", detail, name)
-    return Category(name, values.sort().to_list())
+    return Category(name, sorted(values))
 
 
 def _refuse(faults: Mask, values: Floats, column: str, start: int, role: str, rule: str) -> None:
