@@ -29,7 +29,7 @@ class Certificate(BaseModel):
         description="The worst violation of the optimality conditions, over the largest "
         "gradient at zero."
     )
-    converged: bool = Field(description="False where `max_iter` stopped the solver short.")
+    converged: bool = Field(description="False where the solver stopped short, as at `max_iter`.")
 
 
 class RowCounts(BaseModel):

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 
 from api_schemas.options import Count, ModelName, NotNegative, Options, omitted_if_none, refusal
 
-Alpha = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Alpha = Annotated[float, Field(ge=1e-300, le=1e300)]
 
 
 class PathQuery(Options):

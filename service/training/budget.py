@@ -7,10 +7,12 @@ from solvers.recipe import Folds, Recipe, Validation
 from solvers.rows import Rows
 
 
-def check_budget(rows: Rows, recipe: Recipe, validation: Validation, limits: Limits) -> None:
+def check_budget(rows: Rows, recipe: Recipe, validation: Validation | int, limits: Limits) -> None:
+    """A number stands for that many folds."""
+    folds = validation.count if isinstance(validation, Folds) else 1
+    folds = validation if isinstance(validation, int) else folds
     alphas = recipe.alphas if isinstance(recipe.alphas, int) else len(recipe.alphas)
     points = 1 if recipe.method == "ols" else alphas
-    folds = validation.count if isinstance(validation, Folds) else 1
     check_fits(folds * points * len(recipe.l1_ratios) * len(recipe.relax) * rows.outputs, limits)
 
     held = points * rows.terms * rows.outputs

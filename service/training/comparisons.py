@@ -17,7 +17,7 @@ from service.serving.scoring import score_table
 from service.tables.table import Table
 from service.training.budget import check_fits
 from service.training.fitted import finite, solve
-from service.training.folds import make_folds, training_rows, validation_rows
+from service.training.folds import make_folds, most_folds, training_rows, validation_rows
 from service.training.problem import Problem, pose
 from service.training.selection import require_role
 from solvers.arrays import Floats
@@ -90,6 +90,11 @@ def _respecting(spec: AnySpec, shared: CrossValidation) -> AnySpec:
 def _error(whole: Problem, spec: AnySpec, folds: Folds, fold: int, limits: Limits) -> float:
     rows = whole.selection.train
     selection = replace(whole.selection, train=training_rows(rows, folds, fold))
+    cv: CrossValidation | None = getattr(spec, "cv", None)
+    if cv and isinstance(cv.folds, int):
+        # Five groups in five folds leave each fold only four to tune on.
+        fewer = max(2, min(cv.folds, most_folds(whole.table, selection.train, cv)))
+        spec = spec.model_copy(update={"cv": cv.model_copy(update={"folds": fewer})})
     predictor = solve(pose(whole.table, spec, limits, selection), limits).predictor
     metrics = score_table(predictor, whole.table, validation_rows(rows, folds, fold))
     if isinstance(metrics, ClassifierMetrics) and metrics.accuracy is not None:

@@ -13,6 +13,7 @@ from service.serving.predictor import Predictor
 from service.tables.table import Table
 from service.training.budget import check_budget
 from service.training.problem import Problem
+from service.training.remembering import remembering
 from service.training.selection import select_rows
 from solvers.fitting import fit
 from solvers.recipe import Progress
@@ -37,23 +38,30 @@ class Fitted:
         )
 
     def to_state(self) -> State:
-        path, curve = self.fit.path, self.fit.curve
-        small = path is not None and path.coefficients.size <= _STORED_PATH_VALUES
+        fit = self.fit
         plain = {
-            "summary": vars(self.fit.summary) | {"correlations": None},
-            "path": vars(path) if small else None,
-            "curve": curve and vars(curve),
+            "summary": vars(fit.summary) | {"correlations": None},
+            "path": fit.path and vars(fit.path),
+            "curve": fit.curve and vars(fit.curve),
         }
-        return {"predictor": self.predictor.to_state(), "fit": vars(self.fit) | plain}
+        return {"predictor": self.predictor.to_state(), "fit": vars(fit) | plain}
 
 
-def solve(problem: Problem, limits: Limits, progress: Progress | None = None) -> Fitted:
-    check_budget(problem.rows, problem.recipe, problem.validation, limits)
+def solve(
+    problem: Problem,
+    limits: Limits,
+    progress: Progress | None = None,
+    path_limit: float = _STORED_PATH_VALUES,
+) -> Fitted:
+    # Very many folds are slow even to make, so a count in the spec is checked before they are.
+    asked = getattr(getattr(problem.spec, "cv", None), "folds", None)
+    folds = asked if isinstance(asked, int) and asked <= problem.rows.count else problem.validation
+    check_budget(problem.rows, problem.recipe, folds, limits)
     with problem.solving():
-        found = fit(problem.rows, problem.recipe, problem.validation, progress)
-    if problem.encoding.centred and found.rank != problem.rows.terms:
+        found = fit(problem.rows, problem.recipe, problem.validation, progress, path_limit)
+    if problem.encoding.centred and found.rank not in (None, problem.rows.terms):
         # Among many solutions the basis decides which has the least norm.
-        return solve(problem.uncentred(), limits, progress)
+        return solve(problem.uncentred(), limits, progress, path_limit)
     require_finite(found.coefficients, found.intercepts)
     return Fitted(problem, found)
 
@@ -62,7 +70,8 @@ def recall(table: Table, description: dict[str, Any], state: State) -> Fitted:
     """A stored model on its dataset. No rows are encoded until something asks for them."""
     spec = SpecDocument.model_validate(description["spec"]).root
     predictor, stored = Predictor.from_state(state["predictor"]), state["fit"]
-    problem = Problem(table, spec, select_rows(table, spec), predictor.encoding, predictor.target)
+    encoding = remembering(predictor.encoding, table)
+    problem = Problem(table, spec, select_rows(table, spec), encoding, predictor.target)
     records = {
         "summary": Summary(**stored["summary"]),
         "path": stored["path"] and Path(**stored["path"]),
@@ -73,7 +82,7 @@ def recall(table: Table, description: dict[str, Any], state: State) -> Fitted:
 
 def walked_path(fitted: Fitted, limits: Limits) -> Path:
     """The path along which a tuned or stepwise fit chose, refitted if it was too long to store."""
-    path = fitted.fit.path or solve(fitted.problem, limits).fit.path
+    path = fitted.fit.path or solve(fitted.problem, limits, path_limit=np.inf).fit.path
     assert path is not None
     return path
 

@@ -43,6 +43,15 @@ def make_folds(table: Table, rows: Mask, cv: CrossValidation, classes: Indices |
     return Folds(splitting.plain_folds(units, count, seed), count)
 
 
+def most_folds(table: Table, rows: Mask, cv: CrossValidation) -> int:
+    """How many folds the chosen rows have the groups, times or number for."""
+    if cv.time is not None:
+        return _times(table, cv.time, rows).n_unique() - 1
+    if cv.group is not None:
+        return complete_column(table, cv.group, rows, "group").n_unique()
+    return int(np.count_nonzero(rows))
+
+
 def training_rows(rows: Mask, folds: Folds, fold: int) -> Mask:
     """Of the whole table, where `folds` labels `rows`."""
     return narrowed(rows, np.isin(folds.labels, folds.training(fold)))

@@ -20,6 +20,7 @@ from service.tables.table import Table
 from service.training.class_weights import class_factors
 from service.training.folds import make_folds, training_rows
 from service.training.recipes import make_recipe
+from service.training.remembering import remembering
 from service.training.selection import Selection, roles, select_rows
 from solvers.arrays import Floats, Indices
 from solvers.errors import Unsolvable
@@ -136,7 +137,7 @@ def pose(table: Table, spec: AnySpec, limits: Limits, rows: Selection | None = N
         weight=spec.weight,
     )
     encoding, notices = learn_encoding(table, _choices(spec), selection.train, limits)
-    return Problem(table, spec, selection, encoding, target, notices)
+    return Problem(table, spec, selection, remembering(encoding, table), target, notices)
 
 
 def is_plain_ols(spec: AnySpec) -> bool:

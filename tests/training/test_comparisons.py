@@ -5,7 +5,7 @@ from sklearn import model_selection as sk
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier, RidgeCV
 
-from tests.training.support import arrays, made_up, succeeded, upload
+from tests.training.support import arrays, made_up, succeeded, train, upload
 
 FRAME = made_up().with_columns(y=(pl.col("y") / 4).exp())
 X, Y = arrays(FRAME)
@@ -43,7 +43,7 @@ def test_specs_are_ranked_on_the_same_folds_in_the_targets_units(client):
 
 
 def test_one_specs_groups_split_all_and_are_a_feature_of_none(client):
-    groups = np.arange(80) % 9
+    groups = np.arange(80) % 5
     specs = [{"type": "ols"}, {"type": "lasso-cv", "cv": {"group": "site"}}, {"type": "ridge-cv"}]
     found = succeeded(compare(client, FRAME.with_columns(site=groups), specs))
     ols, _, ridge = sorted(found["models"], key=lambda entry: entry["index"])
@@ -59,6 +59,12 @@ def test_classifiers_are_ranked_by_their_misses_on_stratified_folds(client):
     hits = sk.cross_val_score(RidgeClassifier(), X, labels, cv=sk.StratifiedKFold(4, **SHUFFLED))
     assert (found["metric"], found["models"][0]["index"]) == ("error_rate", 1)
     assert found["models"][0]["fold_errors"] == pytest.approx(1 - hits)
+
+
+def test_a_model_can_stand_for_its_dataset(client):
+    model = train(client, FRAME, type="ols")
+    body = {"model": model["id"], "specs": [model["spec"], {"type": "ridge", "target": "y"}]}
+    assert succeeded(client.post("/comparisons", json=body))["dataset"] == model["dataset"]
 
 
 @pytest.mark.parametrize(

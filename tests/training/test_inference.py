@@ -129,9 +129,7 @@ def test_a_classifiers_probabilities_are_calibrated_on_new_rows(client):
     frame = made_up(6000).with_columns(y=pl.col("y") > 5)
     model, new = train(client, frame.head(2000), type="ridge-classifier"), frame.tail(4000)
     answer = predict(client, model, new)["probabilities"]
-    chances = np.array([list(row.values()) if isinstance(row, dict) else row for row in answer])[
-        :, 1
-    ]
+    chances = np.array(answer)[:, 1]
     for low, high in [(0, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 1)]:
         band = (low <= chances) & (chances <= high)
         assert new["y"].to_numpy()[band].mean() == pytest.approx(chances[band].mean(), abs=0.05)

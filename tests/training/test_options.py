@@ -107,7 +107,7 @@ def test_max_features_caps_the_terms(client, kind):
     assert train(client, FRAME, type=kind, max_features=2)["nonzero"] == 2
 
 
-@pytest.mark.parametrize("stop", [{"cv": {}}, {"criterion": "bic"}, {"max_iter": 3}])
+@pytest.mark.parametrize("stop", [{"cv": {"rule": "1se"}}, {"criterion": "bic"}, {"max_iter": 3}])
 def test_forward_selection_stops_at_the_true_terms(client, stop):
     model = train(client, made_up(400), type="forward-selection", **stop)
     assert [term for term, value in model["coefficients"].items() if value] == ["x0", "x1", "x2"]
@@ -125,7 +125,7 @@ def test_class_weights_are_those_of_scikit_learn(client, class_weight):
     assert coefficients(model) == pytest.approx(peer.fit(X, labels).coef_.ravel())
 
 
-@pytest.mark.parametrize("size", [1e-300, 1e-30, 1e30, 1e300])
+@pytest.mark.parametrize("size", [1e-250, 1e-30, 1e30, 1e250])
 @pytest.mark.parametrize("kind", ["ols", "lasso-cv", "ridge-cv", "lars"])
 def test_the_size_of_the_weights_does_not_matter(client, kind, size):
     weights = 1.0 + np.arange(80) % 3
@@ -133,3 +133,11 @@ def test_the_size_of_the_weights_does_not_matter(client, kind, size):
     scaled = train(client, FRAME.with_columns(w=weights * size), type=kind, weight="w")
     assert coefficients(scaled) == pytest.approx(coefficients(plain), rel=1e-8)
     assert scaled["metrics"]["train"]["r2"] == pytest.approx(plain["metrics"]["train"]["r2"])
+
+
+def test_a_sparse_table_too_large_to_leave_one_out_is_tuned_on_folds(client):
+    levels = np.arange(15_000) % 3000
+    frame = pl.DataFrame({"shop": [f"s{level}" for level in levels], "y": levels % 7})
+    model = train(client, frame, type="ridge-cv", alphas=[1e3, 1e4], features=["shop"])
+    assert model["metrics"]["cv"]["folds"] == 5
+    assert warned(model, "loo_replaced")

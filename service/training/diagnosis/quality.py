@@ -17,9 +17,12 @@ _WIDE_GAP, _WIDE_RATIO = 0.1, 1.5
 def solver_faults(fitted: Fitted) -> Iterator[Notice]:
     fit = fitted.fit
     if not fit.converged:
+        mend = "Raise `max_iter`, or remove it"
+        if fitted.problem.recipe.max_iter is None:
+            mend = "The terms are nearly dependent: centre large values, or exclude some"
         message = (
             f"The solver stopped short of the optimum, at a KKT residual of "
-            f"{fit.kkt_residual:.1e}. Raise `max_iter`, or remove it."
+            f"{fit.kkt_residual:.1e}. {mend}."
         )
         yield Notice(code="not_converged", message=message)
     if fit.on_edge:
@@ -69,8 +72,8 @@ def _errors(
     train = _unexplained(fitted, metrics.train)
     if metrics.holdout is not None:
         checks.append(("On the holdout", train, _unexplained(fitted, metrics.holdout)))
-    if metrics.cv and metrics.cv.mse is not None and fit.path and fit.selected is not None:
-        errors = np.array([fit.path.errors[fit.selected], metrics.cv.mse]) / variance
+    if metrics.cv and metrics.cv.mse is not None:
+        errors = np.array([fit.error, metrics.cv.mse]) / variance
         checks.append(("In cross-validation", errors[0], errors[1]))
     if not checks:
         # As in adjusted R², so that fitting noise earns nothing.

@@ -1,0 +1,25 @@
+"""Reading a small table once, however many passes training makes over it."""
+
+from dataclasses import dataclass, field, fields
+
+from service.tables.encoding.encoding import Encoding, Inputs
+from service.tables.table import Part, Table
+
+# Below this, the cost of a pass is mostly a column's overhead, and the arrays are 64 MB at most.
+_MOST_CELLS = 2**23
+
+
+@dataclass(frozen=True, eq=False)
+class _Remembering(Encoding):
+    seen: dict[Part, Inputs] = field(default_factory=dict)
+
+    def read(self, part: Part) -> Inputs:
+        if part not in self.seen:
+            self.seen[part] = super().read(part)
+        return self.seen[part]
+
+
+def remembering(encoding: Encoding, table: Table) -> Encoding:
+    if table.rows * len(encoding.inputs) > _MOST_CELLS:
+        return encoding
+    return _Remembering(**{each.name: getattr(encoding, each.name) for each in fields(encoding)})

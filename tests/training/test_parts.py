@@ -1,0 +1,72 @@
+"""Training reads a table a part at a time, and how it is cut does not matter."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from api_schemas.datasets import ReadOptions
+from api_schemas.specs import SpecDocument
+from service.limits import Limits
+from service.tables.reading.read import read_table
+from service.tables.table import Part
+from service.training.problem import pose
+from service.training.train import train
+from tests.training.support import made_up
+
+LIMITS = Limits()
+
+
+@pytest.fixture(scope="module")
+def whole():
+    place = np.arange(300)
+    frame = made_up(300).with_columns(
+        x3=pl.col("x3") + 1.7e9,
+        x1=pl.when(pl.Series(place % 11 > 0)).then("x1"),
+        y=pl.when(pl.Series((place < 40) | (place >= 70))).then("y"),
+        shade=pl.Series(np.array(list("abcde"))[place // 60]),
+        site=place % 13,
+        w=place % 4,
+    )
+    return read_table(frame.write_csv().encode(), ReadOptions(), LIMITS)
+
+
+@pytest.fixture(scope="module")
+def cut(whole):
+    """Into unequal files, one of which has no row with a target."""
+    pieces = [whole.parts[0].load()[a:b] for a, b in [(0, 1), (1, 45), (45, 60), (60, 300)]]
+    return replace(whole, parts=tuple(Part(len(p), Part(len(p), p).to_ipc()) for p in pieces))
+
+
+def spec_of(fields):
+    return SpecDocument.model_validate({"target": "y", "weight": "w", "holdout": {}} | fields).root
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"type": "ols"},
+        {"type": "ridge-cv"},
+        {"type": "lasso-cv", "cv": {"group": "site"}},
+        {"type": "lars", "cv": {"time": "site"}},
+        {"type": "elastic-net-cv", "features": ["x0", "x1"], "polynomial": {}},
+        {"type": "ridge-classifier-cv", "target": "shade", "class_weight": "balanced"},
+    ],
+    ids=lambda fields: fields["type"],
+)
+def test_a_table_in_parts_gives_the_model_of_the_whole(whole, cut, fields):
+    a, b = (train(table, spec_of(fields), LIMITS) for table in (whole, cut))
+    coefficients = a.state["predictor"]["coefficients"]
+    assert b.state["predictor"]["coefficients"] == pytest.approx(coefficients, rel=1e-9)
+    errors = [model.description.metrics.holdout.mse for model in (a, b)]
+    assert errors[0] == pytest.approx(errors[1], rel=1e-9)
+    assert a.description.rows == b.description.rows
+
+
+def test_the_rows_can_be_loaded_in_another_process(cut):
+    rows = pose(cut, spec_of({"type": "lasso-cv"}), LIMITS).rows
+    shipped = replace(rows, parts=pickle.loads(pickle.dumps(rows.parts)))
+    assert len(rows.parts) > 1
+    np.testing.assert_array_equal(shipped.load().dense, rows.load().dense)
