@@ -81,16 +81,14 @@ class Artefacts:
                 raise _damaged(artefact, "is missing") from None
         return path
 
-    def copy_to(self, target: "Artefacts", key: str) -> bool:
-        """False if there is no such file."""
+    def copy_to(self, target: "Artefacts", key: str, scratch: Path) -> bool:
+        """False if there is no such file. The copy shares no bytes on disk with the original."""
         with explained(_PLACE):
             try:
-                download = self._store.get(key)
+                self._download(key, copy := scratch / "copy")
             except FileNotFoundError:
                 return False
-            target._store.put(key, (chunk for chunk in download))  # else it is taken for async
-            if target.root:
-                _sync(target.root / key)
+        target.put(key, copy)
         target.seal(key.partition("/")[0])
         return True
 

@@ -1,5 +1,6 @@
 """Backup and restore: one consistent copy from a store of either kind to an empty one."""
 
+import tempfile
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -22,7 +23,7 @@ def back_up(settings: Settings, folder: Path) -> list[str]:
     """Copy a service's storage, running or not, to a new data folder. Gives any keys missing."""
     if not settings.database_url:
         _require_catalogue(settings.data_dir)
-    return _copy(Store(settings), _embedded(settings, folder))
+    return _copy(Store(settings), _embedded(settings, folder), folder)
 
 
 def restore(settings: Settings, folder: Path) -> list[str]:
@@ -30,7 +31,7 @@ def restore(settings: Settings, folder: Path) -> list[str]:
     _require_catalogue(folder)
     source = _embedded(settings, folder)
     source.database.migrate()
-    return _copy(source, Store(settings))
+    return _copy(source, Store(settings), settings.data_dir)
 
 
 def _embedded(settings: Settings, folder: Path) -> Store:
@@ -45,24 +46,27 @@ def _require_catalogue(folder: Path) -> None:
         )
 
 
-def _copy(source: Store, target: Store) -> list[str]:
+def _copy(source: Store, target: Store, target_dir: Path) -> list[str]:
     try:
         target.database.migrate()
         target.database.ask(_require_empty)
-        return _copy_snapshot(source, target)
+        with tempfile.TemporaryDirectory(dir=target_dir) as scratch:
+            return _copy_snapshot(source, target, Path(scratch))
     finally:
         for store in (source, target):
             store.database.engine.dispose()
 
 
-def _copy_snapshot(source: Store, target: Store) -> list[str]:
+def _copy_snapshot(source: Store, target: Store, scratch: Path) -> list[str]:
     """Files first and rows last, so that a copy that breaks off shows nothing."""
     copied: set[str] = set()
     while True:
         with source.database.snapshot() as snapshot:
             held = _held(snapshot)
             copied |= {
-                key for key in held - copied if source.artefacts.copy_to(target.artefacts, key)
+                key
+                for key in held - copied
+                if source.artefacts.copy_to(target.artefacts, key, scratch)
             }
             if held - copied - source.database.ask(_held):
                 continue  # one was deleted under us, so catch up from a later moment

@@ -1,0 +1,191 @@
+"""Copying in the files that a URI names. Nothing here writes to their source."""
+
+import errno
+import hashlib
+import logging
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import obstore.exceptions
+
+from api_schemas.notices import Notice
+from service.errors import Conflict, Invalid, TooLarge
+from service.limits import Limits
+from service.storage.artefacts import digest, remote_store
+from service.storage.failures import explained
+from service.storage.locations import Location, Roots, parse
+from service.tables.encoding.choices import listed
+
+log = logging.getLogger(__name__)
+
+_SUFFIXES = (".parquet", ".parq", ".pq", ".csv", ".tsv")
+_CHUNK_BYTES = 2**22
+_MOST_FILES = 100_000
+_DENIED = (
+    PermissionError,
+    obstore.exceptions.PermissionDeniedError,
+    obstore.exceptions.UnauthenticatedError,
+)
+
+Sizes = dict[tuple[str, ...], int]  # by the names below the URI; none where it is itself a file
+
+
+@dataclass(frozen=True)
+class Copy:
+    files: list[Path]
+    sha256: str  # of the file, or of the files' hashes in order
+    notices: list[Notice]
+
+
+def copy_in(uri: str, roots: Roots, scratch: Path, limits: Limits) -> Copy:
+    named = parse(uri)
+    location = roots.admit(named)
+    origin = _Bucket(location) if location.bucket else _Disk(location, roots)
+    with _explained():
+        sizes, others = _parts_among(origin.files())
+        if sum(sizes.values()) > limits.max_upload_bytes:
+            detail = (
+                f"`uri` holds more than {limits.max_upload_bytes:,} bytes. Name fewer files, or "
+                "have RIATA_MAX_UPLOAD_BYTES raised."
+            )
+            raise TooLarge("table_too_large", detail)
+        files, hashes = [], []
+        for number, names in enumerate(sorted(sizes)):
+            # Under its own name, which messages about its content then quote.
+            name = (named.names + names)[-1][-60:]
+            files.append(scratch / "sources" / str(number) / name)
+            hashes.append(_save(origin.chunks(names), files[-1], sizes[names]))
+    sha256 = hashes[0] if len(hashes) == 1 else digest("".join(hashes).encode())
+    return Copy(files, sha256, list(_notices(sizes, others)))
+
+
+class _Disk:
+    def __init__(self, location: Location, roots: Roots) -> None:
+        self._location, self._roots = location, roots
+
+    def files(self, below: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], int]]:
+        real = self._real(below)
+        status = real.path.stat()
+        if not stat.S_ISDIR(status.st_mode):
+            yield below, status.st_size
+        elif any(real.holds(self._real(below[:depth])) for depth in range(len(below))):
+            raise Invalid("invalid_uri", f'The link "{"/".join(below)}" makes a loop. Remove it.')
+        else:
+            for name in filter(_is_visible, os.listdir(real.path)):
+                yield from self.files((*below, name))
+
+    def chunks(self, below: tuple[str, ...]) -> Iterator[bytes]:
+        with open(_open_without_links(self._real(below)), "rb") as file:
+            before = os.fstat(file.fileno())
+            if not stat.S_ISREG(before.st_mode):
+                raise Invalid("invalid_uri", "`uri` names a pipe or a device. Name a plain file.")
+            yield from iter(partial(file.read, _CHUNK_BYTES), b"")
+            if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns:
+                raise _changed()
+
+    def _real(self, below: tuple[str, ...]) -> Location:
+        return self._roots.admit(Location(None, self._location.names + below))
+
+
+class _Bucket:
+    def __init__(self, location: Location) -> None:
+        self._location, self._store = location, remote_store(f"s3://{location.bucket}")
+
+    def files(self) -> Iterator[tuple[tuple[str, ...], int]]:
+        found = False
+        for batch in self._store.list(self._location.key or None):
+            for entry in batch:
+                below = tuple(entry["path"].split("/"))[len(self._location.names) :]
+                if below and entry["size"] and all(map(_is_visible, below)):
+                    found = True
+                    yield below, entry["size"]
+        if not found and self._location.names:
+            yield (), self._store.head(self._location.key)["size"]
+
+    def chunks(self, below: tuple[str, ...]) -> Iterator[bytes]:
+        yield from self._store.get("/".join(self._location.names + below)).stream(_CHUNK_BYTES)
+
+
+def _is_visible(name: str) -> bool:
+    """Writers of Parquet folders name their markers and unfinished files this way."""
+    return not name.startswith((".", "_"))
+
+
+def _open_without_links(real: Location) -> int:
+    """A name at a time, so that a link put in since the check cannot lead elsewhere."""
+    through = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+    folder = os.open("/", through)
+    try:
+        for name in real.names[:-1]:
+            inner = os.open(name, through, dir_fd=folder)
+            os.close(folder)
+            folder = inner
+        return os.open(real.names[-1], os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    finally:
+        os.close(folder)
+
+
+def _parts_among(files: Iterator[tuple[tuple[str, ...], int]]) -> tuple[Sizes, list[str]]:
+    sizes, others = {}, []
+    for count, (names, size) in enumerate(files, 1):
+        if count > _MOST_FILES:
+            detail = f"The folder holds over {_MOST_FILES:,} files. Name one of its subfolders."
+            raise TooLarge("too_many_files", detail)
+        if names and not names[-1].lower().removesuffix(".gz").endswith(_SUFFIXES):
+            others.append("/".join(names))
+        elif size or not names:
+            sizes[names] = size
+    if not sizes:
+        detail = f"The folder holds no file named {listed(_SUFFIXES)}. Check `uri`, or name a file."
+        raise Invalid("no_rows", detail)
+    return sizes, sorted(others)
+
+
+def _notices(sizes: Sizes, others: list[str]) -> Iterator[Notice]:
+    if others:
+        message = f"Passed over {listed(others)}, not named as Parquet or CSV."
+        yield Notice(code="files_passed_over", message=message)
+    folders = {name for names in sizes for name in names[:-1]}
+    if keys := sorted({name.partition("=")[0] for name in folders if "=" in name}):
+        message = f"The folders' names give {listed(keys)}, but only the files' columns are read."
+        yield Notice(code="partition_columns_ignored", message=message)
+
+
+def _save(chunks: Iterator[bytes], path: Path, size: int) -> str:
+    path.parent.mkdir(parents=True)
+    sha256 = hashlib.sha256()
+    with path.open("wb") as file:
+        for chunk in chunks:
+            sha256.update(chunk)
+            if (size := size - file.write(chunk)) < 0:
+                break
+    if size:
+        raise _changed()
+    return sha256.hexdigest()
+
+
+def _changed() -> Conflict:
+    return Conflict("source_changed", "A file changed while it was read. Ask once it is complete.")
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    with explained("source"):
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError):
+            detail = "`uri` names, or holds a link to, something that is not there. Check it."
+            raise Invalid("source_not_found", detail) from None
+        except _DENIED as error:
+            log.warning("A source cannot be read: %s", error)
+            detail = "The service has no right to read `uri`. Grant it, or upload the file."
+            raise Invalid("source_unreadable", detail) from None
+        except OSError as error:
+            if error.errno not in (errno.ELOOP, errno.ENAMETOOLONG, errno.ENXIO):
+                raise
+            raise Invalid("invalid_uri", f"`uri` cannot be opened: {error.strerror}.") from None
