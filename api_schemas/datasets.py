@@ -15,34 +15,40 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 class ReadOptions(BaseModel, frozen=True):
     """Overrides of what would be guessed. A dataset's `read` reports in the same words."""
 
-    format: Format | None = Field(None, description="`csv` stands for all delimited text.")
+    format: Format | None = Field(default=None, description="`csv` stands for all delimited text.")
     delimiter: str | None = Field(
-        None, pattern=r"^([\t -!#-/:-@\[-`{-~]|\\t|tab|whitespace)$",
+        default=None,
+        pattern=r"^([\t -!#-/:-@\[-`{-~]|\\t|tab|whitespace)$",
         description="One punctuation mark, `tab`, or `whitespace` for runs of spaces and tabs.",
-    )  # fmt: skip
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    header: bool | None = Field(None, description="Whether a row names the columns.")
-    skip_rows: int | None = Field(None, ge=0, le=10**9, description="Lines above the table.")
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
+    header: bool | None = Field(default=None, description="Whether a row names the columns.")
+    skip_rows: int | None = Field(
+        default=None, ge=0, le=10**9, description="Lines above the table."
+    )
     skip_footer: int | None = Field(
-        None, ge=0, le=1000, description="Rows of totals or notes below the table."
+        default=None, ge=0, le=1000, description="Rows of totals or notes below the table."
     )
-    encoding: str | None = Field(None, max_length=40, description="Such as `cp1252`.")
-    sheet: str | None = Field(None, description="A workbook's sheet, by name.")
+    encoding: str | None = Field(default=None, max_length=40, description="Such as `cp1252`.")
+    sheet: str | None = Field(default=None, description="A workbook's sheet, by name.")
     na_values: list[str] | None = Field(
-        None, description="Words or numbers that mean a missing value, in every column."
+        default=None, description="Words or numbers that mean a missing value, in every column."
     )
-    date_order: DateOrder | None = Field(None, description="How to read a date like 01/02/2024.")
+    date_order: DateOrder | None = Field(
+        default=None, description="How to read a date like 01/02/2024."
+    )
     short_rows: Literal["refuse", "fill", "drop"] | None = Field(
-        None, description="What to do with a row that has too few cells. By default, `refuse`."
+        default=None,
+        description="What to do with a row that has too few cells. By default, `refuse`.",
     )
     empty_rows: Literal["drop", "keep"] | None = Field(
-        None, description="Whether a row of empty cells is data."
+        default=None, description="Whether a row of empty cells is data."
     )
     duplicate_names: Literal["refuse", "first", "rename"] | None = Field(
-        None, description="What to do with columns that share a name. By default, `refuse`."
+        default=None, description="What to do with columns that share a name. By default, `refuse`."
     )
     types: list[str] | None = Field(
-        None, description="Column types, each as `column:type`, such as `zip:category`."
+        default=None, description="Column types, each as `column:type`, such as `zip:category`."
     )
 
 
@@ -51,28 +57,38 @@ class Flaw(BaseModel, frozen=True):
 
     code: str
     message: str
-    row: int | None = Field(None, description="The first data row at fault, counted from 1.")
+    row: int | None = Field(
+        default=None, description="The first data row at fault, counted from 1."
+    )
 
 
 class Column(BaseModel, frozen=True):
     name: str
     type: ColumnType
     missing: int = 0
-    unnamed: bool = Field(False, description="The file gave it no name, though others have one.")
-    min: float | None = Field(None, description="Of numbers; of dates, in seconds since 1970.")
+    unnamed: bool = Field(
+        default=False, description="The file gave it no name, though others have one."
+    )
+    min: float | None = Field(
+        default=None, description="Of numbers; of dates, in seconds since 1970."
+    )
     max: float | None = None
     mean: float | None = None
-    integer: bool | None = Field(None, description="Every number is whole.")
-    unit: str | None = Field(None, description="What stood beside each number, such as `$`.")
-    distinct: int | None = Field(
-        None, description="Of categories, booleans and text. A lower bound past 200,000."
+    integer: bool | None = Field(default=None, description="Every number is whole.")
+    unit: str | None = Field(
+        default=None, description="What stood beside each number, such as `$`."
     )
-    top: dict[str, int] | None = Field(None, description="The commonest values, with counts.")
+    distinct: int | None = Field(
+        default=None, description="Of categories, booleans and text. A lower bound past 200,000."
+    )
+    top: dict[str, int] | None = Field(
+        default=None, description="The commonest values, with counts."
+    )
     labels: list[bool | str] | None = Field(
-        None, description="How the data spells false and true, in that order."
+        default=None, description="How the data spells false and true, in that order."
     )
     date_order: DateOrder | None = None
-    na_values: list[str] | None = Field(None, description="What was read as missing here.")
+    na_values: list[str] | None = Field(default=None, description="What was read as missing here.")
     flaw: Flaw | None = None
 
 

@@ -82,7 +82,8 @@ class _Pass:
                 kept = (j for j in range(len(fields)) if j not in known.left_out)
                 store.add(pl.DataFrame([columns[j].alias(fields[j].name) for j in kept]))
         self.levels.settle()
-        self._plan()
+        if not self.plans:
+            self._plan()
 
     def _plan(self) -> None:
         plans = make_plans(self.fields, self.raw, self.request.options)
@@ -110,21 +111,24 @@ class _Pass:
         if learning:
             self._plan()
         columns = convert(written, self.plans, self.profiles, first_row)
+        misjudged = False
         for j in texts:
             if self.plans[j].type == "boolean" and self.profiles[j].strays.count:
-                self.fields[j].evidence.not_boolean = True
+                self.fields[j].evidence.not_boolean = misjudged = True
         if words := [j for j, plan in enumerate(self.plans) if plan.type == "category"]:
             cells = stack([columns[j] for j in words])
             self.levels.add(cells, words)
             self.subtotals.add(labelled_totals(cells, batch.rows) + first_row)
         self.tail.add(written, columns)
+        if misjudged:
+            self._plan()
         return columns
 
     def needs_text(self) -> set[int]:
         """Positions that were parsed as floats, though their spelling turns out to matter."""
         if self.raw.read["format"] != "csv":
             return set()
-        commas = "." not in self.raw.marks and any(plan.decimal == "," for plan in self.plans)
+        commas = not self.raw.marks and any(plan.decimal == "," for plan in self.plans)
         return {
             j
             for j in self.typed
@@ -199,7 +203,7 @@ def _table(done: _Pass, known: _Settled, store: PartStore, notices: list[Notice]
         notices.append(Notice(code="empty_rows", message=message))
     read = dict(raw.read)
     if raw.laid_out:
-        commas = any(plan.decimal == "," for plan in done.plans)
+        commas = raw.marks == {","} or any(plan.decimal == "," for plan in done.plans)
         read |= {"decimal": "," if commas else ".", "skip_footer": footer.rows}
     orders = {column.date_order for column in columns} - {None}
     read["date_order"] = orders.pop() if len(orders) == 1 else None
@@ -207,7 +211,7 @@ def _table(done: _Pass, known: _Settled, store: PartStore, notices: list[Notice]
     markers = (
         f.evidence.markers for f, c in zip(fields, columns, strict=True) if c.type == "number"
     )
-    everywhere = set().union(*markers)
+    everywhere = raw.markers.union(*markers)
     for missing in set(spread):
         everywhere &= missing
     read["na_values"] = sorted(everywhere.union(request.options.na_values or ()))

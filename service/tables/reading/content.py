@@ -16,7 +16,7 @@ from service.errors import Invalid, TooLarge
 from service.limits import Limits
 from service.tables.reading.raw import too_large
 
-HEAD_BYTES = 2**18
+HEAD_BYTES, HEAD_LINES = 2**18, 60
 LONGEST_LINE = 2**26
 
 _BINARY_FORMATS = {
@@ -61,7 +61,7 @@ class Content:
             stream = gzip.GzipFile(fileobj=stored) if self.gzipped else stored
             room = self.limits.max_decompressed_bytes
             try:
-                while block := stream.read(size if self.gzipped else min(size, self.size)):
+                while block := stream.read(size if self.gzipped else self._reach(stored, size)):
                     room -= len(block)
                     if self.gzipped and room < 0:
                         raise too_large("bytes unpacked", "max_decompressed_bytes", self.limits)
@@ -69,6 +69,16 @@ class Content:
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 detail = f"The gzip file is damaged or cut short ({error}). Send it again."
                 raise Invalid("damaged_file", detail) from error
+
+    def _reach(self, stream: IO[bytes], size: int) -> int:
+        """About `size`, up to a line end if one is near, which spares copying the block later."""
+        start = stream.tell()
+        if size <= HEAD_BYTES or start + size >= self.size:
+            return min(size, self.size)
+        stream.seek(start + size)
+        size += len(stream.readline(size))
+        stream.seek(start)
+        return size
 
     def binary_format(self) -> str | None:
         start = next(self.blocks(512), b"")
@@ -122,19 +132,21 @@ class Content:
             if b"\r" in run:
                 run = run.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             start = 0
+            if skip > 1000 and skip >= (count := run.count(b"\n")):
+                start, skip = len(run), skip - count
             while skip and start < len(run):
                 start, skip = run.index(b"\n", start) + 1, skip - 1
             if start < len(run):
                 yield run[start:]
 
     def head(self, skip: int = 0) -> list[str]:
-        """The first lines: up to a hundred, or just a few if they are long."""
+        """The first lines: just a few of them if they are long."""
         found: list[bytes] = []
         for run in self.lines(HEAD_BYTES, skip):
-            found += run.split(b"\n", 100)[:-1]
+            found += run.split(b"\n", HEAD_LINES)[:-1]
             if len(found) >= 5:
                 break
-        return [line.decode() + "\n" for line in found[:100]]
+        return [line.decode() + "\n" for line in found[:HEAD_LINES]]
 
 
 def _encoding_of(block: bytes, whole: bool) -> str:
@@ -155,9 +167,10 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     held: list[bytes | memoryview] = []
     for block in blocks:
         # A carriage return at the very end may be half of a line end.
-        if end := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
+        if block.endswith(b"\n") and not any(held):
+            yield block
+        elif end := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
             run, held = b"".join([*held, memoryview(block)[:end]]), [block[end:]]
-            del block
             yield run
         else:
             held.append(block)

@@ -60,6 +60,8 @@ class Evidence:
 
     def count_typed(self, column: pl.Series) -> None:
         present = len(column) - column.null_count()
+        if not present:
+            return
         if column.dtype.is_numeric():
             self.numbers[None] = self.numbers.get(None, 0) + present
         elif column.dtype == pl.Boolean:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from api_schemas.datasets import Column, ReadOptions
+from api_schemas.datasets import Column, ColumnType, ReadOptions
 from service.errors import Invalid
 from service.limits import Limits
 from service.tables.reading.profiles import TOP_LEVELS
@@ -85,7 +85,7 @@ class _Retyped:
     """A part whose empty columns take the types that they have in other parts."""
 
     part: Part
-    types: dict[str, str]
+    types: dict[str, ColumnType]
 
     def __call__(self) -> bytes:
         frame, buffer = self.part.stored(), io.BytesIO()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 from api_schemas.notices import Notice
 from service.errors import Invalid
@@ -33,7 +33,7 @@ class Layout:
 
 def find_layout(head: Sequence[Row], request: Request) -> Layout:
     options = request.options
-    rows = [[cell.strip(PADDING) for cell in row] for row in head[:_LONGEST_PREAMBLE]]
+    rows = [list(map(str.strip, row, repeat(PADDING))) for row in head[:_LONGEST_PREAMBLE]]
     used = [i for i, row in enumerate(rows) if any(row)]
     if not used:
         raise Invalid("empty_file", "The file holds no table. Check the export, and skip_rows.")

@@ -38,7 +38,7 @@ class Field:
 
 def make_plans(fields: Sequence[Field], raw: RawTable, options: ReadOptions) -> list[Plan]:
     types = [_type_of(field) for field in fields]
-    marks, orders, markers = set(raw.marks), set(), set()
+    marks, orders, markers = set(raw.marks), set[str](), set(raw.markers)
     for field, kind in zip(fields, types, strict=True):
         seen = field.evidence
         if kind == "number" and seen.numbers:
@@ -72,6 +72,10 @@ def _type_of(field: Field) -> ColumnType:
     if field.given:
         return "category" if field.given == "text" else field.given
     seen = field.evidence
+    if len(seen.numbers) == 1 and not (
+        seen.words or seen.dates or seen.truths or seen.long_integers
+    ):
+        return "number"
     numbers = count_numbers(field)
     total = sum(seen.numbers.values()) + seen.dates + seen.words + seen.truths
     if not total:

@@ -38,7 +38,7 @@ class Profile:
             column = column.to_physical().cast(pl.Float64)
         scale = 1e6 if kind == "date" else 1
         low, high, mean = cast(list[float], [column.min(), column.max(), column.sum()])
-        mean = mean / count if math.isfinite(mean) else (column / count).sum()
+        mean = mean / count if math.isfinite(mean) else float((column / count).sum())
         self.low, self.high = min(self.low, low / scale), max(self.high, high / scale)
         share = count / self.present
         blend = self.mean * (1 - share) + mean / scale * share

@@ -40,6 +40,7 @@ class Batch:
 
     columns: list[pl.Series]
     widths: np.ndarray | None = None  # the cells written in each row, where some row may lack any
+    size: int = 0  # bytes of text that it came from, if it did
 
     @property
     def rows(self) -> int:
@@ -53,6 +54,7 @@ class RawTable:
     read: dict[str, Any]  # what was guessed, in the words of ReadOptions
     notices: list[Notice] = field(default_factory=list)
     marks: set[str] = field(default_factory=set)  # decimal marks seen in cells read as numbers
+    markers: set[str] = field(default_factory=set)  # likewise, words for a missing value
     nested: dict[int, int] = field(default_factory=dict)  # position: first row of a list or object
 
     @property

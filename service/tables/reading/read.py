@@ -20,6 +20,7 @@ from service.tables.table import Table
 _JSON = re.compile(r'\s*(\{\s*["\'}]|\[\s*([\[{\]]|$))')
 _WRAPPED_JSON = re.compile(r'\s*(```|//|/\*).*\n\s*(\{\s*"|\[\s*[\[{])')
 _SVMLIGHT = re.compile(r"\s*[-+\d.eE,]+([ \t]+qid:\d+)?[ \t]+\d+:[-+\w.]+(\s|$)")
+_UNLABELLED = re.compile(r"\s*\d+:[-+\w.]+(\s+\d+:.*|\s*)")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -43,7 +44,7 @@ def read_table(
         detail = f"The file is not {options.format}. Leave format out, and it will be recognised."
         raise Invalid("damaged_file", detail)
     start = next(content.text(2**18), b"")[: 2**16].decode(errors="ignore")
-    kind = options.format or _text_format(start, content)
+    kind = options.format or _text_format(start, content, request)
     if kind == "svmlight":
         from service.tables.reading.svmlight import read_svmlight
 
@@ -77,7 +78,7 @@ def _open_binary(kind: str, content: Content, request: Request, scratch: Path | 
     return (open_parquet if kind == "parquet" else open_arrow)(content.unpacked(scratch), request)
 
 
-def _text_format(start: str, content: Content) -> str:
+def _text_format(start: str, content: Content, request: Request) -> str:
     if _JSON.match(start) or _WRAPPED_JSON.match(start):
         # An object that ends on its line, with another on the next.
         if re.match(r"\s*(\{.*\}\s*\n\s*\{|\[.*\]\s*\n\s*\[)", start):
@@ -89,6 +90,9 @@ def _text_format(start: str, content: Content) -> str:
         detail = "The file is not a table. Send CSV, xlsx, Parquet, Arrow, JSON or svmlight."
         raise Invalid("unsupported_format", detail)
     lines = [x for x in start.split("\n", 50)[:50] if x.strip() and not x.startswith("#")]
+    names = request.expected_names
+    if names and lines and _UNLABELLED.fullmatch(lines[0]) and re.fullmatch(r"x\d+", names[0]):
+        return "svmlight"
     bare = all(re.fullmatch(r"\s*[-+\d.eE]+\s*", x) or _SVMLIGHT.match(x) for x in lines)
     return "svmlight" if bare and any(map(_SVMLIGHT.match, lines)) else "csv"
 

@@ -77,7 +77,7 @@ def _choose_sheet(
             raise Invalid("unknown_sheet", detail)
     best = None
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         if _is_table(_spelled(sheet.to_python(nrows=_HEAD_ROWS)), request.expected_names):
             best = sheet
             break
@@ -142,7 +142,7 @@ def _check_size(archive: zipfile.ZipFile, limits: Limits) -> None:
 def _area(xml: bytes) -> int:
     """An upper bound on the cells from A1 to the last one in use."""
     height = width = 0
-    letters = set()
+    letters: set[bytes] = set()
     for start in range(0, len(xml), 2**22):
         end = xml.find(b"<", start + 2**22)
         if cells := _FILLED_CELL.findall(xml, start, end if end > 0 else len(xml)):
