@@ -19,6 +19,7 @@ from service.serving import bulk
 from service.serving.answers import Answerer, Question
 from service.serving.batches import Batch
 from service.serving.cache import LoadedModel
+from service.serving.predictor import Purpose
 from service.serving.writing import json_bytes
 
 router = APIRouter(prefix="/models/{model}", tags=["predictions"], route_class=predicting.BareRoute)
@@ -72,7 +73,7 @@ async def predict(request: Request) -> Response:
         else:
             on_json = bulk.predict_json, options, order
             notices = await _run(
-                request, model, on_json, (question.purpose, bulk.predict_table, order)
+                request, model, question.purpose, on_json, (bulk.predict_table, order)
             )
         headers = {} if form == "json" else questions.warnings_header(notices)
         return predicting.file_response(order.path, questions.MEDIA_TYPES[form], headers)
@@ -93,7 +94,7 @@ async def score(request: Request) -> Response:
     options = questions.parse_query(request.scope["query_string"]).options
     calibration = await predicting.calibration_of(services, model)
     on_json = bulk.score_json, options, calibration, services.limits
-    metrics = await _run(request, model, on_json, ("score", bulk.score_rows, calibration))
+    metrics = await _run(request, model, "score", on_json, (bulk.score_rows, calibration))
     return rendered(metrics.model_dump_json().encode())
 
 
@@ -126,9 +127,13 @@ async def _small_batch(
 
 
 async def _run(
-    request: Request, model: LoadedModel, on_json: tuple[Any, ...], on_table: tuple[Any, ...]
+    request: Request,
+    model: LoadedModel,
+    purpose: Purpose,
+    on_json: tuple[Any, ...],
+    on_table: tuple[Any, ...],
 ) -> Any:
-    """`on_json` is a function and its last arguments. `on_table` is a purpose, then the same."""
+    """Each `on_` is a function, then the arguments that follow the predictor and the rows."""
     services = services_of(request)
     if not is_json(request):
         async with receive_table(request) as upload:

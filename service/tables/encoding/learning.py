@@ -37,9 +37,10 @@ def learn_encoding(
     for column, blank in zip(numeric, np.isnan(low).tolist(), strict=True):
         if blank and not table.sparse:
             left_out[column.name] = screening.empty(column)
-        elif column.integer and column.name not in named:
-            if notice := screening.screen_number(table, column, mask):
-                left_out[column.name] = notice
+        elif not column.integer or column.name in named:
+            continue
+        elif notice := screening.screen_number(table, column, mask):
+            left_out[column.name] = notice
     used = np.array([column.name not in left_out for column in numeric], bool)
     numeric = [column for column in numeric if column.name not in left_out]
     _check_expansion(sum(column.type == "number" for column in numeric), choices, limits)
