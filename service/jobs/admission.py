@@ -1,7 +1,9 @@
 """Entering a job in the catalogue, or finding the one that an earlier try of the request made."""
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
+from service.errors import Unavailable
 from service.jobs.sources import StoredDataset, TrainingOrder, Upload
 from service.storage import datasets, holdings, jobs, runners
 from service.storage.artefacts import Artefact
@@ -17,6 +19,7 @@ def admit_claimed(
     """For a caller who waits. With no `room` to check, it runs at once. Gives any earlier job."""
     if earlier := jobs.made_earlier(db, retry):
         return earlier
+    runners.require_alive(db, claim.runner)
     if room is not None:
         jobs.require_room(db, room)
     jobs.add(db, claim.job, room is None, retry, runner=claim.runner, dataset=_pin(db, order))
@@ -49,10 +52,14 @@ def admit_durable(
 
 
 def claim_next(db: sa.Connection, runner: str) -> tuple[Claim, TrainingOrder] | None:
-    if not (job := jobs.claim_next(db, runner)):
-        return None
-    upload_key = next(iter(holdings.held_by(db, job.id)), None)
-    return Claim(job.id, runner), TrainingOrder.from_json(job.work, upload_key)
+    while job := jobs.claim_next(db, runner):
+        claim, upload_key = Claim(job.id, runner), next(iter(holdings.held_by(db, job.id)), None)
+        try:
+            return claim, TrainingOrder.from_json(job.work, upload_key)
+        except ValidationError:  # left in the queue, it would block every job behind it
+            detail = "Another version of Riata queued this job. Send the request again."
+            jobs.fail(db, claim, Unavailable("interrupted", detail))
+    return None
 
 
 def _pin(db: sa.Connection, order: TrainingOrder) -> str | None:

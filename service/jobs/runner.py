@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -136,8 +135,10 @@ class Runner:
 
     async def _claim(self) -> tuple[Claim, TrainingOrder] | None:
         if self._workshop.pool.ready and not self._stopping:
-            with suppress(RiataError):  # logged already; `reconcile` will find the job again
+            try:
                 return await self._note(admission.claim_next, self._workshop.runner)
+            except Exception:  # the dispatcher must go on; `reconcile` will find the job again
+                log.exception("A job could not be claimed")
         return None
 
     def _launch(self, active: _Active, work: Coroutine[Any, Any, Stored]) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.2
 _TIDY_SECONDS = 1
+_THREADS = 32  # they wait on disks and networks, so the count of cores is no guide
 
 
 class Services:
@@ -89,6 +91,7 @@ class Services:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         self.workshop.pool.start()
         await asyncio.to_thread(self._open)
         chores = [

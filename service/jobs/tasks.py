@@ -3,7 +3,6 @@
 import inspect
 import platform
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -85,13 +84,12 @@ def derive(
         bench.open(record.dataset)[1], model.description, model.state, params, **limits
     )
     packed = packing.pack(answer=answer)
-    with suppress(StorageFull):  # the answer is sound, and can be computed again
-        try:
-            file = bench.store.artefacts.put(f"{bench.folder}/derived.joblib", packed)
-            with bench.publishing() as db:
-                derivations.add(db, record.id, question, file)
-        except StorageFull:
-            bench.store.sweep([bench.folder])
+    try:
+        file = bench.store.artefacts.put(f"{bench.folder}/derived.joblib", packed)
+        with bench.publishing() as db:
+            derivations.add(db, record.id, question, file)
+    except StorageFull:  # the answer is sound all the same, and can be computed again
+        bench.store.sweep([bench.folder])
     return answer, len(packed)
 
 

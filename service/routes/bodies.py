@@ -42,7 +42,9 @@ def decode_json(text: bytes, shape: Any = Any, subject: str = "body") -> Any:
     try:
         return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Invalid("malformed_json", f"The {subject} is not a JSON object: {error}.") from None
+        hint = " JSON has no NaN; write null for a missing value." if b"NaN" in text else ""
+        detail = f"The {subject} is not a JSON object: {error}.{hint}"
+        raise Invalid("malformed_json", detail) from None
 
 
 async def read_json(request: Request) -> Any:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -22,7 +22,6 @@ class Server:
         self,
         folder: Path,
         environment: Mapping[str, str] | None = None,
-        launcher: Sequence[str] = (),
         **settings: object,
     ) -> None:
         [self.port] = free_ports(1)
@@ -31,7 +30,7 @@ class Server:
         self.url = f"http://{LOOPBACK}:{self.port}"
         self.log = folder / "server.log"
         self.client = httpx.Client(base_url=self.url, timeout=300, trust_env=False)
-        self._command = [*launcher, sys.executable, "-P", "-m", "service.cli", "serve"]
+        self._command = [sys.executable, "-P", "-m", "service.cli", "serve"]
         self._environment = {
             **{k: v for k, v in os.environ.items() if not k.startswith(("RIATA_", "AWS_"))},
             **{f"RIATA_{name.upper()}": str(value) for name, value in settings.items()},
@@ -40,6 +39,7 @@ class Server:
 
     def start(self, wait: bool = True) -> Self:
         with self.log.open("ab") as log:
+            self._logged_before = log.tell()
             self.process = subprocess.Popen(
                 self._command, cwd=self.folder, env=self._environment, stdout=log, stderr=log
             )
@@ -76,7 +76,7 @@ class Server:
         self.stop()
 
     def _ready(self) -> bool:
-        log = self.log.read_text()
+        log = self.log.read_bytes()[self._logged_before :].decode(errors="replace")
         if self.process.poll() is not None or "A job worker failed to start" in log:
             raise RuntimeError(f"The server did not start:\n{log[-4000:]}")
         try:
