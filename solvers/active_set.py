@@ -6,8 +6,8 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.kernels.active_set import starting_state, walk
-from solvers.kernels.cholesky import remove
-from solvers.kernels.quadratic import Quadratic
+from solvers.kernels.cholesky import append, remove
+from solvers.kernels.quadratic import Penalty, Quadratic
 from solvers.objective import Lane, Solution, assembled, nearest_zero, restricted
 from solvers.problem import GramProblem
 from solvers.working_set import Walker, run
@@ -49,7 +49,7 @@ _LADDER = np.concatenate([0.75 ** np.arange(1, 25), 1e-3 * 0.25 ** np.arange(1, 
 class _GridWalker(Walker):
     def __init__(self, lane: Lane, max_rounds: int | None) -> None:
         super().__init__(lane)
-        self.max_rounds = max_rounds or 200 + 4 * lane.problem.terms
+        self.max_rounds = max_rounds or _ample(lane.problem.terms)
         self.strengths, self.wanted = with_lead_in(lane, max_rounds is None)
         self.batch = len(self.strengths) if isinstance(lane.problem, GramProblem) else BATCH
         self.pieces: list[tuple[Indices, Floats]] = []
@@ -76,12 +76,47 @@ class _GridWalker(Walker):
         return assembled(self.pieces, residuals).take(self.wanted)
 
 
+def finished(lane: Lane, terms: Indices, b: Floats) -> Floats:
+    """The optimum over some terms at the lane's one point, from a `b` that is nearly there."""
+    quadratic, penalty = _on(lane, terms)
+    state, out = starting_state(b.copy()), np.empty((1, len(terms)))
+    state.factor.ridge[:] = lane.strengths[0, 1] * penalty.l2
+    append(
+        state.factor,
+        quadratic,
+        np.flatnonzero((b != 0) & (penalty.lower < b) & (b < penalty.upper)),
+        0,
+    )
+    members = state.factor.members[: state.factor.size[0]]
+    state.side[members] = np.sign(b[members])
+    walk(
+        state,
+        quadratic,
+        penalty,
+        lane.strengths,
+        lane.tolerance,
+        _ample(len(terms)),
+        out,
+        np.empty(1),
+    )
+    return out[0]
+
+
+def _on(lane: Lane, terms: Indices) -> tuple[Quadratic, Penalty]:
+    quadratic = Quadratic(lane.problem.gram(terms), True, lane.linear[terms], np.empty(0))
+    return quadratic, restricted(lane.penalty, terms)
+
+
+def _ample(terms: int) -> int:
+    """A number of rounds that only a fault could use up."""
+    return 200 + 4 * terms
+
+
 def unpenalised(lane: Lane, solution: Solution) -> Solution:
     """At each point, least squares on the terms that are not zero there, within the bounds."""
     used = solution.b.any(axis=0)
     terms, supports = solution.terms[used], solution.b[:, used] != 0
-    quadratic = Quadratic(lane.problem.gram(terms), True, lane.linear[terms], np.empty(0))
-    penalty = restricted(lane.penalty, terms)
+    quadratic, penalty = _on(lane, terms)
     state, zero = starting_state(nearest_zero(penalty)), np.zeros((1, 2))
     b, residuals = np.empty(supports.shape), np.empty(len(supports))
     for point, support in enumerate(supports):
@@ -93,7 +128,7 @@ def unpenalised(lane: Lane, solution: Solution) -> Solution:
         lower, upper = (np.where(support, bound, 0.0) for bound in (penalty.lower, penalty.upper))
         pinned = penalty._replace(l1=np.zeros(len(terms)), lower=lower, upper=upper)
         out = (b[point : point + 1], residuals[point : point + 1])
-        walk(state, quadratic, pinned, zero, lane.tolerance, 200 + 4 * len(terms), *out)
+        walk(state, quadratic, pinned, zero, lane.tolerance, _ample(len(terms)), *out)
     whole = np.zeros(solution.b.shape)
     whole[:, used] = b
     return Solution(solution.terms, whole, residuals / lane.gradient_scale)

@@ -1,14 +1,15 @@
 """Coordinate descent on working sets, for problems too large to factor and for those who ask.
 
 Sweeps find which terms are active and their signs. Conjugate gradients then finish the smooth
-problem on those terms, where sweeps alone would crawl.
+problem on those terms, where sweeps alone would crawl. Where even they have cost as much as a
+Cholesky factor would, the active-set method finishes the point.
 """
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from solvers.active_set import with_lead_in
+from solvers.active_set import finished, with_lead_in
 from solvers.arrays import EPSILON, Floats, Indices
 from solvers.kernels.descent import SparseColumns, combine, conjugate_gradients, correlate, sweep
 from solvers.kernels.quadratic import pulls
@@ -25,6 +26,8 @@ from solvers.problem import Problem, SparseProblem, WideProblem, compressed
 from solvers.recipe import Recipe
 
 MAX_PASSES = 200_000  # over the working set, at one point
+MAX_FACTORED = 4000  # terms
+ROUND_COST = 100_000  # the driver's own time for a round, in multiplications
 SWEEPS = 2  # between two runs of conjugate gradients
 
 
@@ -33,10 +36,8 @@ def solve(lane: Lane, recipe: Recipe) -> Solution:
     descent = _Descent(lane, recipe)
     pieces, residuals, earlier = [], [], descent.b.copy()
     for point, (l1, l2) in enumerate(strengths):
-        latest, span = (
-            descent.b.copy(),
-            strengths[point - 1, 0] - strengths[point - 2, 0] if point > 1 else 0,
-        )
+        latest = descent.b.copy()
+        span = strengths[point - 1, 0] - strengths[point - 2, 0] if point > 1 else 0
         if span < 0:  # The path is piecewise linear in l1, so its trend is a close first guess.
             guess = latest + (l1 - strengths[point - 1, 0]) / span * (latest - earlier)
             guess = np.clip(guess, lane.penalty.lower, lane.penalty.upper)
@@ -53,11 +54,8 @@ def solve(lane: Lane, recipe: Recipe) -> Solution:
 
 class _Descent:
     def __init__(self, lane: Lane, recipe: Recipe) -> None:
-        self.penalty, self.linear, self.bounded = (
-            lane.penalty,
-            lane.linear,
-            is_bounded(lane.penalty),
-        )
+        self.lane, self.penalty, self.linear = lane, lane.penalty, lane.linear
+        self.bounded = is_bounded(lane.penalty)
         self.columns, rows = _columns(lane.problem)
         # Iterations on a large problem are dear, so it stops as soon as it is certified.
         default = CERTIFIED / 2 if isinstance(lane.problem, SparseProblem) else TOLERANCE
@@ -103,8 +101,10 @@ class _Descent:
         """Minimise over the working set."""
         self._refit(working)
         smooth = self.l1 == 0 and not self.bounded
+        starts, before, rounds = self.columns.starts, self.passes, 0
+        entries = int((starts[working + 1] - starts[working]).sum())
         while self.passes > 0:
-            changes = 0
+            changes, rounds = 0, rounds + 1
             for _ in range(0 if smooth else min(SWEEPS, self.passes)):
                 order = working if self.order is None else self.order.permutation(working)
                 strengths = (self.l1, self.l2)
@@ -115,6 +115,15 @@ class _Descent:
             self._measure(working)
             worst = np.abs(self.pull[working]).max(initial=0.0)
             if worst <= tolerance + EPSILON * np.abs(self.b[working]).sum() or self.passes <= 0:
+                return
+            spent = (before - self.passes) * entries + rounds * ROUND_COST
+            if (
+                len(working) <= min(MAX_FACTORED, self.passes)
+                and spent > len(working) ** 3 / 12 + 3 * ROUND_COST
+            ):
+                self.b[working] = finished(self.lane.at(self.l1, self.l2), working, self.b[working])
+                self.passes -= len(working)
+                self._refit(working)
                 return
             # While signs still change, a precise answer for the present ones is wasted.
             self._accelerate(

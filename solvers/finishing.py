@@ -56,7 +56,7 @@ def finish(
         l1_ratio=found.l1_ratio,
         relax=found.relax,
         kkt_residual=residual,
-        converged=_converged(recipe, found.trace, residual, lanes[0], chosen),
+        converged=_converged(recipe, found.trace, residual, lanes, chosen),
         degrees_of_freedom=sum(sizes) / len(sizes) + recipe.intercept,
         summary=_summary(problem),
         rank=rank,
@@ -76,9 +76,12 @@ def _is_a_minimum(recipe: Recipe, found: Candidates) -> bool:
     return found.relax == 1 and recipe.max_iter is None
 
 
-def _converged(recipe: Recipe, trace: Trace, residual: float, lane: Lane, chosen: Trace) -> bool:
+def _converged(
+    recipe: Recipe, trace: Trace, residual: float, lanes: list[Lane], chosen: Trace
+) -> bool:
     if recipe.method not in STEPWISE:
-        return residual <= max(CERTIFIED, recipe.tol or 0.0, lane.attainable(chosen.b))
+        attainable = max(lane.attainable(chosen.b[0, lane.output]) for lane in lanes)
+        return residual <= max(CERTIFIED, recipe.tol or 0.0, attainable)
     # A count of steps is a proper end, unless an alpha was asked for and not reached.
     if recipe.method != "lars" or isinstance(recipe.alphas, int) or recipe.max_iter is None:
         return True

@@ -10,7 +10,7 @@ from solvers.tracing import opening
 
 WORTH_WIDENING = 1e-4  # the relative fall in error, over the last stretch of the grid
 MAX_WIDENINGS = 6
-SMALLEST, LARGEST = 1e-300, 1e300
+SMALLEST, LARGEST = 1e-307, 1e308
 
 
 def is_smooth(recipe: Recipe, l1_ratio: float) -> bool:
@@ -41,6 +41,7 @@ def automatic_range(problem: Problem, recipe: Recipe, l1_ratio: float) -> tuple[
 def grid(high: float, low: float, count: int) -> Floats:
     if count == 1 or high == low:
         return np.array([low])
+    low = max(low, np.nextafter(0, 1))
     alphas = np.exp(np.linspace(np.log(high), np.log(low), count))
     alphas[0], alphas[-1] = high, low
     return alphas

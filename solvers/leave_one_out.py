@@ -84,6 +84,8 @@ def _scorer(problem: Problem, spectrum: Spectrum, strengths: Floats, unit: float
     values, least = spectrum.values[:, None], strengths.min()
     weakest = least if least * SAFE_CONDITION > values.max(initial=0.0) else 0.0
     base = 1.0 / (values + weakest)
+    # At alpha 0 a row of leverage 1 gets the limit from above.
+    strengths = np.maximum(strengths, 1e-100 * values.min(initial=1.0) * (not weakest))
     change = (strengths - weakest) / (values + strengths) * base
     projections = spectrum.projections.T / unit
     by_output = projections[:, :, None] * change[:, None, :]

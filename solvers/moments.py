@@ -71,6 +71,13 @@ def imputed(moments: Moments, fill: Moments | None = None) -> Moments:
     return Moments(filled.weight, *vectors, filled.correlation[:width, :width].copy())
 
 
+def widened(moments: Moments, places: Indices, terms: int) -> Moments:
+    """With the terms moved to `places` among `terms` of them, and the others zero in every row."""
+    size = len(moments.mean) - len(places) + terms
+    kept = np.concatenate([places, np.arange(terms, size)])
+    return _spread_out(moments, kept, size, places[moments.gaps])
+
+
 def _refilled(moments: Moments, shift: Floats) -> Moments:
     """Add `shift` to the missing values: each column gains that multiple of its indicator."""
     gaps, marks = moments.gaps, slice(moments.width, None)
@@ -112,7 +119,11 @@ def _with_gaps(moments: Moments, gaps: Indices) -> Moments:
         return moments
     width = moments.width
     kept = np.concatenate([np.arange(width), width + np.searchsorted(gaps, moments.gaps)])
-    vectors, correlation = np.zeros((3, width + len(gaps))), np.zeros((width + len(gaps),) * 2)
+    return _spread_out(moments, kept, width + len(gaps), gaps)
+
+
+def _spread_out(moments: Moments, kept: Indices, size: int, gaps: Indices) -> Moments:
+    vectors, correlation = np.zeros((3, size)), np.zeros((size, size))
     vectors[:, kept] = moments.origin, moments.mean, moments.deviation
     correlation[np.ix_(kept, kept)] = moments.correlation
     return Moments(moments.weight, vectors[0], vectors[1], vectors[2], correlation, gaps)

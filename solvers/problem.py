@@ -162,7 +162,7 @@ class SparseProblem(RowProblem):
 
     def gram(self, terms: Indices) -> Floats:
         x, means = self._parts[0][:, terms], self._parts[1][terms]
-        return (x.T @ x).toarray() - np.outer(means, means)
+        return (x.T @ x).toarray(order="C") - np.outer(means, means)
 
     def product(self, b: Floats) -> Floats:
         out, fitted, everything = np.empty(b.shape), np.empty(self.count + 1), np.arange(self.terms)

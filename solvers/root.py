@@ -101,7 +101,7 @@ def _from_gram(problem: Problem, terms: Indices) -> Root | None:
         return None
     basic, dependent = terms[order[:rank] - 1], terms[order[rank:] - 1]
     noise = EPSILON * condition**2
-    null = _cleaned(solve_upper(upper, factor[:rank, rank:]), noise)
+    null = _null(upper, factor[:rank, rank:], noise, 100 * EPSILON * condition)
     if len(dependent):
         # G cannot tell a dependent term from one within 1e-8 of it; the rows can.
         scaling, combinations = problem.scaling, np.zeros((len(terms), len(dependent)))
@@ -130,7 +130,7 @@ def _from_rows(problem: Problem, terms: Indices) -> Root:
     rank = int(np.count_nonzero(np.abs(np.diagonal(r)) > _negligible(problem.scaling, terms)))
     upper = np.asfortranarray(r[:rank, :rank])
     condition = _condition(upper)
-    null = _cleaned(solve_upper(upper, r[:rank, rank:]), EPSILON * condition)
+    null = _null(upper, r[:rank, rank:], EPSILON * condition, 1e-14)
     rotated = triangle[:, len(terms) :].T @ q[:, :rank]
     basic, dependent = terms[order[:rank]], terms[order[rank:]]
     return Root(basic, dependent, upper, null, rotated, condition, EPSILON * condition)
@@ -162,11 +162,17 @@ def _negligible(scaling: Scaling, terms: Indices) -> float:
     return NEGLIGIBLE + min(4 * EPSILON * float(offset), 1e-9)
 
 
-def _cleaned(null: Floats, noise: float) -> Floats:
-    """Rounding error must not tie a term to a dependency that it has no part in."""
-    return np.where(
-        np.abs(null) > min(100 * noise, 1e-6) * np.abs(null).max(axis=0, initial=0), null, 0.0
-    )
+def _null(upper: Floats, rest: Floats, noise: float, negligible: float) -> Floats:
+    """`upper⁻¹·rest`, less the rounding error that would tie terms to others' dependencies."""
+    null = solve_upper(upper, rest)
+    slight = np.abs(null) <= min(100 * noise, 1e-6) * np.abs(null).max(axis=0, initial=0)
+    for column in np.flatnonzero(slight.any(axis=0)):
+        kept = ~slight[:, column]
+        shorter = np.linalg.lstsq(upper[:, kept], rest[:, column], rcond=EPSILON)[0]
+        if np.linalg.norm(upper[:, kept] @ shorter - rest[:, column]) <= negligible:
+            null[:, column] = 0.0
+            null[kept, column] = shorter
+    return null
 
 
 def _condition(upper: Floats) -> float:

@@ -66,7 +66,7 @@ def forward_stagewise(lane: Lane, recipe: Recipe) -> tuple[Floats, Solution]:
     columns: dict[int, Floats] = {}
     moves: list[tuple[int, int]] = []
     counts, alphas = np.zeros(problem.terms, int), [_largest(lane, gradient)]
-    for _ in range(recipe.max_iter or MAX_STAGEWISE_STEPS):
+    for _ in range(MAX_STAGEWISE_STEPS if recipe.max_iter is None else recipe.max_iter):
         term = _first_largest(np.abs(gradient))
         full = recipe.max_features is not None and np.count_nonzero(counts) >= recipe.max_features
         if abs(gradient[term]) <= size / 2 * (1 + 1e-9) or (full and not counts[term]):

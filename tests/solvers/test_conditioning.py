@@ -138,3 +138,11 @@ def test_a_target_whose_squares_overflow_is_refused():
     x, y = correlated(8, 20, 3)
     with pytest.raises(Unsolvable, match="Rescale"):
         fit(rows_of(x, y * 1e200), Recipe("ols"))
+
+
+@pytest.mark.parametrize("method", ["ols", "ridge"])
+def test_wide_columns_far_from_zero_fit_without_an_intercept(method):
+    x, y = correlated(9, 40, 250)
+    x += 1e9
+    model = fit(rows_of(x, y), Recipe(method, (1e-6,), standardize=False, intercept=False))
+    np.testing.assert_allclose(x @ model.coefficients[0], y, atol=1e-5)
