@@ -1,10 +1,9 @@
-"""The `riata` command of a full install: the client's commands, `serve` and `backup`."""
+"""The `riata` command of a full install: the client's commands, and those of an operator."""
 
 import math
 import os
-import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riata.cli import app
+from service.errors import RiataError
 
 if TYPE_CHECKING:  # imported when needed, so that the client's commands start quickly
     from service.settings import Settings
@@ -61,19 +61,34 @@ def serve(
 def backup(
     folder: Annotated[Path, typer.Argument(help="A folder to create.")], data_dir: DataDir = None
 ) -> None:
-    """Copy the data folder, even while it is served. To restore, serve a copy of the copy."""
-    from service.errors import RiataError
+    """Copy all that the service stores into a new data folder, even while it runs."""
     from service.storage.backup import back_up
 
+    _copy(back_up, _read_settings(data_dir=data_dir), folder)
+
+
+@app.command()
+def restore(
+    folder: Annotated[Path, typer.Argument(help="A backup.")], data_dir: DataDir = None
+) -> None:
+    """Copy a backup into empty storage: a data folder, or PostgreSQL and S3."""
+    from service.storage.backup import restore as restore_from
+
+    _copy(restore_from, _read_settings(data_dir=data_dir), folder)
+
+
+def _copy(
+    copy: Callable[["Settings", Path], list[str]], settings: "Settings", folder: Path
+) -> None:
     try:
-        lost = back_up(_read_settings(data_dir=data_dir), folder)
-    except (RiataError, OSError, sqlite3.Error) as error:
-        typer.echo(f"No backup was made. {error}", err=True)
+        lost = copy(settings, folder)
+    except (RiataError, OSError) as error:
+        typer.echo(f"Nothing was copied. {error}", err=True)
         raise typer.Exit(1) from None
-    typer.echo(f"Wrote {folder}")
     if lost:
-        typer.echo(f"It lacks what the data folder had lost: {', '.join(lost)}", err=True)
+        typer.echo(f"Copied, but the source had lost these files: {', '.join(lost)}", err=True)
         raise typer.Exit(1)
+    typer.echo("Copied.")
 
 
 def _read_settings(**flags: object) -> "Settings":

@@ -81,3 +81,10 @@ def test_a_file_is_replaced_only_when_named(riata, model, tmp_path):
     assert path.read_text() == "mine"
     riata("export", model["id"], "--output", path)
     assert json.loads(path.read_text())
+
+
+def test_the_report_is_saved_as_a_page(riata, model, tmp_path):
+    riata("report", model["id"], "--output", "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "<svg" in page or "data:image" in page
+    assert "progression" in page

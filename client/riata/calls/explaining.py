@@ -31,7 +31,7 @@ def inference(model: str, **params: float) -> Call[types.ModelInference]:
 
 
 def plot(
-    model: str, plot: str, format: Literal["svg", "png"] = "svg", **params: Any
+    model: str, plot: str, format: Literal["svg", "png", "json"] = "svg", **params: Any
 ) -> Call[bytes]:
     route = path("models", model, "plots", plot)
     return (yield Request("GET", route, {"format": format, **params})).content
