@@ -146,6 +146,7 @@ def test_a_subtotal_among_the_rows_is_reported() -> None:
         ("a,b\n", "no_rows", None, "export"),
         ("\n\n", "empty_file", None, "export"),
         ("", "empty_file", None, "export"),
+        ("#\n", "no_rows", None, "export"),
     ],
 )
 def test_a_refusal_names_the_row_and_the_mend(text: str, code: str, row: int, mend: str) -> None:

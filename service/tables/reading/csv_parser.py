@@ -148,7 +148,7 @@ class Parser:
             self.marker = next((cell for cell in odd if cell in MARKERS), None)
         failed = (failed & cells.ne_missing(self.marker)).fill_null(False)
         spoilt = failed.to_numpy().reshape(len(positions), -1).any(axis=1)
-        self.numeric = {j for j, bad in zip(positions, spoilt, strict=True) if not bad}
+        self.numeric -= {positions[i] for i in np.flatnonzero(spoilt)}
 
 
 def _gathered(batches: Iterator[Batch], width: int) -> Iterator[Batch]:

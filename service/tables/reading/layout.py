@@ -183,7 +183,7 @@ def _is_units(row: Row, valued: Sequence[int]) -> bool:
 
 def _names(header: Row, body: Sequence[Row]) -> Row:
     width = usual_width(map(len, body))
-    if header[0] == "#" and len(header) == width + 1:  # numpy.savetxt comments its header out
+    if header[0] == "#" and len(header) == width + 1 > 1:  # numpy.savetxt comments its header out
         return header[1:]
     names = [header[0].removeprefix("# "), *header[1:]]
     if len(names) + 1 == width > 2 and all(len(row) == width for row in body):
