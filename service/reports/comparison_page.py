@@ -51,7 +51,7 @@ def _is_behind(entry: Entry) -> bool:
 
 
 def _standing(entry: Entry) -> str:
-    return "best" if entry.rank == 1 else "clearly worse" if _is_behind(entry) else "about as good"
+    return "best" if entry.rank == 1 else "clearly worse" if _is_behind(entry) else "within chance"
 
 
 def _settings(entry: Entry) -> str:

@@ -8,13 +8,14 @@ from typing import Any
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
 from api_schemas.plots import PictureFormat, Plot
 from service.reports import fonts, panels
 from service.reports.wording import display_width, printable
 
-_WIDTH, _LINE, _CHARACTERS_AN_INCH, _DOTS_AN_INCH = 5.8, 0.15, 16, 160
+_WIDTH, _LINE, _CHARACTERS_AN_INCH, _DOTS_AN_INCH = 5.4, 0.15, 16, 170
 _SVG, _LINK = "{http://www.w3.org/2000/svg}", "{http://www.w3.org/1999/xlink}href"
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a column may be named $x$
@@ -79,7 +80,7 @@ def _render(plot: Plot, format: PictureFormat) -> bytes:
     spelt = {ord(each): f"[U+{ord(each):04X}]" for each in missing} if format == "png" else {}
     style = _STYLE | {"font.family": families, "svg.hashsalt": content}
     file = io.BytesIO()
-    with matplotlib.rc_context(style), warnings.catch_warnings():
+    with matplotlib.rc_context(style), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = _figure(plot, lambda text: printable(text).translate(spelt))
         unsigned = ("Creator", "Date", "Format", "Type") if format == "svg" else ("Software",)

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -27,6 +28,16 @@ _templates.filters |= {
     name: getattr(wording, name)
     for name in ("figure", "percent", "counted", "shortened", "entry_label")
 }
+
+
+def _with_code(message: str) -> Markup:
+    """Messages put a spec's fields between backticks, and a column's name between quotes."""
+    pieces = re.split(r'(?<!["`])`([a-z][\w.=: -]*)`(?!["`])', wording.printable(message))
+    code = Markup("<code>{}</code>").format
+    return Markup().join(code(own) if at % 2 else own for at, own in enumerate(pieces))
+
+
+_templates.filters["with_code"] = _with_code
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ INK, _FAINT = "#1f2328", "#b6bec7"
 # After Okabe and Ito, whose colours stay apart for readers who are colour-blind.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#7a5230")
 _DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
-_NAME_WIDTH, _LEGEND_WIDTH = 32, 76
+_NAME_WIDTH, _LEGEND_WIDTH = 30, 72
 
 Clean = Callable[[str], str]
 
@@ -90,9 +90,10 @@ def _floor_log_axis(axes: Axes, panel: Panel) -> None:
 
 def _points(axes: Axes, series: Series, place: int, panel: Panel) -> Any:
     dots = len(series.x)
-    size, alpha = (8, 1.0) if dots == 1 else (4.5, 0.7) if dots <= 400 else (3, 0.4)
+    alone = dots == 1 or series.role == "guide"
+    size, alpha = (8, 1.0) if alone else (4.5, 0.7) if dots <= 400 else (3, 0.4)
     x, y, colour = _floats(series.x), _floats(series.y), _colour(series, place)
-    order = 4 if dots == 1 else 2
+    order = 4 if alone else 2
     return axes.plot(x, y, "o", color=colour, ms=size, alpha=alpha, mew=0, zorder=order)[0]
 
 

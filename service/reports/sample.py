@@ -13,10 +13,11 @@ from service.training.problem import Problem
 from solvers.arrays import Mask
 from solvers.learning import Split, splits
 from solvers.recipe import Folds
-from solvers.rows import Rows
+from solvers.rows import Block, Rows
+from solvers.study import layout_of
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 200, 20_000, 8_000_000
-_SPARSE_WIDTH = 1000  # beyond it, more sparse terms hardly slow a fit
+_SPARSE_WIDTH = 1000  # the dense terms that cost as much as a fit by iteration
 _OPERATIONS_A_FIT, _OPERATIONS_A_PLOT = 1e10, 4e10
 _FOLDS, _ROWS_TO_RESAMPLE = 5, 8
 
@@ -64,7 +65,12 @@ def draw_sample(problem: Problem) -> Sample:
     most = bisect_right(counts, _OPERATIONS_A_FIT, key=lambda count: _operations(rows, count))
     chosen = random_mask(rows.count, max(most, _FEWEST_ROWS))
     block = rows.selected(chosen).load()
-    return Sample(problem, chosen, replace(rows, parts=[lambda: block], sizes=[len(block.y)]))
+    count = len(block.y)
+    if block.sparse is not None and count < rows.terms <= _MOST_CELLS / count:
+        # So few rows are solved far sooner by their own cross-products than by the terms'.
+        block = Block(np.hstack([block.dense, block.sparse.toarray()]), block.y, block.weight)
+        rows = replace(rows, dense_terms=rows.terms, sparse_terms=0)
+    return Sample(problem, chosen, replace(rows, parts=[lambda: block], sizes=[count]))
 
 
 def random_mask(count: int, most: int) -> Mask:
@@ -80,6 +86,7 @@ def sample_notes(used: int, count: int, what: str) -> list[str]:
 
 def _operations(rows: Rows, count: int) -> float:
     """Roughly what one fit costs: its cross-products, and then their decomposition."""
-    width = rows.dense_terms + min(rows.sparse_terms, _SPARSE_WIDTH) + rows.outputs
+    iterates = layout_of(rows, allowance=2) == "sparse"
+    width = rows.dense_terms + (_SPARSE_WIDTH if iterates else rows.sparse_terms) + rows.outputs
     side = min(count, width)
     return count * width * side + 5.0 * side**3

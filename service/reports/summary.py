@@ -1,5 +1,6 @@
 """What was fitted and how well, in plain sentences."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,8 +57,10 @@ def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> str:
         return f"{where} it classifies {percent(own['accuracy'])} rightly."
     r2, several = own["r2"], len(model.spec.targets) > 1
     miss = f"it is off by {figure(own['mae'])} on average"
-    if r2 is None or not r2 > 0:
-        return f"{where} {miss}, which is no better than their own mean."
+    if r2 is None or math.isnan(r2):
+        return f"{where} {miss}."
+    if r2 <= 0:
+        return f"{where} it does no better than their own mean."
     if several:
         return f"{where} it explains {percent(r2)} of a target's variance, on average."
     return f"{where} it explains {percent(r2)} of the variance, and {miss}."
@@ -70,7 +73,7 @@ def named(names: list[str]) -> str:
 
 def _how_it_was_tuned(subject: Subject, model: Description) -> Iterator[str]:
     spec = model.spec
-    how = "as the spec asked"
+    how = "fixed rather than tuned"
     if isinstance(spec, Tuned | Stepwise) and spec.cv is not None:
         how = f"chosen by {subject.sweep.validation_name}"
         if spec.cv.rule == "1se":

@@ -108,6 +108,16 @@ class Sweep:
         stand_in = "Least squares has no penalty, so this shows ridge. " * self._is_ols
         return [f"{stand_in}The model itself lies off the left edge, at alpha 0."]
 
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether the spec stopped the steps while they were still cutting the error."""
+        recipe, curve, own = self.recipe, self.curve, self.own
+        capped = recipe.max_features or recipe.max_iter or not isinstance(recipe.alphas, int)
+        if not (self.by_steps and capped and 0 < own == len(curve.mean) - 1):
+            return False
+        unused = not self.fitted.fit.coefficients.any(axis=0).all()
+        return unused and bool(curve.mean[own * 3 // 4] - curve.mean[own] > curve.se[own])
+
     def is_drawn(self, point: int) -> bool:
         """A logarithmic axis has no place for alpha 0."""
         return self.by_steps or bool(self.positions[point] > 0)
@@ -131,5 +141,9 @@ class Sweep:
 
     @property
     def _was_tuned(self) -> bool:
-        curve = self.fitted.fit.curve
-        return curve is not None and (self.by_steps or len(curve.mean) > 2)
+        """A search that was fenced in says nothing of what lies beyond, so it is done afresh."""
+        chosen = self.fitted.fit
+        if chosen.curve is None or self.by_steps:
+            return chosen.curve is not None
+        fenced = chosen.on_edge or self.problem.recipe.max_features is not None
+        return len(chosen.curve.mean) > 2 and not fenced

@@ -1,6 +1,6 @@
 """Whether a model overfits or underfits, and the evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from service.reports.wording import counted, figure, percent
 
 # Errors are shares of a constant prediction's. A gap is wide when it would be warned of.
 _WIDE_GAP, _WIDE_RATIO, _HARDLY_BETTER, _ALL_BUT_EXACT = 0.1, 1.5, 0.9, 1e-9
-_WORTH_A_CHANGE, _CHANCE = 0.05, 0.001
+_WORTH_A_CHANGE, _CHANCE, _CLOSE_RATIO = 0.05, 0.001, 1.25
 _ROWS_A_COEFFICIENT = 10
 
 
@@ -26,54 +26,67 @@ class Verdict:
 
 
 def judge(subject: Subject, model: Description) -> Verdict:
+    """By cross-validation, which tests every row. A holdout, being smaller, has more luck in it."""
     training, unseen = checks(subject, model)
     if training is None or not unseen:
-        reason = "The target does not vary, or there are too few rows to leave any out."
+        reason = "A target does not vary, or there are too few rows to leave any out."
         return Verdict("unknown", "Its fit cannot be judged", [reason])
-    worst = max(unseen, key=lambda check: check.error)
-    compared = [_comparison(subject, training, unseen)]
-    if worst.error < _ALL_BUT_EXACT:
-        doubt = "Real data is seldom so kind: check that no feature is made from the target."
-        return Verdict("sound", "It fits all but exactly", [*compared, doubt])
+    verdict = _by_evidence(subject, model, training.error, unseen[0].error)
+    reasons = [_comparison(subject, training, unseen), *verdict.reasons]
+    if verdict.kind == "overfits" or not _is_wide(training.error, unseen[-1].error):
+        return replace(verdict, reasons=reasons)
+    doubt = (
+        f"The holdout ({counted(model.rows.holdout, 'row')}) is much harder than cross-validation "
+        "foretold. That may be chance, or its rows may differ from the training rows."
+    )
+    if verdict.kind == "sound":
+        return Verdict("unknown", "It does worse on the holdout", [reasons[0], doubt])
+    return replace(verdict, reasons=[*reasons, doubt])
 
-    warned = {notice.code for notice in model.warnings}
+
+def _by_evidence(subject: Subject, model: Description, training: float, unseen: float) -> Verdict:
+    if unseen < _ALL_BUT_EXACT:
+        doubt = "Real data is seldom so kind: check that no feature is made from the target."
+        return Verdict("sound", "It makes next to no errors", [doubt])
     direction, tuning = _tuning(subject)
-    wide = worst.error > max(training.error + _WIDE_GAP, _WIDE_RATIO * training.error)
-    if wide or "overfit" in warned or direction == "simpler":
+    if _is_wide(training, unseen) or direction == "simpler":
         why = "It has learnt accidents of its training rows, so expect the larger error in use."
         mend = [] if direction else ["More rows, or fewer and better features, would help most."]
-        reasons = [*compared, why, *_crowding(model), tuning, *mend]
-        return Verdict("overfits", "It overfits", reasons)
+        return Verdict("overfits", "It overfits", [why, *_crowding(model), tuning, *mend])
     if direction == "richer":
         why = "It is held too simple to follow what is in the data."
-        return Verdict("underfits", "It underfits", [*compared, why, tuning])
-    if min(check.error for check in unseen) > _HARDLY_BETTER:
+        return Verdict("underfits", "It underfits", [why, tuning])
+    if subject.sweep.was_cut_short:
+        why = "The spec stopped it while each step still cut the error. Try letting it go further."
+        return Verdict("underfits", "It may underfit", [why])
+    if unseen > _HARDLY_BETTER:
         why = (
             "That is little or no better than a constant. Either these features say little about "
             "the target, or what they say is not a straight line: try others, or `polynomial`."
         )
-        return Verdict("underfits", "It underfits", [*compared, why, tuning])
+        return Verdict("underfits", "It underfits", [why, tuning])
     if bend := 0.0 if subject.is_classifier else _bend(subject.cross_validated):
         why = (
             f"But its residuals bend: a curve through them removes {percent(bend)} of the error "
-            "that is left. Try `polynomial`, or a `target_transform`."
+            "that is left. Try `polynomial`, or another `target_transform`."
         )
-        return Verdict("underfits", "It underfits somewhat", [*compared, tuning, why])
+        return Verdict("underfits", "It underfits somewhat", [tuning, why])
     close = "So it does about as well on new rows as on those that it learnt from."
-    if worst.error > 1.25 * training.error:
-        close = "New rows are harder for it than its own, but by little beside what it explains."
-    return Verdict("sound", "No sign of overfitting or underfitting", [*compared, close, tuning])
+    if unseen > _CLOSE_RATIO * training:
+        close = "It does a little worse on new rows, as is usual."
+    return Verdict("sound", "No clear overfitting or underfitting", [close, tuning])
+
+
+def _is_wide(training: float, unseen: float) -> bool:
+    return unseen > max(training + _WIDE_GAP, _WIDE_RATIO * training)
 
 
 def _comparison(subject: Subject, training: Check, unseen: list[Check]) -> str:
     figures = [f"{percent(check.error)} {check.where}" for check in (training, *unseen)]
-    baseline = "Always guessing the average has a squared error"
+    baseline = "the squared error of always guessing the average"
     if subject.is_classifier:
-        baseline = "Always guessing the commonest class makes a number of mistakes"
-    return (
-        f"{baseline} that we can call 100%. This model's is {', '.join(figures[:-1])} and "
-        f"{figures[-1]}."
-    )
+        baseline = "the mistakes of always guessing the commonest class"
+    return f"Count {baseline} as 100%. The model has {', '.join(figures[:-1])} and {figures[-1]}."
 
 
 def _tuning(subject: Subject) -> tuple[Literal["simpler", "richer"] | None, str]:

@@ -19,6 +19,9 @@ def percent(share: float | None) -> str:
     """With a decimal where rounding would claim all or nothing."""
     if share is None or not math.isfinite(share):
         return "–"
+    share = round(share, 12)
+    if 0 < share < 0.0005:
+        return "under 0.1%"
     if 0.9995 <= share < 1:
         return "over 99.9%"
     decimals = 0 < share < 0.1 or 0.9 < share < 1

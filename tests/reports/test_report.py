@@ -11,6 +11,8 @@ import pytest
 from tests.reports.samples import csv, linear, mixed
 from tests.support.calls import body, problem, train, upload
 
+STRONG = linear(300, [3, 2, 2])[2]
+
 
 def words_at(client: httpx.Client, path: str) -> str:
     page = client.get(path).raise_for_status().text.partition("<body>")[2]
@@ -29,16 +31,29 @@ def curved() -> bytes:
 @pytest.mark.parametrize(
     ("table", "spec", "verdict", "reason"),
     [
-        (linear(300, [3, 2])[2], {"type": "ols"}, "No sign of overfitting", "No ridge penalty"),
+        (linear(300, [3, 2])[2], {"type": "ols"}, "No clear overfitting", "No ridge penalty"),
         (linear(50, [2] + [0] * 39)[2], {"type": "ols"}, "It overfits", "41 free coefficients"),
         (linear(300, [3, 2])[2], {"alpha": 1000}, "It underfits", "A weaker penalty"),
         (linear(300, [0, 0])[2], {"type": "ols"}, "It underfits", "no better than a constant"),
+        (STRONG, {"type": "lasso-cv", "max_features": 1}, "It underfits", "A weaker penalty"),
+        (STRONG, {"type": "forward-selection", "max_features": 1}, "may underfit", "go further"),
         (curved(), {"type": "ols"}, "It underfits", "residuals bend"),
-        (curved(), {"type": "ols", "polynomial": {}}, "No sign of overfitting", "(2 terms)"),
+        (curved(), {"type": "ols", "polynomial": {}}, "No clear overfitting", "(2 terms)"),
         (csv(a=range(9), y=[3] * 9), {"type": "lasso-cv"}, "cannot be judged", "constant_target"),
         (csv(a=[1], y=[3]), {}, "cannot be judged", "There is no learning-curve plot"),
     ],
-    ids=["sound", "crowded", "shrunk", "noise", "bent", "straightened", "constant", "one-row"],
+    ids=[
+        "sound",
+        "crowded",
+        "shrunk",
+        "noise",
+        "capped",
+        "stopped",
+        "bent",
+        "straightened",
+        "constant",
+        "one-row",
+    ],
 )
 def test_the_verdict_fits_the_model(
     client: httpx.Client, table: bytes, spec: dict[str, Any], verdict: str, reason: str
@@ -46,6 +61,14 @@ def test_the_verdict_fits_the_model(
     words = report_on(client, table, **spec)
     assert verdict in words
     assert reason in words
+
+
+def test_a_holdout_unlike_the_training_rows_is_not_called_overfitting(client: httpx.Client) -> None:
+    x, y, _ = linear(300, [3.0])
+    early = np.arange(300) < 200
+    table = csv(x=x[:, 0], y=y + 3 * ~early, early=early)
+    words = report_on(client, table, holdout={"train_column": "early"})
+    assert "It does worse on the holdout" in words
 
 
 def test_least_squares_is_reported_with_its_holdout_and_intervals(client: httpx.Client) -> None:

@@ -36,7 +36,9 @@ def side_by_side(models: Sequence[tuple[str, Effects]], top: int | None = None) 
     values = np.full((len(models), len(terms)), np.nan)
     for row, (_, effects) in zip(values, models, strict=True):
         row[[places[term] for term in effects["terms"]]] = effects["values"]
-    sizes = np.abs(np.nan_to_num(values)).max(axis=0)
+    # Each model on its own scale, so that one with wild coefficients does not choose all the terms.
+    sizes = np.abs(np.nan_to_num(values))
+    sizes = (sizes / sizes.max(axis=1, keepdims=True, initial=1e-300)).sum(axis=0)
     if not sizes.any():
         raise Invalid("plot_not_applicable", "Every coefficient is zero: there is nothing to draw.")
     most, used = top or min(_TERMS, _BARS // len(models)), int(np.count_nonzero(sizes))

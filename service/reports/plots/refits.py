@@ -71,8 +71,8 @@ def bias_variance(subject: Subject, options: PlotOptions) -> Plot:
         panels.append(panel.model_copy(update=enlarged))
     caption = (
         "Variance is how much predictions change from one sample of rows to another. A simpler "
-        "model has less of it, and more bias. Bias and noise are shown together, since the data "
-        "cannot tell them apart."
+        "model usually has less of it, and more bias. Bias and noise are shown together, since "
+        "the data cannot tell them apart."
     )
     method = (
         f"From {_DRAWS} bootstrap samples in each of {len(folds)} folds. Each sees fewer rows "
