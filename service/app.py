@@ -12,6 +12,7 @@ from service import guards, routes, telemetry
 from service.jobs.services import Services
 from service.routes.openapi import complete_document
 from service.routes.problems import handle_errors
+from service.routes.shortcut import with_shortcut
 from service.settings import Settings
 
 _INTRODUCTION = """Trains, stores and serves exact linear models.
@@ -43,4 +44,4 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     handle_errors(app)
     complete_document(app)
-    return telemetry.wrap(guards.wrap(app, settings), settings)
+    return telemetry.wrap(guards.wrap(with_shortcut(app), settings), settings)

@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -94,11 +94,11 @@ class Database:
             self.restore_reserve()
 
     def restore_reserve(self) -> None:
-        if self.file and not (reserve := self.file.with_suffix(".reserve")).exists():
-            try:
-                reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # zeros might be compressed away
-            except OSError:
-                reserve.unlink(missing_ok=True)
+        """Take back as much of it as the disk has room for."""
+        if self.file:
+            with suppress(OSError), self.file.with_suffix(".reserve").open("ab", 0) as reserve:
+                # Not zeros, which a file system might compress away.
+                reserve.write(os.urandom(max(0, _RESERVE_BYTES - reserve.tell())))
 
     def migrate(self) -> None:
         """Bring the schema up to date. Any number of processes may do so at once."""
