@@ -53,7 +53,8 @@ def main() -> int:
                     except Exception as error:  # One failure must not cost the rest of the run.
                         traceback.print_exc()
                         failures += 1
-                        failed = Figure(None, note=f"failed: {error}"[:200])
+                        run.cleanup.close()  # The next row gets new servers.
+                        failed = Figure(None, note=f"failed with {type(error).__name__}")
                         lines = [Line(failed, target="runs", met=False)]
                     print(report.markdown(report.cells(work, lines)), flush=True)
                     if recording:

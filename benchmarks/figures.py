@@ -43,7 +43,9 @@ def faster(ours: Figure, against: str, theirs: Figure, at_least: float | None = 
     ratio = _ratio(theirs, ours) if ours.unit == "s" else _ratio(ours, theirs)
     if at_least is None:
         return Line(ours, against, theirs, ratio)
-    met = None if ratio is None else ratio >= at_least and _certified(ours)
+    # A peer that was stopped may be slower still, so it can show a target met but not missed.
+    unknown = ratio is None or (theirs.lower_bound and ratio < at_least)
+    met = None if unknown else (ratio or 0) >= at_least and _certified(ours)
     return Line(ours, against, theirs, ratio, f"≥ {at_least:g}× as fast", met)
 
 

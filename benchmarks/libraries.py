@@ -94,6 +94,8 @@ def _fastest(worker: Worker, task: Task, patience: float) -> Side:
         try:
             seconds = turn(partial(worker.fit, setting, patience))
         except TimeoutError:
+            if patience >= LONGEST:  # Even the likely best setting is that slow.
+                break
             continue
         trials.append((seconds, setting, kkt_error(task.kind, task.x, task.y, *worker.answer)))
         patience = min(patience, seconds + 0.5)

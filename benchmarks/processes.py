@@ -50,7 +50,7 @@ def running(
 
 
 def last_words(folder: Path) -> str:
-    return "".join((folder / "log").read_text().strip().splitlines()[-1:])[:200]
+    return "".join((folder / "log").read_text().strip().splitlines()[-1:])[-300:]
 
 
 def family(pid: int) -> list[psutil.Process]:

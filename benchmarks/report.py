@@ -90,7 +90,7 @@ def _ratio(line: Line) -> str:
 
 def _result(line: Line) -> str:
     if line.met is None:
-        return "not measured" if line.target and line.ratio is None else ""
+        return "not measured" if line.target and not line.target.endswith(", or") else ""
     return "met" if line.met else "**missed**"
 
 

@@ -30,13 +30,15 @@ class Server:
     http: httpx.Client
     url: str
     pid: int
+    folder: Path
 
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:
         response = self.http.request(method, path, **request)
         if response.is_client_error and "problem" in response.headers.get("content-type", ""):
             raise Refused(response.json()["code"])
         if not response.is_success:
-            raise RuntimeError(f"{response.status_code} {response.text[:300]}")
+            log = last_words(self.folder)
+            raise RuntimeError(f"{response.status_code} {response.text[:300]}\nIts log ends: {log}")
         return response
 
     def post(self, path: str, **request: Any) -> Any:
@@ -71,7 +73,7 @@ def serve(
                 return False
 
         wait_for(answers, STARTUP)
-        yield Server(http, url, process.pid)
+        yield Server(http, url, process.pid, folder)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """scikit-learn's estimators."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from benchmarks.peers.task import BY_ROWS, Answer, Settings, Task
 
 _THREADS = ThreadpoolController()
+_TOO_SMALL_FOR_THREADS = 10**5  # cells
 
 
 def settings(task: Task) -> Settings:
@@ -35,7 +37,14 @@ def settings(task: Task) -> Settings:
     if not task.l1_ratio and not sp.issparse(task.x):  # The others convert to column order.
         first = next(iter(ways))
         ways[f"{first}, {BY_ROWS}"] = ways[first]
+    if task.x.size < _TOO_SMALL_FOR_THREADS:
+        ways |= {f"{name}, one BLAS thread": partial(_serially, fit) for name, fit in ways.items()}
     return ways
+
+
+def _serially(fit: Callable[[Task], Answer], task: Task) -> Answer:
+    with _THREADS.limit(limits=1):
+        return fit(task)
 
 
 def _estimate(task: Task, **choice: Any) -> Answer:

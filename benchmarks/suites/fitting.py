@@ -1,5 +1,6 @@
 """The solvers beside the libraries, on arrays in memory."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,10 +12,12 @@ from benchmarks.libraries import LIBRARIES, libraries
 from benchmarks.peers.task import Answer, Task
 from benchmarks.run import Cases, Run
 from benchmarks.tasks import FOLDS, kkt_error, make_task
-from benchmarks.timing import local, race
+from benchmarks.timing import Side, local, race
+from solvers.arrays import Floats
 from solvers.fitting import fit
 from solvers.recipe import Folds, Recipe, Validation
 from solvers.rows import rows_of
+from solvers.threads import CORES, on_threads, serial_blas
 
 SKLEARN, PRODUCT = "scikit-learn", "one matrix product"
 LASSO_CV_OVER_SKLEARN = {"small": 40, "tall": 18, "square": 9, "wide": 18}
@@ -71,9 +74,27 @@ def _measure(
         )
         if product:
             x = task.x if task.tall else task.x.T
-            sides[PRODUCT] = local(partial(np.matmul, x.T, x))
+            sides |= _products(x)
         figures = race(sides, run.repeats)
+    if ways := [figures.pop(name) for name in sides if name not in ("Riata", *peers)]:
+        figures[PRODUCT] = min(ways, key=lambda figure: figure.value or 0.0)
     return figures.pop("Riata"), figures
+
+
+def _products(x: Floats) -> dict[str, Side]:
+    """BLAS's own threads are not always the quickest way to XᵀX."""
+
+    def serial() -> Floats:
+        with serial_blas():
+            return x.T @ x
+
+    shares = [partial(np.matmul, share.T, share) for share in np.array_split(x, CORES)]
+    ways: dict[str, Callable[[], object]] = {
+        "BLAS threads": partial(np.matmul, x.T, x),
+        "one thread": serial,
+        "rows split over threads": lambda: sum(on_threads(shares)),
+    }
+    return {note: replace(local(call), note=note) for note, call in ways.items()}
 
 
 def _fit(task: Task) -> Answer:

@@ -34,6 +34,12 @@ def test_a_target_is_missed_by_a_slow_or_an_inexact_answer():
     assert within(Figure(13), "itself", Figure(1), 12).met is False
 
 
+def test_a_stopped_peer_cannot_show_a_target_missed():
+    stopped = Figure(8, lower_bound=True)
+    assert faster(Figure(0.5), "peer", stopped, 10).met
+    assert faster(Figure(2), "peer", stopped, 10).met is None
+
+
 def test_the_fastest_peer_that_ran_sets_the_target():
     peers = {"absent": Figure(None), "slow": Figure(50), "quick": Figure(5)}
     lines = against_fastest(Figure(1), peers, 10)
