@@ -74,7 +74,8 @@ async def infer(request: Request) -> Response:
     if most_rows * predictor.cells <= predicting.INLINE_CELLS:
         content, length_out = open_inference.infer(predictor, *task)
     else:
-        run = predicting.off_the_loop(services, model, len(body), open_inference.infer, *task)
+        size = max(len(body), most_rows * len(predictor.base))  # many classes make a long answer
+        run = predicting.off_the_loop(services, model, size, open_inference.infer, *task)
         content, length_out = await run
     if length_out is None:
         return Response(content, media_type="application/json")

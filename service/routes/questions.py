@@ -46,6 +46,8 @@ class Asked(NamedTuple):
 class _Envelope(msgspec.Struct):
     dataset: Any = None
     rows: msgspec.Raw = msgspec.Raw()
+    interval: Any = None
+    explain: Any = None
 
 
 def describe_prediction(model: Reference, extras: Annotated[Extras, Query()]) -> None:
@@ -87,6 +89,9 @@ def named_dataset(body: bytes) -> StoredDataset | None:
         envelope = msgspec.json.decode(body, type=_Envelope)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
+    if (len(envelope.rows) or envelope.dataset) and (envelope.interval or envelope.explain):
+        detail = "`interval` and `explain` belong in the query, as in ?interval=0.9."
+        raise Invalid("invalid_request", detail)
     if envelope.dataset is None:
         return None
     if len(envelope.rows) or not isinstance(envelope.dataset, str):

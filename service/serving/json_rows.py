@@ -5,11 +5,12 @@ then matches loose names, reads numbers from text, or says what is wrong.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+import struct
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import chain, cycle, repeat
+from itertools import chain, cycle, repeat, starmap
 from operator import itemgetter
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
@@ -54,6 +55,7 @@ class RowReader:
         numbers = [self._columns[place] for place in self._number_places]
         self._parsed = [(i, column) for i, column in enumerate(numbers) if column.type != "number"]
         self.number_names = [column.name for column in numbers]
+        self._pack = struct.Struct(f"{len(numbers)}d").pack
         self.takes_numbers = not self._parsed  # there is no boolean or date to parse
         self.takes_matrix = self.takes_numbers and not self._levels
         blanks = [(i, sentinels(column.na_values or [])) for i, column in enumerate(numbers)]
@@ -111,15 +113,21 @@ class RowReader:
     def _batch(self, rows: Sequence[Row]) -> Batch | None:
         if not rows:
             return None
-        width = len(self._number_places)
-        cells: Iterable[Any] = chain.from_iterable(map(self._pick_numbers, rows))
-        if self._parsed:
-            cells = flat = list(cells)
-            for place, column in self._parsed:
-                own = enumerate(flat[place::width], 1)
-                flat[place::width] = [_number(parse_cell(cell, column, row)) for row, cell in own]
-        numbers = np.fromiter(cells, float, len(rows) * width).reshape(len(rows), width)
+        numbers = self._numbers(rows).reshape(len(rows), len(self._number_places))
         return self.from_matrix(numbers, self._codes(rows) if self._levels else None)
+
+    def _numbers(self, rows: Sequence[Row]) -> Floats:
+        if not self._parsed:
+            with suppress(struct.error):  # Twice as quick as what follows, but it takes no null.
+                return np.frombuffer(b"".join(starmap(self._pack, map(self._pick_numbers, rows))))
+        cells, width = (
+            list(chain.from_iterable(map(self._pick_numbers, rows))),
+            len(self.number_names),
+        )
+        for place, column in self._parsed:
+            own = enumerate(cells[place::width], 1)
+            cells[place::width] = [_number(parse_cell(cell, column, row)) for row, cell in own]
+        return np.fromiter(cells, float, len(cells))
 
     def _codes(self, rows: Sequence[Row]) -> Indices:
         cells = list(chain.from_iterable(map(self._pick_levels, rows)))
@@ -148,7 +156,7 @@ def holds_arrays(body: bytes) -> bool:
 
 def _may_repeat_a_key(body: bytes, rows: int, width: int) -> bool:
     """msgspec keeps the last of two values in silence. Each key has a colon, so count those."""
-    colons = body.count(b":") - 1
+    colons = np.count_nonzero(np.frombuffer(body, np.uint8) == ord(":")) - 1
     if colons == rows * width:
         return False
     with suppress(msgspec.DecodeError):

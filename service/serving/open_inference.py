@@ -7,7 +7,7 @@ import orjson
 from numpy.typing import NDArray
 
 from api_schemas.open_inference import TensorMetadata
-from service.errors import Invalid
+from service.errors import Invalid, TooLarge
 from service.limits import Limits
 from service.serving import tensors
 from service.serving.answers import Answerer, Question
@@ -24,6 +24,7 @@ _OUTPUTS = {
     "decision_function": "scores",
 }
 _ALIASES = {"output-0": "predictions"}  # KServe's name
+_COPIES = 8  # of each output value, between the scores and the response's text
 _DATATYPES: dict[str, Any] = {"number": "FP64", "boolean": "BOOL"}
 
 
@@ -57,7 +58,14 @@ def infer(
     """The response, and the length of its JSON if raw tensors follow."""
     request, inputs = tensors.decode(body, json_length)
     answerer = Answerer(predictor, question)
-    answers = list(answerer.answers(_batches(predictor, _matrix(predictor, inputs), limits)))
+    matrix = _matrix(predictor, inputs)
+    if len(matrix) * len(predictor.base) > limits.max_cells_in_memory // _COPIES:
+        detail = (
+            f"The answer for {len(matrix):,} rows would not fit in memory. Send fewer at a time, "
+            "or raise RIATA_MAX_CELLS_IN_MEMORY."
+        )
+        raise TooLarge("too_many_cells", detail)
+    answers = list(answerer.answers(_batches(predictor, matrix, limits)))
     all_binary = bool(request.parameters and request.parameters.binary_data_output)
     outputs = []
     for wanted in {o.name: o for o in request.outputs or [tensors.Output("predict")]}.values():

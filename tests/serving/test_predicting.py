@@ -222,3 +222,23 @@ def test_plain_arrow_gives_what_json_does(client, train, houses, write):
         model.predict(houses)["predictions"], rel=1e-13
     )
     assert client.post(f"{model.url}/predict", content=body[:900]).status_code == 422
+
+
+def test_arrow_columns_of_narrow_types_keep_every_digit(client, train, houses):
+    model = train(houses, type="ols", target="price", features=["area", "age"])
+    expected = model.predict([[2**24 + 1, 3], [None, 4]])["predictions"]
+    for kind in (pl.Float32, pl.Int32, pl.Int8):
+        frame = pl.DataFrame({"area": [2**24 + 1, None], "age": [3, 4]})
+        body = frame.cast({"area": pl.Int32, "age": kind}).write_ipc_stream(None).getvalue()
+        answer = client.post(f"{model.url}/predict", content=body).json()
+        assert answer["predictions"] == pytest.approx(expected, rel=1e-13)
+
+
+def test_an_interval_asked_for_in_the_body_is_not_ignored(client, model, houses):
+    body = {"rows": model.records(houses.head(1)), "interval": 0.9}
+    assert "?interval=" in client.post(f"{model.url}/predict", json=body).json()["detail"]
+
+
+def test_ols_on_a_category_of_one_level_predicts_the_mean(train, houses):
+    model = train(houses.assign(roof="tin"), type="ols", target="price", features=["roof"])
+    assert model.predict([["tin"]])["predictions"] == pytest.approx([houses.price.mean()])

@@ -155,7 +155,7 @@ class Encoding:
     def expand(self, inputs: Inputs) -> tuple[Floats, sp.csr_array | None]:
         """The dense terms, with NaN where the solver is to impute, and the sparse ones."""
         pieces = [] if inputs.sparse is None else [inputs.sparse]
-        if any(category.width for category in self.factors):
+        if self.factors:
             pieces.append(indicators(self.factors, inputs.codes))
         sparse = sp.hstack(pieces, "csr") if len(pieces) > 1 else next(iter(pieces), None)
         return self.dense(inputs.numbers), sparse

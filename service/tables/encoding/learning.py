@@ -55,7 +55,8 @@ def learn_encoding(
         else:
             # With no intercept, the first category's levels stand in for it.
             reference = choices.reference_levels and (choices.intercept or bool(factors))
-            factors.append(Category(column.name, survey.sorted_levels(tally), reference))
+            levels = survey.sorted_levels(tally)
+            factors.append(Category(column.name, levels, reference and len(levels) > 1))
 
     inputs = [column for column in columns if column.name not in left_out]
     _check_left_out(inputs, left_out, named)
