@@ -95,7 +95,9 @@ class Column(BaseModel, frozen=True):
 class Dataset(BaseModel, frozen=True):
     id: str
     created_at: datetime | None = None
-    sha256: str = Field(description="Of the uploaded bytes.")
+    sha256: str = Field(description="Of the file; of several, of their hashes in order.")
+    uri: str | None = Field(None, description="Where it, or its newest rows, were copied from.")
+    parent: str | None = Field(None, description="The dataset that its newest rows were added to.")
     rows: int
     columns: list[Column]
     read: ReadOptions

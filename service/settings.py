@@ -9,10 +9,11 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.guards.settings import AccessSettings
 from service.limits import GIB, Limits
+from service.scale_settings import ScaleSettings
 from service.telemetry.settings import LogSettings
 
 
-class Settings(BaseSettings, AccessSettings, LogSettings, Limits):  # type: ignore[misc]
+class Settings(BaseSettings, AccessSettings, LogSettings, ScaleSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="RIATA_", env_ignore_empty=True, frozen=True)
 
     port: int = Field(default=8000, ge=0, le=65535)

@@ -21,6 +21,14 @@ class Upload:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """Files that a worker fetches, if the operator's roots allow it."""
+
+    uri: str
+    options: ReadOptions
+
+
+@dataclass(frozen=True)
 class StoredDataset:
     id: str
 
@@ -38,12 +46,14 @@ class TrainingOrder:
     spec: AnySpec
     source: Source
     keep_dataset: bool = True  # a dataset that a caller has named by its id outlives its models
+    refreshes: str | None = None  # the id of a model of this spec on the dataset's earlier rows
 
     def to_json(self) -> bytes:
         """Without an upload's content: the same order and file always give the same text."""
         order = {"spec": self.spec.model_dump(mode="json")}
         if isinstance(self.source, StoredDataset):
-            return orjson.dumps(order | {"dataset": self.source.id})
+            refreshes = {"refreshes": self.refreshes} if self.refreshes else {}
+            return orjson.dumps(order | {"dataset": self.source.id} | refreshes)
         read = self.source.options.model_dump(mode="json", exclude_none=True)
         return orjson.dumps(order | {"sha256": self.source.sha256, "read": read})
 
@@ -52,6 +62,6 @@ class TrainingOrder:
         order = orjson.loads(text)
         spec = SpecDocument.model_validate(order["spec"]).root
         if upload_key is None:
-            return cls(spec, StoredDataset(order["dataset"]))
+            return cls(spec, StoredDataset(order["dataset"]), refreshes=order.get("refreshes"))
         file = Artefact(upload_key, order["sha256"])
         return cls(spec, Upload(file, ReadOptions.model_validate(order["read"]), file.sha256))

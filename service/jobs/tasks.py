@@ -3,6 +3,7 @@
 import inspect
 import platform
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -10,15 +11,19 @@ import orjson
 
 from api_schemas.models import Description, Overview
 from service.errors import StorageFull
+from service.jobs.cluster import is_for_cluster
+from service.jobs.intake import extended_dataset, new_dataset
 from service.jobs.messages import Function
-from service.jobs.sources import Source, StoredDataset, TrainingOrder, Upload
+from service.jobs.sources import Reference, Source, StoredDataset, TrainingOrder, Upload
 from service.jobs.workbench import Workbench, resolved
 from service.serving.predictor import Purpose
 from service.storage import datasets, derivations, jobs, models, packing, parts
+from service.storage.artefacts import Damaged
 from service.storage.documents import Stored, dataset_document, merged
 from service.storage.jobs import Claim
 from service.storage.lookups import Retry
 from service.storage.models import ModelRecord
+from service.training.ledger import Ledger
 from service.training.train import train
 
 _VERSIONS = {"python": platform.python_version()} | {
@@ -28,11 +33,16 @@ _READ, _FITTED = 0.1, 0.95  # how far along a job is at these points
 _background = ThreadPoolExecutor(1)
 
 
-def store_dataset(bench: Workbench, upload: Upload, retry: Retry | None) -> Stored:
-    table = bench.read(upload)
-    dataset = parts.write_table(bench.store.artefacts, bench.folder, table, upload.sha256)
+def store_dataset(
+    bench: Workbench, source: Upload | Reference, retry: Retry | None, parent: str | None = None
+) -> Stored:
+    if earlier := bench.store.database.ask(datasets.made_earlier, retry):
+        return dataset_document(earlier)
+    dataset = extended_dataset(bench, source, parent) if parent else new_dataset(bench, source)
     with bench.publishing() as db:
         if not (earlier := datasets.made_earlier(db, retry)):
+            if parent:  # had it been deleted meanwhile, the shared parts would be gone
+                datasets.require(db, parent, keep=False)
             datasets.add(db, dataset, kept=True, retry=retry)
     if earlier:
         bench.store.artefacts.delete_folder(bench.folder)
@@ -49,6 +59,8 @@ def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
         storing = _background.submit(
             parts.write_table, artefacts, bench.folder, table, source.sha256
         )
+        if is_for_cluster(table, bench.settings):  # its workers can open stored parts alone
+            table = bench.stored(storing.result())
     try:
         bench.progress(_READ)
         trained = train(
@@ -56,6 +68,7 @@ def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
             order.spec,
             bench.limits,
             lambda share: bench.progress(_READ + (_FITTED - _READ) * share),
+            _ledger_of(bench, order.refreshes) if order.refreshes else None,
         )
     finally:
         wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing
@@ -65,12 +78,17 @@ def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
     description, overview = _rendered(trained.description, dataset.sha256)
     packed = packing.pack(description=description, state=trained.state)
     file = artefacts.put(f"{bench.folder}/model.joblib", packed)
+    ledger = trained.ledger and artefacts.put(
+        f"{bench.folder}/ledger.joblib", packing.pack(ledger=trained.ledger.to_state())
+    )
     with bench.publishing() as db:
         if storing:
             datasets.add(db, dataset, kept=False)
         else:
             datasets.require(db, dataset.id, keep=False)
         model = models.add(db, order.spec.name, dataset.id, file, overview)
+        if ledger:
+            derivations.add(db, model.id, derivations.LEDGER, ledger)
         jobs.succeed(db, claim, model.id)
     return Stored(model.id, model.document(description))
 
@@ -112,6 +130,13 @@ def on_table(bench: Workbench, source: Source, function: Function, *args: Any) -
 def on_model(bench: Workbench, record: ModelRecord, function: Function, *args: Any) -> Any:
     model = bench.model(record)
     return resolved(function)(model.description, model.state, *args)
+
+
+def _ledger_of(bench: Workbench, model: str) -> Ledger | None:
+    if file := bench.store.database.ask(derivations.find, model, derivations.LEDGER):
+        with suppress(Damaged):  # the rows give the same model
+            return Ledger.from_state(packing.unpack(bench.store.artefacts.read(file))["ledger"])
+    return None
 
 
 def _rendered(description: Description, data_sha256: str) -> tuple[bytes, bytes]:

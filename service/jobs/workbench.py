@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from api_schemas.datasets import Column
 from service.errors import RiataError, TooLarge
+from service.jobs.cluster import Cluster, is_for_cluster
 from service.jobs.messages import Call, Function, Outcome, Progress
 from service.jobs.sources import Source, StoredDataset, Upload
 from service.serving.cache import LoadedModel
@@ -48,11 +49,13 @@ class Workbench:
         self.scratch = settings.scratch_dir / folder
         self._send, self._reported_at = send, time.monotonic()
         self._opened: list[str] = []
+        self._cluster = Cluster(settings)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._cluster.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def perform(self, call: Call) -> Outcome:
@@ -82,7 +85,11 @@ class Workbench:
     def open(self, dataset: str) -> tuple[DatasetRecord, Table]:
         record = self.store.database.ask(datasets.find, dataset)
         self._opened.append(dataset)
-        return record, parts.open_table(self.store.artefacts, record, self.scratch)
+        return record, self.stored(record)
+
+    def stored(self, record: DatasetRecord) -> Table:
+        table = parts.open_table(self.store.artefacts, record, self.scratch)
+        return self._cluster.serving(table) if is_for_cluster(table, self.settings) else table
 
     def read(self, upload: Upload, expected: Sequence[Column] | None = None) -> Table:
         content = upload.content

@@ -1,39 +1,46 @@
 """Tables that are stored to be used many times."""
 
 import asyncio
+import codecs
 from typing import Annotated
 
+import orjson
 from fastapi import APIRouter, Query, Request, Response
 
 from api_schemas.datasets import Dataset
+from api_schemas.growth import DatasetReference
 from api_schemas.pages import DatasetPage, DatasetSummary, PageQuery
+from service.jobs.sources import Reference, Upload
 from service.routes import bodies, openapi
-from service.routes.dependencies import ServicesDep
+from service.routes.dependencies import ServicesDep, services_of
 from service.routes.responses import created, rendered
 from service.storage import datasets
 from service.storage.documents import dataset_document
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
-
-@router.post(
-    "",
-    status_code=201,
-    response_model=Dataset,
-    openapi_extra={
-        "parameters": [*openapi.READ_PARAMETERS, openapi.IDEMPOTENCY_KEY],
-        "requestBody": {"required": True, "content": openapi.TABLE_CONTENT},
+_LONGEST_REFERENCE = 2**15
+_TAKES_A_TABLE = {
+    "parameters": [*openapi.READ_PARAMETERS, openapi.IDEMPOTENCY_KEY],
+    "requestBody": {
+        "required": True,
+        "content": openapi.TABLE_CONTENT
+        | {"application/json": {"schema": openapi.schema_of(DatasetReference)}},
     },
-)
-async def upload_dataset(request: Request, services: ServicesDep) -> Response:
-    """Store a table. The answer says how it was read, and profiles each column."""
-    bodies.refuse_unknown_overrides(request)
-    async with bodies.receive_table(request) as upload:
-        retry = bodies.retry_of(
-            request, (upload.sha256 + upload.options.model_dump_json()).encode()
-        )
-        dataset = await services.workshop.run("store_dataset", upload, retry, writes=True)
-    return created(request, "datasets", dataset)
+}
+
+
+@router.post("", status_code=201, response_model=Dataset, openapi_extra=_TAKES_A_TABLE)
+async def upload_dataset(request: Request) -> Response:
+    """Store a table, sent or named by `uri`. The answer says how it was read, and profiles it."""
+    return await _store(request, None)
+
+
+@router.post("/{id}/rows", status_code=201, response_model=Dataset, openapi_extra=_TAKES_A_TABLE)
+async def append_rows(id: str, request: Request, services: ServicesDep) -> Response:
+    """Make a new dataset of this one's rows and then these. This one stays as it is."""
+    await services.ask(datasets.require, id, False)
+    return await _store(request, id)
 
 
 @router.get("")
@@ -52,3 +59,25 @@ async def read_dataset(id: str, services: ServicesDep) -> Response:
 async def delete_dataset(id: str, services: ServicesDep) -> None:
     """Refused while a model or an unfinished job uses it."""
     await asyncio.to_thread(services.store.remove, datasets.delete, id)
+
+
+async def _store(request: Request, parent: str | None) -> Response:
+    bodies.refuse_unknown_overrides(request)
+    async with bodies.receive_table(request) as upload:
+        essence = upload.sha256 + upload.options.model_dump_json() + (parent or "")
+        task = "store_dataset", _source_of(upload), bodies.retry_of(request, essence.encode())
+        dataset = await services_of(request).workshop.run(*task, parent, writes=True)
+    return created(request, "datasets", dataset)
+
+
+def _source_of(upload: Upload) -> Upload | Reference:
+    """JSON may also be a table, but a table's `uri` would be a column, and not one text."""
+    if isinstance(upload.content, bytes) and len(upload.content) < _LONGEST_REFERENCE:
+        try:
+            body = orjson.loads(upload.content.removeprefix(codecs.BOM_UTF8))
+        except orjson.JSONDecodeError:
+            return upload
+        if isinstance(body, dict) and not isinstance(body.get("uri", []), list | dict):
+            uri = bodies.validated(DatasetReference, body, "invalid_request").uri
+            return Reference(uri, upload.options)
+    return upload

@@ -1,6 +1,7 @@
 """Training, listing, reading and deleting models."""
 
 import re
+from dataclasses import replace
 from typing import Annotated
 
 import orjson
@@ -9,10 +10,12 @@ from fastapi import APIRouter, Query, Request, Response
 from api_schemas.jobs import Job
 from api_schemas.models import Model
 from api_schemas.pages import ModelPage, ModelQuery
+from service.jobs.sources import TrainingOrder
 from service.routes import bodies, openapi
 from service.routes.dependencies import ModelDep, Reference, ServicesDep, services_of
 from service.routes.jobs import job_of
 from service.routes.orders import ORDER_CONTENT, receive_order
+from service.routes.refreshes import REFRESH_CONTENT, receive_refresh
 from service.routes.responses import created, rendered
 from service.storage import models
 from service.storage.documents import Stored
@@ -40,12 +43,32 @@ _PREFER = {
 )
 async def train_model(request: Request) -> Response:
     """Fit and store a model: on a file, a stored dataset or JSON rows, or from another's path."""
-    runner = services_of(request).runner
     async with receive_order(request) as order:
-        retry = bodies.retry_of(request, order.to_json())
-        if not any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
-            return created(request, "models", await runner.train(order, retry))
-        job = job_of(await runner.submit(order, retry))
+        return await _carry_out(request, order)
+
+
+@router.post(
+    "/{model}/refresh",
+    status_code=201,
+    response_model=Model,
+    responses={202: {"model": Job, "description": "The job, which `Location` points to."}},
+    openapi_extra={
+        "parameters": [_PREFER, openapi.IDEMPOTENCY_KEY],
+        "requestBody": {"required": True, "content": REFRESH_CONTENT},
+    },
+)
+async def refresh_model(model: Reference, request: Request) -> Response:
+    """Fit this model's spec to its dataset with rows appended, as a new model or version."""
+    return await _carry_out(request, await receive_refresh(request, model))
+
+
+async def _carry_out(request: Request, order: TrainingOrder) -> Response:
+    # A retried refresh by name finds the version that its first try made, yet is the same order.
+    essence = replace(order, refreshes=None).to_json()
+    runner, retry = services_of(request).runner, bodies.retry_of(request, essence)
+    if not any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
+        return created(request, "models", await runner.train(order, retry))
+    job = job_of(await runner.submit(order, retry))
     response = created(request, "jobs", Stored(job.id, job.model_dump_json().encode()), 202)
     response.headers["Preference-Applied"] = "respond-async"
     return response

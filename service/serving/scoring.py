@@ -24,6 +24,8 @@ from service.tables.table import Table
 from solvers.arrays import Floats, Mask
 from solvers.threads import on_threads
 
+Sums = tuple[Errors, Errors, Confusion | None]
+
 
 def score_table(
     predictor: Predictor,
@@ -36,6 +38,10 @@ def score_table(
     scorer = _Scorer(predictor, calibration, novelty)
     loads = loaders(predictor, table, mask, actual=True, weighted=True)
     with np.errstate(all="ignore"):
+        if table.mapper and not novelty:  # The rows stay where they are, and only sums come back.
+            for sums in table.mapper([partial(_sums, predictor, calibration, x) for x in loads]):
+                scorer.merge(*sums)
+            return scorer.metrics()
         for scored in on_threads([partial(_scored, predictor, load) for load in loads]):
             for batch, scores in scored:
                 scorer.add(batch, scores)
@@ -62,6 +68,14 @@ def _scored(predictor: Predictor, load: Callable[[], Batch]) -> Iterable[tuple[B
     # With many outputs, a part's scores would outgrow the part, so they wait to be asked for.
     with np.errstate(all="ignore"):
         return list(scored) if len(predictor.base) <= len(predictor.required) else scored
+
+
+def _sums(predictor: Predictor, calibration: State | None, load: Callable[[], Batch]) -> Sums:
+    scorer = _Scorer(predictor, calibration, None)
+    with np.errstate(all="ignore"):
+        for batch, scores in _scored(predictor, load):
+            scorer.add(batch, scores)
+    return scorer.sums
 
 
 class _Scorer:
@@ -93,6 +107,16 @@ class _Scorer:
             self._confusion.add_loss(actual, log_probabilities(self._calibration, scores), weights)
         if self._novelty:
             self._novelty.note("unknown_class", target.names[0], actual < 0, batch.places)
+
+    @property
+    def sums(self) -> Sums:
+        return self._errors, self._transformed, self._confusion
+
+    def merge(self, errors: Errors, transformed: Errors, confusion: Confusion | None) -> None:
+        self._errors.merge(errors)
+        self._transformed.merge(transformed)
+        if self._confusion and confusion:
+            self._confusion.merge(confusion)
 
     def metrics(self) -> Metrics:
         if not self._errors.rows:

@@ -29,13 +29,26 @@ class Errors:
         residuals, values = (actual - predicted) / self._unit, (actual - self._origin) / self._unit
         weight = weights.sum()
         mean = weights @ values / weight
-        gap, share = mean - self._mean, weight / (self._weight + weight)
-        self._tss += weights @ np.square(values - mean) + gap**2 * self._weight * share
-        self._mean += gap * share
         self._rss += weights @ np.square(residuals)
         self._absolute += weights @ abs(residuals)
+        self._pool(len(actual), weight, mean, weights @ np.square(values - mean))
+
+    def merge(self, other: "Errors") -> None:
+        if not self.rows:
+            vars(self).update(vars(other))
+        elif other.rows:
+            ratio = other._unit / self._unit
+            self._rss += other._rss * ratio**2
+            self._absolute += other._absolute * ratio
+            mean = (other._origin - self._origin) / self._unit + other._mean * ratio
+            self._pool(other.rows, other._weight, mean, other._tss * ratio**2)
+
+    def _pool(self, rows: int, weight: float, mean: Floats, tss: Floats) -> None:
+        gap, share = mean - self._mean, weight / (self._weight + weight)
+        self._tss += tss + gap**2 * self._weight * share
+        self._mean += gap * share
         self._weight += weight
-        self.rows += len(actual)
+        self.rows += rows
 
     def metrics(self, degrees_of_freedom: float, outputs: slice = slice(None)) -> RegressionMetrics:
         rss, tss, unit = self._rss[outputs], self._tss[outputs], self._unit[outputs]
@@ -61,8 +74,16 @@ class Ranking:
         self._room, self._added, self._coarse = room, 0, False
 
     def add(self, scores: Floats, positive: Mask, weights: Floats) -> None:
-        self._pieces.append(np.array([scores, weights * positive, weights * ~positive]))
-        self._added += len(scores)
+        self._take(np.array([scores, weights * positive, weights * ~positive]))
+
+    def merge(self, other: "Ranking") -> None:
+        self._coarse |= other._coarse
+        for piece in other._pieces:
+            self._take(piece)
+
+    def _take(self, piece: Floats) -> None:
+        self._pieces.append(piece)
+        self._added += piece.shape[1]
         if self._added > self._room:
             self._coarse, self._added = True, 0
             self._pieces = [self._merged()]
@@ -94,6 +115,13 @@ class Confusion:
         np.add.at(self._weights, (actual, chosen), weights)
         for output, ranking in enumerate(self._rankings):
             ranking.add(scores[:, output], actual == output + (len(self._classes) == 2), weights)
+
+    def merge(self, other: "Confusion") -> None:
+        self._counts += other._counts
+        self._weights += other._weights
+        self._loss += other._loss
+        for ranking, more in zip(self._rankings, other._rankings, strict=True):
+            ranking.merge(more)
 
     def add_loss(self, actual: Indices, log_probabilities: Floats, weights: Floats) -> None:
         known = np.flatnonzero(actual >= 0)

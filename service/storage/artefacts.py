@@ -35,12 +35,7 @@ class Artefacts:
         self._store: ObjectStore = (
             LocalStore(self.root, mkdir=True, automatic_cleanup=True)
             if self.root
-            else from_url(
-                location,
-                # Plain HTTP is used only where the operator's AWS_ENDPOINT asks for it.
-                client_options={"timeout": timedelta(hours=1), "allow_http": True},
-                retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
-            )
+            else remote_store(location)
         )
 
     def put(self, key: str, content: bytes | Path, sha256: str | None = None) -> Artefact:
@@ -137,6 +132,15 @@ class Artefacts:
 
 
 open_artefacts = cache(Artefacts)
+
+
+def remote_store(url: str) -> ObjectStore:
+    return from_url(
+        url,
+        # Plain HTTP is used only where the operator's AWS_ENDPOINT asks for it.
+        client_options={"timeout": timedelta(hours=1), "allow_http": True},
+        retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
+    )
 
 
 def digest(content: bytes | Path) -> str:

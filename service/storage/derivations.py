@@ -8,6 +8,7 @@ from service.storage.schema import derivations, models, now
 
 # Callers choose the questions, so without a bound they could fill the disk by reading.
 _MOST_FOR_A_MODEL = 32
+LEDGER = "ledger"  # made in training for a refresh to start from, and never crowded out
 
 
 def find(db: sa.Connection, model: str, question: str) -> Artefact | None:
@@ -19,7 +20,7 @@ def add(db: sa.Connection, model: str, question: str, file: Artefact) -> None:
     lookups.by_id(db, models, model, "id")
     newest_first = derivations.select().filter_by(model=model).order_by(sa.desc("created_at"))
     for age, row in enumerate(db.execute(newest_first).all(), 1):
-        if row.question == question or age >= _MOST_FOR_A_MODEL:
+        if row.question == question or (age >= _MOST_FOR_A_MODEL and row.question != LEDGER):
             db.execute(derivations.delete().filter_by(model=model, question=row.question))
             holdings.discard(db, row.key)
     answer = {"model": model, "question": question, "created_at": now()}

@@ -8,7 +8,7 @@ import io
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,8 @@ from service.errors import Invalid
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+    from solvers.rows import Mapper
 
 # A frame in memory, an Arrow IPC file or its bytes, or a picklable function that fetches one.
 Source = pl.DataFrame | Path | bytes | Callable[[], Path | bytes]
@@ -107,6 +109,8 @@ class Table:
     parts: tuple[Part, ...]
     read: ReadOptions = field(default_factory=ReadOptions)
     notices: tuple[Notice, ...] = ()
+    segments: tuple[int, ...] = ()  # the rows of each batch, if any were appended to the first
+    mapper: "Mapper | None" = None  # runs calls on the parts, if that is done on other machines
 
     @property
     def rows(self) -> int:
@@ -129,6 +133,8 @@ class Table:
 
     def frames(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         names = list(self.by_name) if columns is None else columns
+        if self.mapper:
+            return self.mapper([partial(part.load, names) for part in self.parts])
         return (part.load(names) for part in self.parts)
 
     def column(self, name: str) -> pl.Series:
@@ -143,6 +149,7 @@ class Table:
             "part_rows": [part.rows for part in self.parts],
             "read": self.read.model_dump(mode="json", exclude_none=True),
             "notices": [notice.model_dump(mode="json") for notice in self.notices],
+            "segments": list(self.segments),
         }
 
     @classmethod
@@ -157,6 +164,7 @@ class Table:
             ),
             read,
             tuple(Notice.model_validate(notice) for notice in description["notices"]),
+            tuple(description["segments"]),
         )
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from api_schemas.models import Certificate, CvMetrics, Description, ModelMetrics
 from api_schemas.specs import Stepwise
-from service.serving.scoring import score_table
 from service.training.diagnosis.notices import diagnose
 from service.training.fitted import Fitted, finite, require_finite
 from solvers.recipe import Folds
@@ -48,7 +47,7 @@ def by_output(names: list[str], outputs: list[dict[str, Any]]) -> dict[str, Any]
 
 
 def _metrics(fitted: Fitted) -> ModelMetrics:
-    problem, fit, predictor = fitted.problem, fitted.fit, fitted.predictor
+    problem, fit = fitted.problem, fitted.fit
     train, holdout = problem.selection.train, problem.selection.holdout
     cv = None
     if fit.curve is not None and fit.selected is not None:
@@ -59,7 +58,7 @@ def _metrics(fitted: Fitted) -> ModelMetrics:
             folds=folds.count if isinstance(folds, Folds) else problem.rows.count,
         )
     return ModelMetrics(
-        train=score_table(predictor, problem.table, train),
-        holdout=None if holdout is None else score_table(predictor, problem.table, holdout),
+        train=fitted.score(train),
+        holdout=None if holdout is None else fitted.score(holdout),
         cv=cv,
     )

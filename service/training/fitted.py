@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from api_schemas.metrics import Metrics
 from api_schemas.specs import SpecDocument
 from service.errors import Invalid
 from service.limits import Limits
 from service.serving.predictor import Predictor
+from service.serving.scoring import score_table
 from service.tables.table import Table
 from service.training.budget import check_budget
 from service.training.problem import Problem
 from service.training.remembering import remembering
 from service.training.selection import select_rows
+from solvers.accumulate import Groups
+from solvers.arrays import Mask
 from solvers.fitting import fit
 from solvers.recipe import Progress
 from solvers.results import Curve, Fit, Path, Summary
@@ -37,6 +41,9 @@ class Fitted:
             problem.encoding, problem.target, self.fit, problem.rows, problem.spec.fit_intercept
         )
 
+    def score(self, mask: Mask) -> Metrics:
+        return score_table(self.predictor, self.problem.table, mask)
+
     def to_state(self) -> State:
         fit = self.fit
         plain = {
@@ -52,18 +59,23 @@ def solve(
     limits: Limits,
     progress: Progress | None = None,
     path_limit: float = _STORED_PATH_VALUES,
+    known: Groups | None = None,
 ) -> Fitted:
-    # Very many folds are slow even to make, so a count in the spec is checked before they are.
-    asked = getattr(getattr(problem.spec, "cv", None), "folds", None)
-    folds = asked if isinstance(asked, int) and asked <= problem.rows.count else problem.validation
-    check_budget(problem.rows, problem.recipe, folds, limits)
+    require_affordable(problem, limits)
     with problem.solving():
-        found = fit(problem.rows, problem.recipe, problem.validation, progress, path_limit)
+        found = fit(problem.rows, problem.recipe, problem.validation, progress, path_limit, known)
     if problem.encoding.centred and found.rank not in (None, problem.rows.terms):
         # Among many solutions the basis decides which has the least norm.
         return solve(problem.uncentred(), limits, progress, path_limit)
     require_finite(found.coefficients, found.intercepts)
     return Fitted(problem, found)
+
+
+def require_affordable(problem: Problem, limits: Limits) -> None:
+    # Very many folds are slow even to make, so a count in the spec is checked before they are.
+    asked = getattr(getattr(problem.spec, "cv", None), "folds", None)
+    folds = asked if isinstance(asked, int) and asked <= problem.rows.count else problem.validation
+    check_budget(problem.rows, problem.recipe, folds, limits)
 
 
 def recall(table: Table, description: dict[str, Any], state: State) -> Fitted:

@@ -7,6 +7,7 @@ from api_schemas.options import CrossValidation
 from service.errors import Invalid
 from service.tables.table import Table
 from service.training import splitting
+from service.training.dealing import dealt_folds
 from service.training.selection import complete_column, narrowed
 from solvers.arrays import Indices, Mask
 from solvers.recipe import Folds
@@ -14,6 +15,13 @@ from solvers.recipe import Folds
 
 def make_folds(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | None) -> Folds:
     """Labels for the chosen rows. `classes`, one a chosen row, makes them stratified."""
+    if not table.segments or cv.time is not None or cv.folds == "loo":
+        return _split(table, rows, cv, classes)
+    groups = None if cv.group is None else _groups(table, cv.group, rows)
+    return dealt_folds(table, rows, cv, classes, groups, _split)
+
+
+def _split(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | None) -> Folds:
     seed = cv.seed if cv.shuffle else None
     if cv.time is not None:
         times = _times(table, cv.time, rows)
@@ -24,8 +32,7 @@ def make_folds(table: Table, rows: Mask, cv: CrossValidation, classes: Indices |
         units, what = int(np.count_nonzero(rows)), "training rows"
         groups = None
     else:
-        ranks = complete_column(table, cv.group, rows, "group").rank("dense")
-        groups = ranks.cast(pl.Int32).to_numpy() - 1
+        groups = _groups(table, cv.group, rows)
         units, what = int(groups.max()) + 1, f'groups in "{cv.group}"'
     count = _count(cv, units, what)
     if cv.folds == "loo":
@@ -71,6 +78,10 @@ def _count(cv: CrossValidation, units: int, what: str, spare: int = 0) -> int:
             cv.group or cv.time,
         )
     return count
+
+
+def _groups(table: Table, name: str, rows: Mask) -> Indices:
+    return complete_column(table, name, rows, "group").rank("dense").cast(pl.Int32).to_numpy() - 1
 
 
 def _times(table: Table, name: str, rows: Mask) -> pl.Series:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,17 +16,18 @@ from service.tables.encoding.encoding import Encoding
 from service.tables.encoding.learning import Choices, learn_encoding, relearn_fills
 from service.tables.encoding.rows import design_rows
 from service.tables.encoding.target import Target, learn_target
-from service.tables.table import Table
+from service.tables.table import Part, Table
 from service.training.class_weights import class_factors
 from service.training.folds import make_folds, training_rows
 from service.training.recipes import make_recipe
 from service.training.remembering import remembering
 from service.training.selection import Selection, roles, select_rows
-from solvers.arrays import Floats, Indices
+from solvers.arrays import Floats, Indices, Mask
 from solvers.errors import Unsolvable
 from solvers.fitting import can_leave_one_out
 from solvers.recipe import Folds, Recipe, Validation
 from solvers.rows import Rows
+from solvers.threads import on_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,8 @@ class Problem:
     def classes(self) -> Indices | None:
         if self.target.classes is None:
             return None
-        frames = self.table.frames(self.target.names)
-        indices = np.concatenate([self.target.class_indices(frame) for frame in frames])
+        calls = [partial(_class_indices, self.target, part) for part in self.table.parts]
+        indices = np.concatenate(list((self.table.mapper or on_threads)(calls)))
         return indices[self.selection.train]
 
     @cached_property
@@ -127,22 +128,30 @@ class Problem:
 def pose(table: Table, spec: AnySpec, limits: Limits, rows: Selection | None = None) -> Problem:
     """Learns the encoding from the training rows: those of the spec, unless `rows` are given."""
     selection = rows or select_rows(table, spec)
-    target = learn_target(
+    target = target_of(table, spec, selection.train)
+    encoding, notices = learn_encoding(table, _choices(spec), selection.train, limits)
+    return Problem(table, spec, selection, remembering(encoding, table), target, notices)
+
+
+def target_of(table: Table, spec: AnySpec, rows: Mask) -> Target:
+    return learn_target(
         table,
         spec.targets,
-        selection.train,
+        rows,
         classify=isinstance(spec, Classification),
         transform=getattr(spec, "target_transform", None),
         offset=getattr(spec, "offset", None),
         weight=spec.weight,
     )
-    encoding, notices = learn_encoding(table, _choices(spec), selection.train, limits)
-    return Problem(table, spec, selection, remembering(encoding, table), target, notices)
 
 
 def is_plain_ols(spec: AnySpec) -> bool:
     """Whether the textbook sampling theory holds: no penalty, bound or selection."""
     return isinstance(spec, Ols) and not spec.constrained
+
+
+def _class_indices(target: Target, part: Part) -> Indices:
+    return target.class_indices(part.load(target.names))
 
 
 def _choices(spec: AnySpec) -> Choices:

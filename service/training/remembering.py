@@ -20,6 +20,6 @@ class _Remembering(Encoding):
 
 
 def remembering(encoding: Encoding, table: Table) -> Encoding:
-    if table.rows * len(encoding.inputs) > _MOST_CELLS:
+    if table.mapper or table.rows * len(encoding.inputs) > _MOST_CELLS:
         return encoding
     return _Remembering(**{each.name: getattr(encoding, each.name) for each in fields(encoding)})

@@ -13,7 +13,7 @@ from service.errors import Invalid
 from service.tables.encoding.choices import require_columns
 from service.tables.encoding.target import has_target
 from service.tables.table import Table
-from service.training.splitting import held_out
+from service.training.dealing import dealt_holdout
 from solvers.arrays import Mask
 
 _TRAIN_WORDS = ["true", "t", "yes", "y", "1", "1.0", "train", "training"]
@@ -111,10 +111,10 @@ def _weighted(table: Table, name: str, rows: Mask) -> Mask:
 def _holdout(table: Table, holdout: Holdout, rows: Mask) -> Mask:
     name = holdout.train_column
     if name is None:
-        test = held_out(int(np.count_nonzero(rows)), holdout.fraction or 0, holdout.seed or 0)
+        test = dealt_holdout(table, rows, holdout.fraction or 0, holdout.seed or 0)
         mend = "Lower `holdout.fraction`, or remove `holdout`."
     else:
-        test = _marked_for_testing(table, name, rows)
+        test = marked_for_testing(table, name, rows)
         mend = f'Mark rows of both kinds in "{name}", or remove `holdout`.'
     if test.all() or not test.any():
         side = "train" if test.all() else "test"
@@ -122,7 +122,7 @@ def _holdout(table: Table, holdout: Holdout, rows: Mask) -> Mask:
     return narrowed(rows, test)
 
 
-def _marked_for_testing(table: Table, name: str, rows: Mask) -> Mask:
+def marked_for_testing(table: Table, name: str, rows: Mask) -> Mask:
     marks = complete_column(table, name, rows, "mark for the holdout").cast(pl.String)
     words = marks.str.to_lowercase()
     test = words.is_in(_TEST_WORDS).to_numpy()

@@ -7,25 +7,52 @@ from api_schemas.specs import AnySpec
 from service.limits import Limits
 from service.tables.table import Table
 from service.training.describe import describe
-from service.training.fitted import State, solve
+from service.training.fitted import State, require_affordable, solve
+from service.training.from_moments import WITHOUT_MAE, Refreshed
+from service.training.ledger import Ledger, keeps_a_ledger, posted
 from service.training.problem import pose
+from service.training.refreshing import pose_from
 from service.training.uncertainty import uncertainty_of
 from solvers.recipe import Progress
 
 # Every prediction of a classifier needs its calibration, so a small one is not made to wait.
 _CALIBRATED_AT_ONCE_CELLS = 1_000_000
+_READING = 0.8  # the pass's share of the time, where the rows far outnumber the terms
 
 
 @dataclass(frozen=True)
 class Trained:
     description: Description
     state: State  # plain values and arrays
+    ledger: Ledger | None = None
 
 
-def train(table: Table, spec: AnySpec, limits: Limits, progress: Progress | None = None) -> Trained:
-    fitted = solve(pose(table, spec, limits), limits, progress)
+def train(
+    table: Table,
+    spec: AnySpec,
+    limits: Limits,
+    progress: Progress | None = None,
+    earlier: Ledger | None = None,
+) -> Trained:
+    """The `earlier` ledger, of this spec on the table's first rows, can spare reading those."""
+    report = progress or (lambda done: None)
+    problem = pose_from(earlier, table, spec, limits) if earlier else None
+    if problem is None:
+        problem, earlier = pose(table, spec, limits), None
+    ledger = None
+    if keeps_a_ledger(problem):
+        require_affordable(problem, limits)
+        with problem.solving():
+            ledger = posted(problem, earlier, lambda done: report(done * _READING))
+    if ledger:
+        progress = lambda done: report(_READING + done * (1 - _READING))  # noqa: E731
+    fitted = solve(problem, limits, progress, known=ledger.training.groups if ledger else None)
+    if ledger and earlier and fitted.problem is problem:  # still in the ledger's terms
+        fitted = Refreshed(problem, fitted.fit, ledger)
     description, state = describe(fitted), fitted.to_state()
+    if isinstance(fitted, Refreshed) and description.metrics.train.mae is None:
+        description.warnings.append(WITHOUT_MAE)
     rows = fitted.problem.rows
     if description.classes and rows.count * rows.terms <= _CALIBRATED_AT_ONCE_CELLS:
         state["uncertainty"] = uncertainty_of(fitted)
-    return Trained(description, state)
+    return Trained(description, state, ledger)

@@ -11,6 +11,7 @@ from service.tables.encoding.target import Target
 from service.tables.table import Part, Table
 from solvers.arrays import Floats, Indices, Mask
 from solvers.rows import Block, Rows
+from solvers.threads import on_threads
 
 # Products and classes can make a part hundreds of times larger, so it is cut down to this.
 BLOCK_CELLS = 2**23
@@ -38,7 +39,9 @@ def design_rows(
     if len(parts) == 1:  # Encoded once, however many passes the solver makes.
         parts = [partial(_same, parts[0]())]
     dense, sparse = encoding.dense_terms, encoding.sparse_terms
-    return Rows(parts, sizes, dense, sparse, outputs, encoding.categories)
+    return Rows(
+        parts, sizes, dense, sparse, outputs, encoding.categories, table.mapper or on_threads
+    )
 
 
 def _block(

@@ -1,10 +1,10 @@
 """What the training rows hold, found a part at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from solvers.threads import on_threads
 
 SECONDS_A_DAY = 86_400
 Tally = dict[Any, int]
+T = TypeVar("T")
 
 
 def shares(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, Mask]]:
@@ -52,17 +53,28 @@ def _count_in_frames(
     table: Table, names: Sequence[str], mask: Mask, most: int
 ) -> list[pl.DataFrame]:
     tallies: list[list[pl.DataFrame]] = [[] for _ in names]
-    for part, _, keep in shares(table, mask) if names else ():
-        frame = part.load(names)
-        frame = frame if keep.all() else frame.filter(keep)
-        for tally, values in zip(tallies, frame.get_columns(), strict=True):
+    for counted in _of_each_part(table, _counts, list(names), mask) if names else ():
+        for tally, counts in zip(tallies, counted, strict=True):
             if tally and tally[0].height > most:
                 continue
-            tally.append(values.alias("value").value_counts())
+            tally.append(counts)
             # Merging only once the backlog outgrows the total keeps the work linear.
             if sum(piece.height for piece in tally[1:]) > tally[0].height:
                 tally[:] = [_merged(tally)]
     return [_merged(tally) for tally in tallies]
+
+
+def _of_each_part(
+    table: Table, work: Callable[..., T], names: list[str], mask: Mask
+) -> Iterator[T]:
+    calls = [partial(work, part, names, keep) for part, _, keep in shares(table, mask)]
+    return (table.mapper or on_threads)(calls)
+
+
+def _counts(part: Part, names: list[str], keep: Mask) -> list[pl.DataFrame]:
+    frame = part.load(names)
+    frame = frame if keep.all() else frame.filter(keep)
+    return [values.alias("value").value_counts() for values in frame.get_columns()]
 
 
 def _merged(tally: list[pl.DataFrame]) -> pl.DataFrame:
@@ -74,9 +86,8 @@ def ranges(table: Table, columns: Sequence[Column], mask: Mask) -> tuple[Floats,
     if table.sparse or mask.all():
         return _profiled(columns)
     names = [column.name for column in columns]
-    calls = [partial(_extremes, part, names, keep) for part, _, keep in shares(table, mask)]
     low = high = np.full(len(names), np.nan)
-    for least, greatest in on_threads(calls):
+    for least, greatest in _of_each_part(table, _extremes, names, mask):
         low, high = np.fmin(low, least), np.fmax(high, greatest)
     return low, high
 
@@ -100,9 +111,15 @@ def means(table: Table, names: list[str], mask: Mask, weight: str | None) -> Flo
     weights = weights / weights.max()
     sums, totals = np.zeros(len(names)), np.zeros(len(names))
     origin = np.array([table.by_name[name].min or 0.0 for name in names])
-    for part, start, keep in shares(table, mask):
-        gaps = as_numbers(part.load(names), names)[keep] - origin
-        share = weights[start : start + part.rows][keep]
-        sums += share @ np.nan_to_num(gaps)
-        totals += share @ ~np.isnan(gaps)
+    calls = [
+        partial(_sums, part, names, origin, weights[start : start + part.rows])
+        for part, start, _ in shares(table, mask)
+    ]
+    for own, total in (table.mapper or on_threads)(calls):
+        sums, totals = sums + own, totals + total
     return np.where(totals > 0, origin + sums / np.where(totals > 0, totals, 1), 0.0)
+
+
+def _sums(part: Part, names: list[str], origin: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    gaps = as_numbers(part.load(names), names) - origin
+    return weights @ np.nan_to_num(gaps), weights @ ~np.isnan(gaps)

@@ -13,7 +13,7 @@ from service.errors import Invalid
 from service.limits import Limits
 from service.tables.reading.profiles import TOP_LEVELS
 from service.tables.reading.read import read_table
-from service.tables.reading.scalars import quote
+from service.tables.reading.scalars import BOOLEAN_WORDS, quote
 from service.tables.reading.svmlight import with_zero_columns
 from service.tables.table import DTYPES, Part, Table
 
@@ -23,13 +23,14 @@ def read_tables(
     options: ReadOptions,
     limits: Limits,
     scratch: Path | None = None,
+    expected: Sequence[Column] | None = None,
 ) -> Table:
     """Files that are parts of one table. A column is words in all of them if it is in any."""
 
     def read(number: int, options: ReadOptions) -> Table:
         source = sources[number]
         try:
-            table = read_table(source, options, limits, scratch)
+            table = read_table(source, options, limits, scratch, expected)
         except Invalid as error:
             name = source.name if isinstance(source, Path) else f"part {number + 1}"
             raise Invalid(error.code, f"In {name}: {error}", error.column, error.row) from error
@@ -37,14 +38,31 @@ def read_tables(
             return table
         return replace(table, parts=tuple(part.spill(scratch) for part in table.parts))
 
-    tables = [read(number, options) for number in range(len(sources))]
-    words = {c.name for t in tables for c in t.columns if c.type in ("category", "text")}
-    for number, table in enumerate(tables):
-        others = [c.name for c in table.columns if c.name in words and DTYPES[c.type] != pl.String]
+    tables: dict[int, Table] = {}
+    for number in range(len(sources)):
+        try:
+            tables[number] = read(number, options)
+        except Invalid as error:  # writers of parts leave some without rows
+            if error.code != "no_rows" or (not tables and number == len(sources) - 1):
+                raise
+    agreed = _agreed_types(list(tables.values()))
+    for number, table in tables.items():
+        others = [
+            c.name for c in table.columns if DTYPES[agreed.get(c.name, c.type)] != DTYPES[c.type]
+        ]
         if others:
-            types = [*(options.types or ()), *(f"{name}:category" for name in others)]
+            types = [*(options.types or ()), *(f"{name}:{agreed[name]}" for name in others)]
             tables[number] = read(number, options.model_copy(update={"types": types}))
-    return join_tables(tables)
+    return join_tables(list(tables.values()))
+
+
+def _agreed_types(tables: Sequence[Table]) -> dict[str, str]:
+    """For the columns that are words somewhere. One that holds only "yes" may be a boolean's."""
+    columns = [column for table in tables for column in table.columns]
+    booleans = {column.name for column in columns if column.type == "boolean"}
+    words = [column for column in columns if column.type in ("category", "text")]
+    booleans -= {c.name for c in words if any(w.lower() not in BOOLEAN_WORDS for w in c.top or ())}
+    return {c.name: "boolean" if c.name in booleans else "category" for c in words}
 
 
 def join_tables(tables: Sequence[Table]) -> Table:

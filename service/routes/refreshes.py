@@ -1,0 +1,32 @@
+"""The body that asks for a model to be refreshed, turned into an order."""
+
+from fastapi import Request
+
+from api_schemas.growth import Refresh
+from api_schemas.models import Overview
+from service.errors import Invalid
+from service.jobs.sources import StoredDataset, TrainingOrder
+from service.routes import bodies
+from service.routes.dependencies import services_of
+from service.routes.openapi import schema_of
+from service.storage import datasets, models
+
+REFRESH_CONTENT = {"application/json": {"schema": schema_of(Refresh)}}
+
+
+async def receive_refresh(request: Request, reference: str) -> TrainingOrder:
+    services = services_of(request)
+    model = await services.ask(models.find, reference)
+    if not bodies.is_json(request):
+        detail = 'Append the rows first, then send {"dataset": "its new id"} as application/json.'
+        raise Invalid("unsupported_content_type", detail)
+    asked = bodies.validated(Refresh, await bodies.read_json(request), "invalid_request")
+    dataset = await services.ask(datasets.find, asked.dataset)
+    if model.dataset not in (dataset.id, *dataset.layout.get("ancestors", ())):
+        raise Invalid(
+            "unrelated_dataset",
+            f'The dataset "{dataset.id}" did not grow from the one that this model was trained on. '
+            f"Append with POST /datasets/{model.dataset}/rows, or train anew with POST /models.",
+        )
+    spec = Overview.model_validate_json(await services.ask(models.overview, model.id)).spec
+    return TrainingOrder(spec, StoredDataset(dataset.id), refreshes=model.id)

@@ -1,0 +1,93 @@
+"""Folds and a holdout for a table that has grown by appending.
+
+The first rows are split as any table is, and each later batch is dealt out by a seed of its own.
+So a row's place depends on no row after it, and appending never moves one.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from api_schemas.options import CrossValidation
+from service.errors import Invalid
+from service.tables.table import Table
+from service.training.splitting import held_out
+from solvers.arrays import Indices, Mask
+from solvers.recipe import Folds
+
+Split = Callable[[Table, Mask, CrossValidation, Indices | None], Folds]
+
+
+def dealt_holdout(table: Table, rows: Mask, fraction: float, seed: int) -> Mask:
+    """One entry a chosen row. The share held out is right after every batch, however small."""
+    ends = _ends(table, rows)
+    test = np.zeros(ends[-1], bool)
+    test[: ends[0]] = held_out(ends[0], fraction, seed)
+    for start, stop in pairwise(ends):
+        test[start : start + math.ceil(fraction * stop) - math.ceil(fraction * start)] = True
+        np.random.RandomState([seed, start]).shuffle(test[start:stop])
+    return test
+
+
+def dealt_folds(
+    table: Table,
+    rows: Mask,
+    cv: CrossValidation,
+    classes: Indices | None,
+    groups: Indices | None,
+    split: Split,
+) -> Folds:
+    """`classes` and `groups` have one entry a chosen row."""
+    ends = _ends(table, rows)
+    first = _first_folds(table, rows, cv, classes, split)
+    labels = np.empty(ends[-1], first.labels.dtype)
+    done, count = len(first.labels), first.count
+    labels[:done] = first.labels
+    if groups is not None:
+        fold_of = np.full(groups.max() + 1, -1, labels.dtype)
+        fold_of[groups[:done]] = first.labels
+    for start, stop in pairwise(end for end in ends if end >= done):
+        random = np.random.RandomState([cv.seed, start]) if cv.shuffle else None
+        if groups is not None:
+            batch = groups[start:stop]
+            unseen = np.unique(batch[fold_of[batch] < 0])
+            fold_of[unseen] = _dealt(int((fold_of >= 0).sum()), len(unseen), count, random)
+            labels[start:stop] = fold_of[batch]
+        elif classes is not None:
+            earlier = np.bincount(classes[:start], minlength=classes.max() + 1)
+            for kind in np.unique(classes[start:stop]):
+                members = start + np.flatnonzero(classes[start:stop] == kind)
+                labels[members] = _dealt(earlier[kind], len(members), count, random)
+        else:
+            labels[start:stop] = _dealt(start, stop - start, count, random)
+    return Folds(labels, count)
+
+
+def _dealt(earlier: int, count: int, folds: int, random: np.random.RandomState | None) -> Indices:
+    """Round the folds from where the `earlier` ones stopped, which keeps their sizes even."""
+    labels = np.resize((earlier + np.arange(folds, dtype=np.int32)) % folds, count)
+    return np.sort(labels) if random is None else random.permutation(labels)
+
+
+def _first_folds(
+    table: Table, rows: Mask, cv: CrossValidation, classes: Indices | None, split: Split
+) -> Folds:
+    """Those of the fewest batches that have enough rows to be split by themselves."""
+    for end in np.cumsum(table.segments[:-1]):
+        first = rows.copy()
+        first[end:] = False
+        if count := np.count_nonzero(first):
+            try:
+                return split(table, first, cv, None if classes is None else classes[:count])
+            except Invalid as error:
+                if error.code != "too_few_rows":
+                    raise
+    return split(table, rows, cv, classes)
+
+
+def _ends(table: Table, rows: Mask) -> list[int]:
+    """Among the chosen rows, where each batch that has any ends."""
+    batches = np.split(rows, np.cumsum(table.segments[:-1], dtype=int))
+    return np.cumsum([count for count in map(np.count_nonzero, batches) if count]).tolist()

@@ -1,0 +1,165 @@
+"""What a large model keeps of its rows, so that a refresh need not read them again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from api_schemas.models import RowCounts
+from api_schemas.notices import Notice
+from service.tables.encoding import survey
+from service.tables.encoding.categories import Category
+from service.tables.encoding.encoding import Encoding
+from service.tables.encoding.rows import design_rows
+from service.tables.encoding.state import encoding_from, encoding_state
+from service.tables.table import Table
+from service.training.problem import Problem
+from service.training.selection import Selection
+from solvers.accumulate import Groups, group_moments, merge_groups
+from solvers.arrays import Indices, Mask
+from solvers.moments import Moments, widened
+from solvers.recipe import Folds, Progress
+from solvers.rows import Rows
+from solvers.study import layout_for
+
+# With fewer values, reading them all again takes milliseconds, and gives every metric.
+FEWEST_CELLS = 2**20
+_MOST_FOLDS = 100
+_MOST_MOMENTS = 2**24
+
+
+@dataclass(frozen=True)
+class Account:
+    """The moments of some rows, by fold, in the terms of an encoding."""
+
+    encoding: Encoding
+    groups: Groups
+
+    def in_terms_of(self, encoding: Encoding) -> "Account":
+        """`encoding` may have further levels, but not another reference level."""
+        places = [np.arange(encoding.numeric_terms)]
+        for old, new, span in zip(
+            self.encoding.factors, encoding.factors, encoding.spans, strict=True
+        ):
+            codes = np.array([new.code_of[level] for level in old.levels[old.has_reference :]], int)
+            places.append(span.start + codes - new.has_reference)
+        old_terms, terms = np.concatenate(places), encoding.dense_terms + encoding.sparse_terms
+        groups = {label: widened(own, old_terms, terms) for label, own in self.groups.items()}
+        return Account(encoding, groups)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    selection: Selection
+    training: Account
+    # Has a term for every level in the holdout, since one that training lacks may come later.
+    holdout: Account | None
+    notices: Sequence[Notice]  # of the columns that were left out
+    highest: dict[str, float | None]  # value of each such column
+
+    def to_state(self) -> dict[str, Any]:
+        masks = self.selection.train, self.selection.holdout
+        return {
+            "rows": len(self.selection.train),
+            "masks": [None if mask is None else np.packbits(mask) for mask in masks],
+            "counts": self.selection.counts.model_dump(),
+            "accounts": [own and _account_state(own) for own in (self.training, self.holdout)],
+            "notices": [notice.model_dump() for notice in self.notices],
+            "highest": self.highest,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        train, holdout = state["masks"]
+        train = np.unpackbits(train, count=state["rows"]).view(bool)
+        if holdout is not None:
+            holdout = np.unpackbits(holdout, count=state["rows"]).view(bool)
+        selection = Selection(train, holdout, RowCounts(**state["counts"]))
+        training, held = (own and _account_from(own) for own in state["accounts"])
+        notices = [Notice(**notice) for notice in state["notices"]]
+        return cls(selection, training, held, notices, state["highest"])
+
+
+def keeps_a_ledger(problem: Problem) -> bool:
+    """Whether moments that add up are all that the fit needs, and are far smaller than the rows."""
+    rows, encoding, cv = problem.rows, problem.encoding, getattr(problem.spec, "cv", None)
+    cells = rows.count * (encoding.dense_terms + len(encoding.factors))
+    if cells < FEWEST_CELLS or problem.table.sparse or problem.target.levels or encoding.imputes:
+        return False
+    if cv and (cv.time or cv.folds == "loo" or cv.folds > _MOST_FOLDS):
+        return False
+    if (cv.folds if cv else 1) * rows.terms**2 > min(cells // 2, _MOST_MOMENTS):
+        return False
+    return layout_for(rows, problem.recipe, _folds(problem)) == "gram"
+
+
+def posted(problem: Problem, earlier: Ledger | None, progress: Progress | None) -> Ledger | None:
+    """The ledger of the problem's rows. Only those after the `earlier` ledger's are read."""
+    table, selection, encoding = problem.table, problem.selection, problem.encoding
+    start = len(earlier.selection.train) if earlier else 0
+    holdout = None
+    if selection.holdout is not None:
+        fresh, old = after(selection.holdout, start), earlier.holdout if earlier else None
+        factors = with_levels(table, (old.encoding if old else encoding).factors, fresh)
+        factors = [replace(factor, has_reference=False) for factor in factors]
+        every = Encoding(
+            encoding.inputs, factors, False, encoding.low, encoding.high, encoding.polynomial
+        )
+        if (every.dense_terms + every.sparse_terms) ** 2 > _MOST_MOMENTS:
+            return None
+        holdout = _entered(old, every, design_rows(table, every, problem.target, fresh))
+
+    rows = problem.rows
+    if earlier:
+        rows = design_rows(table, encoding, problem.target, after(selection.train, start))
+    folds = _folds(problem)
+    labels = folds.labels[len(folds.labels) - rows.count :] if folds else None
+    training = _entered(earlier.training if earlier else None, encoding, rows, labels, progress)
+    left_out = [notice for notice in problem.notices if notice.code.endswith("_column")]
+    highest = {name: table.by_name[name].max for n in left_out if (name := n.column)}
+    return Ledger(selection, training, holdout, left_out, highest)
+
+
+def after(mask: Mask, start: int) -> Mask:
+    """Without the rows before `start`, so that their parts are never opened."""
+    later = mask.copy()
+    later[:start] = False
+    return later
+
+
+def with_levels(table: Table, factors: Sequence[Category], mask: Mask) -> list[Category]:
+    """The categories with any further levels that the chosen rows hold."""
+    if not mask.any():
+        return list(factors)
+    tallies = survey.count_values(table, [factor.column for factor in factors], mask, table.rows)
+    return [
+        replace(factor, levels=survey.sorted_levels(factor.code_of | tally))
+        for factor, tally in zip(factors, tallies, strict=True)
+    ]
+
+
+def _entered(
+    old: Account | None,
+    encoding: Encoding,
+    rows: Rows,
+    labels: Indices | None = None,
+    progress: Progress | None = None,
+) -> Account:
+    groups = [old.in_terms_of(encoding).groups] if old else []
+    groups += [group_moments(rows, labels, True, progress)] if rows.count else []
+    return Account(encoding, merge_groups(groups))
+
+
+def _folds(problem: Problem) -> Folds | None:
+    return problem.validation if isinstance(problem.validation, Folds) else None
+
+
+def _account_state(account: Account) -> dict[str, Any]:
+    groups = {label: vars(moments) for label, moments in account.groups.items()}
+    return {"encoding": encoding_state(account.encoding), "groups": groups}
+
+
+def _account_from(state: dict[str, Any]) -> Account:
+    groups = {label: Moments(**moments) for label, moments in state["groups"].items()}
+    return Account(encoding_from(state["encoding"]), groups)
