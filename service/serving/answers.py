@@ -86,7 +86,7 @@ class Answerer:
 
     def _finite(self, values: Floats, batch: Batch) -> Floats:
         """One wild row should not cost a caller the rest, so its result saturates."""
-        if np.isfinite(values).all():
+        if np.count_nonzero(np.isfinite(values)) == values.size:
             return values
         by_row = values.reshape(len(values), -1)
         if (undefined := np.isnan(by_row).any(axis=1)).any():

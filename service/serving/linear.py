@@ -65,7 +65,8 @@ class Linear:
 
     def __call__(self, inputs: Inputs) -> Floats:
         total = (self.encoding.dense(inputs.numbers) - self.centre) @ self.dense_weights
-        if np.isnan(total).any():  # A missing value shows here, for far less than a search.
+        # A missing value shows here, for far less than a search. Counting is quicker than `any`.
+        if np.count_nonzero(np.isnan(total)):
             total = self.gaps(inputs.numbers) @ self.dense_weights
         if inputs.sparse is not None:
             total += self.imputed(inputs.sparse) @ self.weights[: inputs.sparse.shape[1]]

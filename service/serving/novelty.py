@@ -43,7 +43,7 @@ class Novelty:
             for column, first, count in zip(*(item[:MOST_NOTICES] for item in found), strict=True):
                 name, place = encoding.numeric[column], batch.places[rows[first]]
                 self._count("outside_training_range", name, place, count)
-        elif (far := (numbers < low) | (numbers > high)).any():
+        elif np.count_nonzero(far := (numbers < low) | (numbers > high)):
             for column in np.flatnonzero(far.any(axis=0))[:MOST_NOTICES]:
                 name = encoding.numeric[column]
                 self.note("outside_training_range", name, far[:, column], batch.places)

@@ -113,7 +113,7 @@ class Predictor:
         else:
             pieces = (inputs.take(slice(start, start + step)) for start in range(0, rows, step))
             scores = np.concatenate(list(map(self.linear, pieces)))
-        if not np.isfinite(scores).all():
+        if np.count_nonzero(np.isfinite(scores)) < scores.size:
             # A power can overflow though its coefficient is 0, and two products though they cancel.
             lost = np.flatnonzero(~np.isfinite(scores).all(axis=1))
             again = inputs.take(lost)
