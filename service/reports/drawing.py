@@ -78,7 +78,7 @@ def _render(plot: Plot, format: PictureFormat) -> bytes:
     families, missing = fonts.families_for(printable(content) + "…−")
     # A browser may well have a glyph that this machine lacks. A PNG spells it out.
     spelt = {ord(each): f"[U+{ord(each):04X}]" for each in missing} if format == "png" else {}
-    style = _STYLE | {"font.family": families, "svg.hashsalt": content}
+    style: Any = _STYLE | {"font.family": families, "svg.hashsalt": content}
     file = io.BytesIO()
     with matplotlib.rc_context(style), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

@@ -47,7 +47,7 @@ def predict_rows(fitted: Fitted, rows: RowChoice) -> Predicted:
         raise Invalid("plot_not_applicable", detail)
     if rows == "cv":
         actual, predicted = targets(problem), held_out_predictions(fitted)
-        validated = ~np.isnan(predicted).any(axis=1)  # the earliest span of time never is
+        validated = ~np.isnan(predicted[:, 0])  # the earliest span of time never is
         mask, actual, predicted = narrowed(mask, validated), actual[validated], predicted[validated]
         count = len(actual)
     else:

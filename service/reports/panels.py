@@ -152,7 +152,7 @@ def _label(side: Any, axis: Axis, clean: Clean) -> None:
     side.set_minor_locator(ticker.NullLocator())
     if axis.scale == "log" and high > 3 * low:
         steps = (1.0,) if high > 300 * low else (1.0, 2.0, 5.0)
-        side.set_major_locator(ticker.LogLocator(subs=steps, numticks=8))
+        side.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))
         side.set_major_formatter(lambda value, _: figure(value, plain_below=1e6))
         return
     whole = axis.scale == "count"

@@ -83,10 +83,11 @@ def _is_wide(training: float, unseen: float) -> bool:
 
 def _comparison(subject: Subject, training: Check, unseen: list[Check]) -> str:
     figures = [f"{percent(check.error)} {check.where}" for check in (training, *unseen)]
-    baseline = "the squared error of always guessing the average"
+    baseline = "the squared errors of always guessing the average"
     if subject.is_classifier:
         baseline = "the mistakes of always guessing the commonest class"
-    return f"Count {baseline} as 100%. The model has {', '.join(figures[:-1])} and {figures[-1]}."
+    listed = f"{', '.join(figures[:-1])} and {figures[-1]}"
+    return f"As a share of {baseline}, the model's come to {listed}."
 
 
 def _tuning(subject: Subject) -> tuple[Literal["simpler", "richer"] | None, str]:

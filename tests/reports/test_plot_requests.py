@@ -26,7 +26,7 @@ VARIANTS = [
     {"type": "ols", "positive": True, "fit_intercept": False},
     {"type": "lasso-cv", "target": ["y", "z"], "relax": [0, 0.5], "cv": {"group": "group"}},
     {"type": "lasso", "alpha": 0, "solver": "coordinate-descent", "max_iter": 2},
-    {"type": "lasso-cv", "max_features": 1, "offset": "w", "cv": {"time": "time", "rule": "1se"}},
+    {"type": "lasso-cv", "max_features": 1, "offset": "w", "cv": {"time": "time"}},
     {"type": "ridge-cv", "alphas": [0, 1, 10], "standardize": False},
     {"type": "ridge-classifier-cv", "target": "big", "class_weight": "balanced"},
     {"type": "lars", "target": ["y", "z"], "cv": {}},

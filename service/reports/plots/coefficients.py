@@ -54,7 +54,7 @@ def side_by_side(models: Sequence[tuple[str, Effects]], top: int | None = None) 
         notes.append("Least squares measures a category's levels from one of them; others do not.")
     panel = Panel(
         title="Coefficients",
-        x=Axis(label="coefficient × term's standard deviation"),
+        x=Axis(label="effect of one standard deviation"),
         y=Axis(label="", categories=[terms[place] for place in shown]),
         series=[
             Series(name=name, kind="bars", x=row[shown].tolist(), y=list(range(len(shown))))

@@ -34,15 +34,19 @@ def coefficient_path(subject: Subject, options: PlotOptions) -> Plot:
     ]
     notes = subject.output_notes(output) + sweep.notes
     if len(order) > top:
-        rest = f"the {_DRAWN - top} largest others" if len(order) > _DRAWN else "the others"
+        rest = "the rest are grey"
+        if len(order) > _DRAWN:
+            rest = (
+                f"{_DRAWN - top} more are grey; the smallest {len(order) - _DRAWN:,} are left out"
+            )
         notes.append(
             f"Of {counted(len(order), 'term')} on the path, the model's {top} strongest are named "
-            f"and {rest} are grey."
+            f"and {rest}."
         )
     panel = Panel(
         title="Coefficient path",
         x=sweep.axis,
-        y=Axis(label="coefficient × term's standard deviation"),
+        y=Axis(label="effect of one standard deviation"),
         series=series,
         marks=sweep.marks("this model", sweep.own),
     )
@@ -89,7 +93,9 @@ def error_axis(subject: Subject, errors: Floats) -> Axis:
     if not len(errors):
         raise not_applicable("The errors are too large to represent. Rescale the data.")
     wide = errors.min() > 0 and errors.max() > _LOG_BEYOND * errors.min()
-    unit = "±1 scores" if subject.is_classifier else target.transform and "log scale"
+    unit = (
+        "±1 scores" if subject.is_classifier else target.transform and f"of the {target.transform}"
+    )
     label = "mean squared error" + (f" ({unit})" if unit else "")
     return Axis(label=label, scale="log" if wide else "linear")
 

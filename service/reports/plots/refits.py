@@ -76,7 +76,7 @@ def bias_variance(subject: Subject, options: PlotOptions) -> Plot:
     )
     method = (
         f"From {_DRAWS} bootstrap samples in each of {len(folds)} folds. Each sees fewer rows "
-        "than the model did, so the variance is overstated."
+        "than the model did, so the errors run high."
     )
     notes = [method, *averaging_notes(subject), *sample.notes, *sweep.notes]
     return Plot(caption=caption, notes=notes, panels=panels)
