@@ -78,8 +78,10 @@ class WorkerProcess:
 
 def _crashed(status: int) -> Unavailable:
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return Unavailable(
-        "worker_crashed",
-        f"The process doing this work died ({how}), most likely for want of memory. Nothing else "
-        "was affected. Try again with fewer columns or levels, or give the service more memory.",
+    mend = (
+        "It probably ran out of memory: use fewer columns or levels, or give the service more."
+        if -status in (signal.SIGKILL, signal.SIGABRT)
+        else "The service's log may say why."
     )
+    detail = f"The process doing this work died ({how}); no other work was affected. {mend}"
+    return Unavailable("worker_crashed", detail)

@@ -111,6 +111,9 @@ def test_the_examples_of_the_docs_run_as_they_stand(client):
         for parameter in operation.get("parameters", []):
             for example in parameter.get("examples", {}).values():
                 path = path.replace(f"{{{parameter['name']}}}", example["value"])
+        if path.startswith("/datasets/{id}"):  # the service makes ids, so no example can hold one
+            dataset = body(client.get(f"/models/{examples.MODEL_NAME}"))["dataset"]
+            path = path.replace("{id}", dataset)
         contents = operation.get("requestBody", {}).get("content", {})
         media_type, content = next(iter(contents.items()), ("", {}))
         values = [example["value"] for example in content.get("examples", {}).values()]

@@ -42,6 +42,7 @@ class Callers:
     def submit(self, csv):
         if job := self._accepted(post_model(self.api, csv, ASYNC), 202):
             self.jobs.append(job["id"])
+            job_when(self.api, job["id"])  # or it would fill the queue and crowd out the others
 
     def upload(self, csv):
         if dataset := self._accepted(self.api.post("/datasets", content=csv), 201):
