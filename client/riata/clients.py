@@ -11,7 +11,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import anyio
 import httpx
 
-from riata.calls import explaining, predicting, registry, training
+from riata.calls import explaining, growing, predicting, registry, training
 from riata.exchange import Call, Outcome, Request, with_retries
 
 P = ParamSpec("P")
@@ -105,6 +105,12 @@ class Client:
     wait = _blocking(training.wait)
     train_at = _blocking(training.train_at)
     compare = _blocking(training.compare)
+
+    upload_from = _blocking(growing.upload_from)
+    append = _blocking(growing.append)
+    append_from = _blocking(growing.append_from)
+    refresh = _blocking(growing.refresh)
+    start_refresh = _blocking(growing.start_refresh)
     predict = _blocking(predicting.predict)
     predict_file = _blocking(predicting.predict_file)
     score = _blocking(predicting.score)
@@ -176,6 +182,12 @@ class AsyncClient:
     wait = _awaitable(training.wait)
     train_at = _awaitable(training.train_at)
     compare = _awaitable(training.compare)
+
+    upload_from = _awaitable(growing.upload_from)
+    append = _awaitable(growing.append)
+    append_from = _awaitable(growing.append_from)
+    refresh = _awaitable(growing.refresh)
+    start_refresh = _awaitable(growing.start_refresh)
     predict = _awaitable(predicting.predict)
     predict_file = _awaitable(predicting.predict_file)
     score = _awaitable(predicting.score)

@@ -60,6 +60,10 @@ class CvMetrics(TypedDict):
     folds: int
 
 
+class DatasetReference(TypedDict):
+    uri: str
+
+
 class DatasetSummary(TypedDict):
     id: str
     created_at: str
@@ -193,6 +197,10 @@ class ReadOptions(TypedDict):
 
 class Readiness(TypedDict):
     ready: bool
+
+
+class Refresh(TypedDict):
+    dataset: str
 
 
 class RegressionMetrics(TypedDict):
@@ -474,6 +482,8 @@ class Dataset(TypedDict):
     id: str
     created_at: NotRequired[str | None]
     sha256: str
+    uri: NotRequired[str | None]
+    parent: NotRequired[str | None]
     rows: int
     columns: list[Column]
     read: ReadOptions

@@ -1,0 +1,52 @@
+"""Datasets that the service fetches itself, and those that grow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from riata import tables
+from riata.calls.building import Options, carrying, fetch, once, path, with_json
+from riata.exchange import Call, Request
+from riata.tables import Data
+
+if TYPE_CHECKING:
+    from riata import types
+
+
+def upload_from(uri: str, *, read: Options | None = None) -> Call[types.Dataset]:
+    """Store the file or folder at `uri`, on the service's disk or on S3."""
+    request = Request("POST", "/datasets", read or {}, headers=once())
+    return (yield from fetch(with_json(request, {"uri": uri})))
+
+
+def append(
+    dataset_id: str,
+    data: Data,
+    *,
+    columns: Sequence[str] | None = None,
+    read: Options | None = None,
+) -> Call[types.Dataset]:
+    """A new dataset: the stored one's rows, and then these."""
+    with tables.as_upload(data, columns) as table:
+        request = Request("POST", path("datasets", dataset_id, "rows"), headers=once())
+        return (yield from fetch(carrying(request, table, read)))
+
+
+def append_from(dataset_id: str, uri: str, *, read: Options | None = None) -> Call[types.Dataset]:
+    """`append`, with the rows at `uri`."""
+    request = Request("POST", path("datasets", dataset_id, "rows"), read or {}, headers=once())
+    return (yield from fetch(with_json(request, {"uri": uri})))
+
+
+def refresh(model: str, dataset_id: str) -> Call[types.Model]:
+    """A new model or version: this one's spec, on a dataset that `append` made from its own."""
+    request = Request("POST", path("models", model, "refresh"), headers=once())
+    return (yield from fetch(with_json(request, {"dataset": dataset_id})))
+
+
+def start_refresh(model: str, dataset_id: str) -> Call[types.Job]:
+    """`refresh` as a job, for `wait` or `cancel`."""
+    headers = {"Prefer": "respond-async", **once()}
+    request = Request("POST", path("models", model, "refresh"), headers=headers)
+    return (yield from fetch(with_json(request, {"dataset": dataset_id})))
