@@ -78,7 +78,9 @@ def prepare(
     _check(whole.scaling)
     if folds is None:
         return Study(whole, [])
-    if np.count_nonzero(np.bincount(folds.labels)) != folds.groups:
+    filled_folds = np.zeros(folds.groups, bool)
+    filled_folds[folds.labels] = True  # Unlike `bincount`, this makes no copy of 8 bytes a row.
+    if not filled_folds.all():
         raise Unsolvable("A fold has no rows. Use fewer folds.")
 
     def shared(fold: int) -> Fold:

@@ -38,13 +38,14 @@ def score_table(
     scorer = _Scorer(predictor, calibration, novelty)
     loads = loaders(predictor, table, mask, actual=True, weighted=True)
     with np.errstate(all="ignore"):
-        if table.mapper and not novelty:  # The rows stay where they are, and only sums come back.
-            for sums in table.mapper([partial(_sums, predictor, calibration, x) for x in loads]):
+        if novelty is None:  # Each part is let go where it was scored, and only sums come back.
+            calls = [partial(_sums, predictor, calibration, load) for load in loads]
+            for sums in (table.mapper or on_threads)(calls):
                 scorer.merge(*sums)
-            return scorer.metrics()
-        for scored in on_threads([partial(_scored, predictor, load) for load in loads]):
-            for batch, scores in scored:
-                scorer.add(batch, scores)
+        else:
+            for scored in on_threads([partial(_scored, predictor, load) for load in loads]):
+                for batch, scores in scored:
+                    scorer.add(batch, scores)
         return scorer.metrics()
 
 

@@ -13,8 +13,7 @@ from service.limits import Limits
 from service.tables.encoding import screening, survey
 from service.tables.encoding.categories import Category
 from service.tables.encoding.encoding import Encoding
-from service.tables.encoding.learning import _check_size as check_size
-from service.tables.encoding.learning import _imputation as imputation_notices
+from service.tables.encoding.learning import check_size, imputation_notices
 from service.tables.table import Table
 from service.training.dealing import dealt_holdout
 from service.training.ledger import Ledger, after, with_levels

@@ -16,7 +16,7 @@ from service.tables.encoding.polynomial import Polynomial, count_products, round
 from service.tables.table import Table
 from solvers.arrays import Mask
 
-__all__ = ["Choices", "learn_encoding", "relearn_fills"]
+__all__ = ["Choices", "check_size", "imputation_notices", "learn_encoding", "relearn_fills"]
 
 # A term must stay finite when summed over any number of rows.
 _LARGEST_POWER_OF_TEN = 290
@@ -64,8 +64,8 @@ def learn_encoding(
     encoding = Encoding(inputs, factors, sparse, low[used], high[used])
     if choices.degree > 1 and any(column.type == "number" for column in numeric):
         encoding = replace(encoding, polynomial=_polynomial(encoding, table, choices, mask))
-    _check_size(encoding, int(mask.sum()), limits)
-    return encoding, [*left_out.values(), *_imputation(numeric, sparse)]
+    check_size(encoding, int(mask.sum()), limits)
+    return encoding, [*left_out.values(), *imputation_notices(numeric, sparse)]
 
 
 def relearn_fills(encoding: Encoding, table: Table, mask: Mask, weight: str | None) -> Encoding:
@@ -133,7 +133,7 @@ def _check_left_out(inputs: list[Column], left_out: dict[str, Notice], named: se
         raise Invalid("no_features", f"No column is left to be a feature. {mend}")
 
 
-def _check_size(encoding: Encoding, rows: int, limits: Limits) -> None:
+def check_size(encoding: Encoding, rows: int, limits: Limits) -> None:
     terms = encoding.dense_terms + encoding.sparse_terms
     if terms > limits.max_terms:
         widest = max(encoding.factors, key=lambda category: category.width, default=None)
@@ -151,7 +151,7 @@ def _check_size(encoding: Encoding, rows: int, limits: Limits) -> None:
         raise TooLarge("too_many_cells", detail)
 
 
-def _imputation(numeric: list[Column], sparse: bool) -> list[Notice]:
+def imputation_notices(numeric: list[Column], sparse: bool) -> list[Notice]:
     gappy = [column.name for column in numeric if column.missing]
     if gappy and sparse:
         detail = f'Column "{gappy[0]}" of a sparse table lacks values. Fill them, or exclude it.'

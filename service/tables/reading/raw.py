@@ -12,7 +12,7 @@ from api_schemas.notices import Notice
 from service.errors import TooLarge
 from service.limits import Limits
 
-BATCH_CELLS = 3_000_000
+BATCH_CELLS = 1_500_000  # each thread holds a few copies of one part, so this sets the memory
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class RawTable:
 def batch_rows(width: int) -> int:
     """Wide tables get larger batches, since each column of a batch has a cost of its own."""
     width = max(width, 4)
-    return max(BATCH_CELLS // width, min(256, 4 * BATCH_CELLS // width), 1)
+    return max(BATCH_CELLS // width, min(256, 8 * BATCH_CELLS // width), 1)
 
 
 def too_large(what: str, limit: str, limits: Limits) -> TooLarge:
