@@ -13,6 +13,7 @@ from tests.scale.cluster import Dask
 from tests.scale.support import assert_same_model, awkward, spec_of, stored, trained, with_gaps
 from tests.support.calls import ASYNC, body, job_when, problem
 from tests.support.processes import wait_for
+from tests.support.s3 import S3
 from tests.support.server import Server
 
 ROWS = with_gaps(awkward(6000, 0), x0=11, shop=40, y=70).sort("shop")
@@ -141,3 +142,19 @@ def test_a_cluster_that_is_absent_unstaffed_or_lost_gives_a_clear_error(
         dask.close()
     assert job_when(client, job, "failed")["error"]["code"] == "cluster_unavailable"
     assert "cannot be reached" in problem(client.post("/models", json=order), 503)["detail"]
+
+
+def test_workers_open_the_bucket_with_their_own_credentials(
+    start_server: Callable[..., Server], s3: S3, tmp_path: Path
+) -> None:
+    dask = Dask(tmp_path, s3.environment | {"AWS_SECRET_ACCESS_KEY": "not-the-secret"})
+    try:
+        storage = {"artefacts_url": s3.new_url(), "environment": s3.environment}
+        server = start_server(wait=False, dask_scheduler=dask.address, dask_min_cells=0, **storage)
+        dask.add_workers(1)
+        client = server.wait_until_ready().client
+        order = {"dataset": stored(client, ROWS, after=stored(client, ROWS)), "spec": SPECS[0]}
+        assert problem(client.post("/models", json=order), 503)["code"] == "cluster_cannot_read"
+        assert "not-the-secret" not in dask.log.read_text() + server.log.read_text()
+    finally:
+        dask.close()
