@@ -12,12 +12,12 @@ from solvers.objective import Lane, Solution, assembled, nearest_zero, restricte
 from solvers.problem import GramProblem
 from solvers.working_set import Walker, run
 
-BATCH = 10  # points solved between two checks of a wide problem's other terms
+BATCH = 14  # points solved between two checks of a wide problem's other terms
 
 
 def solve(lanes: Sequence[Lane], max_rounds: int | None) -> list[Solution]:
     walkers = [_GridWalker(lane, max_rounds) for lane in lanes]
-    run(walkers, BATCH)
+    run(walkers)
     return [walker.solution() for walker in walkers]
 
 

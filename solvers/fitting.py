@@ -19,7 +19,7 @@ from solvers.rows import Block, Rows
 from solvers.scaling import Scaling, chunks
 from solvers.selection import Search, matching_steps
 from solvers.study import Fold, layout_of, prepare
-from solvers.threads import on_threads
+from solvers.threads import blas_for, on_threads
 from solvers.tracing import STEPWISE, relaxed, steps, traces
 from solvers.validation import for_new_rows, residuals
 
@@ -40,15 +40,14 @@ def fit(
     report = progress or (lambda done: None)
     reading = min(0.9, rows.count / (rows.count + 50 * rows.terms + 1))  # its share of the time
     folds = validation if isinstance(validation, Folds) else None
-    study = prepare(rows, recipe, folds, lambda done: report(done * reading), known)
-    search = Search(
-        study,
-        recipe,
-        rows.categories,
-        validation == "loo",
-        lambda done: report(reading + done * (1 - reading)),
-    )
-    return finish(study.whole, recipe, *search.choose(), path_limit)
+
+    def solved(done: float) -> None:
+        report(reading + done * (1 - reading))
+
+    with blas_for(rows.count * rows.terms):
+        study = prepare(rows, recipe, folds, lambda done: report(done * reading), known)
+        search = Search(study, recipe, rows.categories, validation == "loo", solved)
+        return finish(study.whole, recipe, *search.choose(), path_limit)
 
 
 def trace(

@@ -34,7 +34,7 @@ def knots(lane: Lane, stops: Stops, opening: tuple[Floats, float]) -> tuple[Floa
     if not np.isin(np.abs([penalty.lower, penalty.upper]), (0, np.inf)).all():
         raise Unsolvable("LARS takes no bound other than 0. Use another solver.")
     walker = _KnotWalker(lane, stops, *opening)
-    run([walker], BATCH)
+    run([walker])
     return walker.result()
 
 

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 
 CORES: int = cpu_count()  # Unlike `os.cpu_count`, this honours a container's quota.
+WORTH_THREADS = 2**18  # cells
 _PREFIX = f"solver-{os.getpid()}"
 
 
@@ -28,7 +29,7 @@ class _Blas:
     """BLAS's thread limit is for the whole process, so callers that overlap share one."""
 
     def __init__(self) -> None:
-        self._controller = ThreadpoolController().select(user_api="blas")
+        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
         self._lock = threading.Lock()
         self._holders = 0
 
@@ -36,7 +37,8 @@ class _Blas:
     def serial(self) -> Iterator[None]:
         with self._lock:
             if not self._holders:
-                self._limit = self._controller.limit(limits=1)
+                self._before = [library.get_num_threads() for library in self._libraries]
+                self._set([1] * len(self._libraries))
             self._holders += 1
         try:
             yield
@@ -44,10 +46,19 @@ class _Blas:
             with self._lock:
                 self._holders -= 1
                 if not self._holders:
-                    self._limit.restore_original_limits()
+                    self._set(self._before)
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(self._libraries, counts, strict=True):
+            library.set_num_threads(count)
 
 
 serial_blas = _Blas().serial
+
+
+def blas_for(cells: int) -> AbstractContextManager[None]:
+    """On little data, waking BLAS's threads costs more than they save: far more on a busy host."""
+    return serial_blas() if cells < WORTH_THREADS else nullcontext()
 
 
 def _in_pool() -> bool:
@@ -56,7 +67,7 @@ def _in_pool() -> bool:
 
 def shares(count: int, cells: int) -> list[slice]:
     """`range(count)` cut into one span a core, if `cells` of work are worth the hand-over."""
-    pieces = 1 if cells < 2**18 or _in_pool() else min(CORES, count)
+    pieces = 1 if cells < WORTH_THREADS or _in_pool() else min(CORES, count)
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
 
 

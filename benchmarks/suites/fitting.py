@@ -19,6 +19,7 @@ from solvers.recipe import Folds, Recipe, Validation
 from solvers.rows import rows_of
 from solvers.threads import CORES, on_threads, serial_blas
 
+STORED_PATH_VALUES = 100_000
 SKLEARN, PRODUCT = "scikit-learn", "one matrix product"
 LASSO_CV_OVER_SKLEARN = {"small": 40, "tall": 18, "square": 9, "wide": 18}
 
@@ -110,5 +111,7 @@ def _fit(task: Task) -> Answer:
     else:
         recipe = Recipe("ridge", alphas)
         validation = "loo" if tuned else None
-    found = fit(rows_of(task.x, task.y), recipe, validation)
+    # As in the service, a long ridge path waits for a request; RidgeCV gives none either.
+    limit = STORED_PATH_VALUES if recipe.method == "ridge" else np.inf
+    found = fit(rows_of(task.x, task.y), recipe, validation, path_limit=limit)
     return found.coefficients[0], found.alpha or 0.0

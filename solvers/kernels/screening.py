@@ -10,6 +10,9 @@ from solvers.kernels.jit import kernel, strict_kernel
 
 Singles = NDArray[np.float32]
 
+RANK = 4
+HUGE = 1e30  # within single precision
+
 
 @strict_kernel
 def standardise(
@@ -49,23 +52,22 @@ def fetch(
 
 
 @kernel
-def scan(scores: Singles, limits: Singles, l1: Singles, allowed: float, urgency: Singles) -> int:
-    """The number of leading points at which no term can be in violation.
+def scan(scores: Singles, points: Singles, limits: Singles, out: Singles) -> None:
+    """Set `out` to each term's largest possible excess of gradient over l1 penalty.
 
-    `scores` holds one row of approximate gradients a point, for residuals of length 1. `limits`
-    holds, for each term, the factor on a positive score and on a negative one (0 where a bound
-    forbids the move), the l1 weight, the bound on the score's error, and 1 if the term is outside
-    the working set. `urgency` is set to each term's largest excess, from the first point that
-    fails or else at the last.
+    `scores` holds each term's product with `RANK` directions. A row of `points` holds a residual's
+    share of each direction, then a bound on all that this leaves out, then the l1 strength.
+    `limits` holds, for each term, the factor on a positive score and on a negative one (0 where
+    a bound forbids the move), the factor on the bound, and the l1 weight.
     """
-    up, down, weight, error, outside = limits[0], limits[1], limits[2], limits[3], limits[4]
-    threshold = np.float32(allowed)
-    passed = 0
-    for point in range(len(scores)):
-        row, strength, fresh, failures = scores[point], l1[point], passed == point, np.float32(0)
-        for j in range(len(row)):
-            excess = max(row[j] * up[j], -row[j] * down[j]) + error[j] - strength * weight[j]
-            failures += outside[j] if excess > threshold else np.float32(0)
-            urgency[j] = excess if fresh else max(urgency[j], excess)
-        passed += fresh and failures == 0
-    return passed
+    up, down, ratio, weight = limits[0], limits[1], limits[2], limits[3]
+    first, second, third, fourth = scores[0], scores[1], scores[2], scores[3]
+    for j in range(len(out)):
+        out[j] = -HUGE
+    for point in points:
+        a, b, c, d, slack, strength = point[0], point[1], point[2], point[3], point[4], point[5]
+        for j in range(len(out)):
+            score = a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
+            rise, fall = score * up[j], -score * down[j]
+            excess = (rise if rise > fall else fall) + slack * ratio[j] - strength * weight[j]
+            out[j] = excess if excess > out[j] else out[j]
