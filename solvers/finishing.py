@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from solvers.candidates import Candidates
 from solvers.errors import Unsolvable
 from solvers.objective import CERTIFIED, Lane, lanes_of
 from solvers.paths import certificates, in_data_units, path_of
@@ -12,7 +13,6 @@ from solvers.problem import GramProblem, Problem, SparseProblem
 from solvers.recipe import Recipe
 from solvers.results import Fit, Summary
 from solvers.root import factorise
-from solvers.selection import Candidates
 from solvers.tracing import STEPWISE, Trace
 from solvers.validation import training_errors
 

@@ -9,6 +9,7 @@ import numpy as np
 from solvers import grids, leave_one_out
 from solvers.accumulate import Groups
 from solvers.arrays import Floats, Indices
+from solvers.cross_validation import CrossValidator
 from solvers.finishing import finish
 from solvers.objective import lanes_of
 from solvers.paths import path_of
@@ -17,10 +18,10 @@ from solvers.results import Fit, Path
 from solvers.ridge import MAX_SPARSE_KERNEL, decompose
 from solvers.rows import Block, Rows
 from solvers.scaling import Scaling, chunks
-from solvers.selection import Search, matching_steps
+from solvers.selection import Search
 from solvers.study import Fold, layout_of, prepare
 from solvers.threads import blas_for, on_threads
-from solvers.tracing import STEPWISE, relaxed, steps, traces
+from solvers.tracing import STEPWISE, matching_steps, relaxed, steps, traces
 from solvers.validation import for_new_rows, residuals
 
 
@@ -46,7 +47,9 @@ def fit(
 
     with blas_for(rows.count * rows.terms):
         study = prepare(rows, recipe, folds, lambda done: report(done * reading), known)
-        search = Search(study, recipe, rows.categories, validation == "loo", solved)
+        search = Search(
+            study.whole, recipe, CrossValidator(study, rows.categories, solved), validation == "loo"
+        )
         return finish(study.whole, recipe, *search.choose(), path_limit)
 
 
@@ -70,7 +73,9 @@ def trace(
             and len(recipe.alphas) > 1
         ):
             alphas = np.unique(np.array(recipe.alphas, float))[::-1]
-            return path_of(problem, recipe, matching_steps(problem, recipe, alphas, alphas), 1.0)
+            return path_of(
+                problem, recipe, matching_steps(problem, recipe, alphas, np.arange(0)), 1.0
+            )
         return path_of(problem, recipe, steps(problem, recipe, low or 0.0), 1.0)
     if recipe.method == "ols":
         recipe, through = replace(recipe, method="ridge"), None if low else 0.0

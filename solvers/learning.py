@@ -9,9 +9,8 @@ from solvers.arrays import Floats, Indices
 from solvers.recipe import Folds, Recipe
 from solvers.resampling import bootstrap_samples
 from solvers.rows import Block, Rows
-from solvers.selection import matching_steps
 from solvers.study import prepare
-from solvers.tracing import STEPWISE, relaxed, traces
+from solvers.tracing import STEPWISE, matching_steps, relaxed, traces
 from solvers.validation import for_new_rows, residuals
 
 Split = tuple[Rows, Block]  # rows to train on, and rows to test on

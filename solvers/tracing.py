@@ -141,6 +141,16 @@ def steps(problem: Problem, recipe: Recipe, end: float) -> Trace:
     return _joined(alphas, solutions)
 
 
+def matching_steps(problem: Problem, recipe: Recipe, alphas: Floats, points: Indices) -> Trace:
+    """A fold's models that match some points of the whole path: by alpha for LARS, else by step."""
+    if recipe.method == "lars":
+        own = steps(problem, replace(recipe, max_iter=None, max_features=None), alphas[-1])
+        b = lars.between(own.alphas, own.b.reshape(len(own.b), -1), alphas)
+        return Trace(alphas, own.terms, b.reshape(len(alphas), *own.b.shape[1:]), None)
+    own = steps(problem, replace(recipe, max_iter=max(int(points[-1]), 1), max_features=None), 0.0)
+    return own.take(np.minimum(points, len(own.alphas) - 1))
+
+
 def relaxed(problem: Problem, recipe: Recipe, trace: Trace) -> list[Trace]:
     """The trace for each of the recipe's `relax` shares."""
     if recipe.relax == (1.0,):

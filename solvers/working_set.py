@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from solvers.arrays import Floats, Indices
+from solvers.errors import Unsolvable
 from solvers.kernels.active_set import State, starting_state
 from solvers.kernels.quadratic import Penalty, Quadratic
 from solvers.kernels.screening import RANK, Singles
@@ -18,7 +19,7 @@ SPARE_SLOTS = 100
 SLOTS_PER_ACTIVE = 1.8
 
 
-class TooManyTerms(Exception):
+class TooManyTerms(Unsolvable):
     """So many terms are active that their Cholesky factor would not fit."""
 
 
@@ -94,7 +95,9 @@ class _WorkingSet:
         )
         slots = min(problem.terms, wanted if more or wanted > 1.15 * held else held)
         if slots > MAX_SLOTS:
-            raise TooManyTerms
+            raise TooManyTerms(
+                "Too many terms are active for LARS. Set `max_features` or a larger `alpha`."
+            )
         urgency, inside = self.screening.urgency, self.inside
         urgency[kept] = np.inf
         chosen = np.argpartition(urgency, problem.terms - slots)[-slots:]

@@ -1,0 +1,52 @@
+"""A path with its validation errors, from which one point will be chosen."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from solvers.arrays import Floats
+from solvers.results import Curve
+from solvers.tracing import Trace
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """One path, and its validation error if there was any validation."""
+
+    trace: Trace
+    l1_ratio: float = 1.0
+    relax: float = 1.0
+    curve: Curve | None = None
+
+    def take(self, points: slice) -> "Candidates":
+        curve = self.curve and Curve(self.curve.mean[points], self.curve.se[points])
+        return replace(self, trace=self.trace.take(points), curve=curve)
+
+    @property
+    def errors(self) -> Floats:
+        assert self.curve
+        return np.where(np.isnan(self.curve.mean), np.inf, self.curve.mean)
+
+
+def best_of(found: list[Candidates]) -> Candidates:
+    return min(found, key=lambda own: own.errors.min()) if found[0].curve else found[0]
+
+
+def chained(a: Candidates, b: Candidates) -> Candidates:
+    """Two stretches of one path, in descending order. `b` is the newer."""
+    spectrum = b.trace.spectrum if b.trace.alphas[0] < a.trace.alphas[0] else a.trace.spectrum
+    both = sorted([a, b], key=lambda own: -own.trace.alphas[0])
+    parts, curves = [own.trace for own in both], [own.curve for own in both if own.curve]
+    terms = np.union1d(a.trace.terms, b.trace.terms)
+    known = [part.residuals for part in parts if part.residuals is not None]
+    trace = Trace(
+        np.concatenate([part.alphas for part in parts]),
+        terms,
+        np.concatenate([part.on(terms) for part in parts]),
+        np.concatenate(known) if known else None,
+        spectrum,
+    )
+    curve = Curve(
+        np.concatenate([own.mean for own in curves]), np.concatenate([own.se for own in curves])
+    )
+    return replace(a, trace=trace, curve=curve)
