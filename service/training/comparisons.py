@@ -18,6 +18,7 @@ from service.tables.table import Table
 from service.training.budget import check_fits
 from service.training.fitted import finite, solve
 from service.training.folds import make_folds, most_folds, training_rows, validation_rows
+from service.training.naming import respelt
 from service.training.problem import Problem, pose
 from service.training.selection import require_role
 from solvers.arrays import Floats
@@ -27,12 +28,13 @@ _FITS_A_REFIT = 100
 
 
 def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Ranking:
-    _check_comparable(request.specs)
-    cv = (request.cv or _shared_cv(request.specs)).with_default_folds()
+    specs = [respelt(spec, table) for spec in request.specs]
+    _check_comparable(specs)
+    cv = respelt(request.cv or _shared_cv(specs), table).with_default_folds()
     for field, name in (("cv.group", cv.group), ("cv.time", cv.time)):
         if name is not None:
-            require_role(table, name, field, request.specs[0].targets)
-    specs = [_respecting(spec, cv) for spec in request.specs]
+            require_role(table, name, field, specs[0].targets)
+    specs = [_respecting(spec, cv) for spec in specs]
     first = pose(table, specs[0], limits)
     folds = make_folds(table, first.selection.train, cv, first.classes)
     check_fits(folds.count * len(specs) * _FITS_A_REFIT, limits)

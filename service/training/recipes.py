@@ -10,6 +10,7 @@ from api_schemas.specs import AnySpec, Bounded, Penalised, Sparse, Stepwise, Tun
 from service.errors import Invalid
 from service.tables.encoding.choices import listed
 from service.tables.encoding.encoding import Encoding
+from service.tables.reading.names import match_names
 from solvers.arrays import Floats
 from solvers.recipe import Method, Recipe
 
@@ -85,11 +86,13 @@ def _by_term(
     """Whole columns come first, so that an entry for one of their levels overrides them."""
     features = set(encoding.features)
     places = {term: place for place, term in enumerate(encoding.terms)}
+    terms = match_names((term for term in places if term not in features), values)
     for name in sorted(values, key=lambda name: name not in features):
-        if name not in features and name not in places:
+        if name not in features and name not in terms:
             detail = (
                 f'`{field}` names "{name}", which is neither a feature nor a term of this model. '
                 f"Its terms are {listed(encoding.terms)}."
             )
             raise Invalid("unknown_column", detail, name)
-        yield name, encoding.terms_of(name) if name in features else [places[name]], values[name]
+        own = encoding.terms_of(name) if name in features else [places[terms[name]]]
+        yield name, own, values[name]

@@ -23,7 +23,7 @@ def held_out(rows: int, fraction: float, seed: int) -> Mask:
 def plain_folds(rows: int, folds: int, seed: int | None) -> Indices:
     """`KFold`, shuffled if there is a seed."""
     sizes = rows // folds + (np.arange(folds) < rows % folds)
-    runs = np.repeat(np.arange(folds, dtype=np.int8 if folds < 128 else np.int32), sizes)
+    runs: Indices = np.repeat(np.arange(folds).astype(np.int8 if folds < 128 else np.int32), sizes)
     if seed is None:
         return runs
     labels = np.empty_like(runs)

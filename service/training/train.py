@@ -10,6 +10,7 @@ from service.training.describe import describe
 from service.training.fitted import State, require_affordable, solve
 from service.training.from_moments import WITHOUT_MAE, Refreshed
 from service.training.ledger import Ledger, keeps_a_ledger, posted
+from service.training.naming import respelt
 from service.training.problem import pose
 from service.training.refreshing import pose_from
 from service.training.uncertainty import uncertainty_of
@@ -36,6 +37,7 @@ def train(
 ) -> Trained:
     """The `earlier` ledger, of this spec on the table's first rows, can spare reading those."""
     report = progress or (lambda done: None)
+    spec = respelt(spec, table)
     problem = pose_from(earlier, table, spec, limits) if earlier else None
     if problem is None:
         problem, earlier = pose(table, spec, limits), None

@@ -125,7 +125,7 @@ def test_class_weights_are_those_of_scikit_learn(client, class_weight):
     assert coefficients(model) == pytest.approx(peer.fit(X, labels).coef_.ravel())
 
 
-@pytest.mark.parametrize("size", [1e-250, 1e-30, 1e30, 1e250])
+@pytest.mark.parametrize("size", [1e-300, 1e-30, 1e30, 1e300])
 @pytest.mark.parametrize("kind", ["ols", "lasso-cv", "ridge-cv", "lars"])
 def test_the_size_of_the_weights_does_not_matter(client, kind, size):
     weights = 1.0 + np.arange(80) % 3
