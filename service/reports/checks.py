@@ -1,29 +1,21 @@
 """How well a model does on its own rows and on rows that it has not seen."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from api_schemas.metrics import ClassifierMetrics, Metrics
 from api_schemas.models import Description
 from service.reports.subject import Subject
 from service.serving.predictor import chosen_classes
-
-
-@dataclass(frozen=True)
-class Check:
-    where: str
-    error: float  # as a share of a constant prediction's, on the fitted scale
+from service.training.diagnosis.gaps import Check, of_metrics, of_misses, of_squares
 
 
 def checks(subject: Subject, model: Description) -> tuple[Check | None, list[Check]]:
     """The training rows, and then the unseen ones. An error that is undefined is left out."""
-    training = Check("on its training rows", _share(subject, model.metrics.train))
+    training = of_metrics("on its training rows", model.metrics.train, subject.problem)
     if model.rows.train < 3 or not np.isfinite(training.error):
         return None, []
-    unseen = [Check("in cross-validation", _cross_validated(subject, model))]
+    unseen = [_cross_validated(subject)]
     if model.metrics.holdout is not None:
-        unseen.append(Check("on the holdout", _share(subject, model.metrics.holdout)))
+        unseen.append(of_metrics("on the holdout", model.metrics.holdout, subject.problem))
     return training, [check for check in unseen if np.isfinite(check.error)]
 
 
@@ -43,11 +35,12 @@ def cross_validated_figures(subject: Subject) -> dict[str, float]:
     }
 
 
-def _cross_validated(subject: Subject, model: Description) -> float:
-    rows = subject.cross_validated
+def _cross_validated(subject: Subject) -> Check:
+    rows, where = subject.cross_validated, "in cross-validation"
     if subject.is_classifier:
-        return (1 - cross_validated_figures(subject)["accuracy"]) / _guessing_misses(subject)
-    return _unexplained(rows.actual, rows.predicted, rows.weights)
+        accuracy = cross_validated_figures(subject)["accuracy"]
+        return of_misses(where, accuracy, rows.count, subject.problem)
+    return of_squares(where, _unexplained(rows.actual, rows.predicted, rows.weights), rows.count)
 
 
 def _unexplained(actual: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
@@ -58,17 +51,3 @@ def _unexplained(actual: np.ndarray, predicted: np.ndarray, weights: np.ndarray 
     )
     varies = np.ptp(actual, axis=0) > 0
     return float(np.mean(errors[varies] / spread[varies])) if varies.any() else np.nan
-
-
-def _share(subject: Subject, metrics: Metrics) -> float:
-    if isinstance(metrics, ClassifierMetrics):
-        accuracy = np.nan if metrics.accuracy is None else metrics.accuracy
-        return (1 - accuracy) / _guessing_misses(subject)
-    r2 = (metrics.transformed or metrics).r2
-    return np.nan if r2 is None else 1 - r2
-
-
-def _guessing_misses(subject: Subject) -> float:
-    assert subject.problem.classes is not None
-    sizes = np.bincount(subject.problem.classes, subject.problem.weights)
-    return float(1 - sizes.max() / sizes.sum())

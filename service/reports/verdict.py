@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import fdtrc
 
 from api_schemas.models import Description
-from service.reports.checks import Check, checks
+from service.reports.checks import checks
 from service.reports.held_out import Predicted
 from service.reports.subject import Subject
 from service.reports.wording import counted, figure, percent
+from service.training.diagnosis.gaps import ROWS_A_COEFFICIENT, Check, harder_holdout
 
-# Errors are shares of a constant prediction's. A gap is wide when it would be warned of.
-_WIDE_GAP, _WIDE_RATIO, _HARDLY_BETTER, _ALL_BUT_EXACT = 0.1, 1.5, 0.9, 1e-9
+# Errors are shares of a constant prediction's.
+_HARDLY_BETTER, _ALL_BUT_EXACT = 0.9, 1e-9
 _WORTH_A_CHANGE, _CHANCE, _CLOSE_RATIO = 0.05, 0.001, 1.25
-_ROWS_A_COEFFICIENT = 10
 
 
 @dataclass(frozen=True)
@@ -31,25 +31,23 @@ def judge(subject: Subject, model: Description) -> Verdict:
     if training is None or not unseen:
         reason = "A target does not vary, or there are too few rows to leave any out."
         return Verdict("unknown", "Its fit cannot be judged", [reason])
-    verdict = _by_evidence(subject, model, training.error, unseen[0].error)
+    verdict = _by_evidence(subject, model, training.error, unseen[0])
     reasons = [_comparison(subject, training, unseen), *verdict.reasons]
-    if verdict.kind == "overfits" or not _is_wide(training.error, unseen[-1].error):
+    if verdict.kind == "overfits" or not unseen[-1].is_well_above(training.error):
         return replace(verdict, reasons=reasons)
-    doubt = (
-        f"The holdout ({counted(model.rows.holdout, 'row')}) is much harder than cross-validation "
-        "foretold. That may be chance, or its rows may differ from the training rows."
-    )
+    doubt = harder_holdout(model.rows.holdout)
     if verdict.kind == "sound":
         return Verdict("unknown", "It does worse on the holdout", [reasons[0], doubt])
     return replace(verdict, reasons=[*reasons, doubt])
 
 
-def _by_evidence(subject: Subject, model: Description, training: float, unseen: float) -> Verdict:
+def _by_evidence(subject: Subject, model: Description, training: float, check: Check) -> Verdict:
+    unseen, warned = check.error, any(notice.code == "overfit" for notice in model.warnings)
     if unseen < _ALL_BUT_EXACT:
         doubt = "Real data is seldom so kind: check that no feature is made from the target."
         return Verdict("sound", "It makes next to no errors", [doubt])
     direction, tuning = _tuning(subject)
-    if _is_wide(training, unseen) or direction == "simpler":
+    if warned or check.is_well_above(training) or direction == "simpler":
         why = "It has learnt accidents of its training rows, so expect the larger error in use."
         mend = [] if direction else ["More rows, or fewer and better features, would help most."]
         return Verdict("overfits", "It overfits", [why, *_crowding(model), tuning, *mend])
@@ -75,10 +73,6 @@ def _by_evidence(subject: Subject, model: Description, training: float, unseen: 
     if unseen > _CLOSE_RATIO * training:
         close = "It does a little worse on new rows, as is usual."
     return Verdict("sound", "No clear overfitting or underfitting", [close, tuning])
-
-
-def _is_wide(training: float, unseen: float) -> bool:
-    return unseen > max(training + _WIDE_GAP, _WIDE_RATIO * training)
 
 
 def _comparison(subject: Subject, training: Check, unseen: list[Check]) -> str:
@@ -114,7 +108,7 @@ def _tuning(subject: Subject) -> tuple[Literal["simpler", "richer"] | None, str]
 
 def _crowding(model: Description) -> list[str]:
     size, rows = model.degrees_of_freedom or 0, model.rows.train
-    if rows >= _ROWS_A_COEFFICIENT * size:
+    if rows >= ROWS_A_COEFFICIENT * size:
         return []
     return [
         f"It fits the equivalent of {figure(size)} free coefficients to {counted(rows, 'row')}."

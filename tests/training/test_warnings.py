@@ -97,3 +97,15 @@ def test_a_random_holdout_beside_grouped_folds_is_flagged(client):
     frame = FRAME.with_columns(site=np.arange(200) % 10)
     model = train(client, frame, type="lasso-cv", cv={"group": "site"}, holdout={})
     assert columns_warned(model, "holdout_ignores_structure") == ["site"]
+
+
+@pytest.mark.parametrize("kind", ["ols", "lasso-cv"])
+@pytest.mark.parametrize(("noise", "codes"), [(1.5, []), (3.5, ["harder_holdout"])])
+def test_a_hard_holdout_alone_is_not_overfitting(client, kind, noise, codes):
+    x, signs, early = np.arange(220) % 11 / 2, (-1) ** np.arange(220), np.arange(220) < 200
+    frame = pl.DataFrame({"x": x, "y": x + signs * np.where(early, 1, noise), "early": early})
+    model = train(client, frame, type=kind, holdout={"train_column": "early"})
+    assert model["metrics"]["holdout"]["mse"] > 2 * model["metrics"]["train"]["mse"]
+    assert [
+        each["code"] for each in model["warnings"] if each["code"] != "no_better_than_mean"
+    ] == codes

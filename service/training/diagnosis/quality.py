@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from api_schemas.metrics import ClassifierMetrics, Metrics
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
+from service.training.diagnosis.gaps import (
+    ROWS_A_COEFFICIENT,
+    Check,
+    harder_holdout,
+    of_metrics,
+    of_squares,
+)
 from service.training.fitted import Fitted
 
 # Errors here are shares of the target's variance, so that predicting the mean scores 1.
 _NO_BETTER = 0.99
-_WIDE_GAP, _WIDE_RATIO = 0.1, 1.5
 
 
 def solver_faults(fitted: Fitted) -> Iterator[Notice]:
@@ -42,57 +47,54 @@ def generalisation(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
         yield Notice(code="constant_target", column=name, message=message)
     if not spreads.any():
         return
-    classifier = fitted.problem.target.classes is not None
-    checks = _errors(fitted, metrics, float(np.mean(spreads**2)))
-    for where, _, error in checks:
-        if error >= _NO_BETTER:
-            baseline = "the commonest class" if classifier else "the mean"
-            message = (
-                f"{where}, the model does no better than to predict {baseline} (its error is "
-                f"{error:.0%} of that). Try other features, `polynomial` or a different alpha."
-            )
-            yield Notice(code="no_better_than_mean", message=message)
-            break
-    for where, train, error in checks:
-        if error - train > _WIDE_GAP and error > _WIDE_RATIO * train:
-            message = (
-                f"{where}, the error is {error:.0%} of a constant prediction's, against "
-                f"{train:.0%} in training. Expect the larger figure. More rows, fewer features or "
-                "a stronger penalty would narrow the gap."
-            )
-            yield Notice(code="overfit", message=message)
-            break
+    checks = _checks(fitted, metrics, float(np.mean(spreads**2)))
+    yield from _no_better(fitted, [check for _, check in checks])
+    yield from _wide_gap(fitted, metrics, checks)
 
 
-def _errors(
-    fitted: Fitted, metrics: ModelMetrics, variance: float
-) -> list[tuple[str, float, float]]:
-    """Each check that was made: where, the training error, and the error there."""
-    fit, checks = fitted.fit, []
-    train = _unexplained(fitted, metrics.train)
-    if metrics.holdout is not None:
-        checks.append(("On the holdout", train, _unexplained(fitted, metrics.holdout)))
+def _checks(fitted: Fitted, metrics: ModelMetrics, variance: float) -> list[tuple[float, Check]]:
+    """Each after the training error that it compares with. Cross-validation comes first."""
+    problem, fit, checks = fitted.problem, fitted.fit, []
+    rows = problem.rows.count
     if metrics.cv and metrics.cv.mse is not None:
-        errors = np.array([fit.error, metrics.cv.mse]) / variance
-        checks.append(("In cross-validation", errors[0], errors[1]))
-    if not checks:
+        train, error = np.array([fit.error, metrics.cv.mse]) / variance
+        checks.append((train, of_squares("In cross-validation", error, rows)))
+    if getattr(problem.spec, "class_weight", None):
+        return checks  # Class weights give up accuracy on purpose.
+    train = of_metrics("", metrics.train, problem).error
+    if metrics.holdout is not None:
+        checks.append((train, of_metrics("On the holdout", metrics.holdout, problem)))
+    if not checks and (spare := rows - fit.degrees_of_freedom) >= 1:
         # As in adjusted R², so that fitting noise earns nothing.
-        rows = fitted.problem.rows.count
-        spare = rows - fit.degrees_of_freedom
-        if spare < 1:
-            return checks
         adjusted = train * (rows - 1) / spare
-        checks.append(("On the training rows", adjusted, adjusted))
+        checks.append((adjusted, of_squares("On the training rows", adjusted, rows)))
     return checks
 
 
-def _unexplained(fitted: Fitted, metrics: Metrics) -> float:
-    """The error over that of the best constant; NaN if undefined."""
-    problem = fitted.problem
-    if problem.classes is not None and isinstance(metrics, ClassifierMetrics):
-        if getattr(problem.spec, "class_weight", None) or metrics.accuracy is None:
-            return np.nan  # Class weights give up accuracy on purpose.
-        sizes = np.bincount(problem.classes, problem.weights)
-        return float((1 - metrics.accuracy) / (1 - sizes.max() / sizes.sum()))
-    r2 = (metrics.transformed or metrics).r2
-    return np.nan if r2 is None else 1 - r2
+def _no_better(fitted: Fitted, checks: list[Check]) -> Iterator[Notice]:
+    if check := next((check for check in checks if check.error >= _NO_BETTER), None):
+        baseline = "the mean" if fitted.problem.target.classes is None else "the commonest class"
+        message = (
+            f"{check.where}, the model does no better than to predict {baseline} (its error is "
+            f"{check.error:.0%} of that). Try other features, `polynomial` or a different alpha."
+        )
+        yield Notice(code="no_better_than_mean", message=message)
+
+
+def _wide_gap(
+    fitted: Fitted, metrics: ModelMetrics, checks: list[tuple[float, Check]]
+) -> Iterator[Notice]:
+    """A hard holdout shows overfitting only where the model had the freedom to overfit."""
+    wide = [check.is_well_above(train) for train, check in checks]
+    counts = fitted.problem.selection.counts
+    crowded = counts.train < ROWS_A_COEFFICIENT * fitted.fit.degrees_of_freedom
+    if any(wide) and wide[0] and (metrics.cv or crowded):
+        train, check = checks[0]
+        message = (
+            f"{check.where}, the error is {check.error:.0%} of a constant prediction's, against "
+            f"{train:.0%} in training. Expect the larger figure. More rows or fewer features "
+            "would narrow the gap."
+        )
+        yield Notice(code="overfit", message=message)
+    elif any(wide):
+        yield Notice(code="harder_holdout", message=harder_holdout(counts.holdout))
