@@ -1,20 +1,51 @@
 """The factory: settings in, application out."""
 
-import pkgutil
-from importlib import import_module
 from importlib.metadata import version
 
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
-from service import guards, routes, telemetry
+from service import guards, telemetry
 from service.jobs.services import Services
+from service.routes import (
+    aliases,
+    comparisons,
+    datasets,
+    exports,
+    health,
+    inference,
+    jobs,
+    metrics,
+    models,
+    open_inference,
+    paths,
+    plots,
+    predictions,
+    reports,
+)
 from service.routes.openapi import complete_document
 from service.routes.problems import handle_errors
 from service.routes.shortcut import with_shortcut
 from service.settings import Settings
 
+# In the order in which /docs shows them.
+_ROUTES = (
+    models,
+    predictions,
+    exports,
+    datasets,
+    paths,
+    inference,
+    plots,
+    comparisons,
+    reports,
+    aliases,
+    jobs,
+    open_inference,
+    health,
+    metrics,
+)
 _INTRODUCTION = """Trains, stores and serves exact linear models.
 
 The examples run as they stand. Begin with `POST /models`, which stores the model `example` that
@@ -38,9 +69,8 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     app.state.services = services
-    for module in pkgutil.iter_modules(routes.__path__):
-        if router := getattr(import_module(f"{routes.__name__}.{module.name}"), "router", None):
-            app.include_router(router)
+    for routes in _ROUTES:
+        app.include_router(routes.router)
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     handle_errors(app)
     complete_document(app)
