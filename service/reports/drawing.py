@@ -75,7 +75,7 @@ def svg_element(plot: Plot) -> ElementTree.Element:
 
 def _render(plot: Plot, format: PictureFormat) -> bytes:
     content = plot.model_dump_json()
-    families, missing = fonts.families_for(printable(content) + "…−")
+    families, missing = fonts.families_for(printable("".join(set(content))) + "…−")
     # A browser may well have a glyph that this machine lacks. A PNG spells it out.
     spelt = {ord(each): f"[U+{ord(each):04X}]" for each in missing} if format == "png" else {}
     style: Any = _STYLE | {"font.family": families, "svg.hashsalt": content}

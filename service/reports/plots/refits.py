@@ -1,4 +1,7 @@
-"""Plots that refit the model many times, on a sample of its rows if it has many."""
+"""Plots that refit the model many times, on a sample of its rows if it has many.
+
+The fits are small, so BLAS's own threads would spend their time spinning between them.
+"""
 
 import numpy as np
 
@@ -8,11 +11,13 @@ from service.reports.subject import Subject
 from solvers import learning
 from solvers.arrays import Floats
 from solvers.resampling import pinned
+from solvers.threads import serial_blas
 
 _SIZES, _POINTS, _DRAWS = 8, 25, 8
 _TOO_FLAT_TO_SEE = 0.1
 
 
+@serial_blas()
 def learning_curve(subject: Subject, options: PlotOptions) -> Plot:
     sample, fit = subject.sample, subject.fitted.fit
     folds = sample.splits(fits_each=_SIZES // 2)  # most of the fits are small
@@ -42,6 +47,7 @@ def learning_curve(subject: Subject, options: PlotOptions) -> Plot:
     return Plot(caption=caption, notes=notes, panels=[panel])
 
 
+@serial_blas()
 def bias_variance(subject: Subject, options: PlotOptions) -> Plot:
     sweep, sample = subject.sweep, subject.sample
     folds, steps = sample.splits(fits_each=_DRAWS), drawn_points(sweep, _POINTS)
