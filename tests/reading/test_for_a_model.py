@@ -64,6 +64,10 @@ def test_a_gap_in_a_single_column_is_a_missing_value(text: str, sizes: list) -> 
     assert cells(read(text, [SIZE]))["size"] == sizes
 
 
+def test_a_unit_that_training_never_saw_is_named_as_the_fault() -> None:
+    assert '"$5" in row 1, but its numbers have no unit' in refusal("size\n$5\n", [SIZE]).detail
+
+
 def test_a_stray_word_is_refused_only_in_a_column_that_the_model_uses() -> None:
     error = refusal("size,code\n1,B\nbig,B\n", [SIZE, CODE])
     assert (error.code, error.column, error.row) == ("not_a_number", "size", 2)

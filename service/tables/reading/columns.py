@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from api_schemas.datasets import Column, Flaw
 from api_schemas.notices import Notice
+from service.tables.reading.numbers import parse_number
 from service.tables.reading.plans import Field, Plan, count_numbers
 from service.tables.reading.profiles import Profile
 from service.tables.reading.raw import list_rows
@@ -78,10 +79,17 @@ def _flaw(field: Field, plan: Plan, profile: Profile, nested_row: int | None) ->
     message = f"{start} {quote(profile.stray or '')} in row {first}"
     if others:
         message += f" (and the like in {list_rows(others, profile.strays.count - 1)})"
-    message += f", which is not a {plan.type}. Correct it, or list it in na_values."
+    message += f", {_objection(profile.stray or '', plan)}. Correct it, or list it in na_values."
     if not field.given:
         message += f" If these are levels, set types to {quote(field.name + ':category')}."
     return Flaw(code=f"not_a_{plan.type}", message=message, row=first)
+
+
+def _objection(stray: str, plan: Plan) -> str:
+    number = parse_number(stray)
+    if plan.type == "number" and number and number.unit not in (None, plan.unit):
+        return "but its numbers " + (f"are in {plan.unit}" if plan.unit else "have no unit")
+    return f"which is not a {plan.type}"
 
 
 def column_notices(fields: Sequence[Field], columns: Sequence[Column]) -> list[Notice]:
