@@ -168,3 +168,16 @@ def test_each_column_is_profiled() -> None:
     assert (x.missing, x.min, x.max, x.mean) == (1, 0.5, 14.5, 7.5)
     assert (c.type, c.distinct, c.top) == ("category", 2, {"u": 20, "v": 10})
     assert (name.type, name.distinct) == ("text", 30)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["02134", "10 001"], ["leading_zeros"]),
+        (["0", "0.5", "10"], []),
+        (["3.5", "-999", "2"], ["marker_kept_as_number"]),
+        (["Red", "blue", "red", "blue"], ["similar_levels"]),
+    ],
+)
+def test_a_reading_that_may_not_be_meant_is_remarked_on(values: list, expected: list) -> None:
+    assert codes(one_column(values)) == expected

@@ -13,7 +13,7 @@ import polars as pl
 from api_schemas.datasets import ReadOptions
 from api_schemas.notices import Notice
 from service.errors import Invalid
-from service.tables.reading.columns import column_notices, describe_column
+from service.tables.reading.columns import describe_column
 from service.tables.reading.conversion import convert
 from service.tables.reading.evidence import Evidence, clean, stack, survey, unstack
 from service.tables.reading.fields import make_fields
@@ -21,6 +21,7 @@ from service.tables.reading.footer import Footer, Tail, find_footer, labelled_to
 from service.tables.reading.plans import Field, Plan, make_plans
 from service.tables.reading.profiles import LevelCounter, Profile
 from service.tables.reading.raw import Batch, RawTable, Request
+from service.tables.reading.remarks import column_notices
 from service.tables.reading.rows import RowFilter, RowList
 from service.tables.table import Part, Table
 

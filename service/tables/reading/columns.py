@@ -1,16 +1,11 @@
-"""A column's public record and its warnings, once all its cells are read."""
-
-from collections.abc import Iterator, Sequence
+"""A column's public record, once all its cells are read."""
 
 from api_schemas.datasets import Column, Flaw
-from api_schemas.notices import Notice
 from service.tables.reading.numbers import parse_number
-from service.tables.reading.plans import Field, Plan, count_numbers
+from service.tables.reading.plans import Field, Plan
 from service.tables.reading.profiles import Profile
 from service.tables.reading.raw import list_rows
 from service.tables.reading.scalars import BOOLEAN_PAIRS, BOOLEAN_WORDS, quote
-
-_MOST_NOTICES = 20  # of one code
 
 
 def describe_column(
@@ -33,7 +28,7 @@ def describe_column(
         kind = field.given or ("text" if _is_text(profile, rows) else "category")
         top = {level[:200]: count for level, count in profile.top.items()}
         facts |= {"type": kind, "distinct": profile.distinct, "top": top}
-        if _holds_codes(field):
+        if holds_codes(field):
             facts["integer"] = True
     facts["missing"] = rows - profile.present - profile.strays.count - profile.infinities.count
     facts["unnamed"] = field.unnamed
@@ -42,7 +37,7 @@ def describe_column(
     return Column.model_validate(facts)
 
 
-def _holds_codes(field: Field) -> bool:
+def holds_codes(field: Field) -> bool:
     seen = field.evidence
     return seen.long_integers and not seen.words and not seen.marks
 
@@ -90,52 +85,3 @@ def _objection(stray: str, plan: Plan) -> str:
     if plan.type == "number" and number and number.unit not in (None, plan.unit):
         return "but its numbers " + (f"are in {plan.unit}" if plan.unit else "have no unit")
     return f"which is not a {plan.type}"
-
-
-def column_notices(fields: Sequence[Field], columns: Sequence[Column]) -> list[Notice]:
-    notices: dict[str, list[Notice]] = {}
-    kept_markers: dict[str, set[str]] = {}
-    for field, column in zip(fields, columns, strict=True):
-        if field.needed and not field.model:
-            for code, message in _remarks(field, column):
-                notice = Notice(code=code, column=column.name, message=message)
-                notices.setdefault(code, []).append(notice)
-            kept = field.evidence.markers.difference(column.na_values or ())
-            if kept and column.type == "category":
-                kept_markers[column.name] = kept
-    found = [notice for group in notices.values() for notice in group[:_MOST_NOTICES]]
-    if kept_markers:
-        words = " and ".join(map(quote, sorted(set().union(*kept_markers.values()))))
-        first, *others = kept_markers
-        more = f" and {len(others)} more" if others else ""
-        message = (
-            f"Kept {words} as a level of column {quote(first)}{more}. "
-            "If it means a missing value, list it in na_values."
-        )
-        found.append(Notice(code="marker_kept_as_level", column=first, message=message))
-    return found
-
-
-def _remarks(field: Field, column: Column) -> Iterator[tuple[str, str]]:
-    seen = field.evidence
-    if column.flaw:
-        yield column.flaw.code, column.flaw.message
-    if column.unit:
-        done = "divided by 100" if column.unit == "%" else f"without the {quote(column.unit)}"
-        yield "unit_removed", f"Read column {quote(column.name)} as numbers, {done}."
-    if field.given or column.type not in ("category", "text"):
-        return
-    name = quote(column.name)
-    mend = f"To read it as numbers, set types to {quote(column.name + ':number')}"
-    values = sum(seen.numbers.values())
-    if _holds_codes(field):
-        yield "long_integers", f"Kept column {name} as text, since a float loses digits. {mend}."
-    elif values and 4 * values >= seen.words + seen.dates:
-        words = [f"{quote(word)} in row {row}" for word, row in list(seen.word_rows.items())[:5]]
-        others = f"words, such as {', '.join(words)}" if words else "dates or several units"
-        if count_numbers(field) or not words:
-            yield (
-                "mixed_column",
-                f"Column {name} mixes numbers with {others}, and was read as {column.type}. "
-                f"{mend} and list the words in na_values.",
-            )

@@ -1,0 +1,94 @@
+"""Warnings about columns that may not have been read as their author meant."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from api_schemas.datasets import Column
+from api_schemas.notices import Notice
+from service.tables.reading.columns import holds_codes
+from service.tables.reading.names import fold
+from service.tables.reading.plans import Field, count_numbers
+from service.tables.reading.scalars import quote
+
+_MOST_NOTICES = 20  # of one code
+_PADDED = re.compile(r"0\d+")
+_USUAL_MARKERS = (-999, -9999, -99999)
+
+Remarks = Iterator[tuple[str, str]]
+
+
+def column_notices(fields: Sequence[Field], columns: Sequence[Column]) -> list[Notice]:
+    notices: dict[str, list[Notice]] = {}
+    kept_markers: dict[str, set[str]] = {}
+    for field, column in zip(fields, columns, strict=True):
+        if field.needed and not field.model:
+            for code, message in _remarks(field, column):
+                notice = Notice(code=code, column=column.name, message=message)
+                notices.setdefault(code, []).append(notice)
+            kept = field.evidence.markers.difference(column.na_values or ())
+            if kept and column.type == "category":
+                kept_markers[column.name] = kept
+    found = [notice for group in notices.values() for notice in group[:_MOST_NOTICES]]
+    if kept_markers:
+        words = " and ".join(map(quote, sorted(set().union(*kept_markers.values()))))
+        first, *others = kept_markers
+        more = f" and {len(others)} more" if others else ""
+        message = (
+            f"Kept {words} as a level of column {quote(first)}{more}. "
+            "If it means a missing value, list it in na_values."
+        )
+        found.append(Notice(code="marker_kept_as_level", column=first, message=message))
+    return found
+
+
+def _remarks(field: Field, column: Column) -> Remarks:
+    if column.flaw:
+        yield column.flaw.code, column.flaw.message
+    if column.unit:
+        done = "divided by 100" if column.unit == "%" else f"without the {quote(column.unit)}"
+        yield "unit_removed", f"Read column {quote(column.name)} as numbers, {done}."
+    if field.given:
+        return
+    if column.type == "number":
+        yield from _about_numbers(field, column)
+    if column.type == "category":
+        yield from _about_levels(field, column)
+    if column.type in ("category", "text"):
+        yield from _about_numbers_among_words(field, column)
+
+
+def _about_numbers_among_words(field: Field, column: Column) -> Remarks:
+    seen = field.evidence
+    name = quote(column.name)
+    mend = f"To read it as numbers, set types to {quote(column.name + ':number')}"
+    values = sum(seen.numbers.values())
+    if holds_codes(field):
+        yield "long_integers", f"Kept column {name} as text, since a float loses digits. {mend}."
+    elif values and 4 * values >= seen.words + seen.dates:
+        words = [f"{quote(word)} in row {row}" for word, row in list(seen.word_rows.items())[:5]]
+        others = f"words, such as {', '.join(words)}" if words else "dates or several units"
+        if count_numbers(field) or not words:
+            yield (
+                "mixed_column",
+                f"Column {name} mixes numbers with {others}, and was read as {column.type}. "
+                f"{mend} and list the words in na_values.",
+            )
+
+
+def _about_numbers(field: Field, column: Column) -> Remarks:
+    name, spellings = quote(column.name), field.evidence.spellings
+    if column.integer and (padded := next(filter(_PADDED.fullmatch, spellings), None)):
+        mend = f"If they are codes, set types to {quote(column.name + ':category')}."
+        yield "leading_zeros", f"Read column {name} as numbers, such as {quote(padded)}. {mend}"
+    if column.min in _USUAL_MARKERS:
+        mend = "If it means a missing value, list it in na_values."
+        yield "marker_kept_as_number", f"Kept {column.min:.0f} as a number in column {name}. {mend}"
+
+
+def _about_levels(field: Field, column: Column) -> Remarks:
+    first: dict[str, str] = {}
+    for word in field.evidence.word_rows:
+        if (twin := first.setdefault(fold(word), word)) != word:
+            both = f"{quote(twin)} and {quote(word)} are two levels of column {quote(column.name)}"
+            yield "similar_levels", f"{both}. If they mean the same, spell them alike."
+            return
