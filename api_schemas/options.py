@@ -75,6 +75,13 @@ ModelName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]
 class Options(BaseModel, extra="forbid"):
     """A misspelt field is refused, since ignoring it would fit another model than was meant."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_an_object(cls, given: Any) -> Any:
+        if not isinstance(given, dict | cls):
+            raise refusal(f"Input should be an object. It takes {', '.join(cls.model_fields)}.")
+        return given
+
 
 class Holdout(Options):
     """The test rows of scikit-learn's `train_test_split`, or those that a column marks."""

@@ -1,6 +1,6 @@
 """A model's coefficient path, and the ways to ask for it or for a point on it."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
@@ -45,9 +45,6 @@ class PathQuery(Options):
         if self.alpha_min and self.alpha_max and self.alpha_min >= self.alpha_max:
             raise refusal("`alpha_min` must be less than `alpha_max`.")
         return self
-
-    def as_params(self) -> dict[str, Any]:
-        return {"alphas": self.grid, "low": self.alpha_min, "high": self.alpha_max}
 
 
 class CvCurve(BaseModel):

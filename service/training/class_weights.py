@@ -7,6 +7,7 @@ import numpy as np
 from service.errors import Invalid
 from service.tables.encoding.categories import label
 from service.tables.encoding.choices import listed
+from service.tables.reading.names import match_names
 from solvers.arrays import Floats, Indices
 
 
@@ -25,10 +26,10 @@ def class_factors(
     spellings = {
         str(float(c)): i for i, c in enumerate(classes) if type(c) in (int, float)
     } | places
-    factors = np.ones(len(classes))
+    factors, matches = np.ones(len(classes)), match_names(spellings, wanted)
     for name, factor in wanted.items():
-        if name not in spellings:
+        if name not in matches:
             detail = f'`class_weight` names "{name}", but the classes are {listed(places)}.'
             raise Invalid("unknown_class", detail)
-        factors[spellings[name]] = factor
+        factors[spellings[matches[name]]] = factor
     return factors

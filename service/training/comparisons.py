@@ -20,7 +20,7 @@ from service.training.fitted import finite, solve
 from service.training.folds import make_folds, most_folds, training_rows, validation_rows
 from service.training.naming import respelt
 from service.training.problem import Problem, pose
-from service.training.selection import require_role
+from service.training.roles import require_role
 from solvers.arrays import Floats
 from solvers.recipe import Folds
 

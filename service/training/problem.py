@@ -12,8 +12,9 @@ from api_schemas.options import CrossValidation, Polynomial
 from api_schemas.specs import AnySpec, Classification, Ols
 from service.errors import Invalid
 from service.limits import Limits
+from service.tables.encoding.choices import Choices
 from service.tables.encoding.encoding import Encoding
-from service.tables.encoding.learning import Choices, learn_encoding, relearn_fills
+from service.tables.encoding.learning import learn_encoding, relearn_fills
 from service.tables.encoding.rows import design_rows
 from service.tables.encoding.target import Target, learn_target
 from service.tables.table import Part, Table
@@ -21,7 +22,8 @@ from service.training.class_weights import class_factors
 from service.training.folds import make_folds, training_rows
 from service.training.recipes import make_recipe
 from service.training.remembering import remembering
-from service.training.selection import Selection, roles, select_rows
+from service.training.roles import roles
+from service.training.selection import Selection, select_rows
 from solvers.arrays import Floats, Indices, Mask
 from solvers.errors import Unsolvable
 from solvers.fitting import can_leave_one_out

@@ -1,6 +1,5 @@
 """Which rows train a model, which are held out, and which are dropped."""
 
-from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +9,10 @@ from api_schemas.models import RowCounts
 from api_schemas.options import Holdout
 from api_schemas.specs import AnySpec
 from service.errors import Invalid
-from service.tables.encoding.choices import require_columns
 from service.tables.encoding.target import has_target
 from service.tables.table import Table
 from service.training.dealing import dealt_holdout
+from service.training.roles import require_role, roles
 from solvers.arrays import Mask
 
 _TRAIN_WORDS = ["true", "t", "yes", "y", "1", "1.0", "train", "training"]
@@ -25,20 +24,6 @@ class Selection:
     train: Mask
     holdout: Mask | None
     counts: RowCounts
-
-
-def roles(spec: AnySpec) -> list[tuple[str, str]]:
-    """The columns that are not features, each after the field that names it."""
-    cv = getattr(spec, "cv", None)
-    others = {
-        "weight": spec.weight,
-        "offset": getattr(spec, "offset", None),
-        "holdout.train_column": spec.holdout.train_column if spec.holdout else None,
-        "cv.group": cv and cv.group,
-        "cv.time": cv and cv.time,
-    }
-    named = [(field, name) for field, name in others.items() if name is not None]
-    return [("target", name) for name in spec.targets] + named
 
 
 def select_rows(table: Table, spec: AnySpec) -> Selection:
@@ -82,15 +67,6 @@ def complete_column(table: Table, name: str, rows: Mask, role: str) -> pl.Series
         detail = f'Column "{name}" gives no {role} in row {row}. Fill it in, or remove the row.'
         raise Invalid("missing_value", detail, name, row)
     return values
-
-
-def require_role(table: Table, name: str, field: str, targets: Container[str]) -> None:
-    """The column must be there and sound, and be a target only if that is its role."""
-    require_columns(table, [name], field)
-    table.require([name])
-    if name in targets:
-        detail = f'Column "{name}" is a target, and `{field}` names it again. Keep one use.'
-        raise Invalid("column_has_two_roles", detail, name)
 
 
 def _weighted(table: Table, name: str, rows: Mask) -> Mask:

@@ -9,7 +9,8 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
-from service.tables.encoding.learning import Choices, learn_encoding, relearn_fills
+from service.tables.encoding.choices import Choices
+from service.tables.encoding.learning import learn_encoding, relearn_fills
 from service.tables.encoding.rows import design_rows
 from service.tables.encoding.target import learn_target
 from service.tables.reading.read import table_from_rows

@@ -49,3 +49,12 @@ def test_a_comparison_finds_its_columns_despite_case(client):
     specs = [{"type": "ols", "target": "y"}, {"type": "ridge", "target": "Y"}]
     asked = {"dataset": upload(client, FRAME), "specs": specs, "cv": {"group": "site"}}
     assert succeeded(client.post("/comparisons", json=asked))["cv"]["group"] == "SITE"
+
+
+def test_class_weights_find_labels_that_a_spreadsheet_wrote_in_capitals(client):
+    frame = made_up().with_columns(y=pl.Series(["TRUE", "FALSE"] * 40))
+    loose, exact = (
+        train(client, frame, type="ridge-classifier", class_weight={label: 3})
+        for label in ("TRUE", "true")
+    )
+    assert loose["intercept"] == exact["intercept"]

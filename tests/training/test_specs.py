@@ -54,7 +54,7 @@ def test_ridge_leaves_one_out_by_default_where_that_is_exact(client, spec, folds
         ({"type": "lasso-cv", "cv": {"group": "gappy"}}, "row 3"),
         ({"type": "lasso-cv", "cv": {"time": "label"}}, "neither numbers nor dates"),
         ({"type": "lars", "alpha": 1, "criterion": "aic"}, "where to stop"),
-        ({"type": "ols", "target": "Y"}, '"y"'),
+        ({"type": "ols", "target": "yy"}, '"y"'),
         ({"type": "ols", "target": "label"}, "classifier"),
         ({"type": "ols", "target": ["y", "y"]}, "again"),
         ({"type": "ols", "features": ["x0", "y"]}, '"y"'),
@@ -96,3 +96,7 @@ def test_a_degenerate_table_is_fitted_or_refused(client, kind, table):
         for what in ("", "/coef-path", "/inference"):
             answer = client.get(f"/models/{response.json()['id']}{what}")
             assert answer.status_code in (200, 422), answer.text
+
+
+def test_a_number_in_place_of_an_object_is_told_the_fields(client):
+    assert "It takes degree" in refusal(client, made_up(), type="ols", polynomial=2)["detail"]

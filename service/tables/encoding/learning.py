@@ -16,8 +16,6 @@ from service.tables.encoding.polynomial import Polynomial, count_products, round
 from service.tables.table import Table
 from solvers.arrays import Mask
 
-__all__ = ["Choices", "check_size", "imputation_notices", "learn_encoding", "relearn_fills"]
-
 # A term must stay finite when summed over any number of rows.
 _LARGEST_POWER_OF_TEN = 290
 

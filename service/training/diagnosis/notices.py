@@ -11,7 +11,7 @@ from api_schemas.notices import Notice
 from service.training.diagnosis import columns, leaks, quality
 from service.training.fitted import Fitted
 from service.training.problem import Problem
-from service.training.selection import roles
+from service.training.roles import roles
 from solvers.recipe import Folds
 
 MOST_OF_A_CODE = 20
