@@ -1,5 +1,6 @@
 """Each export, run by its own runtime, against `/predict`."""
 
+import io
 import json
 import math
 import sqlite3
@@ -8,6 +9,7 @@ import sys
 from contextlib import closing
 from operator import itemgetter
 
+import joblib
 import numpy as np
 import onnx
 import onnxruntime
@@ -84,6 +86,15 @@ def test_the_pipeline_predicts_where_riata_cannot_be_imported(case, outsider, tm
     assert_same(json.loads(outsider.stdout.readline()), expected)
 
 
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m-%d-%y", "%d.%m.%Y", "%d/%m/%y %H:%M", "%F"])
+def test_the_pipeline_reads_dates_as_training_did(train, spelling):
+    days = pd.date_range("1970-01-05", periods=40, freq="401D")
+    rows = pd.DataFrame({"day": days.strftime(spelling), "y": np.arange(40) + 0.5})
+    model = train(rows, type="ridge", target="y")
+    pipeline = joblib.load(io.BytesIO(model.export("sklearn")))
+    assert_same(pipeline.predict(rows), model.predict(rows)["predictions"])
+
+
 def test_onnx_predicts_in_onnxruntime(case):
     model, rows, expected = case
     onnx.checker.check_model(graph := model.export("onnx"), full_check=True)
@@ -122,6 +133,23 @@ def test_sql_predicts_in_postgresql(case, postgres_url):
     model, rows, expected = case
     with psycopg.connect(postgres_url.replace("+psycopg", "")) as connection:
         assert_same(run_sql(connection, "%s", model, rows, "postgresql"), expected)
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "postgresql"])
+def test_sql_gives_null_for_a_cell_that_it_would_misread(train, request, dialect):
+    rows = pd.DataFrame({"cost": ["1", "5", "2.5e0", "7"], "open": ["Y", "N", "N", "Y"]})
+    rows = rows.assign(day=[f"2024-01-0{day}" for day in range(1, 5)], y=[1.0, 4, 2, 9])
+    model = train(rows, type="ridge", target="y")
+    expected = model.predict(rows)["predictions"]
+    rows.loc[0, "cost"], rows.loc[1, "open"], rows.loc[3, "day"] = "$5", "maybe", "04/01/2024"
+    if dialect == "sqlite":
+        connection, mark = sqlite3.connect(":memory:"), "?"
+    else:
+        url = request.getfixturevalue("postgres_url").replace("+psycopg", "")
+        connection, mark = psycopg.connect(url), "%s"
+    with closing(connection):
+        actual = [value for (value,) in run_sql(connection, mark, model, rows, dialect)]
+    assert actual == [None, None, pytest.approx(expected[2]), None]
 
 
 def test_sql_for_more_terms_than_sqlite_can_nest_still_runs(train):

@@ -27,6 +27,17 @@ from service.tables.encoding.target import Target
 from solvers.arrays import Floats
 
 _FUNCTIONS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
+# pandas takes the month to come first whenever it can, so dates are rewritten to suit it.
+_MONTH_FIRST = {
+    None: {r"^ *(\d\d?)\. ?(\d\d?)\. ?(\d+)": r"\2/\1/\3"},
+    "dmy": {r"^ *(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d+)": r"\2/\1/\3"},
+    "mdy": {r"^ *(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d+)": r"\1/\2/\3"},
+    "ymd": {r"^ *(\d\d?)[-/.](\d\d?)[-/.](\d\d)\b": r"\2/\3/\1"},
+}
+_CENTURIES = {
+    r"^(\d+/\d+)/(69|[7-9]\d)\b": r"\1/19\2",
+    r"^(\d+/\d+)/([0-5]\d|6[0-8])\b": r"\1/20\2",
+}
 Branch = tuple[Pipeline, Floats]  # and the weights of the terms that it makes
 
 
@@ -77,8 +88,11 @@ def _to_floats(kind: str, numbers: list[Number]) -> list[Any]:
         steps += [_call("astype", object), _call("replace", meanings)]
     if kind != "date":
         return [*steps, _call("to_numpy", dtype=float, na_value=np.nan)]
+    rewrites = {number.column.name: _MONTH_FIRST[number.column.date_order] for number in numbers}
     return [
         *steps,
+        _call("replace", rewrites, regex=True),
+        _call("replace", _CENTURIES, regex=True),
         _call("astype", "datetime64[us]"),
         _call("to_numpy"),
         _call("__sub__", np.datetime64(0, "us")),

@@ -1,7 +1,9 @@
 """A model as one SELECT. Only dates are spelled differently in SQLite and PostgreSQL."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
+
+import numpy as np
 
 from service.errors import Invalid
 from service.serving.exports.formula import Formula, Lookup, Number
@@ -13,6 +15,11 @@ _DAYS = {
     "postgresql": _DOUBLE.format("EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP))") + " / 86400",
     # A Julian day has too few digits to spare, but SQLite keeps whole milliseconds.
     "sqlite": "ROUND((JULIANDAY({}) - 2440587.5) * 86400000) / 86400000",
+}
+_NOT_A_NUMBER = "LTRIM({}, '0123456789+-.eE') <> ''"
+_NOT_A_DATE = {
+    "postgresql": "{text} NOT LIKE '____-__-__%' AND CAST(PG_TYPEOF({cell}) AS TEXT) ~ 'text|char'",
+    "sqlite": "({text} NOT LIKE '____-__-__%' OR JULIANDAY({cell}) IS NULL)",
 }
 # PostgreSQL fails the whole query if one row's EXP leaves the range of a double.
 _EXP = (
@@ -32,8 +39,29 @@ def as_sql(formula: Formula, table: str, dialect: Dialect) -> bytes:
         names = [f"prediction_{name}" for name in target.outputs] if scores[1:] else ["prediction"]
         predictions = map(_BACKWARD[target.transform].format, scores)
         results = dict(zip(names, predictions, strict=True))
+    guard = "".join(f"WHEN {test} THEN NULL\n    " for test in _misreadings(formula, dialect))
+    if guard:
+        results = {name: f"CASE {guard}ELSE {value} END" for name, value in results.items()}
     selected = "".join(f"  {value} AS {_name(name)},\n" for name, value in results.items())
     return f"SELECT\n{selected}  t.*\nFROM {_name(table)} AS t;\n".encode()
+
+
+def _misreadings(formula: Formula, dialect: Dialect) -> Iterator[str]:
+    """Tests for cells that a database would make something of, as SQLite makes 0 of `$5`."""
+    used = zip(formula.terms, np.count_nonzero(formula.weights, axis=1), strict=True)
+    for place in sorted({factor for term, counts in used if counts for factor in term}):
+        number = formula.numbers[place]
+        name, blanks = number.column.name, number.missing_words
+        if number.column.type == "boolean":
+            odd = f"LOWER({_text(name)}) NOT IN ({', '.join(map(_literal, _truths(number)))})"
+        elif number.column.type == "date":
+            odd = _NOT_A_DATE[dialect].format(text=_text(name), cell=f"t.{_name(name)}")
+        else:
+            odd = _NOT_A_NUMBER.format(_text(name))
+        yield f"{_is_filled(name, blanks)} AND {odd}"
+    plain = [lookup.column for lookup in formula.lookups if lookup.numeric and lookup.effects.any()]
+    for name in filter(None, [*plain, formula.predictor.target.offset]):
+        yield f"{_is_filled(name, [''])} AND {_NOT_A_NUMBER.format(_text(name))}"
 
 
 def _score(formula: Formula, numbers: list[str], output: int) -> str:
@@ -59,9 +87,7 @@ def _sum(parts: list[str]) -> str:
 def _number(number: Number, dialect: Dialect) -> str:
     column = number.column
     if column.type == "boolean":
-        words = {"false": 0.0, "0": 0.0, "0.0": 0.0, "true": 1.0, "1": 1.0, "1.0": 1.0}
-        words |= {word.lower(): value for word, value in number.spellings.items()}
-        value = f"CASE LOWER({_text(column.name)}){_cases(words.items())} END"
+        value = f"CASE LOWER({_text(column.name)}){_cases(_truths(number).items())} END"
     else:
         conversion = _DAYS[dialect] if column.type == "date" else _DOUBLE
         value = _value(column.name, number.missing_words, conversion)
@@ -71,11 +97,20 @@ def _number(number: Number, dialect: Dialect) -> str:
     return f"({value} - {_literal(number.shift)})" if number.shift else value
 
 
+def _truths(number: Number) -> dict[str, float]:
+    words = {"false": 0.0, "0": 0.0, "0.0": 0.0, "true": 1.0, "1": 1.0, "1.0": 1.0}
+    return words | {word.lower(): value for word, value in number.spellings.items()}
+
+
 def _value(column: str, blanks: list[str], conversion: str) -> str:
+    converted = conversion.format(f"t.{_name(column)}")
+    return f"CASE WHEN {_is_filled(column, blanks)} THEN {converted} END"
+
+
+def _is_filled(column: str, blanks: list[str]) -> str:
     """SQLite would cast a blank to 0, and PostgreSQL would carry a NaN into the sum."""
     words = ", ".join(map(_literal, dict.fromkeys([*blanks, "NaN"])))
-    converted = conversion.format(f"t.{_name(column)}")
-    return f"CASE WHEN {_text(column)} NOT IN ({words}) THEN {converted} END"
+    return f"{_text(column)} NOT IN ({words})"
 
 
 def _lookup(lookup: Lookup, output: int) -> str:
