@@ -42,7 +42,7 @@ def derive_page(
         model=model,
         provenance=description.get("provenance"),
         fitted=list(summary.what_was_fitted(subject, model)),
-        how_well=summary.how_well(model, figures),
+        how_well=" ".join([summary.how_well(model, figures), *summary.on_the_fitted_scale(model)]),
         figures=figures,
         verdict=verdict,
         tables=term_tables(subject),

@@ -9,6 +9,7 @@ from api_schemas.specs import Stepwise, Tuned
 from service.reports.subject import Subject
 from service.reports.wording import counted, figure, percent, quoted
 
+_FAR_APART = 0.1
 _METHODS = {
     "ols": "Least squares (a linear fit with no penalty)",
     "ridge": "Ridge regression (a linear fit that shrinks every coefficient)",
@@ -64,6 +65,19 @@ def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> str:
     if several:
         return f"{where} it explains {percent(r2)} of a target's variance, on average."
     return f"{where} it explains {percent(r2)} of the variance, and {miss}."
+
+
+def on_the_fitted_scale(model: Description) -> list[str]:
+    """Undoing a logarithm magnifies a few misses, so the two scales can tell unlike stories."""
+    metrics = model.metrics.holdout or model.metrics.train
+    r2 = metrics.transformed.r2 if metrics.transformed else None
+    if r2 is None or metrics.r2 is None or r2 <= 0:
+        return []
+    rows = "held-out" if model.metrics.holdout else "training"
+    said = [f"On the log scale it explains {percent(r2)} of the variance of the {rows} rows."]
+    if r2 - metrics.r2 > _FAR_APART:
+        said.append("In the target's own units, misses among the largest values count far more.")
+    return said
 
 
 def named(names: list[str]) -> str:

@@ -80,6 +80,8 @@ def _comparison(subject: Subject, training: Check, unseen: list[Check]) -> str:
     baseline = "the squared errors of always guessing the average"
     if subject.is_classifier:
         baseline = "the mistakes of always guessing the commonest class"
+    elif subject.problem.target.transform:
+        baseline += " (on the log scale)"
     listed = f"{', '.join(figures[:-1])} and {figures[-1]}"
     return f"As a share of {baseline}, the model's come to {listed}."
 

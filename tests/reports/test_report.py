@@ -80,6 +80,13 @@ def test_least_squares_is_reported_with_its_holdout_and_intervals(client: httpx.
     assert re.search(rf"x0 {x0['estimate']:.4g} \S+ {x0['lower']:.3g} to {x0['upper']:.3g}", words)
 
 
+def test_a_logged_target_is_reported_on_both_scales(client: httpx.Client) -> None:
+    model = train(client, mixed(), features=["a", "b"], target_transform="log", holdout={})
+    words, own = words_at(client, f"/models/{model['id']}/report"), model["metrics"]["holdout"]
+    assert f"held out, it explains {own['r2']:.0%} of" in words
+    assert f"On the log scale it explains {own['transformed']['r2']:.0%} of" in words
+
+
 def test_each_class_and_each_target_has_its_coefficients(client: httpx.Client) -> None:
     words = report_on(client, mixed(), type="ridge-classifier", target="size", features=["a", "b"])
     assert all(f"For the score for “{size}”" in words for size in ("small", "medium", "large"))
