@@ -95,7 +95,6 @@ class Workbench:
         content = upload.content
         if isinstance(content, Artefact):
             content = self.store.artefacts.as_file(content, self.scratch)
-        self.scratch.mkdir(parents=True, exist_ok=True)
         return read_table(content, upload.options, self.limits, self.scratch, expected)
 
     @contextmanager

@@ -36,6 +36,7 @@ class PartStore:
     def add(self, frame: pl.DataFrame) -> None:
         self.parts.append(Part(frame.height, frame, self.sparse))
         if self.scratch and len(self.parts) > 1:
+            self.scratch.mkdir(parents=True, exist_ok=True)
             self.parts[-2:] = [part.spill(self.scratch) for part in self.parts[-2:]]
 
     def discard(self) -> None:

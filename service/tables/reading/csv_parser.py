@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from service.errors import Invalid
+from service.tables.reading.content import occurrences
 from service.tables.reading.dialect import WHITESPACE, WORD, split_rows
 from service.tables.reading.evidence import stack
 from service.tables.reading.numbers import MARKERS
@@ -64,7 +65,7 @@ class Parser:
             return
         # Lines far shorter than the first ones would make too many cells at once.
         most = 2 * batch_rows(self.width)
-        if len(run) > most and np.count_nonzero(np.frombuffer(run, np.uint8) == _NEWLINE) > most:
+        if len(run) > most and occurrences(run, "\n") > most:
             ends = _unquoted(np.frombuffer(run, np.uint8), _NEWLINE)[most // 2 :: most // 2] + 1
             pieces = [run[a:b] for a, b in zip([0, *ends], [*ends, len(run)], strict=True)]
         else:

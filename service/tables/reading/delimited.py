@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from itertools import zip_longest
 
+from service.tables.reading.ahead import one_ahead
 from service.tables.reading.content import Content
 from service.tables.reading.csv_parser import Parser
 from service.tables.reading.dialect import WHITESPACE, find_delimiter, split_rows
@@ -52,7 +53,11 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
 
     def batches(as_text: Set[int]) -> Iterator[Batch]:
         parser = Parser(delimiter, width, numeric - as_text, decimal, marker)
-        return parser.batches(content.lines(size, skip + lines_before[layout.body]))
+        runs = content.lines(size, skip + lines_before[layout.body])
+        if content.size < 2 * size:
+            return parser.batches(runs)
+        # Parsing alone uses every core, so the steps before and after it run meanwhile.
+        return one_ahead(parser.batches(one_ahead(runs)))
 
     read = {
         "format": "csv",

@@ -33,8 +33,9 @@ def read_table(
 ) -> Table:
     """Read a file of any supported format, which is told from its content.
 
-    With `scratch`, a table of several parts is written there and not held in memory. `expected`
-    are the columns that a model was trained on: those found get their names and types.
+    With `scratch`, a table of several parts is written there and not held in memory; the folder
+    is made if it is needed. `expected` are the columns that a model was trained on: those found
+    get their names and types.
     """
     request = Request(options, limits, expected)
     content = Content(source, limits, options.encoding)
