@@ -1,11 +1,12 @@
 """Bounds the nesting of JSON text before a parser recurses into it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from service.errors import TooLarge
 
 _SHORT = 2**12
-_PIECE = 2**17
+_PIECE = 2**18
 
 
 def check_depth(text: bytes, limit: int) -> None:
@@ -14,18 +15,30 @@ def check_depth(text: bytes, limit: int) -> None:
         return
     if b"\\" in text:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    codes, depth, quotes_before = np.frombuffer(text, np.uint8), 0, 0
+    codes, depth, in_string = np.frombuffer(text, np.uint8), 0, False
     for start in range(0, len(codes), _PIECE):
         piece = codes[start : start + _PIECE]
         folded = piece | 0x20  # turns [ into { and ] into }
-        brackets = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
-        quotes = np.flatnonzero(piece == ord('"'))
-        unquoted = brackets[(quotes_before + np.searchsorted(quotes, brackets)) & 1 == 0]
-        steps = np.where(folded[unquoted] == ord("{"), 1, -1)
-        if depth + np.cumsum(steps).max(initial=0) > limit:
+        [brackets] = ((folded == ord("{")) | (folded == ord("}"))).nonzero()
+        odd = _after_odd_count(piece == ord('"'), np.append(brackets, len(piece)))
+        unquoted = brackets[odd[:-1] == in_string]
+        # "{" is one below "|", and "}" is one above.
+        depths = np.cumsum(ord("|") - folded[unquoted].view(np.int8), dtype=np.int32)
+        if depth + int(depths.max(initial=0)) > limit:
             raise TooLarge(
                 "json_too_deep",
                 f"The JSON is nested more than {limit} levels deep. Send flat rows, "
                 "or raise RIATA_MAX_JSON_DEPTH.",
             )
-        depth, quotes_before = depth + int(steps.sum()), quotes_before + len(quotes)
+        depth, in_string = depth + int(depths[-1:].sum()), in_string != odd[-1]
+
+
+def _after_odd_count(marks: NDArray[np.bool_], places: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Whether an odd number of marks come before each place. They are counted 64 at a time."""
+    words = np.frombuffer(
+        np.packbits(marks, bitorder="little").tobytes() + bytes(8), "<u8", len(marks) // 64 + 1
+    )
+    word, bit = places >> 6, (places & 63).astype(np.uint64)
+    through = np.bitwise_xor.accumulate(words)[word]
+    # Taking away the word's marks from the place on leaves the parity of those before it.
+    return (np.bitwise_count(through ^ (words[word] >> bit)) & 1).view(np.bool_)

@@ -6,7 +6,7 @@ then matches loose names, reads numbers from text, or says what is wrong.
 
 import re
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -21,9 +21,12 @@ import scipy.sparse as sp
 from msgspec.structs import astuple
 
 from service.serving.batches import Batch
+from service.serving.json_numbers import WORTHWHILE_BYTES, number_array
 from service.serving.predictor import Predictor
 from service.tables.encoding.categories import UNSEEN
 from service.tables.encoding.encoding import Inputs
+from service.tables.reading.content import occurrences
+from service.tables.reading.names import fold
 from service.tables.reading.scalars import parse_cell, sentinels
 from solvers.arrays import Floats, Indices
 
@@ -35,6 +38,7 @@ _UNFIT_FOR_A_FIELD = re.compile(r'["\\\x00-\x1f]')
 _NUMBER = float | None
 _CELL = str | int | float | bool | None
 _ARRAYS = re.compile(rb'\s*(\{\s*"rows"\s*:\s*)?\[\s*\[')
+_OPENING, _CLOSING = re.compile(rb'\s*\{\s*"rows"\s*:'), re.compile(rb"\]\s*\}\s*")
 _KEY_END = re.compile(rb'"\s*:')
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 
@@ -50,7 +54,7 @@ class RowReader:
         self._number_places = sorted(set(range(len(names))).difference(self._level_places))
         self._pick_numbers = _picker(self._number_places, len(names))
         self._pick_levels = _picker(self._level_places, len(names))
-        self._pick_named = _picker(names)
+        self._names, self._folded = names, set(map(fold, names))
 
         numbers = [self._columns[place] for place in self._number_places]
         self._parsed = [(i, column) for i, column in enumerate(numbers) if column.type != "number"]
@@ -66,25 +70,20 @@ class RowReader:
             list[_NUMBER], msgspec.Meta(min_length=len(names), max_length=len(names))
         ]
         self._arrays: Any = list[array if self.takes_matrix else tuple[*kinds]]  # type: ignore[misc,valid-type]
-        record: Any = dict[str, Any]
+        self._array_decoder, self._record_decoder = _decoder(self._arrays), None
         if len(names) <= _STRUCT_FIELDS and not _UNFIT_FOR_A_FIELD.search("".join(names)):
             rename = {f"f{place}": name for place, name in enumerate(names)}
             record = msgspec.defstruct(
                 "Row", zip(rename, kinds, strict=True), rename=rename, gc=False
             )
-        self._array_decoder, self._record_decoder = map(_decoder, (self._arrays, list[record]))
+            self._record_decoder = _decoder(list[record])  # type: ignore[valid-type]
 
     def read(self, body: bytes) -> Batch | None:
         try:
             if holds_arrays(body):
-                return self._batch(self._array_decoder.decode(body).rows)
-            rows = self._record_decoder.decode(body).rows
-            if _may_repeat_a_key(body, len(rows), len(self._columns)):
-                return None
-            if rows and isinstance(rows[0], dict):
-                return self.from_arrays(list(map(self._pick_named, rows)))
-            return self._batch(list(map(astuple, rows)))
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError):
+                return self._read_matrix(body) or self._batch(self._array_decoder.decode(body).rows)
+            return self._read_records(body) or self._read_objects(body)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return None
 
     def from_arrays(self, rows: Sequence[Row]) -> Batch | None:
@@ -110,6 +109,41 @@ class RowReader:
             inputs = Inputs(numbers[:, :0], codes, sp.csr_array(numbers))
         return Batch(inputs, range(len(numbers)), offsets)
 
+    def _read_matrix(self, body: bytes) -> Batch | None:
+        """Many arrays that hold nothing but numbers."""
+        if not self.takes_matrix or len(body) < WORTHWHILE_BYTES:
+            return None
+        opening, last = _OPENING.match(body), body.rfind(b"]")
+        if not opening or not _CLOSING.fullmatch(body, last):
+            return None
+        numbers = number_array(body[opening.end() : last + 1], len(self._names))
+        return None if numbers is None else self.from_matrix(numbers)
+
+    def _read_records(self, body: bytes) -> Batch | None:
+        """Objects that each have every key."""
+        if self._record_decoder is None:
+            return None
+        try:
+            rows = self._record_decoder.decode(body).rows
+        except msgspec.ValidationError:
+            return None
+        if _may_repeat_a_key(body, len(rows), len(self._names)):
+            return None
+        return self._batch(list(map(astuple, rows)))
+
+    def _read_objects(self, body: bytes) -> Batch | None:
+        """Objects with any number of keys, some of which only other rows may have."""
+        rows = _OBJECTS.decode(body).rows
+        if len(rows) * len(self._names) > len(body):  # mostly gaps, so subject to the limits
+            return None
+        keys = set().union(*rows)
+        others = keys.difference(self._names)
+        if len(keys) - len(others) < len(self._names) or self._folded & set(map(fold, others)):
+            return None
+        if not _has_keys(body, sum(map(len, rows))):
+            return None
+        return self.from_arrays([list(map(row.get, self._names)) for row in rows])
+
     def _batch(self, rows: Sequence[Row]) -> Batch | None:
         if not rows:
             return None
@@ -119,18 +153,15 @@ class RowReader:
     def _numbers(self, rows: Sequence[Row]) -> Floats:
         if not self._parsed:
             with suppress(struct.error):  # Twice as quick as what follows, but it takes no null.
-                return np.frombuffer(b"".join(starmap(self._pack, map(self._pick_numbers, rows))))
-        cells, width = (
-            list(chain.from_iterable(map(self._pick_numbers, rows))),
-            len(self.number_names),
-        )
+                return np.frombuffer(b"".join(starmap(self._pack, self._pick_numbers(rows))))
+        cells, width = list(chain.from_iterable(self._pick_numbers(rows))), len(self.number_names)
         for place, column in self._parsed:
             own = enumerate(cells[place::width], 1)
             cells[place::width] = [_number(parse_cell(cell, column, row)) for row, cell in own]
         return np.fromiter(cells, float, len(cells))
 
     def _codes(self, rows: Sequence[Row]) -> Indices:
-        cells = list(chain.from_iterable(map(self._pick_levels, rows)))
+        cells = list(chain.from_iterable(self._pick_levels(rows)))
         codes = list(map(dict.get, cycle(self._levels), cells, repeat(UNSEEN)))
         if UNSEEN in codes:  # Perhaps only by a stray space, or as a number sent for its digits.
             for index in [index for index, code in enumerate(codes) if code == UNSEEN]:
@@ -156,14 +187,19 @@ def holds_arrays(body: bytes) -> bool:
 
 def _may_repeat_a_key(body: bytes, rows: int, width: int) -> bool:
     """msgspec keeps the last of two values in silence. Each key has a colon, so count those."""
-    colons = np.count_nonzero(np.frombuffer(body, np.uint8) == ord(":")) - 1
+    colons = occurrences(body, ":") - 1
     if colons == rows * width:
         return False
     with suppress(msgspec.DecodeError):
         first = body[body.find(b"{", body.find(b"[")) : body.find(b"}") + 1]
         if colons == rows * len(_KEYS.decode(first)):
             return False
-    return len(_KEY_END.findall(body)) - 1 != sum(map(len, _ALL_KEYS.decode(body).rows))
+    return not _has_keys(body, sum(map(len, _ALL_KEYS.decode(body).rows)))
+
+
+def _has_keys(body: bytes, count: int) -> bool:
+    """Whether the rows are sure to hold no more than `count` keys, repeats included."""
+    return occurrences(body, ":") - 1 == count or len(_KEY_END.findall(body)) - 1 == count
 
 
 def _decoder(rows: Any) -> msgspec.json.Decoder[Any]:
@@ -173,17 +209,18 @@ def _decoder(rows: Any) -> msgspec.json.Decoder[Any]:
 
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ALL_KEYS = _decoder(list[dict[str, msgspec.Raw]])
+_OBJECTS = _decoder(list[dict[str, Any]])
 
 
-def _picker(keys: Sequence[Any], width: int | None = None) -> Callable[[Any], Any]:
-    """Gives the items at `keys` as a sequence, which `itemgetter` does only for two or more."""
-    if len(keys) == width:
+def _picker(places: list[int], width: int) -> Callable[[Sequence[Row]], Iterable[Row]]:
+    """Gives each row's items at `places` as a sequence, which `itemgetter` does for two or more."""
+    if len(places) == width:
         return iter
-    return itemgetter(*keys) if len(keys) > 1 else partial(_items, keys)
+    return partial(map, itemgetter(*places) if len(places) > 1 else partial(_items, places))
 
 
-def _items(keys: Sequence[Any], row: Any) -> list[Any]:
-    return [row[key] for key in keys]
+def _items(places: list[int], row: Row) -> Row:
+    return [row[place] for place in places]
 
 
 def _number(value: Any) -> float | None:

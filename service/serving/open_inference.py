@@ -85,7 +85,8 @@ def infer(
     if notices := answerer.notices():
         warnings = orjson.dumps([notice.model_dump() for notice in notices])
         response["parameters"] = {"warnings": warnings.decode()}
-    head, raw = orjson.dumps(response), b"".join(raw for _, raw in outputs)
+    head = orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY)
+    raw = b"".join(raw for _, raw in outputs)
     return head + raw, len(head) if raw else None
 
 

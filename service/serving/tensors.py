@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.errors import Invalid
+from service.serving.json_numbers import WORTHWHILE_BYTES, number_array
 
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 
@@ -31,7 +32,7 @@ class Input(msgspec.Struct):
     name: str
     shape: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=2)]
     datatype: str
-    data: list[Any] | None = None
+    data: msgspec.Raw = msgspec.Raw(b"null")
     parameters: Parameters | None = None
 
 
@@ -47,7 +48,7 @@ class Request(msgspec.Struct):
     parameters: Parameters | None = None
 
 
-_REQUEST = msgspec.json.Decoder(Request)
+_REQUEST, _DATA = msgspec.json.Decoder(Request), msgspec.json.Decoder(list[Any] | None)
 
 
 def decode(body: bytes, json_length: int | None) -> tuple[Request, dict[str, NDArray[Any]]]:
@@ -82,7 +83,8 @@ def encode(name: str, values: NDArray[Any], binary: bool) -> tuple[dict[str, Any
     datatype = datatype_of(values)
     tensor: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
     if not binary:
-        return tensor | {"data": values.ravel().tolist()}, b""
+        data = values.ravel()  # orjson writes an array of numbers itself
+        return tensor | {"data": data.tolist() if datatype == "BYTES" else data}, b""
     if datatype == "BYTES":
         raw = b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, values.flat))
     else:
@@ -96,16 +98,21 @@ def datatype_of(values: NDArray[Any]) -> Any:
 
 def _from_json(tensor: Input) -> NDArray[Any]:
     """JSON's digits are kept whatever the datatype, and null is a missing value."""
-    data = tensor.data
-    if data is None:
-        raise _fault(tensor, "has no values. Give `data`, or `binary_data_size` and raw bytes")
-    if data and all(isinstance(row, list) and [len(row)] == tensor.shape[1:] for row in data):
-        data = [value for row in data for value in row]
+    floats = tensor.datatype.startswith("FP")
+    if floats and len(tensor.data) >= WORTHWHILE_BYTES:
+        text = bytes(tensor.data)
+        nested = len(tensor.shape) == 2 and text.find(b"[", 1) > 0
+        if (numbers := number_array(text, tensor.shape[1] if nested else None)) is not None:
+            return numbers
     try:
-        if tensor.datatype.startswith("FP"):
+        if (data := _DATA.decode(tensor.data)) is None:
+            raise _fault(tensor, "has no values. Give `data`, or `binary_data_size` and raw bytes")
+        if data and all(isinstance(row, list) and [len(row)] == tensor.shape[1:] for row in data):
+            data = [value for row in data for value in row]
+        if floats:
             return np.array(msgspec.convert(data, list[float | None]), float)
         return np.array(msgspec.convert(data, list[str | int | float | bool | None]), object)
-    except (msgspec.ValidationError, OverflowError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, OverflowError, RecursionError) as error:
         raise _fault(tensor, f"does not fit its datatype and shape: {error}") from None
 
 

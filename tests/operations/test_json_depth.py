@@ -40,3 +40,11 @@ def test_a_long_string_of_brackets_is_no_nesting():
     check_depth(text, 3)
     with pytest.raises(TooLarge):
         check_depth(text, 2)
+
+
+@pytest.mark.parametrize("padding", [60, 61, 62, *range(2**18 - 8, 2**18)])
+def test_a_string_may_end_anywhere_in_a_long_text(padding):
+    text = json.dumps(["]" * padding, [["["]]]).encode()
+    check_depth(text, 3)
+    with pytest.raises(TooLarge):
+        check_depth(text, 2)

@@ -242,3 +242,30 @@ def test_an_interval_asked_for_in_the_body_is_not_ignored(client, model, houses)
 def test_ols_on_a_category_of_one_level_predicts_the_mean(train, houses):
     model = train(houses.assign(roof="tin"), type="ols", target="price", features=["roof"])
     assert model.predict([["tin"]])["predictions"] == pytest.approx([houses.price.mean()])
+
+
+def test_a_fault_among_many_arrays_is_found(client, train, houses):
+    model = train(houses[["area", "age", "price"]], type="ols", target="price")
+    rows = [[50.5 + row, 3] for row in range(400)]
+    expected = model.predict([{"area": area, "age": age} for area, age in rows])
+    assert model.predict(rows) == expected
+    assert model.predict([*rows, [60, None]])["predictions"][:-1] == pytest.approx(
+        expected["predictions"]
+    )
+    problem = model.post("predict", [*rows, [1, 2, 3], [4]]).json()
+    assert (problem["code"], problem["row"]) == ("long_row", 401)
+    unclosed = json.dumps({"rows": rows})[:-1]
+    headers = {"Content-Type": "application/json"}
+    assert client.post(f"{model.url}/predict", content=unclosed, headers=headers).status_code == 422
+
+
+def test_a_key_that_a_row_lacks_is_imputed_unless_it_is_spelled_another_way(client, train, houses):
+    model = train(houses[["area", "age", "price"]], type="ols", target="price")
+    first = {"area": 50, "age": 3}
+    assert model.predict([first, {"area": 70}]) == model.predict([[50, 3], [70, None]])
+    respelled = model.predict([first, {"area": 70, "Age": 9}])["predictions"]
+    assert_allclose(respelled, model.predict([[50, 3], [70, 9]])["predictions"], rtol=1e-14)
+    twice = '{"rows": [{"area": 50, "age": 3}, {"area": 70, "area": 80}]}'
+    headers = {"Content-Type": "application/json"}
+    answer = client.post(f"{model.url}/predict", content=twice, headers=headers)
+    assert answer.json()["code"] == "duplicate_column"
