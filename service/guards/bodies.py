@@ -2,17 +2,19 @@
 
 from anyio import to_thread
 from starlette.requests import ClientDisconnect
-from starlette.types import Message, Receive
+from starlette.types import Message, Receive, Scope
 
 from service.errors import TooLarge
 from service.guards.json_depth import check_depth
 from service.limits import Limits
 
+GATHERED = "riata.json"  # where the scope holds a JSON body that has passed
+
 _LONG_JSON = 2**22  # past this, checking would hold up other requests for milliseconds
 
 
 async def bounded(
-    receive: Receive, path: str, headers: dict[bytes, bytes], limits: Limits
+    scope: Scope, receive: Receive, path: str, headers: dict[bytes, bytes], limits: Limits
 ) -> Receive:
     """`receive`, held to the limits. JSON is gathered here, as its route would gather it anyway."""
     media_type = headers.get(b"content-type", b"").partition(b";")[0].rstrip().lower()
@@ -36,6 +38,7 @@ async def bounded(
         await to_thread.run_sync(check_depth, text, limits.max_json_depth)
     else:
         check_depth(text, limits.max_json_depth)
+    scope[GATHERED] = body
     return _replaying(body, receive)
 
 

@@ -14,6 +14,7 @@ from service.guards.keys import Keyring
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
+    from service.routes.shortcut import Shortcut
     from service.settings import Settings
 
 # Probes and the documentation: they hold no one's data, and a browser fetches them without a key.
@@ -22,22 +23,23 @@ _PUBLIC = re.compile(
 )
 
 
-def wrap(app: "FastAPI", settings: "Settings") -> ASGIApp:
+def wrap(app: "Shortcut", settings: "Settings") -> ASGIApp:
     from service.routes.problems import problem_response
 
     access = SameOrigin(settings) if settings.keyless else Keyring(settings)
-    _document_keys(app, optional=settings.keyless)
+    _document_keys(app.api, optional=settings.keyless)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await app(scope, receive, send)
-        method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
+        # Of a header sent twice, the routes read the first, so that is the one to judge.
+        method, path, headers = scope["method"], scope["path"], dict(reversed(scope["headers"]))
         path = path.removeprefix(scope.get("root_path", ""))
         try:
             if method not in ("GET", "HEAD") or not _PUBLIC.fullmatch(path):
                 access.check(method, path, headers)
             if method != "GET":
-                receive = await bounded(receive, path, headers, settings)
+                receive = await bounded(scope, receive, path, headers, settings)
         except RiataError as error:
             return await problem_response(error, path)(scope, receive, send)
         except ClientDisconnect:

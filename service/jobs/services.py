@@ -1,6 +1,7 @@
 """The parts of one HTTP process, their upkeep, and the ways in which routes put workers to use."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -94,6 +95,7 @@ class Services:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         self.workshop.pool.start()
         await asyncio.to_thread(self._open)
+        gc.freeze()  # else a full collection visits every import, and stalls all predictions
         chores = [
             asyncio.create_task(chore)
             for chore in (

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from api_schemas.datasets import ReadOptions
 from service.errors import Invalid
+from service.guards.bodies import GATHERED
 from service.jobs.sources import Upload
 from service.routes.dependencies import services_of
 from service.routes.forms import Fields, receive_form
@@ -32,6 +33,11 @@ def media_type(request: Request) -> str:
 
 def is_json(request: Request) -> bool:
     return media_type(request).endswith(("/json", "+json"))
+
+
+def gathered_json(request: Request) -> bytes | None:
+    """The body if it is JSON, which the guards have read already."""
+    return request.scope.get(GATHERED)
 
 
 def is_form(request: Request) -> bool:

@@ -10,7 +10,7 @@ from api_schemas.predictions import InlineRows, Predictions, StoredRows
 from service.errors import Invalid
 from service.jobs.services import Services
 from service.routes import predicting, questions
-from service.routes.bodies import is_form, is_json, receive_table
+from service.routes.bodies import gathered_json, is_form, receive_table
 from service.routes.dependencies import services_of
 from service.routes.openapi import BINARY, READ_PARAMETERS, TABLE_CONTENT, schema_of
 from service.routes.predicting import LOCAL_BYTES, off_the_loop
@@ -112,8 +112,7 @@ async def _small_batch(
     request: Request, model: LoadedModel, question: Question, options: Any
 ) -> Batch | None:
     """The rows, if they are plain JSON or Arrow, and few enough to read on the event loop."""
-    if is_json(request):
-        body = await request.body()
+    if (body := gathered_json(request)) is not None:
         small = len(body) <= LOCAL_BYTES
         return bulk.read_plainly(model.predictor, body, options, question) if small else None
     length = request.headers.get("content-length", "")
@@ -135,10 +134,9 @@ async def _run(
 ) -> Any:
     """Each `on_` is a function, then the arguments that follow the predictor and the rows."""
     services = services_of(request)
-    if not is_json(request):
+    if (body := gathered_json(request)) is None:
         async with receive_table(request) as upload:
             return await services.apply(model, upload, *on_table, purpose=purpose)
-    body = await request.body()
     if len(body) <= LOCAL_BYTES and (dataset := questions.named_dataset(body)):
         return await services.apply(model, dataset, *on_table, purpose=purpose)
     return await off_the_loop(services, model, len(body), on_json[0], body, *on_json[1:])

@@ -1,11 +1,11 @@
-"""A way past the router for predictions, since finding their route takes longer than they do."""
+"""A way past the framework for predictions, since its layers take longer than they do."""
 
 import re
 from types import SimpleNamespace
 
 from fastapi import FastAPI, Request
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from service.errors import RiataError
 from service.routes.open_inference import infer
@@ -17,25 +17,27 @@ _ROUTES = [
 ]
 
 
-def with_shortcut(app: FastAPI) -> FastAPI:
-    app.add_middleware(_shortcut)
-    return app
+class Shortcut:
+    """Reaches the handlers, and gives the errors, that the framework would."""
 
+    def __init__(self, api: FastAPI) -> None:
+        self.api = api
 
-def _shortcut(app: ASGIApp) -> ASGIApp:
-    """Reaches the handlers, and gives the errors, that the router would."""
-
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         for pattern, route, handler in _ROUTES if scope.get("method") == "POST" else ():
             if match := pattern.fullmatch(scope["path"]):
-                scope.update(route=route, path_params=match.groupdict())
+                scope.update(app=self.api, route=route, path_params=match.groupdict())
                 request = Request(scope, receive)
                 try:
                     response = await handler(request)
-                except (RiataError, ClientDisconnect) as error:
-                    response = await request.app.exception_handlers[RiataError](request, error)
-                await response(scope, receive, send)
-                return
-        await app(scope, receive, send)
+                except Exception as error:
+                    response = await self.api.exception_handlers[Exception](request, error)  # type: ignore[misc]
+                    if not isinstance(error, RiataError | ClientDisconnect):
+                        await response(scope, receive, send)
+                        raise  # for the server to log
+                return await response(scope, receive, send)
+        return await self.api(scope, receive, send)
 
-    return serve
+
+def with_shortcut(api: FastAPI) -> Shortcut:
+    return Shortcut(api)

@@ -92,6 +92,12 @@ def test_deep_json_is_refused(capped, path):
     assert_refused(answer, "max_json_depth")
 
 
+def test_a_content_type_sent_twice_is_judged_as_the_route_reads_it(capped):
+    headers = [("Content-Type", "application/json"), ("Content-Type", "text/csv")]
+    answer = capped.client.post("/models", content=b"[" * 1000, headers=headers)
+    assert_refused(answer, "max_json_depth")
+
+
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_deep_json_is_refused_as_a_file(capped, pack):
     rows = b'[{"y": 1, "x":' + b"[" * 100_000 + b"]" * 100_000 + b"}]"
