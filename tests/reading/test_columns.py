@@ -173,7 +173,7 @@ def test_each_column_is_profiled() -> None:
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
-        (["02134", "10 001"], ["leading_zeros"]),
+        (["02134", "10001"], ["leading_zeros"]),
         (["0", "0.5", "10"], []),
         (["3.5", "-999", "2"], ["marker_kept_as_number"]),
         (["Red", "blue", "red", "blue"], ["similar_levels"]),

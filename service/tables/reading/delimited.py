@@ -13,9 +13,9 @@ from service.tables.reading.numbers import MARKERS, parse_number
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows
 
 _RUN_BYTES, _WIDE_RUN_BYTES = 2**23, 3 * 2**25
-# By decimal mark. Whole numbers too long for a float are left to be read as text.
+# By decimal mark. Whole numbers that are zero-padded, or too long for a float, stay text.
 _PLAIN = {
-    mark: re.compile(rf"[+-]?(\d{{1,15}}{fraction})([eE][+-]?\d+)?", re.ASCII)
+    mark: re.compile(rf"(?!0\d+$)[+-]?(\d{{1,15}}{fraction})([eE][+-]?\d+)?", re.ASCII)
     for mark, fraction in ((".", r"|\d+\.\d*|\.\d+"), (",", r"|\d+,\d+"), (None, ""))
 }
 
