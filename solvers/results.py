@@ -9,7 +9,8 @@ from solvers.arrays import Floats, Indices, Mask
 class Path:
     """Models from the most penalised to the least.
 
-    For the stepwise methods a point is a step or a knot, and its alpha the largest gradient there.
+    For the stepwise methods a point is a step or a knot, and its alpha the lowest that the largest
+    gradient has been so far.
     """
 
     alphas: Floats  # (points,)

@@ -42,46 +42,54 @@ class Search:
         return best, point
 
     def _along(self, l1_ratio: float) -> Candidates:
-        recipe, whole = self.recipe, self.whole
+        recipe = self.recipe
         if recipe.method == "ols":
             return self._at(np.zeros(1), l1_ratio)[0]
         if not isinstance(recipe.alphas, int):
-            found = self._at(np.unique(np.array(recipe.alphas, float))[::-1], l1_ratio)
-            return self._best(found) or self._within_cap(max(recipe.alphas), l1_ratio)
-        alphas = grids.grid(*grids.automatic_range(whole, recipe, l1_ratio), recipe.alphas)
-        found = self._at(alphas, l1_ratio)
+            alphas = np.unique(np.array(recipe.alphas, float))[::-1]
+            found = self._at(alphas, l1_ratio)
+            if allowed := self._allowed(found[0].trace):
+                return best_of([own.take(slice(allowed)) for own in found])
+            return best_of(self._at(self._last_allowed(None, alphas[0], l1_ratio), l1_ratio))
+        span = grids.automatic_range(self.whole, recipe, l1_ratio)
+        found = self._at(grids.grid(*span, recipe.alphas), l1_ratio)
         for _ in range(grids.MAX_WIDENINGS if found[0].curve else 0):
-            best = self._best(found)
-            if best is None or len(best.errors) < len(found[0].errors):
-                break
+            best = best_of(found)
             more = grids.widening(best.trace.alphas, best.errors, grids.is_smooth(recipe, l1_ratio))
-            if not len(more):
+            if not len(more) or self._allowed(best.trace) < len(best.errors):
                 break
             found = list(map(chained, found, self._at(more, l1_ratio)))
-        return self._best(found) or self._within_cap(alphas[0], l1_ratio)
+        alphas, allowed = found[0].trace.alphas, self._allowed(found[0].trace)
+        if allowed == len(alphas):
+            return best_of(found)
+        # Several features can enter between two alphas, so the grid ends where the cap is reached.
+        last = self._last_allowed(
+            alphas[allowed - 1] if allowed else None, alphas[allowed], l1_ratio
+        )
+        kept = [own.take(slice(np.count_nonzero(alphas[:allowed] > last))) for own in found]
+        end = self._at(last, l1_ratio)
+        return best_of(
+            list(map(chained, kept, end)) if len(kept[0].trace.alphas) and end[0].curve else end
+        )
 
-    def _best(self, found: list[Candidates]) -> Candidates | None:
-        """The best way to relax, up to where the path first has too many features."""
+    def _allowed(self, trace: Trace) -> int:
+        """The number of points before the first that has too many features."""
         cap = self.recipe.max_features
-        if cap is not None and (crowded := found[0].trace.features > cap).any():
-            if crowded[0]:
-                return None
-            found = [own.take(slice(int(crowded.argmax()))) for own in found]
-        return best_of(found)
+        if cap is not None and (crowded := trace.features > cap).any():
+            return int(crowded.argmax())
+        return len(trace.alphas)
 
-    def _within_cap(self, low: float, l1_ratio: float) -> Candidates:
-        """Raise alpha from `low` to where the path first has too many features."""
-        recipe, whole = self.recipe, self.whole
-        high = max(grids.automatic_range(whole, recipe, l1_ratio)[0], low)
+    def _last_allowed(self, high: float | None, low: float, l1_ratio: float) -> Floats:
+        """The alpha, between two, just before the path first has too many features."""
+        if high is None:
+            high = max(grids.automatic_range(self.whole, self.recipe, l1_ratio)[0], low)
         for _ in range(5):
             alphas = grids.grid(high, max(low, high * 1e-12), 48)
-            [trace] = traces([whole], recipe, alphas, l1_ratio)
-            crowded = trace.features > (recipe.max_features or 0)
-            if crowded[0]:
+            allowed = self._allowed(traces([self.whole], self.recipe, alphas, l1_ratio)[0])
+            if not allowed:
                 raise Unsolvable("Some features are never penalised to zero. Raise `max_features`.")
-            first = int(crowded.argmax()) if crowded.any() else len(alphas)
-            high, low = alphas[first - 1], alphas[min(first, len(alphas) - 1)]
-        return best_of(self._at(np.array([high]), l1_ratio))
+            high, low = float(alphas[allowed - 1]), alphas[min(allowed, len(alphas) - 1)]
+        return np.array([high])
 
     def _at(self, alphas: Floats, l1_ratio: float) -> list[Candidates]:
         """One set of candidates for each way to relax."""

@@ -124,7 +124,8 @@ def steps(problem: Problem, recipe: Recipe, end: float) -> Trace:
             if recipe.method == "forward-selection"
             else stepwise.forward_stagewise
         )
-        paths = [method(lane, recipe) for lane in lanes]
+        found = (method(lane, recipe) for lane in lanes)
+        paths = [(np.minimum.accumulate(own), solution) for own, solution in found]
         count = np.arange(max(len(own) for own, _ in paths))
         alphas = np.max([own[np.minimum(count, len(own) - 1)] for own, _ in paths], axis=0)
         points = [(-np.arange(len(own), dtype=float), -count.astype(float)) for own, _ in paths]

@@ -9,7 +9,7 @@ from sklearn.linear_model import LassoLarsIC, lars_path
 from solvers.fitting import fit
 from solvers.recipe import Recipe
 from solvers.rows import rows_of
-from tests.solvers.oracles import correlated, kkt_residual, rows_of_path
+from tests.solvers.oracles import correlated, folds_of, kkt_residual, rows_of_path
 
 
 def standardised(x):
@@ -115,3 +115,16 @@ def test_several_targets_are_fitted_as_if_alone(method):
     targets, recipe = np.column_stack([y, x[:, 5] - y**2]), Recipe(method, (0.1,))
     alone = [fit(rows_of(x, target), recipe).coefficients[0] for target in targets.T]
     np.testing.assert_allclose(fit(rows_of(x, targets), recipe).coefficients, alone, rtol=1e-10)
+
+
+def test_a_cap_is_reached_even_if_two_features_enter_between_two_alphas():
+    x, y = correlated(5, 60, 12, noise=0.1)
+    model = fit(rows_of(x, y), Recipe("elastic-net", 2, max_features=1), folds_of(60))
+    assert np.count_nonzero(model.coefficients) == 1
+    assert model.path.alphas[0] > model.path.alphas[1] == model.alpha
+
+
+@pytest.mark.parametrize("method", ["forward-selection", "forward-stagewise"])
+def test_the_alphas_of_steps_never_rise(method):
+    x, y = correlated(3, 50, 20)
+    assert (np.diff(fit(rows_of(x, y), Recipe(method)).path.alphas) <= 0).all()
