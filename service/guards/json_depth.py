@@ -20,6 +20,8 @@ def check_depth(text: bytes, limit: int) -> None:
         piece = codes[start : start + _PIECE]
         folded = piece | 0x20  # turns [ into { and ] into }
         [brackets] = ((folded == ord("{")) | (folded == ord("}"))).nonzero()
+        if start + _PIECE >= len(codes) and depth + len(brackets) <= limit:
+            return
         odd = _after_odd_count(piece == ord('"'), np.append(brackets, len(piece)))
         unquoted = brackets[odd[:-1] == in_string]
         # "{" is one below "|", and "}" is one above.

@@ -1,5 +1,7 @@
 """The Open Inference Protocol's tensors, in JSON and in its binary extension."""
 
+import re
+import secrets
 import struct
 from math import prod
 from typing import Annotated, Any
@@ -32,7 +34,7 @@ class Input(msgspec.Struct):
     name: str
     shape: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=2)]
     datatype: str
-    data: msgspec.Raw = msgspec.Raw(b"null")
+    data: list[Any] | None = None
     parameters: Parameters | None = None
 
 
@@ -48,25 +50,27 @@ class Request(msgspec.Struct):
     parameters: Parameters | None = None
 
 
-_REQUEST, _DATA = msgspec.json.Decoder(Request), msgspec.json.Decoder(list[Any] | None)
+_REQUEST = msgspec.json.Decoder(Request)
+_DATA = re.compile(rb'"data"\s*:\s*(?P<list>\[\s*(?P<row>\[)?)')
+_LAST_ROW_END = re.compile(rb"\]\s*\]")
+_STAND_IN = secrets.token_hex()
 
 
 def decode(body: bytes, json_length: int | None) -> tuple[Request, dict[str, NDArray[Any]]]:
     """The request, and its tensors by name. Raw bytes follow the JSON, in the inputs' order."""
     end = len(body) if json_length is None else json_length
     try:
-        request = _REQUEST.decode(memoryview(body)[:end])
+        request, first = _decode_apart(body[:end]) or (_REQUEST.decode(body[:end]), None)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Invalid("invalid_request", f"This is no inference request: {error}.") from None
-    tensors = {}
+    tensors: dict[str, NDArray[Any]] = {}
     for tensor in request.inputs:
         if tensor.name in tensors:
             raise _fault(tensor, "is given twice. Send it once")
         if tensor.datatype != "BYTES" and tensor.datatype not in _DTYPES:
             raise _fault(tensor, f"has an unknown datatype. Use BYTES, {', '.join(_DTYPES)}")
-        size = tensor.parameters.binary_data_size if tensor.parameters else None
-        if size is None:
-            values = _from_json(tensor)
+        if (size := _raw_size(tensor)) is None:
+            values = _from_json(tensor) if first is None or tensors else first
         else:
             values, end = _from_bytes(tensor, memoryview(body)[end : end + size]), end + size
         if values.size != prod(tensor.shape) or 0 in tensor.shape[1:]:
@@ -96,23 +100,48 @@ def datatype_of(values: NDArray[Any]) -> Any:
     return {"b": "BOOL", "i": "INT64", "f": "FP64"}.get(values.dtype.kind, "BYTES")
 
 
+def _decode_apart(text: bytes) -> tuple[Request, NDArray[Any]] | None:
+    """The request and its first tensor, if that is many plain numbers, which are read apart.
+
+    A stand-in takes their place, and where it turns up shows whose data they were.
+    """
+    if len(text) < WORTHWHILE_BYTES or not (data := _DATA.search(text)):
+        return None
+    start, end = data.start("list"), text.find(b"]", data.end()) + 1
+    if data["row"] and (last := _LAST_ROW_END.search(text, start)):
+        end = last.end()
+    try:
+        request = _REQUEST.decode(b'%b["%b"]%b' % (text[:start], _STAND_IN.encode(), text[end:]))
+    except msgspec.DecodeError:
+        return None
+    first = request.inputs[0]
+    if (
+        first.data != [_STAND_IN]
+        or not first.datatype.startswith("FP")
+        or _raw_size(first) is not None
+    ):
+        return None
+    width = first.shape[1] if data["row"] and len(first.shape) == 2 else None
+    numbers = number_array(text[start:end], width)
+    return None if numbers is None else (request, numbers)
+
+
+def _raw_size(tensor: Input) -> int | None:
+    return tensor.parameters.binary_data_size if tensor.parameters else None
+
+
 def _from_json(tensor: Input) -> NDArray[Any]:
     """JSON's digits are kept whatever the datatype, and null is a missing value."""
-    floats = tensor.datatype.startswith("FP")
-    if floats and len(tensor.data) >= WORTHWHILE_BYTES:
-        text = bytes(tensor.data)
-        nested = len(tensor.shape) == 2 and text.find(b"[", 1) > 0
-        if (numbers := number_array(text, tensor.shape[1] if nested else None)) is not None:
-            return numbers
+    data = tensor.data
+    if data is None:
+        raise _fault(tensor, "has no values. Give `data`, or `binary_data_size` and raw bytes")
+    if data and all(isinstance(row, list) and [len(row)] == tensor.shape[1:] for row in data):
+        data = [value for row in data for value in row]
     try:
-        if (data := _DATA.decode(tensor.data)) is None:
-            raise _fault(tensor, "has no values. Give `data`, or `binary_data_size` and raw bytes")
-        if data and all(isinstance(row, list) and [len(row)] == tensor.shape[1:] for row in data):
-            data = [value for row in data for value in row]
-        if floats:
+        if tensor.datatype.startswith("FP"):
             return np.array(msgspec.convert(data, list[float | None]), float)
         return np.array(msgspec.convert(data, list[str | int | float | bool | None]), object)
-    except (msgspec.DecodeError, UnicodeDecodeError, OverflowError, RecursionError) as error:
+    except (msgspec.ValidationError, OverflowError) as error:
         raise _fault(tensor, f"does not fit its datatype and shape: {error}") from None
 
 
