@@ -8,6 +8,7 @@ from service.errors import TooLarge
 from service.guards.json_depth import check_depth
 from service.limits import Limits
 
+HEADERS = "riata.headers"  # where the scope holds the headers that were judged, by name
 GATHERED = "riata.json"  # where the scope holds a JSON body that has passed
 
 _LONG_JSON = 2**22  # past this, checking would hold up other requests for milliseconds

@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.errors import RiataError
-from service.guards.bodies import bounded
+from service.guards.bodies import HEADERS, bounded
 from service.guards.browsers import SameOrigin
 from service.guards.keys import Keyring
 
@@ -34,6 +34,7 @@ def wrap(app: "Shortcut", settings: "Settings") -> ASGIApp:
             return await app(scope, receive, send)
         # Of a header sent twice, the routes read the first, so that is the one to judge.
         method, path, headers = scope["method"], scope["path"], dict(reversed(scope["headers"]))
+        scope[HEADERS] = headers
         path = path.removeprefix(scope.get("root_path", ""))
         try:
             if method not in ("GET", "HEAD") or not _PUBLIC.fullmatch(path):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from api_schemas.datasets import ReadOptions
 from service.errors import Invalid
-from service.guards.bodies import GATHERED
+from service.guards.bodies import GATHERED, HEADERS
 from service.jobs.sources import Upload
 from service.routes.dependencies import services_of
 from service.routes.forms import Fields, receive_form
@@ -27,8 +27,13 @@ _LIST_OPTIONS = {name for name, field in _OPTIONS.items() if "list[" in str(fiel
 _LONGEST_KEY = 255
 
 
+def header(request: Request, name: bytes) -> str:
+    """Empty if it is absent. `request.headers` takes several times as long."""
+    return request.scope[HEADERS].get(name, b"").decode("latin-1")
+
+
 def media_type(request: Request) -> str:
-    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return header(request, b"content-type").partition(";")[0].strip().lower()
 
 
 def is_json(request: Request) -> bool:

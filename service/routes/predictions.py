@@ -10,7 +10,7 @@ from api_schemas.predictions import InlineRows, Predictions, StoredRows
 from service.errors import Invalid
 from service.jobs.services import Services
 from service.routes import predicting, questions
-from service.routes.bodies import gathered_json, is_form, receive_table
+from service.routes.bodies import gathered_json, header, is_form, receive_table
 from service.routes.dependencies import services_of
 from service.routes.openapi import BINARY, READ_PARAMETERS, TABLE_CONTENT, schema_of
 from service.routes.predicting import LOCAL_BYTES, off_the_loop
@@ -59,7 +59,7 @@ async def predict(request: Request) -> Response:
     model = await services.cache.find(request.path_params["model"])
     extras, options = questions.parse_query(request.scope["query_string"])
     question = await _question(services, model, extras)
-    form = questions.preferred_form(request.headers.get("accept", ""))
+    form = questions.preferred_form(header(request, b"accept"))
     batch = await _small_batch(request, model, question, options)
     if batch and form == "json":
         answerer = Answerer(model.predictor, question)
@@ -115,7 +115,7 @@ async def _small_batch(
     if (body := gathered_json(request)) is not None:
         small = len(body) <= LOCAL_BYTES
         return bulk.read_plainly(model.predictor, body, options, question) if small else None
-    length = request.headers.get("content-length", "")
+    length = header(request, b"content-length")
     if options or question.needs_weights or is_form(request) or not length.isdigit():
         return None
     if int(length) > 4 * LOCAL_BYTES or not (await request.body()).startswith(_ARROW_STARTS):

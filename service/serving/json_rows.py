@@ -152,8 +152,10 @@ class RowReader:
 
     def _numbers(self, rows: Sequence[Row]) -> Floats:
         if not self._parsed:
-            with suppress(struct.error):  # Twice as quick as what follows, but it takes no null.
+            try:
                 return np.frombuffer(b"".join(starmap(self._pack, self._pick_numbers(rows))))
+            except struct.error:  # Twice as quick as what follows, but it takes no null.
+                pass
         cells, width = list(chain.from_iterable(self._pick_numbers(rows))), len(self.number_names)
         for place, column in self._parsed:
             own = enumerate(cells[place::width], 1)

@@ -29,6 +29,10 @@ class Linear:
         return np.ascontiguousarray(self.weights[: self.encoding.dense_terms])
 
     @cached_property
+    def _as_rows(self) -> tuple[Floats, Floats]:
+        return self.centre[None], self.base[None]
+
+    @cached_property
     def level_effects(self) -> list[Floats]:
         """For each category: what an unseen level adds, and then what each level does."""
         nothing = np.zeros((1, len(self.base)))
@@ -64,7 +68,9 @@ class Linear:
         return sp.csr_array((values, sparse.indices, sparse.indptr), sparse.shape)
 
     def __call__(self, inputs: Inputs) -> Floats:
-        total = (self.encoding.dense(inputs.numbers) - self.centre) @ self.dense_weights
+        # `dot` starts sooner than `@`, as does arithmetic on arrays of one shape.
+        centre, base = self._as_rows
+        total = (self.encoding.dense(inputs.numbers) - centre).dot(self.dense_weights)
         # A missing value shows here, for far less than a search. Counting is quicker than `any`.
         if np.count_nonzero(np.isnan(total)):
             total = self.gaps(inputs.numbers) @ self.dense_weights
@@ -73,5 +79,5 @@ class Linear:
         if self.encoding.factors:
             effects, starts = self.effect_table
             total += effects[inputs.codes + starts].sum(axis=1)
-        total += self.base
+        total += base
         return total
