@@ -63,6 +63,9 @@ def main() -> None:
 def _defer_to_parent() -> None:
     """Yield the processor and memory to the parent, stop when it says so, and die when it does."""
     os.nice(_NICENESS)
+    if sys.platform == "linux":
+        with suppress(OSError):  # The same share, but a thread that wakes interrupts no prediction.
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     with suppress(OSError):  # Linux alone has this file
         Path("/proc/self/oom_score_adj").write_text("1000")
     # A terminal or systemd signals every process at once, but the parent lets jobs finish.

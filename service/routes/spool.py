@@ -7,7 +7,9 @@ from pathlib import Path
 
 from service.storage.failures import explained
 
-_BATCH_BYTES = 2**22
+_MEMORY_BYTES = 2**22
+# A thread that is busy for longer at a stretch keeps predictions waiting for its core.
+_BATCH_BYTES = 2**19
 
 
 class Spool:
@@ -28,11 +30,11 @@ class Spool:
         self._batch_bytes += len(chunk)
 
     async def spill_if_full(self) -> None:
-        if self._batch_bytes >= _BATCH_BYTES:
+        if self._batch_bytes >= (_BATCH_BYTES if self._writing else _MEMORY_BYTES):
             await self._spill()
 
     async def finish(self) -> bytes | Path:
-        if self._writing is None and self._batch_bytes < _BATCH_BYTES:
+        if self._writing is None and self._batch_bytes < _MEMORY_BYTES:
             self._hash.update(content := b"".join(self._batch))
             return content
         await (await self._spill())
