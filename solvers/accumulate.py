@@ -1,5 +1,6 @@
 """The one pass over the rows, which gives each group of them its moments."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -87,7 +88,8 @@ def _dense_products(
     heaviest, terms = int(weight.argmax()), x.shape[1]
     origin = np.concatenate([x[rows[heaviest]], y[rows[heaviest]]])
     roots = np.sqrt(weight / weight[heaviest])
-    tail = np.column_stack([(y[rows] - origin[terms:]) * roots[:, None], roots])
+    tail = np.empty((len(rows), y.shape[1] + 1))
+    tail[:, :-1], tail[:, -1] = (y.take(rows, axis=0) - origin[terms:]) * roots[:, None], roots
     source, transposed = by_rows(x)
     width = terms + tail.shape[1]
     chunk = max(CHUNK_CELLS // width, MIN_CHUNK_ROWS if full else 8)
@@ -99,14 +101,15 @@ def _dense_products(
         z = laid.T if transposed else laid
         z[:, terms:] = tail[span]
         product = z.T @ z if full else np.vstack([np.einsum("ij,ij->j", z, z), tail[span].T @ z])
-        if np.isnan(product[-1].sum()):
+        if math.isnan(product[-1].sum()):
             raise _Irregular
         total = np.add(total, product, out=total) if start else product
     return (origin, total, total.diagonal().copy()) if full else (origin, total[1:], total[0])
 
 
 def _finish(origin: Floats, products: Floats, squares: Floats, weight: Floats) -> Moments:
-    if not np.isfinite(squares.sum()) or products[:, squares < TINY].any():
+    underflowed = squares.min() < TINY and products[:, squares < TINY].any()
+    if underflowed or not math.isfinite(squares.sum()):
         raise _Irregular
     return Moments(float(weight.sum()), origin, *centre(products, squares))
 

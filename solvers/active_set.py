@@ -7,6 +7,7 @@ import numpy as np
 from solvers.arrays import Floats, Indices
 from solvers.kernels.active_set import starting_state, walk
 from solvers.kernels.cholesky import append, remove
+from solvers.kernels.lead_in import lead_in
 from solvers.kernels.quadratic import Penalty, Quadratic
 from solvers.objective import Lane, Solution, assembled, nearest_zero, restricted
 from solvers.problem import GramProblem
@@ -26,24 +27,9 @@ def with_lead_in(lane: Lane, wanted: bool) -> tuple[Floats, Indices]:
 
     Warm starts down a short path are the fast way to one small alpha.
     """
-    l1, weights = lane.strengths[:, 0], lane.penalty.l1
-    top = float(np.max(np.abs(lane.linear) / np.where(weights > 0, weights, np.inf), initial=0.0))
-    ladder = top * _LADDER
-    ladder = ladder[ladder > l1[-1]] if wanted and l1[-1] > 0 else ladder[:0]
-    below = np.searchsorted(-l1, -ladder)
-    above = np.where(below > 0, l1[below - 1], np.inf)
-    lonely = (ladder > 1.15 * l1[below]) & (ladder < above / 1.15)
-    if not lonely.any():
-        return lane.strengths, np.arange(len(l1))
-    ladder, below = ladder[lonely], below[lonely]
-    extra = np.column_stack([ladder, lane.strengths[below, 1]])
-    own = np.arange(len(l1))
-    return np.insert(lane.strengths, below, extra, axis=0), own + np.searchsorted(
-        below, own, "right"
-    )
-
-
-_LADDER = np.concatenate([0.75 ** np.arange(1, 25), 1e-3 * 0.25 ** np.arange(1, 15)])
+    if not wanted:
+        return lane.strengths, np.arange(len(lane.strengths))
+    return lead_in(lane.strengths, lane.linear, lane.penalty.l1)
 
 
 class _GridWalker(Walker):
@@ -71,9 +57,11 @@ class _GridWalker(Walker):
 
     def solution(self) -> Solution:
         residuals = self.residuals / self.lane.gradient_scale
-        if isinstance(self.lane.problem, GramProblem):
-            return Solution(self.terms, self.b, residuals).take(self.wanted)
-        return assembled(self.pieces, residuals).take(self.wanted)
+        whole = isinstance(self.lane.problem, GramProblem)
+        solution = (
+            Solution(self.terms, self.b, residuals) if whole else assembled(self.pieces, residuals)
+        )
+        return solution if len(self.wanted) == len(residuals) else solution.take(self.wanted)
 
 
 def finished(lane: Lane, terms: Indices, b: Floats) -> Floats:

@@ -17,7 +17,7 @@ from solvers.tracing import Trace
 from solvers.validation import for_new_rows, mean_squared_errors
 
 LANES_TOGETHER = 4  # of wide problems, which share each screening product
-FEW_TERMS = 20  # so few that a fold is solved sooner than it is handed to a thread
+FEW_TERMS = 50  # so few that a fold is solved sooner than it is handed to a thread
 
 # For each problem, one or more traces.
 Solve = Callable[[Sequence[Problem]], list[list[Trace]]]

@@ -1,6 +1,7 @@
 """The solvers' entry points: fit a model, trace its path, and predict rows that it has not seen."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -20,7 +21,7 @@ from solvers.rows import Block, Rows
 from solvers.scaling import Scaling, chunks
 from solvers.selection import Search
 from solvers.study import Fold, layout_of, prepare
-from solvers.threads import blas_for, on_threads
+from solvers.threads import WORTH_THREADS, on_threads, serial_blas
 from solvers.tracing import STEPWISE, matching_steps, relaxed, steps, traces
 from solvers.validation import for_new_rows, residuals
 
@@ -45,7 +46,10 @@ def fit(
     def solved(done: float) -> None:
         report(reading + done * (1 - reading))
 
-    with blas_for(rows.count * rows.terms):
+    # BLAS's own threads repay waking them, and their spinning afterwards, only in a large
+    # factorisation.
+    threaded = recipe.method in ("ols", "ridge") and rows.count * rows.terms >= WORTH_THREADS
+    with nullcontext() if threaded else serial_blas():
         study = prepare(rows, recipe, folds, lambda done: report(done * reading), known)
         search = Search(
             study.whole, recipe, CrossValidator(study, rows.categories, solved), validation == "loo"

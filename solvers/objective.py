@@ -7,6 +7,7 @@ import numpy as np
 
 from solvers.arrays import EPSILON, Floats, Indices
 from solvers.kernels.quadratic import Penalty, pulls
+from solvers.kernels.vectors import largest
 from solvers.problem import Problem
 from solvers.recipe import Recipe
 
@@ -29,12 +30,12 @@ class Lane:
 
     @property
     def tolerance(self) -> float:
-        return TOLERANCE * float(np.abs(self.linear).max(initial=0.0))
+        return TOLERANCE * largest(self.linear)
 
     @property
     def gradient_scale(self) -> float:
         """What a KKT residual is relative to."""
-        return float(np.abs(self.linear * self.penalty.report).max(initial=0.0)) or 1.0
+        return largest(self.linear * self.penalty.report) or 1.0
 
     def at(self, l1: float, l2: float) -> "Lane":
         return replace(self, strengths=np.array([[l1, l2]], dtype=float))
@@ -83,26 +84,31 @@ def assembled(pieces: Sequence[tuple[Indices, Floats]], residuals: Floats) -> So
 
 def penalty_of(problem: Problem, recipe: Recipe) -> Penalty:
     stretch, norm = problem.scaling.stretch, problem.scaling.norm
-    factors = 1.0 if recipe.factors is None else recipe.factors
-    unbounded = np.full(problem.terms, np.inf)
+    l1, l2 = stretch, np.minimum(np.maximum(stretch, 1e-140), 1e140) ** 2
+    if recipe.factors is not None:
+        l1, l2 = l1 * recipe.factors, l2 * recipe.factors
+    lower, upper = _bounds(recipe.lower, norm, -np.inf), _bounds(recipe.upper, norm, np.inf)
+    return Penalty(l1, l2, lower, upper, 1.0 / stretch)
+
+
+def _bounds(bounds: Floats | None, norm: Floats, default: float) -> Floats:
+    if bounds is None:
+        return norm * default
     with np.errstate(over="ignore"):
-        lower = -unbounded if recipe.lower is None else recipe.lower * norm
-        upper = unbounded if recipe.upper is None else recipe.upper * norm
-    squared = np.minimum(np.maximum(stretch, 1e-140), 1e140) ** 2
-    return Penalty(factors * stretch, factors * squared, lower, upper, 1.0 / stretch)
+        return bounds * norm
 
 
 def lanes_of(problem: Problem, recipe: Recipe, alphas: Floats, l1_ratio: float) -> list[Lane]:
     penalty = penalty_of(problem, recipe)
+    # A penalty of 1e300 gives zero; a stronger one would overflow.
+    l1_most, l2_most = (1e300 / max(largest(own), 1.0) for own in (penalty.l1, penalty.l2))
     strengths = np.zeros((len(alphas), 2))
-    with np.errstate(over="ignore"):
-        if recipe.method == "ridge":
-            strengths[:, 1] = alphas / problem.scaling.moments.weight
-        elif recipe.method != "ols":
-            strengths[:, 0], strengths[:, 1] = alphas * l1_ratio, alphas * (1.0 - l1_ratio)
-    # Any penalty this strong gives zero; a stronger one would overflow.
-    heaviest = (penalty.l1.max(initial=1.0), penalty.l2.max(initial=1.0))
-    np.minimum(strengths, np.divide(1e300, heaviest), out=strengths)
+    if recipe.method == "ridge":
+        weight = problem.scaling.moments.weight
+        strengths[:, 1] = np.minimum(alphas, l2_most * weight) / weight
+    elif recipe.method != "ols":
+        np.minimum(alphas * l1_ratio, l1_most, out=strengths[:, 0])
+        np.minimum(alphas * (1.0 - l1_ratio), l2_most, out=strengths[:, 1])
     return [Lane(problem, output, penalty, strengths) for output in range(problem.outputs)]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Exact:
     terms: Indices
     coefficients: Floats
 
+    @cached_property
     def _layout(self) -> tuple[Floats, Floats, Floats]:
         """The centre, scale and coefficients of the table `[terms, 1, y]`."""
         scaling = self.scaling
@@ -35,7 +36,7 @@ class Exact:
 
     def evaluate(self, block: Block) -> tuple[Floats, Floats]:
         """Each row's residual, and rows that add up to `Σ weight·residual·[terms, 1, y]`."""
-        layout, results = self._layout(), []
+        layout, results = self._layout, []
         unit = np.ldexp(1.0, -np.frexp(self.scaling.moments.weight)[1])
         for own in chunks(block, len(self.terms), 16):
             ones = np.ones(len(own.y))
@@ -45,6 +46,8 @@ class Exact:
             weight = (ones if own.weight is None else own.weight) * unit
             results.append(residual_gradient(frozen(table), weight, *layout))
         residuals, sums = (np.concatenate(part) for part in zip(*results, strict=True))
+        if len(results) == 1:
+            return residuals, sums
         total = np.array([math.fsum(column) for column in sums.T])
         remainder = [
             math.fsum([*column, -high]) for column, high in zip(sums.T, total, strict=True)
@@ -55,10 +58,10 @@ class Exact:
         """`c − G·b` on the terms, and the mean residual."""
         scaling = self.scaling
         sums = np.concatenate(list(lane.problem.rows().map(partial(_sums, self))))
-        totals = np.array([math.fsum(column) for column in sums.T])
+        totals = np.array([math.fsum(column) for column in sums.T.tolist()])
         totals /= np.frexp(scaling.moments.weight)[0]
         mean = float(totals[-2]) * scaling.intercept
-        gradient = totals[:-2] / scaling.norm[self.terms] / self._layout()[1][:-2]
+        gradient = totals[:-2] / scaling.norm[self.terms] / self._layout[1][:-2]
         return gradient - mean * self.rounding() / scaling.norm[self.terms], mean
 
     def rounding(self) -> Floats:
@@ -69,7 +72,7 @@ class Exact:
     def at_zero(self) -> float:
         """The prediction for a row of zeros, but for the mean residual."""
         zeros = frozen(np.zeros((1, len(self.terms) + 2)))
-        return -float(residual_gradient(zeros, np.ones(1), *self._layout())[0][0])
+        return -float(residual_gradient(zeros, np.ones(1), *self._layout)[0][0])
 
 
 def _sums(exact: Exact, block: Block) -> Floats:

@@ -50,6 +50,8 @@ class Scaling:
     @cached_property
     def stretch(self) -> Floats:
         """A coefficient in the solvers' units, times this, is the one that is penalised."""
+        if self.standardize and self.intercept:
+            return np.ones(self.terms)
         deviation = self.moments.deviation[: self.terms]
         return np.where(self.standardize & (deviation > 0), deviation, 1.0) / self.norm
 

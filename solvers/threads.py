@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -54,11 +54,6 @@ class _Blas:
 
 
 serial_blas = _Blas().serial
-
-
-def blas_for(cells: int) -> AbstractContextManager[None]:
-    """On little data, waking BLAS's threads costs more than they save: far more on a busy host."""
-    return serial_blas() if cells < WORTH_THREADS else nullcontext()
 
 
 def _in_pool() -> bool:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from solvers.arrays import Floats, Indices
+from solvers.kernels.forms import quadratic_forms, weigh
 from solvers.moments import Moments
 from solvers.problem import GramProblem, Problem
 from solvers.rows import Block, Rows
@@ -45,8 +46,9 @@ def mean_squared_errors(
     rows: Callable[[], Rows],
 ) -> Floats:
     """One error a point, for coefficients of shape (points, outputs, terms)."""
-    errors, doubtful = np.empty(len(coefficients)), np.ones(len(coefficients), bool)
-    if moments is not None:
+    if moments is None:
+        errors, doubtful = np.empty(len(coefficients)), np.ones(len(coefficients), bool)
+    else:
         errors, doubtful = _from_moments(scaling, terms, coefficients, moments)
     if doubtful.any():
         own = coefficients if doubtful.all() else coefficients[doubtful]
@@ -83,19 +85,12 @@ def _from_moments(
     scaling: Scaling, terms: Indices, coefficients: Floats, moments: Moments
 ) -> tuple[Floats, np.ndarray]:
     points, outputs = coefficients.shape[:2]
-    columns = np.concatenate([terms, scaling.terms + np.arange(outputs)])
-    gap = ((moments.origin - scaling.affine[0]) + (moments.mean - scaling.affine[1]))[columns]
-    weights: Floats = np.empty((points, outputs, len(columns)))
-    weights[..., : len(terms)], weights[..., len(terms) :] = coefficients, -np.eye(outputs)
-    weights = weights.reshape(points * outputs, -1)
-    bias = weights @ gap
-    weights *= moments.deviation[columns]
-    correlation = moments.correlation
-    if len(columns) < len(correlation):
+    gap = (moments.origin - scaling.affine[0]) + (moments.mean - scaling.affine[1])
+    deviation, correlation = moments.deviation, moments.correlation
+    if len(terms) < scaling.terms:
+        columns = np.concatenate([terms, scaling.terms + np.arange(outputs)])
+        gap, deviation = gap[columns], deviation[columns]
         correlation = correlation[columns].take(columns, axis=1)
-    errors = np.einsum("ij,ij->i", weights @ correlation, weights) + bias**2
-    sizes = np.einsum("ij,ij->i", weights, weights)
-    errors, sizes = (
-        values.reshape(points, outputs).sum(axis=1) / outputs for values in (errors, sizes)
-    )
+    weights, bias = weigh(np.ascontiguousarray(coefficients), gap, deviation)
+    errors, sizes = quadratic_forms(weights, weights @ correlation, bias, points)
     return errors, ~(errors >= CANCELLED * sizes)
