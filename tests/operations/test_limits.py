@@ -10,6 +10,8 @@ import zipfile
 import psutil
 import pytest
 
+from tests.reading.test_formats import workbook
+from tests.reading.test_limits import edited
 from tests.support.server import Server
 
 MIB = 2**20
@@ -134,6 +136,45 @@ def test_a_workbook_is_unpacked_no_further_than_the_limit(capped):
         workbook.writestr("xl/workbook.xml", "<workbook/>")
         workbook.writestr("xl/worksheets/sheet1.xml", b" " * 40 * MIB)
     assert_refused(train(capped, buffer.getvalue()), "max_decompressed_bytes")
+
+
+def test_a_workbook_of_two_far_corners_is_not_laid_out(capped):
+    small = workbook(A=[["y", "x"], [1, 2]])
+    vast = edited(small, "xl/worksheets/sheet1.xml", b'r="B2"', b'r="XFD1048576"')
+    assert_refused(train(capped, vast), "max_workbook_bytes")
+
+
+def test_a_text_that_many_cells_share_is_not_copied_to_each(capped):
+    with zipfile.ZipFile(buffer := io.BytesIO(workbook(A=[["y"]])), "a") as archive:
+        cells = '<row><c t="s"><v>0</v></c></row>' * 100_000
+        archive.writestr("xl/worksheets/sheet2.xml", f"<sheetData>{cells}</sheetData>")
+        archive.writestr("xl/SharedStrings.xml", f"<sst><si><t>{'u' * 30_000}</t></si></sst>")
+    assert_refused(train(capped, buffer.getvalue()), "max_workbook_bytes")
+
+
+def test_json_rows_that_share_no_key_are_not_made_a_rectangle(capped):
+    rows = [{f"x{i}": 1} for i in range(20_000)]
+    assert_refused(train(capped, json.dumps(rows).encode()), "max_cells_in_memory")
+
+
+def test_a_path_too_long_to_hold_is_refused(capped):
+    content = "y,x\n" + "".join(f"{i % 101},level{i // 2}\n" for i in range(6000))
+    spec = {"type": "ridge-classifier-cv", "alphas": 1000, "cv": {"folds": 2}}
+    assert_refused(train(capped, content.encode(), **spec), "max_cells_in_memory")
+
+
+def test_a_fit_past_the_memory_setting_fails_alone(capped, start_server):
+    # What an idle worker holds varies with the machine, so the setting is measured from one.
+    most = capped.job_workers()[0].rlimit(resource.RLIMIT_DATA)[0]
+    server = start_server(job_memory_bytes=most)
+    model = train(server, table(50, 3)).json()["id"]
+    [worker] = server.job_workers()
+    assert worker.rlimit(resource.RLIMIT_DATA) == (most, most)
+    worker.rlimit(resource.RLIMIT_CPU, (int(sum(worker.cpu_times())) + SPARE_CPU_SECONDS,) * 2)
+    answer = train(server, table(9000, 135), type="ridge", polynomial={"degree": 2})
+    assert_refused(answer, "riata_job_memory_bytes")
+    assert server.client.post(f"/models/{model}/predict", json={"rows": [[1, 2, 3]]}).is_success
+    assert train(server, table(50, 3)).status_code == 201
 
 
 def test_too_many_columns_are_refused(capped):
