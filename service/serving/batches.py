@@ -1,18 +1,22 @@
 """A table's rows as a model's inputs, a few at a time."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.serving.predictor import Predictor
 from service.tables.encoding.choices import listed
 from service.tables.encoding.encoding import Inputs
 from service.tables.encoding.survey import shares
+from service.tables.reading.names import near_names
+from service.tables.reading.scalars import quote
 from service.tables.table import Part, Table
 from solvers.arrays import Floats, Indices, Mask
 
@@ -26,11 +30,12 @@ class Batch(NamedTuple):
     offsets: Floats | None = None
     weights: Floats | None = None
     actual: pl.DataFrame | None = None  # holds the target
+    notices: Sequence[Notice] = ()  # from reading the whole request, if no table holds them
 
     def take(self, rows: Indices | slice) -> "Batch":
         places = np.asarray(self.places)[rows]
-        offsets, weights, actual = (None if item is None else item[rows] for item in self[2:])
-        return Batch(self.inputs.take(rows), places, offsets, weights, actual)  # type: ignore[arg-type]
+        offsets, weights, actual = (None if item is None else item[rows] for item in self[2:5])
+        return Batch(self.inputs.take(rows), places, offsets, weights, actual, self.notices)  # type: ignore[arg-type]
 
     def split(self, row_cells: int) -> Iterable["Batch"]:
         """Into batches whose arrays stay small, given what one row costs."""
@@ -83,5 +88,9 @@ def require(table: Table, names: list[str]) -> None:
             f"The rows lack the {subject} {listed(lacking)}. Add what is lacking; "
             "a feature's value may be null or empty where it is unknown."
         )
+        known = set(names)
+        near = near_names((name for name in table.by_name if name not in known), lacking)
+        for found, (meant, *_) in islice(near.items(), 3):
+            detail += f" Is {quote(found)} meant to be {quote(meant)}?"
         raise Invalid("missing_column", detail, lacking[0])
     table.require(names)

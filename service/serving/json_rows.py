@@ -26,6 +26,7 @@ from service.serving.predictor import Predictor
 from service.tables.encoding.categories import UNSEEN
 from service.tables.encoding.encoding import Inputs
 from service.tables.reading.content import occurrences
+from service.tables.reading.keys import reconcile
 from service.tables.reading.names import fold
 from service.tables.reading.scalars import parse_cell, sentinels
 from solvers.arrays import Floats, Indices
@@ -140,9 +141,15 @@ class RowReader:
         others = keys.difference(self._names)
         if len(keys) - len(others) < len(self._names) or self._folded & set(map(fold, others)):
             return None
-        if not _has_keys(body, sum(map(len, rows))):
+        if not _has_keys(body, filled := sum(map(len, rows))):
             return None
-        return self.from_arrays([list(map(row.get, self._names)) for row in rows])
+        cells = [list(map(row.get, self._names)) for row in rows]
+        notices = []
+        if filled < len(rows) * len(keys):
+            in_order = dict.fromkeys(chain.from_iterable(rows)) if others else self._names
+            notices = reconcile(lambda: rows, in_order, self._names).notices
+        batch = self.from_arrays(cells)
+        return batch and batch._replace(notices=notices)
 
     def _batch(self, rows: Sequence[Row]) -> Batch | None:
         if not rows:

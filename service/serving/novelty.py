@@ -1,14 +1,15 @@
 """Warnings about rows unlike those that a model was trained on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from api_schemas.notices import Notice
 from service.serving.batches import Batch
 from service.tables.encoding.categories import UNSEEN
 from service.tables.encoding.encoding import Encoding
+from service.tables.reading.raw import MOST_NOTICES, count_rows
 from solvers.arrays import Indices, Mask
-
-MOST_NOTICES = 100  # of one code
 
 _MESSAGES = {
     "unseen_level": 'Column "{column}" holds a level that training never saw in {rows}. '
@@ -27,6 +28,7 @@ class Novelty:
     """Counts the rows at fault, by code and column, over all the batches of a request."""
 
     _overflowed: Indices = np.empty(0, int)  # of the latest batch
+    _from_reading: Sequence[Notice] = ()
 
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
@@ -34,6 +36,7 @@ class Novelty:
 
     def inspect(self, batch: Batch) -> None:
         encoding, (numbers, codes, sparse) = self._encoding, batch.inputs
+        self._from_reading = batch.notices
         low, high = encoding.plausible
         if sparse is not None:
             entries = sparse.tocoo()
@@ -70,16 +73,13 @@ class Novelty:
             columns.setdefault(column, [int(place) + 1, 0])[1] += int(count)
 
     def notices(self) -> list[Notice]:
-        return [
+        found = [
             Notice(
                 code=code,
                 column=column,
-                message=_MESSAGES[code].format(column=column, rows=_rows(first, count)),
+                message=_MESSAGES[code].format(column=column, rows=count_rows(first, count)),
             )
             for code, columns in self._found.items()
             for column, (first, count) in columns.items()
         ]
-
-
-def _rows(first: int, count: int) -> str:
-    return f"row {first}" if count == 1 else f"{count:,} rows, first in row {first}"
+        return [*self._from_reading, *found]

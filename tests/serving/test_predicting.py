@@ -262,7 +262,8 @@ def test_a_fault_among_many_arrays_is_found(client, train, houses):
 def test_a_key_that_a_row_lacks_is_imputed_unless_it_is_spelled_another_way(client, train, houses):
     model = train(houses[["area", "age", "price"]], type="ols", target="price")
     first = {"area": 50, "age": 3}
-    assert model.predict([first, {"area": 70}]) == model.predict([[50, 3], [70, None]])
+    omitted = model.predict([first, {"area": 70}])["predictions"]
+    assert omitted == model.predict([[50, 3], [70, None]])["predictions"]
     respelled = model.predict([first, {"area": 70, "Age": 9}])["predictions"]
     assert_allclose(respelled, model.predict([[50, 3], [70, 9]])["predictions"], rtol=1e-14)
     twice = '{"rows": [{"area": 50, "age": 3}, {"area": 70, "area": 80}]}'

@@ -13,6 +13,7 @@ from service.errors import TooLarge
 from service.limits import Limits
 
 BATCH_CELLS = 1_500_000  # each thread holds a few copies of one part, so this sets the memory
+MOST_NOTICES = 100  # of one code
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,10 @@ def too_large(what: str, limit: str, limits: Limits) -> TooLarge:
         f"The table has more than {getattr(limits, limit):,} {what}. "
         f"Send a smaller one, or have RIATA_{limit.upper()} raised.",
     )
+
+
+def count_rows(first: int, count: int) -> str:
+    return f"row {first}" if count == 1 else f"{count:,} rows, first in row {first}"
 
 
 def list_rows(rows: Sequence[int], count: int) -> str:

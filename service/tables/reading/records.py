@@ -8,12 +8,13 @@ from typing import Any
 
 import polars as pl
 
+from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.tables.reading.content import Content
-from service.tables.reading.names import fold, match_names
+from service.tables.reading.keys import Row, reconcile, renamed
 from service.tables.reading.numbers import parse_number
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows
-from service.tables.reading.scalars import quote, spell
+from service.tables.reading.scalars import encodable, quote, spell
 
 _RUN_BYTES = 2**22
 _SHAPES = 'Send a list of objects, such as [{"area": 50}, {"area": 70}].'
@@ -103,7 +104,7 @@ def _open(
 ) -> RawTable:
     order = names or request.expected_names
     keys: dict[str, None] = {}
-    count = 0
+    count = filled = 0
     for run in runs():
         for row in run:
             count += 1
@@ -111,37 +112,36 @@ def _open(
                 keys.update(dict.fromkeys(order := _order_for(row, order, count)))
             elif not row.keys() <= keys.keys():
                 keys.update(dict.fromkeys(row))
+        filled += sum(map(len, run))
         request.check_shape(count, len(keys), in_memory=kind == "json" or len(keys) > 10_000)
     if names and len(keys) < len(names) and count:
         raise Invalid("duplicate_column", "Two of the JSON's columns share a name. Rename one.")
     wanted = request.expected_names
-    # Rows written by hand may spell one name in several ways.
-    spellings = Counter(map(fold, keys)) if wanted else Counter()
-    respell = any(spellings[fold(name)] > 1 for name in wanted)
-    columns = list(keys | dict.fromkeys(n for n in wanted if spellings[fold(n)] > 1))
+    renames: dict[str, str] = {}
+
+    def objects(rows: Iterable[Any]) -> Iterable[Row]:
+        plain = (r if isinstance(r, dict) else dict(zip(order, r, strict=True)) for r in rows)
+        return (renamed(row, renames) for row in plain) if renames else plain
+
+    notices: list[Notice] = []
+    if filled < count * len(keys):
+        renames, notices = reconcile(lambda: objects(chain.from_iterable(runs())), keys, wanted)
+    columns = list(dict.fromkeys(renames.get(key, key) for key in keys))
     if not columns:
         if count and not wanted:
             raise Invalid("bad_rows", f"The rows have no keys. {_SHAPES}")
         columns = [""] if count else wanted
-    as_is = {name for name in wanted if respell}
-
-    def as_object(row: Any) -> dict[str, Any]:
-        if not isinstance(row, dict):
-            return dict(zip(order, row, strict=True))
-        if as_is <= row.keys():
-            return row
-        return row | {name: row[key] for name, key in match_names(row, wanted).items()}
 
     def batches(_: Set[int]) -> Iterator[Batch]:
         first_row, step = 1, batch_rows(4 * len(columns))
         for run in runs():
             for start in range(0, len(run), step):
-                rows = list(map(as_object, run[start : start + step]))
+                rows = list(objects(run[start : start + step]))
                 cells = ([row.get(name) for row in rows] for name in columns)
                 yield to_batch(cells, raw, request, first_row)
                 first_row += len(rows)
 
-    raw = RawTable([_encodable(name) for name in columns], batches, {"format": kind})
+    raw = RawTable([encodable(name) for name in columns], batches, {"format": kind}, notices)
     return raw
 
 
@@ -156,11 +156,6 @@ def _order_for(row: Any, order: list[str], number: int) -> list[str]:
         )
         raise Invalid("short_row" if len(row) < len(order) else "long_row", detail, row=number)
     return order
-
-
-def _encodable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def to_batch(
@@ -201,7 +196,7 @@ def _as_text(values: Sequence[Any], kinds: set[type], request: Request) -> pl.Se
     try:
         return pl.Series(texts, dtype=pl.String)
     except UnicodeEncodeError:
-        return pl.Series([text and _encodable(text) for text in texts], dtype=pl.String)
+        return pl.Series([text and encodable(text) for text in texts], dtype=pl.String)
 
 
 def _is_ambiguous(text: str) -> bool:

@@ -35,6 +35,11 @@ def quote(text: str) -> str:
     return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
 
 
+def encodable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def sentinels(na_values: frozenset[str] | list[str], decimal: str = ".") -> list[float]:
     """The missing-value markers that are numbers, such as -200, however the cells spell them."""
     values = (number_in(text, decimal, None) for text in na_values if text)
