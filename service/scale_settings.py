@@ -15,14 +15,19 @@ def _usable_roots(roots: tuple[str, ...]) -> tuple[str, ...]:
     return roots
 
 
-def _with_dask(address: str | None) -> str | None:
-    if address and not find_spec("distributed"):
-        raise ValueError('Dask is not installed. Install Riata with its extra: "riata[dask]".')
-    return address
+def needing(module: str, extra: str) -> AfterValidator:
+    """For a setting that cannot work without an optional dependency."""
+
+    def check(value: object) -> object:
+        if value and not find_spec(module):
+            raise ValueError(f'This needs an extra. In Riata\'s folder: pip install ".[{extra}]"')
+        return value
+
+    return AfterValidator(check)
 
 
 class ScaleSettings(BaseModel, frozen=True):
     dataset_roots: Annotated[Names, AfterValidator(_usable_roots)] = ()
-    dask_scheduler: Annotated[str | None, AfterValidator(_with_dask)] = None
+    dask_scheduler: Annotated[str | None, needing("distributed", "dask")] = None
     dask_min_cells: NonNegativeInt = 50_000_000  # a smaller table is done sooner on one machine
     dask_timeout_seconds: PositiveFloat = 30  # the wait for a scheduler, or for any worker at all

@@ -9,7 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.guards.settings import AccessSettings
 from service.limits import GIB, Limits
-from service.scale_settings import ScaleSettings
+from service.scale_settings import ScaleSettings, needing
 from service.telemetry.settings import LogSettings
 
 
@@ -23,7 +23,7 @@ class Settings(BaseSettings, AccessSettings, LogSettings, ScaleSettings, Limits)
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Path(
         "riata-data"
     )
-    database_url: SecretStr | None = None
+    database_url: Annotated[SecretStr | None, needing("psycopg", "postgresql")] = None
     artefacts_url: str | None = None
 
     job_workers: NonNegativeInt = 2  # jobs run at once; with 0, other replicas run them

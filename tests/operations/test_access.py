@@ -47,6 +47,25 @@ def test_a_weak_key_stops_the_start_and_is_not_printed(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("variable", "module", "extra"),
+    [("DATABASE_URL", "psycopg", "postgresql"), ("DASK_SCHEDULER", "distributed", "dask")],
+)
+def test_a_setting_whose_extra_is_absent_names_it(tmp_path, variable, module, extra):
+    script = f"import sys; sys.modules['{module}'] = None; from service.cli import app; app()"
+    ended = subprocess.run(
+        [sys.executable, "-c", script, "serve", "--port", "0"],
+        env={f"RIATA_{variable}": "postgresql://127.0.0.1:1/none"},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert ended.returncode == 2
+    assert ended.stderr.startswith(f"RIATA_{variable}: ")
+    assert f'".[{extra}]"' in ended.stderr
+
+
+@pytest.mark.parametrize(
     ("method", "path", "needed"),
     [
         ("POST", "/models/absent/predict", "predict"),
