@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,8 +20,8 @@ from solvers.threads import on_threads, shares
 
 Groups = dict[int, Moments]
 
-CHUNK_CELLS = 2**17  # gathered at a time: few enough to be in cache for the product
-MIN_CHUNK_ROWS = 2048  # with fewer, adding up the products costs more than the cache saves
+CHUNK_CELLS = 2**16  # gathered at a time: few enough to be in cache for the product
+MIN_CHUNK_ROWS = 1024  # with fewer, adding up the products costs more than the cache saves
 TINY = 1e-200  # a sum of squares that may have lost digits to underflow
 
 
@@ -58,14 +59,16 @@ def merge_groups(many: Iterable[Groups]) -> Groups:
 
 def _block_moments(block: Block, labels: Indices, full: bool) -> Groups:
     def of_span(span: slice) -> Groups:
-        order = np.argsort(labels[span], kind="stable")
-        found = labels[span][order]
-        edges = np.flatnonzero(found[1:] != found[:-1]) + 1
-        members = np.split(order + span.start, edges)
+        edges = (span.start, *(at for at in starts if span.start < at < span.stop), span.stop)
+        members = (order[start:stop] for start, stop in pairwise(edges))
         return {int(labels[rows[0]]): _moments(block, rows, full) for rows in members}
 
     if not block.dense.flags.forc:
         block = replace(block, dense=np.ascontiguousarray(block.dense))
+    # Threads share out the rows in the order of their labels, so that few groups are cut in two.
+    order = labels.argsort(kind="stable")
+    found = labels.take(order)
+    starts = ((found[1:] != found[:-1]).nonzero()[0] + 1).tolist()
     spans = shares(len(labels), block.dense.size)
     return merge_groups(on_threads([partial(of_span, span) for span in spans]))
 
@@ -87,20 +90,16 @@ def _dense_products(
     """The origin, products and squares of `[x, y, 1]`, shifted by the heaviest row."""
     heaviest, terms = int(weight.argmax()), x.shape[1]
     origin = np.concatenate([x[rows[heaviest]], y[rows[heaviest]]])
-    roots = np.sqrt(weight / weight[heaviest])
-    tail = np.empty((len(rows), y.shape[1] + 1))
-    tail[:, :-1], tail[:, -1] = (y.take(rows, axis=0) - origin[terms:]) * roots[:, None], roots
-    source, transposed = by_rows(x)
-    width = terms + tail.shape[1]
+    roots, (source, transposed), y = np.sqrt(weight / weight[heaviest]), by_rows(x), frozen(y)
+    width = len(origin) + 1
     chunk = max(CHUNK_CELLS // width, MIN_CHUNK_ROWS if full else 8)
     room, total = np.empty(min(chunk, len(rows)) * width), np.empty(0)
     for start in range(0, len(rows), chunk):
         span = slice(start, start + chunk)
         laid = room[: len(rows[span]) * width].reshape((width, -1) if transposed else (-1, width))
-        gather(source, transposed, rows[span], origin, roots[span], laid)
+        gather(source, transposed, y, rows[span], origin, roots[span], laid)
         z = laid.T if transposed else laid
-        z[:, terms:] = tail[span]
-        product = z.T @ z if full else np.vstack([np.einsum("ij,ij->j", z, z), tail[span].T @ z])
+        product = z.T @ z if full else np.vstack([np.einsum("ij,ij->j", z, z), z[:, terms:].T @ z])
         if math.isnan(product[-1].sum()):
             raise _Irregular
         total = np.add(total, product, out=total) if start else product

@@ -29,7 +29,9 @@ class Candidates:
 
 
 def best_of(found: list[Candidates]) -> Candidates:
-    return min(found, key=lambda own: own.errors.min()) if found[0].curve else found[0]
+    if len(found) == 1 or not found[0].curve:
+        return found[0]
+    return min(found, key=lambda own: own.errors.min())
 
 
 def chained(a: Candidates, b: Candidates) -> Candidates:

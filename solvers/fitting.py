@@ -76,7 +76,7 @@ def trace(
             and not isinstance(recipe.alphas, int)
             and len(recipe.alphas) > 1
         ):
-            alphas = np.unique(np.array(recipe.alphas, float))[::-1]
+            alphas = grids.descending(recipe.alphas)
             return path_of(
                 problem, recipe, matching_steps(problem, recipe, alphas, np.arange(0)), 1.0
             )
@@ -95,7 +95,7 @@ def trace(
             alphas[np.abs(np.log(alphas / through)).argmin() if through else -1] = through
     else:
         alphas = np.array(recipe.alphas, float)
-    found = traces([problem], recipe, np.unique(alphas)[::-1], l1_ratio)[0]
+    found = traces([problem], recipe, grids.descending(alphas), l1_ratio)[0]
     return path_of(problem, recipe, relaxed(problem, recipe, found)[0], l1_ratio)
 
 

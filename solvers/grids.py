@@ -1,5 +1,7 @@
 """Automatic alphas: where a grid starts and ends, and how it widens."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from solvers.arrays import Floats
@@ -45,6 +47,11 @@ def grid(high: float, low: float, count: int) -> Floats:
     alphas = np.exp(np.linspace(np.log(high), np.log(low), count))
     alphas[0], alphas[-1] = high, low
     return alphas
+
+
+def descending(alphas: Iterable[float]) -> Floats:
+    """Each alpha once, in the order of a path."""
+    return np.array(sorted(set(alphas), reverse=True), float)
 
 
 def widening(alphas: Floats, errors: Floats, upward: bool) -> Floats:

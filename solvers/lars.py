@@ -9,10 +9,11 @@ from solvers.errors import Unsolvable
 from solvers.kernels.cholesky import append
 from solvers.kernels.homotopy import follow
 from solvers.objective import Lane, Solution, assembled
-from solvers.problem import SparseProblem
+from solvers.problem import GramProblem, SparseProblem
 from solvers.working_set import Walker, run
 
 BATCH = 24  # knots found between two checks of a wide problem's other terms
+GRAM_BATCH = 96  # and between two renewals of the gradient, where there is nothing to check
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def knots(lane: Lane, stops: Stops, opening: tuple[Floats, float]) -> tuple[Floa
         raise Unsolvable(
             "LARS needs a dense factor, which this many sparse terms rule out. Use the lasso."
         )
-    if not np.isin(np.abs([penalty.lower, penalty.upper]), (0, np.inf)).all():
+    if any(bound[np.isfinite(bound)].any() for bound in (penalty.lower, penalty.upper)):
         raise Unsolvable("LARS takes no bound other than 0. Use another solver.")
     walker = _KnotWalker(lane, stops, *opening)
     run([walker])
@@ -71,6 +72,7 @@ class _KnotWalker(Walker):
         self.residuals = [0.0]
         self.last, self.placed = (terms, start[terms]), False
         self.finished = top <= self.end
+        self.batch = GRAM_BATCH if isinstance(lane.problem, GramProblem) else BATCH
 
     def _return_to_last_knot(self) -> None:
         state, (terms, b) = self.state, self.last
@@ -85,7 +87,7 @@ class _KnotWalker(Walker):
     def propose(self) -> tuple[Floats, Floats]:
         if not self.placed:
             self._return_to_last_knot()
-        room = min(BATCH, (self.stops.steps or 2**62) + 1 - len(self.alphas))
+        room = min(self.batch, (self.stops.steps or 2**62) + 1 - len(self.alphas))
         b, found = np.empty((room, len(self.terms))), np.empty((2, room))
         problem = (self.state, self.quadratic, self.penalty, (self.alphas[-1], self.end))
         count = follow(*problem, self.l2, self.stops.drops, self.tolerance, b, found)
@@ -94,10 +96,9 @@ class _KnotWalker(Walker):
 
     def accept(self, count: int) -> None:
         stops, b = self.stops, self.b[:count]
-        crowded = np.count_nonzero(b, axis=1) > (
-            np.inf if stops.features is None else stops.features
-        )
-        kept = int(crowded.argmax()) if crowded.any() else count
+        kept = count
+        if stops.features is not None and (crowded := (b != 0).sum(1) > stops.features).any():
+            kept = int(crowded.argmax())
         self.pieces.append((self.terms, b[:kept]))
         self.alphas.extend(self.found[0, :kept])
         self.residuals.extend(self.found[1, :kept])

@@ -5,6 +5,7 @@ leverage 1 the base is exactly 0, so the ratio survives however small alpha is.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -93,7 +94,8 @@ def _scorer(problem: Problem, spectrum: Spectrum, strengths: Floats, unit: float
         [by_output.reshape(len(values), problem.outputs * len(strengths)), projections * base]
     )
     thin = replace(problem.scaling.moments, correlation=np.empty((0, 0)))  # Workers need no more.
-    scaling = replace(problem.scaling, moments=thin)
+    scaling = copy(problem.scaling)
+    scaling.moments = thin
     basis = spectrum.basis / scaling.norm[:, None]
     snap = -np.inf if weakest else min(100 * spectrum.noise + 1e-14, 1e-7)
     return _Scorer(scaling, basis, np.hstack([change, base]), fitted, snap, unit)

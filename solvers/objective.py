@@ -73,11 +73,12 @@ class Solution:
 
 def assembled(pieces: Sequence[tuple[Indices, Floats]], residuals: Floats) -> Solution:
     """One solution from runs of points, each with `(terms, coefficients)` of its own."""
-    terms = np.unique(np.concatenate([own[b.any(axis=0)] for own, b in pieces]))
+    masks = [b.any(axis=0) for _, b in pieces]
+    kept = [own[used] for (own, _), used in zip(pieces, masks, strict=True)]
+    terms = np.bincount(np.concatenate(kept)).nonzero()[0]
     whole, start = np.zeros((sum(len(b) for _, b in pieces), len(terms))), 0
-    for own, b in pieces:
-        used = b.any(axis=0)
-        whole[start : start + len(b), np.searchsorted(terms, own[used])] = b[:, used]
+    for (_, b), used, own in zip(pieces, masks, kept, strict=True):
+        whole[start : start + len(b), terms.searchsorted(own)] = b[:, used]
         start += len(b)
     return Solution(terms, whole, residuals)
 

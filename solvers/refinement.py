@@ -30,9 +30,12 @@ class Exact:
     def _layout(self) -> tuple[Floats, Floats, Floats]:
         """The centre, scale and coefficients of the table `[terms, 1, y]`."""
         scaling = self.scaling
-        centre = np.r_[scaling.means[self.terms], 0.0, scaling.means[scaling.terms + self.output]]
-        scale = np.r_[np.ldexp(1.0, -np.frexp(scaling.norm[self.terms])[1]), 1.0, 1.0]
-        return centre * scaling.intercept, scale, np.r_[-self.coefficients, 0.0, 1.0] / scale
+        centre, scale, b = np.empty((3, len(self.terms) + 2))
+        centre[:-2] = scaling.means[self.terms]
+        centre[-2:] = 0.0, scaling.means[scaling.terms + self.output]
+        scale[:-2], scale[-2:] = np.ldexp(1.0, -np.frexp(scaling.norm[self.terms])[1]), 1.0
+        b[:-2], b[-2:] = -self.coefficients, (0.0, 1.0)
+        return centre * scaling.intercept, scale, b / scale
 
     def evaluate(self, block: Block) -> tuple[Floats, Floats]:
         """Each row's residual, and rows that add up to `Σ weight·residual·[terms, 1, y]`."""
@@ -90,7 +93,9 @@ def refine(lane: Lane, root: Root, b: Floats) -> tuple[Floats, float]:
     upper = root.upper
     if ridge.any():
         upper = triangle_of(np.vstack([upper, np.diag(np.sqrt(ridge))]))
-    terms = np.union1d(free, np.flatnonzero(b))
+    used = b != 0
+    used[free] = True
+    terms = used.nonzero()[0]
     places, norm, coefficients = np.searchsorted(terms, free), scaling.norm[free], b / scaling.norm
     for _ in range(MAX_STEPS):
         exact = Exact(scaling, lane.output, terms, coefficients[terms])

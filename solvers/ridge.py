@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from solvers.arrays import EPSILON, Floats, Indices
 from solvers.errors import Unsolvable
 from solvers.problem import Problem, RowProblem, SparseProblem
-from solvers.root import factorise
+from solvers.root import factorise, upper_part
 
 SAFE_CONDITION = 1e8  # of the penalised Gram matrix
 MAX_SPARSE_KERNEL = 4000  # rows
@@ -55,12 +55,13 @@ class PenalisedFactor:
 
 def factor_penalised(problem: Problem, terms: Indices, ridge: Floats) -> PenalisedFactor:
     gram, scale = problem.gram(terms), 1.0 / np.sqrt(1.0 + ridge)
-    gram *= scale
-    gram *= scale[:, None]
+    if ridge.any():
+        gram *= scale
+        gram *= scale[:, None]
     np.fill_diagonal(gram, 1.0)
     upper, order, rank, _ = lapack.dpstrf(gram.T, tol=1e-15, overwrite_a=True)
     order = order[:rank] - 1
-    inverse = np.triu(lapack.dtrtri(upper[:rank, :rank], overwrite_c=True)[0])
+    inverse = lapack.dtrtri(upper_part(upper, rank), overwrite_c=True)[0]
     inflation = np.einsum("ij,ij->i", inverse, inverse)
     size = rank - float(inflation @ (ridge / (1.0 + ridge))[order])
     inverse *= scale[order, None]

@@ -8,6 +8,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from solvers.arrays import EPSILON, Floats, Indices
+from solvers.kernels.vectors import clear_above
 from solvers.problem import Problem
 from solvers.rows import Block
 from solvers.scaling import Scaling, chunks
@@ -72,6 +73,13 @@ def solve_upper(upper: Floats, side: Floats, transposed: bool = False) -> Floats
     return lapack.dtrtrs(upper, side, trans=int(transposed))[0]
 
 
+def upper_part(factor: Floats, size: int) -> Floats:
+    """The leading triangle of a factor from LAPACK, which leaves its input below the diagonal."""
+    upper = np.asfortranarray(factor[:size, :size])
+    clear_above(upper.T)
+    return upper
+
+
 def triangle_of(matrix: Floats) -> Floats:
     """The R of `matrix = Q·R`."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
@@ -95,14 +103,15 @@ def factorise(problem: Problem, terms: Indices) -> Root:
 
 def _from_gram(problem: Problem, terms: Indices) -> Root | None:
     factor, order, rank, _ = lapack.dpstrf(problem.gram(terms).T, tol=1e-10, overwrite_a=True)
-    upper = np.asfortranarray(np.triu(factor[:rank, :rank]))
+    upper = upper_part(factor, rank)
     condition = _condition(upper)
     if condition > SAFE_CONDITION:
         return None
     basic, dependent = terms[order[:rank] - 1], terms[order[rank:] - 1]
     noise = EPSILON * condition**2
-    null = _null(upper, factor[:rank, rank:], noise, 100 * EPSILON * condition)
+    null = np.empty((rank, 0))
     if len(dependent):
+        null = _null(upper, factor[:rank, rank:], noise, 100 * EPSILON * condition)
         # G cannot tell a dependent term from one within 1e-8 of it; the rows can.
         scaling, combinations = problem.scaling, np.zeros((len(terms), len(dependent)))
         combinations[order - 1] = np.vstack([-null, np.eye(len(dependent))])

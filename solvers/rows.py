@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -52,7 +53,7 @@ class Rows:
 
     def split(self, values: Any) -> list[Any]:
         """One value a row, cut into one array a part."""
-        return np.split(values, np.cumsum(self.sizes)[:-1])
+        return [values[start:stop] for start, stop in pairwise(accumulate(self.sizes, initial=0))]
 
     def map(self, work: Callable[..., T], *per_row: Any) -> Iterator[T]:
         """`work(block, *values)` for each part that has rows, with its share of `per_row`."""

@@ -1,19 +1,17 @@
 """Between the data's units and the solvers', where every term has a mean square of 1."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from solvers.arrays import Floats, Indices
+from solvers.kernels.moments import units
 from solvers.moments import Moments
 from solvers.rows import Block
 
 CHUNK_CELLS = 2**17
 
 
-@dataclass(frozen=True)
 class Scaling:
     """What one set of training rows teaches about centre and spread.
 
@@ -21,48 +19,21 @@ class Scaling:
     recipe that does not standardise gets its penalty through `stretch` instead.
     """
 
-    moments: Moments  # with no gaps
-    terms: int
-    intercept: bool
-    standardize: bool
+    means: Floats
+    spread: Floats  # the root mean square of each column, about its mean if there is an intercept
+    affine: Floats  # three rows: a column is standardised as (x − affine[0] − affine[1])·affine[2]
+    live: Indices  # the terms that can explain anything
+    norm: Floats  # a coefficient in the data's units, times this, is one in the solvers'
+    stretch: Floats  # a coefficient in the solvers' units, times this, is the one that is penalised
 
-    @cached_property
-    def means(self) -> Floats:
-        return self.moments.origin + self.moments.mean
-
-    @cached_property
-    def spread(self) -> Floats:
-        """The root mean square of each term and output, about its mean if there is an intercept."""
-        deviation = self.moments.deviation
-        return deviation if self.intercept else np.hypot(deviation, self.means)
-
-    @cached_property
-    def live(self) -> Indices:
-        """The terms that can explain anything."""
-        return np.flatnonzero(self.spread[: self.terms])
-
-    @cached_property
-    def norm(self) -> Floats:
-        """A coefficient in the data's units, times this, is one in the solvers'."""
-        spread = self.spread[: self.terms]
-        return np.where(spread > 0, spread, 1.0)
-
-    @cached_property
-    def stretch(self) -> Floats:
-        """A coefficient in the solvers' units, times this, is the one that is penalised."""
-        if self.standardize and self.intercept:
-            return np.ones(self.terms)
-        deviation = self.moments.deviation[: self.terms]
-        return np.where(self.standardize & (deviation > 0), deviation, 1.0) / self.norm
-
-    @cached_property
-    def affine(self) -> Floats:
-        """Three rows: a column is standardised as `(x − affine[0] − affine[1])·affine[2]`."""
-        affine = np.zeros((3, len(self.spread)))
-        if self.intercept:
-            affine[0], affine[1] = self.moments.origin, self.moments.mean
-        np.divide(1.0, self.spread, out=affine[2], where=self.spread > 0)
-        return affine
+    def __init__(self, moments: Moments, terms: int, intercept: bool, standardize: bool) -> None:
+        """The moments have no gaps."""
+        self.moments, self.terms = moments, terms
+        self.intercept, self.standardize = intercept, standardize
+        found = units(moments.origin, moments.mean, moments.deviation, intercept, standardize)
+        self.affine, self.means, self.spread = found[:3], found[3], found[4]
+        self.norm, self.stretch = found[5, :terms], found[6, :terms]
+        self.live = self.spread[:terms].nonzero()[0]
 
     def cosines(self) -> Floats:
         """The moments' correlations, or with no intercept the same about zero."""
@@ -102,9 +73,8 @@ class Scaling:
         origin, mean = self.affine[0, terms], self.affine[1, terms]
         dense_terms = block.dense.shape[1]
         split = int(np.searchsorted(terms, dense_terms))
-        x = (block.dense if split == dense_terms else block.dense[:, terms[:split]]) - origin[
-            :split
-        ]
+        dense = block.dense if split == dense_terms else block.dense[:, terms[:split]]
+        x = dense - origin[:split]
         product = x @ matrix[:split]
         if np.isnan(product[:, :1].sum()):
             fill = self.moments.origin[terms] - origin + self.moments.mean[terms]

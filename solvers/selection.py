@@ -46,9 +46,11 @@ class Search:
         if recipe.method == "ols":
             return self._at(np.zeros(1), l1_ratio)[0]
         if not isinstance(recipe.alphas, int):
-            alphas = np.unique(np.array(recipe.alphas, float))[::-1]
+            alphas = grids.descending(recipe.alphas)
             found = self._at(alphas, l1_ratio)
-            if allowed := self._allowed(found[0].trace):
+            if (allowed := self._allowed(found[0].trace)) == len(alphas):
+                return best_of(found)
+            if allowed:
                 return best_of([own.take(slice(allowed)) for own in found])
             return best_of(self._at(self._last_allowed(None, alphas[0], l1_ratio), l1_ratio))
         span = grids.automatic_range(self.whole, recipe, l1_ratio)

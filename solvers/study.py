@@ -1,5 +1,6 @@
 """From rows and folds to problems: one for all the rows, and one for each fold's training rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -198,8 +199,10 @@ def _filled(rows: Rows, training: Mask) -> Rows:
 
 
 def _check(scaling: Scaling) -> None:
-    if not np.isfinite(scaling.moments.weight):
+    if not math.isfinite(scaling.moments.weight):
         raise Unsolvable("The weights add up to more than a float can hold. Rescale them.")
+    if TARGET_RANGE[0] <= scaling.spread.min() and scaling.spread.max() <= TARGET_RANGE[1]:
+        return
     spread = scaling.spread[scaling.terms :]
     if ((spread > TARGET_RANGE[1]) | ((spread > 0) & (spread < TARGET_RANGE[0]))).any():
         raise Unsolvable(

@@ -48,7 +48,8 @@ class Trace:
 
     def take(self, points: Indices | slice) -> "Trace":
         residuals = None if self.residuals is None else self.residuals[points]
-        return replace(self, alphas=self.alphas[points], b=self.b[points], residuals=residuals)
+        alphas, b = self.alphas[points], self.b[points]
+        return Trace(alphas, self.terms, b, residuals, self.spectrum, self.root, self.size)
 
     def on(self, terms: Indices) -> Floats:
         """`b` on more terms than its own."""
@@ -115,9 +116,10 @@ def steps(problem: Problem, recipe: Recipe, end: float) -> Trace:
     if recipe.method == "lars":
         stops = lars.Stops(recipe.max_iter, recipe.max_features, recipe.lasso_modification)
         paths = [lars.knots(lane, stops, opening(lane)) for lane in lanes]
-        alphas = np.unique(np.concatenate([own for own, _ in paths]))[::-1]
-        alphas = alphas[alphas >= max(own[-1] for own, _ in paths)]
-        points = [(own, alphas) for own, _ in paths]
+        if len(paths) > 1:
+            alphas = np.unique(np.concatenate([own for own, _ in paths]))[::-1]
+            alphas = alphas[alphas >= max(own[-1] for own, _ in paths)]
+            points = [(own, alphas) for own, _ in paths]
     else:
         method = (
             stepwise.forward_selection

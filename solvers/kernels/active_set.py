@@ -18,6 +18,7 @@ from solvers.kernels.vectors import dot, largest
 MAX_REFINEMENTS = 6
 ROUGH = 1e-2  # the share of its slope that a step may leave while the active set still changes
 ROUGH_ROUNDS = 5
+FEW_ACTIVE = 48  # terms that are factored anew sooner than an outdated factor is iterated on
 
 
 class State(NamedTuple):
@@ -174,7 +175,8 @@ def walk(
     slack = tolerance + refresh(gradient, quadratic, b)
     for point in range(len(strengths)):
         l1, l2 = strengths[point, 0], strengths[point, 1]
-        if state.stale[0] > state.factor.size[0] // 8:
+        moved = point > 0 and l2 != strengths[point - 1, 1]
+        if state.stale[0] > factor_size[0] // 8 or (moved and factor_size[0] <= FEW_ACTIVE):
             _refactor(state, quadratic, penalty, l2)
         # The gradient is piecewise linear in l1: its trend tells which terms are about to enter.
         span = strengths[point - 1, 0] - strengths[point - 2, 0] if point >= 2 else 0.0
@@ -188,7 +190,7 @@ def walk(
             earlier[j] = gradient[j]
         refinements = 0
         for done in range(max_rounds):
-            rough = not refinements and done < ROUGH_ROUNDS and factor_size[0] > 48
+            rough = not refinements and done < ROUGH_ROUNDS and factor_size[0] > FEW_ACTIVE
             _descend(state, penalty, gradient, l1, l2, slack, rough)
             slack = tolerance + refresh(gradient, quadratic, b)
             residuals[point] = pulls(pull, gradient, b, penalty, l1, l2)

@@ -40,8 +40,9 @@ def strict_kernel(function: F) -> F:
 
 def frozen(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """A caller's array as the one type that kernels are compiled for: read-only, in C order."""
-    view = np.require(array, dtype, ["C", "A"]).view()
-    view.flags.writeable = False
+    view = np.ascontiguousarray(array, dtype)
+    view = view.view() if view.flags.aligned else view.copy()
+    view.setflags(write=False)
     return view
 
 

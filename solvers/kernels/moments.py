@@ -10,19 +10,28 @@ from solvers.kernels.jit import kernel, strict_kernel
 
 @strict_kernel
 def gather(
-    x: Floats, transposed: bool, rows: Indices, origin: Floats, roots: Floats, out: Floats
+    x: Floats,
+    transposed: bool,
+    y: Floats,
+    rows: Indices,
+    origin: Floats,
+    roots: Floats,
+    out: Floats,
 ) -> None:
-    """`out = (x[rows] − origin)·roots`, where `out` is transposed if `x` is."""
-    if transposed:
-        for j in range(len(x)):
-            source, target, shift = x[j], out[j], origin[j]
-            for i in range(len(rows)):
-                target[i] = (source[np.uintp(rows[i])] - shift) * roots[i]
-        return
-    for i in range(len(rows)):
+    """`out = [x[rows] − origin, y[rows] − origin, 1]·roots`, transposed if `x` is."""
+    terms = len(origin) - y.shape[1]
+    for j in range(terms if transposed else 0):
+        source, target, shift = x[j], out[j], origin[j]
+        for i in range(len(rows)):
+            target[i] = (source[np.uintp(rows[i])] - shift) * roots[i]
+    for i in range(0 if transposed else len(rows)):
         source, target, root = x[rows[i]], out[i], roots[i]
-        for j in range(len(source)):
+        for j in range(terms):
             target[j] = (source[j] - origin[j]) * root
+    for j in range(terms, len(origin) + 1):
+        column = out[j, :] if transposed else out[:, j]
+        for i in range(len(rows)):
+            column[i] = roots[i] * (y[rows[i], j - terms] - origin[j] if j < len(origin) else 1.0)
 
 
 @kernel
@@ -76,3 +85,22 @@ def pool(
         for j in range(width):
             row[j] = a * first[j] * row_a[j] + b * second[j] * row_b[j] + c * between[j]
     return deviation
+
+
+@strict_kernel
+def units(
+    origin: Floats, mean: Floats, deviation: Floats, intercept: bool, standardize: bool
+) -> Floats:
+    """The rows of a `Scaling`: three of `affine`, then `means`, `spread`, `norm` and `stretch`."""
+    out = np.zeros((7, len(mean)))
+    for j in range(len(mean)):
+        centre, spread = origin[j] + mean[j], deviation[j]
+        if intercept:
+            out[0, j], out[1, j] = origin[j], mean[j]
+        else:
+            spread = math.hypot(spread, centre)
+        norm = spread if spread > 0.0 else 1.0
+        penalised = deviation[j] if standardize and deviation[j] > 0.0 else 1.0
+        out[2, j] = 1.0 / spread if spread > 0.0 else 0.0
+        out[3, j], out[4, j], out[5, j], out[6, j] = centre, spread, norm, penalised / norm
+    return out

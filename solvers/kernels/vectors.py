@@ -78,3 +78,11 @@ def add_row_dots(out: Floats, matrix: Floats, x: Floats) -> None:
             out[row + i] += dots[i]
     for row in range(whole, len(out)):
         out[row] += dot(x, matrix[row])
+
+
+@kernel
+def clear_above(matrix: Floats) -> None:
+    """Zero what lies above the diagonal."""
+    for i in range(len(matrix)):
+        for j in range(i + 1, len(matrix)):
+            matrix[i, j] = 0.0
