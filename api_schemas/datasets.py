@@ -85,7 +85,9 @@ class Column(BaseModel, frozen=True):
         default=None, description="The commonest values, with counts."
     )
     labels: list[bool | str] | None = Field(
-        default=None, description="How the data spells false and true, in that order."
+        default=None,
+        description="How the data spells false and true, in that order. Of whole numbers that are "
+        "padded with zeros to one width, how it spells 0, such as `00000`.",
     )
     date_order: DateOrder | None = None
     na_values: list[str] | None = Field(default=None, description="What was read as missing here.")

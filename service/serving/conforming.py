@@ -11,7 +11,7 @@ from api_schemas.datasets import Column
 from service.serving.predictor import Predictor, Purpose
 from service.tables.reading.names import match_names
 from service.tables.reading.numbers import MARKERS
-from service.tables.reading.scalars import parse_cell, sentinels
+from service.tables.reading.scalars import as_written, parse_cell, sentinels
 from service.tables.table import DTYPES, Part, Table
 
 # The dataset's column, the model's, and what the dataset's nulls stand for.
@@ -81,6 +81,6 @@ def _reread(
 
 
 def _as_spelled(value: Any, column: Column) -> Any:
-    if isinstance(value, bool) and column.labels:
-        return column.labels[value]
+    if column.labels:
+        return as_written(value, column)
     return value.date() if isinstance(value, datetime) and value.time() == time() else value

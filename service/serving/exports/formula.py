@@ -36,7 +36,7 @@ class Number:
     @property
     def spellings(self) -> dict[str, float]:
         """Of a boolean, where the training data used words."""
-        labels = enumerate(self.column.labels or ())
+        labels = enumerate(self.column.labels or ()) if self.column.type == "boolean" else ()
         return {word: float(value) for value, word in labels if isinstance(word, str)}
 
 

@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from api_schemas.datasets import Column
+from service.tables.reading.scalars import as_written
 from solvers.arrays import Indices
 
 UNSEEN = -1
@@ -30,9 +32,8 @@ class Category:
     def width(self) -> int:
         return len(self.levels) - self.has_reference
 
-    @cached_property
-    def labels(self) -> list[str]:
-        return [label(level) for level in self.levels]
+    def labels(self, column: Column) -> list[str]:
+        return [label(as_written(level, column)) for level in self.levels]
 
     @cached_property
     def code_of(self) -> dict[Any, int]:

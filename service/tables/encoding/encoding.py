@@ -69,9 +69,16 @@ class Encoding:
     def terms(self) -> list[str]:
         products = self.polynomial.names(self.numeric) if self.polynomial else []
         levels = [
-            f"{c.column}={name}" for c in self.factors for name in c.labels[c.has_reference :]
+            f"{c.column}={name}"
+            for c in self.factors
+            for name in self._labels[c.column][c.has_reference :]
         ]
         return distinct_names([*self.numeric, *products, *levels])
+
+    @cached_property
+    def _labels(self) -> dict[str, list[str]]:
+        by_name = {column.name: column for column in self.inputs}
+        return {c.column: c.labels(by_name[c.column]) for c in self.factors}
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -86,7 +93,7 @@ class Encoding:
 
     @property
     def references(self) -> dict[str, str]:
-        return {c.column: c.labels[0] for c in self.factors if c.has_reference}
+        return {c.column: self._labels[c.column][0] for c in self.factors if c.has_reference}
 
     @cached_property
     def plausible(self) -> tuple[Floats, Floats]:

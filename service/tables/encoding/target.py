@@ -14,6 +14,7 @@ from service.tables.encoding import survey
 from service.tables.encoding.categories import Category, label
 from service.tables.encoding.choices import require_columns
 from service.tables.encoding.encoding import as_numbers
+from service.tables.reading.scalars import as_written
 from service.tables.table import Table
 from solvers.arrays import Floats, Indices, Mask
 
@@ -49,8 +50,8 @@ class Target:
         if self.levels is None:
             return None
         column, levels = self.fields[0], list(self.levels.levels)
-        if column.type == "boolean":
-            return [(column.labels or [False, True])[level] for level in levels]
+        if column.labels:
+            return [as_written(level, column) for level in levels]
         whole = column.integer and all(abs(level) <= 2**53 for level in levels)
         return [int(level) for level in levels] if whole else levels
 

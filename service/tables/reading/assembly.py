@@ -15,7 +15,7 @@ from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.tables.reading.columns import describe_column
 from service.tables.reading.conversion import convert
-from service.tables.reading.evidence import Evidence, clean, stack, survey, unstack
+from service.tables.reading.evidence import Evidence, clean, stack, survey, survey_digits, unstack
 from service.tables.reading.fields import make_fields
 from service.tables.reading.footer import Footer, Tail, find_footer, labelled_totals
 from service.tables.reading.plans import Field, Plan, make_plans
@@ -113,6 +113,9 @@ class _Pass:
         if learning:
             self._plan()
         columns = convert(written, self.plans, self.profiles, first_row)
+        if whole := [j for j in texts if self._is_whole(j)]:
+            evidence = [self.fields[j].evidence for j in whole]
+            survey_digits(stack([written[j] for j in whole]), evidence)
         misjudged = False
         for j in texts:
             if self.plans[j].type == "boolean" and self.profiles[j].strays.count:
@@ -126,15 +129,22 @@ class _Pass:
             self._plan()
         return columns
 
+    def _is_whole(self, position: int) -> bool:
+        return self.plans[position].type == "number" and self.profiles[position].integer
+
     def needs_text(self) -> set[int]:
         """Positions that were parsed as floats, though their spelling turns out to matter."""
         if self.raw.read["format"] != "csv":
             return set()
         commas = not self.raw.marks and any(plan.decimal == "," for plan in self.plans)
-        return {
+        lows = {j: self.profiles[j].low for j in self.typed if self._is_whole(j)}
+        # A model has its own spelling of them.
+        search = self.raw.may_be_padded if self.request.expected is None else None
+        return (search(lows) if search else set()) | {
             j
             for j in self.typed
             if commas
+            or self.fields[j].evidence.padded
             or self.plans[j].type != "number"
             or (self.profiles[j].integer and 2**53 <= self.profiles[j].high < 1e40)
         }

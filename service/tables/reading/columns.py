@@ -16,6 +16,9 @@ def describe_column(
         facts |= {"min": profile.low, "max": profile.high, "mean": profile.mean}
     if plan.type == "number":
         facts |= {"integer": profile.integer, "unit": plan.unit}
+        padded = field.evidence.padded or ""
+        if len(padded) == field.evidence.fewest_digits and profile.integer and profile.low >= 0:
+            facts["labels"] = ["0" * len(padded)]
     elif plan.type == "date":
         facts["date_order"] = plan.date_order
     elif plan.type == "boolean":

@@ -1,7 +1,7 @@
 """CSV, TSV and text aligned with spaces."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import zip_longest
 
 from service.tables.reading.ahead import one_ahead
@@ -59,15 +59,30 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
         # Parsing alone uses every core, so the steps before and after it run meanwhile.
         return one_ahead(parser.batches(one_ahead(runs)))
 
+    def may_be_padded(lows: Mapping[int, float]) -> set[int]:
+        """A value with fewer digits than any in the first rows, as 2134 after 10001."""
+        short = {j for j, low in lows.items() if len(f"{low:.0f}") < _fewest_digits(sample, j)}
+        # Searching the text is far quicker than reading it again, and seldom finds anything.
+        starts = {"\n", '"', " ", "\t" if delimiter == WHITESPACE else delimiter}
+        padded = re.compile(rb"0(?<=[%s]0)\d" % re.escape("".join(starts).encode()))
+        runs = content.lines(size, skip + lines_before[layout.body]) if short else ()
+        return short if any(padded.search(b"\n" + run) for run in runs) else set()
+
     read = {
         "format": "csv",
         "delimiter": delimiter,
         "header": layout.header,
         "skip_rows": skip + lines_before[layout.start],
     }
+    markers = {marker} if marker else set()
     return RawTable(
-        layout.names, batches, read, layout.notices, marks, {marker} if marker else set()
+        layout.names, batches, read, layout.notices, marks, markers, may_be_padded=may_be_padded
     )
+
+
+def _fewest_digits(sample: Sequence[list[str]], position: int) -> int:
+    cells = (row[position] for row in sample if position < len(row))
+    return min(map(len, filter(str.isdigit, cells)), default=0)
 
 
 def _decimal_marks(sample: Sequence[list[str]]) -> set[str]:

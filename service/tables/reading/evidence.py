@@ -1,5 +1,6 @@
 """What the cells of each column look like, gathered batch by batch."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,8 @@ class Evidence:
     doubtful_date: tuple[str, int] | None = None
     word_rows: dict[str, int] = field(default_factory=dict)  # some words, with a row of each
     spellings: dict[str, int] = field(default_factory=dict)  # some numbers, with their counts
+    padded: str | None = None  # the longest cell such as 007; exact, not sampled
+    fewest_digits: float = math.inf  # of the cells that hold nothing else; exact too
     long_integers: bool = False
     not_boolean: bool = False
 
@@ -90,6 +93,19 @@ def clean(texts: pl.Series) -> pl.Series:
         texts.to_frame().select(cell).select(pl.when(pl.col("cell") != "").then("cell")).to_series()
     )
     return texts.str.normalize("NFC") if texts.str.contains(r"[^\x00-\x7f]").any() else texts
+
+
+def survey_digits(texts: pl.Series, evidence: Sequence[Evidence]) -> None:
+    """Add to `evidence` how the stacked, cleaned `texts` pad their whole numbers."""
+    rows = len(texts) // len(evidence)
+    digits = texts.str.contains("^[0-9]+$").fill_null(False).to_numpy().reshape(-1, rows)
+    zero = texts.str.starts_with("0").fill_null(False).to_numpy().reshape(-1, rows)
+    lengths = texts.str.len_bytes().fill_null(0).to_numpy().reshape(-1, rows)
+    for j in np.flatnonzero(digits.any(axis=1)).tolist():
+        column, padded = evidence[j], lengths[j] * (digits[j] & zero[j])
+        column.fewest_digits = min(column.fewest_digits, int(lengths[j][digits[j]].min()))
+        if padded.max() > len(column.padded or "0"):
+            column.padded = texts[j * rows + int(padded.argmax())]
 
 
 def survey(

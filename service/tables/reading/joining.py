@@ -136,6 +136,8 @@ def _join_columns(pieces: Sequence[Column], rows: Sequence[int]) -> Column:
         facts |= {"min": min(lows), "max": max(highs), "mean": mean}
     if lead.integer:
         facts["integer"] = all(column.integer for column, _ in filled)
+        paddings = (column.labels for column, _ in filled if column.labels)
+        facts["labels"] = next(paddings, None) if facts["integer"] else None
     if lead.top is not None:
         top = sum((Counter(column.top) for column, _ in filled), Counter[str]())
         distinct = max(len(top), *(column.distinct or 0 for column, _ in filled))

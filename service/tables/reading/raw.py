@@ -1,6 +1,6 @@
 """What every format's reader gives: untyped columns, in batches that can be read again."""
 
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,6 +57,8 @@ class RawTable:
     marks: set[str] = field(default_factory=set)  # decimal marks seen in cells read as numbers
     markers: set[str] = field(default_factory=set)  # likewise, words for a missing value
     nested: dict[int, int] = field(default_factory=dict)  # position: first row of a list or object
+    # Given the least value of each whole column parsed as floats, those that may have lost zeros.
+    may_be_padded: Callable[[Mapping[int, float]], set[int]] | None = None
 
     @property
     def laid_out(self) -> bool:

@@ -1,6 +1,5 @@
 """Warnings about columns that may not have been read as their author meant."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from api_schemas.datasets import Column
@@ -11,7 +10,6 @@ from service.tables.reading.plans import Field, count_numbers
 from service.tables.reading.scalars import quote
 
 _MOST_NOTICES = 20  # of one code
-_PADDED = re.compile(r"0\d+")
 _USUAL_MARKERS = (-999, -9999, -99999)
 
 Remarks = Iterator[tuple[str, str]]
@@ -76,9 +74,11 @@ def _about_numbers_among_words(field: Field, column: Column) -> Remarks:
 
 
 def _about_numbers(field: Field, column: Column) -> Remarks:
-    name, spellings = quote(column.name), field.evidence.spellings
-    if column.integer and (padded := next(filter(_PADDED.fullmatch, spellings), None)):
+    name = quote(column.name)
+    if column.integer and (padded := field.evidence.padded):
         mend = f"If they are codes, set types to {quote(column.name + ':category')}."
+        if column.labels:
+            mend += " As classes, or in `categorical`, they keep their zeros anyway."
         yield "leading_zeros", f"Read column {name} as numbers, such as {quote(padded)}. {mend}"
     if column.min in _USUAL_MARKERS:
         mend = "If it means a missing value, list it in na_values."

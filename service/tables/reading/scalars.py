@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from datetime import date, datetime, time, timedelta
+from typing import Any
 
 from api_schemas.datasets import Column
 from service.errors import Invalid
@@ -28,6 +29,15 @@ def spell(value: object) -> str | None:
     if isinstance(value, timedelta):
         return spell(value.total_seconds())
     return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def as_written(value: Any, column: Column) -> Any:
+    """A loaded value as its table spelled it, for a boolean or a number such as 007."""
+    if value is None or not column.labels:
+        return value
+    if column.type == "boolean":
+        return column.labels[value]
+    return f"{value:.0f}".zfill(len(str(column.labels[0])))
 
 
 def quote(text: str) -> str:
