@@ -9,9 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
+from solvers import conjugate
 from solvers.active_set import finished, with_lead_in
 from solvers.arrays import EPSILON, Floats, Indices
-from solvers.kernels.descent import SparseColumns, combine, conjugate_gradients, correlate, sweep
+from solvers.kernels.descent import SparseColumns, combine, correlate, sweep
 from solvers.kernels.quadratic import pulls
 from solvers.objective import (
     CERTIFIED,
@@ -101,8 +102,7 @@ class _Descent:
         """Minimise over the working set."""
         self._refit(working)
         smooth = self.l1 == 0 and not self.bounded
-        starts, before, rounds = self.columns.starts, self.passes, 0
-        entries = int((starts[working + 1] - starts[working]).sum())
+        entries, before, rounds = conjugate.entries(self.columns, working), self.passes, 0
         while self.passes > 0:
             changes, rounds = 0, rounds + 1
             for _ in range(0 if smooth else min(SWEEPS, self.passes)):
@@ -148,8 +148,8 @@ class _Descent:
             else (penalty.report / penalty.report.max())[terms] ** 2
         )
         limits = (tolerance, min(self.passes, 50 + 10 * len(terms)))
-        step, used = conjugate_gradients(
-            self.columns, terms, ridge, precondition, slope.copy(), limits, self.fitted
+        step, used = conjugate.solve(
+            self.columns, len(self.fitted) - 1, terms, (ridge, precondition), slope, limits
         )
         self.passes -= max(used, 1)
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -7,6 +7,8 @@ import scipy.sparse as sp
 
 from solvers.fitting import fit
 from solvers.kernels.cholesky import empty_factor, remove
+from solvers.kernels.strips import cut, gram_product
+from solvers.problem import compressed
 from solvers.recipe import Folds, Recipe
 from solvers.rows import rows_of
 
@@ -23,3 +25,5 @@ def warm_up() -> None:
         fit(rows, Recipe("ols"))
     remove(empty_factor(1)._replace(size=np.ones(1, np.intp)), 0)
     fit(rows_of(sp.csr_array(x[:, :3]), y), lasso, folds)
+    columns = compressed(sp.csc_array(x), y, y)
+    gram_product(cut(columns, np.arange(len(y)), len(y)), (0, 1), y, np.empty(len(y)))

@@ -1,4 +1,4 @@
-"""Coordinate descent and conjugate gradients on sparse columns, with centring left implicit."""
+"""Products and coordinate descent on sparse columns, with centring left implicit."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,6 @@ import numpy as np
 from solvers.arrays import Floats, Indices
 from solvers.kernels.jit import kernel
 from solvers.kernels.quadratic import Penalty
-from solvers.kernels.vectors import dot, largest
 
 
 class SparseColumns(NamedTuple):
@@ -81,43 +80,3 @@ def sweep(
             _add_column(columns, j, new - b[j], fitted)
             b[j] = new
     return changes
-
-
-@kernel
-def conjugate_gradients(
-    columns: SparseColumns,
-    terms: Indices,
-    ridge: Floats,
-    precondition: Floats,
-    left: Floats,
-    limits: tuple[float, int],
-    fitted: Floats,
-) -> tuple[Floats, int]:
-    """Solve `(G + diag(ridge))·step = left` on `terms`, within `(tolerance, iterations)`.
-
-    Returns the step and the iterations used.
-    """
-    tolerance, iterations = limits
-    step, direction, image = np.zeros(len(terms)), np.zeros(len(terms)), np.empty(len(terms))
-    previous, used = 1.0, 0
-    while used < iterations and largest(left) > tolerance:
-        used += 1
-        energy = 0.0
-        for i in range(len(terms)):
-            energy += left[i] * left[i] * precondition[i]
-        for i in range(len(terms)):
-            direction[i] = left[i] * precondition[i] + energy / previous * direction[i]
-        combine(columns, terms, direction, fitted)
-        correlate(columns, terms, fitted, image)
-        for i in range(len(terms)):
-            image[i] += ridge[i] * direction[i]
-        curvature = dot(direction, image)
-        # Along a null direction the objective is linear: go far, and let the caller step back.
-        floor = 1e-14 * dot(direction, direction)
-        length, previous = energy / max(curvature, floor), energy
-        for i in range(len(terms)):
-            step[i] += length * direction[i]
-            left[i] -= length * image[i]
-        if curvature <= floor:
-            break
-    return step, used
