@@ -21,9 +21,12 @@ from solvers.rows import Block, Rows
 from solvers.scaling import Scaling, chunks
 from solvers.selection import Search
 from solvers.study import Fold, layout_of, prepare
-from solvers.threads import WORTH_THREADS, on_threads, serial_blas
+from solvers.threads import on_threads, serial_blas
 from solvers.tracing import STEPWISE, matching_steps, relaxed, steps, traces
 from solvers.validation import for_new_rows, residuals
+
+# The order of a factorisation that repays waking BLAS's own threads, and their spinning afterwards.
+LARGE_FACTOR = 1500
 
 
 def fit(
@@ -46,10 +49,8 @@ def fit(
     def solved(done: float) -> None:
         report(reading + done * (1 - reading))
 
-    # BLAS's own threads repay waking them, and their spinning afterwards, only in a large
-    # factorisation.
-    threaded = recipe.method in ("ols", "ridge") and rows.count * rows.terms >= WORTH_THREADS
-    with nullcontext() if threaded else serial_blas():
+    factors = recipe.method in ("ols", "ridge") and min(rows.count, rows.terms) >= LARGE_FACTOR
+    with nullcontext() if factors else serial_blas():
         study = prepare(rows, recipe, folds, lambda done: report(done * reading), known)
         search = Search(
             study.whole, recipe, CrossValidator(study, rows.categories, solved), validation == "loo"

@@ -6,7 +6,7 @@ compressed columns.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import scipy.sparse as sp
@@ -126,10 +126,11 @@ class WideProblem(RowProblem):
         return (b @ self.design.T) @ self.design
 
     def kernel(self, weights: Floats) -> Floats:
-        if weights.min() == weights.max():
-            return self.design @ self.design.T * weights[0]
-        z = self.design * np.sqrt(weights)
-        return z @ z.T
+        even = weights.min() == weights.max()
+        z = self.design if even else self.design * np.sqrt(weights)
+        pieces = [z[:, span] for span in shares(self.terms, z.size)]
+        kernel = reduce(np.add, on_threads([partial(np.matmul, own, own.T) for own in pieces]))
+        return kernel * weights[0] if even else kernel
 
     def transposed_product(self, residuals: Floats) -> Floats:
         return residuals @ self.design

@@ -11,6 +11,7 @@ from solvers.moments import Moments
 from solvers.problem import GramProblem, Problem
 from solvers.rows import Block, Rows
 from solvers.scaling import Scaling, chunks
+from solvers.threads import on_threads, shares
 
 # Below this share of its parts' sizes, a quadratic form has fewer than nine digits left.
 CANCELLED = 1e-7
@@ -74,7 +75,7 @@ def residuals(scaling: Scaling, terms: Indices, coefficients: Floats, block: Blo
 def _sums(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) -> Floats:
     """The weighted sum of squares at each point, and then the weight."""
     sums = np.zeros(len(coefficients) + 1)
-    least = 256 if block.sparse is None else 8192
+    least = 8192 if block.sparse is not None else 8 if len(coefficients) == 1 else 256
     for own in chunks(block, block.dense.shape[1] + coefficients[..., :1].size, least):
         share, left = scaling.shares(own), residuals(scaling, terms, coefficients, own)
         sums += np.append(np.einsum("i,ijk,ijk->j", share, left, left) / left.shape[2], share.sum())
@@ -91,6 +92,14 @@ def _from_moments(
         columns = np.concatenate([terms, scaling.terms + np.arange(outputs)])
         gap, deviation = gap[columns], deviation[columns]
         correlation = correlation[columns].take(columns, axis=1)
-    weights, bias = weigh(np.ascontiguousarray(coefficients), gap, deviation)
-    errors, sizes = quadratic_forms(weights, weights @ correlation, bias, points)
+
+    def forms(span: slice) -> tuple[Floats, Floats]:
+        weights, bias = weigh(np.ascontiguousarray(coefficients[span]), gap, deviation)
+        return quadratic_forms(weights, weights @ correlation, bias, len(bias) // outputs)
+
+    spans = shares(points, coefficients.size)
+    if len(spans) == 1:
+        errors, sizes = forms(spans[0])
+    else:
+        errors, sizes = np.hstack(list(on_threads([partial(forms, span) for span in spans])))
     return errors, ~(errors >= CANCELLED * sizes)

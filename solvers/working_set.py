@@ -12,7 +12,7 @@ from solvers.kernels.quadratic import Penalty, Quadratic
 from solvers.kernels.screening import RANK, Singles
 from solvers.objective import Lane, nearest_zero, restricted
 from solvers.problem import GramProblem, WideProblem
-from solvers.screening import Screening
+from solvers.screening import Screening, scored
 
 MAX_SLOTS = 8000  # the factor takes their square
 SPARE_SLOTS = 100
@@ -133,7 +133,7 @@ def run(walkers: Sequence[Walker]) -> None:
         directions = np.zeros((len(sets), RANK, len(singles)), np.float32)
         for own, out in zip(sets, directions, strict=True):
             own.propose(out)
-        scores = directions.reshape(-1, len(singles)) @ singles
+        scores = scored(directions.reshape(-1, len(singles)), singles)
         for own, part in zip(sets, np.split(scores, len(sets)), strict=True):
             own.review(part)
 
