@@ -97,7 +97,7 @@ class Ranking:
     def auc(self) -> float | None:
         _, positive, negative = self._merged()
         positive, negative = positive / positive.sum(), negative / negative.sum()
-        return finite(positive @ (np.cumsum(negative) - negative / 2))
+        return finite(np.clip(positive @ (np.cumsum(negative) - negative / 2), 0.0, 1.0))
 
 
 class Confusion:
