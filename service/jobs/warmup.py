@@ -12,6 +12,7 @@ from service.limits import Limits
 from service.storage import models, packing
 from service.storage.store import Store
 from service.tables.reading.read import read_table
+from service.tables.table import Part
 from service.training.train import train
 from solvers.warmup import warm_up
 
@@ -22,7 +23,7 @@ def rehearse() -> None:
     warm_up()
     import_module("service.jobs.tasks")
     table = read_table(examples.CSV.encode(), ReadOptions(), Limits())
-    table.parts[0].to_ipc()
+    Part(table.rows, table.parts[0].to_ipc()).stored()
     for fields in _SPECS:
         spec = SpecDocument.model_validate({**examples.SPEC, **fields}).root
         packing.pack(state=train(table, spec, Limits()).state)

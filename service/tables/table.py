@@ -98,9 +98,14 @@ class Part:
 
 
 def _read_ipc(source: Path | bytes, columns: Sequence[str] | None) -> pl.DataFrame:
-    if columns is None or len(columns) > 16 or any(name[:1] in "*^" for name in columns):
-        return pl.read_ipc(source)
-    return pl.read_ipc(source, columns=list(dict.fromkeys(columns)))
+    """A few columns are copied, since callers keep those of every part. More are only mapped."""
+    if columns is not None and len(columns) <= 16 and not any(name[:1] in "*^" for name in columns):
+        return pl.read_ipc(source, columns=list(dict.fromkeys(columns)))
+    import pyarrow as pa  # slow to load, and the HTTP process never needs it here
+
+    opened = pa.memory_map(str(source)) if isinstance(source, Path) else pa.BufferReader(source)
+    with opened as file:
+        return pl.DataFrame(pa.ipc.open_file(file).read_all().to_reader())
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,9 @@ from service.tables.reading.remarks import column_notices
 from service.tables.reading.rows import RowFilter, RowList
 from service.tables.table import Part, Table
 
+# With a multiple of this many rows, a file's columns abut, and are read as one array with no copy.
+_ALIGNED_ROWS, _FEW_ROWS = 8, 1000
+
 
 class PartStore:
     """Keeps a table's only part in memory, and writes them all to `scratch` if there are more."""
@@ -34,10 +37,22 @@ class PartStore:
         self.parts: list[Part] = []
 
     def add(self, frame: pl.DataFrame) -> None:
+        if self.scratch and self.parts:
+            last = self.parts.pop().stored()
+            kept = last.height - last.height % _ALIGNED_ROWS * (last.height > _FEW_ROWS)
+            if kept < last.height and last.schema == frame.schema:
+                last, frame = last.head(kept), last.slice(kept).vstack(frame)
+            self._spill(Part(last.height, last, self.sparse), self.scratch)
         self.parts.append(Part(frame.height, frame, self.sparse))
+
+    def finish(self) -> tuple[Part, ...]:
         if self.scratch and len(self.parts) > 1:
-            self.scratch.mkdir(parents=True, exist_ok=True)
-            self.parts[-2:] = [part.spill(self.scratch) for part in self.parts[-2:]]
+            self._spill(self.parts.pop(), self.scratch)
+        return tuple(self.parts)
+
+    def _spill(self, part: Part, scratch: Path) -> None:
+        scratch.mkdir(parents=True, exist_ok=True)
+        self.parts.append(part.spill(scratch))
 
     def discard(self) -> None:
         for part in self.parts:
@@ -228,6 +243,6 @@ def _table(done: _Pass, known: _Settled, store: PartStore, notices: list[Notice]
         everywhere &= missing
     read["na_values"] = sorted(everywhere.union(request.options.na_values or ()))
     given = request.options.model_dump(exclude_none=True)
-    table = Table(tuple(columns), tuple(store.parts), ReadOptions(**given | read), tuple(notices))
+    table = Table(tuple(columns), store.finish(), ReadOptions(**given | read), tuple(notices))
     table.require(field.name for field in fields if field.model)
     return table

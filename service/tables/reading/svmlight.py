@@ -73,7 +73,7 @@ def read_svmlight(content: Content, request: Request, scratch: Path | None) -> T
     first = 0 if len(entries.count) and entries.count[0] else 1
     names = [f"x{index}" for index in range(first, len(entries.count))]
     columns = labels.columns([SPARSE_LABEL], rows) + entries.columns(names, rows)
-    table = Table(tuple(columns), tuple(store.parts), ReadOptions(format="svmlight"))
+    table = Table(tuple(columns), store.finish(), ReadOptions(format="svmlight"))
     return with_zero_columns(table, request.expected_names)
 
 
