@@ -12,7 +12,7 @@ import anyio
 import httpx
 
 from riata.calls import explaining, growing, predicting, registry, training
-from riata.exchange import Call, Outcome, Request, with_retries
+from riata.exchange import Call, Outcome, Request, in_pieces, with_retries
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -86,7 +86,7 @@ class Client:
             time.sleep(step)
             return None
         try:
-            return self._http.request(**step.arguments())
+            return self._http.request(**step.arguments() | {"content": in_pieces(step.content)})
         except httpx.TransportError as error:
             return error
 

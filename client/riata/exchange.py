@@ -4,6 +4,7 @@ A call is a generator that yields requests and pauses and is sent the responses.
 the asynchronous client each drive the same generators.
 """
 
+import io
 import itertools
 import random
 from collections.abc import Generator, Mapping
@@ -19,6 +20,7 @@ T = TypeVar("T")
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _HOPELESS = (httpx.UnsupportedProtocol, httpx.LocalProtocolError)
 _LONGEST_PAUSE = 30.0
+_ONE_WRITE = 2**20
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Request:
             "content": self.content,
             "files": self.files,
         }
+
+
+def in_pieces(body: Any) -> Any:
+    """Long bytes as a file. Given whole, httpx copies all that is left after each partial write."""
+    return io.BytesIO(body) if isinstance(body, bytes) and len(body) > _ONE_WRITE else body
 
 
 Outcome: TypeAlias = httpx.Response | httpx.TransportError

@@ -88,3 +88,11 @@ def test_infinity_is_not_sent_as_missing(service, model):
 def test_an_array_needs_names_to_train(service):
     with pytest.raises(ValueError, match="Give 11 names"):
         service.train(FRAME.to_numpy(), SPEC)
+
+
+def test_a_frame_too_long_for_one_write_arrives_whole(service):
+    frame = pl.concat([NAMED["polars"]()] * 100)
+    model = service.train(frame, SPEC)
+    np.testing.assert_allclose(solution_of(model), SOLUTION, rtol=1e-8)
+    predictions = service.predict(model["id"], frame)["predictions"]
+    np.testing.assert_allclose(predictions, np.tile(DESIGN @ SOLUTION, 100), rtol=1e-9)

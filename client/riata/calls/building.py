@@ -5,16 +5,13 @@ from __future__ import annotations
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import orjson
 
 from riata import tables
-from riata.exchange import Call, Request
-
-if TYPE_CHECKING:
-    pass
+from riata.exchange import Call, Request, in_pieces
 
 Options = Mapping[str, Any]
 
@@ -58,5 +55,6 @@ def carrying(request: Request, table: tables.Upload, read: Options | None) -> Re
     if isinstance(table.file, bytes) and request.files is None:
         headers = {**request.headers, "Content-Type": "application/octet-stream"}
         return replace(request, params=params, headers=headers, content=table.file)
-    files = {**(request.files or {}), "file": ("table", table.file, "application/octet-stream")}
+    file = in_pieces(table.file)
+    files = {**(request.files or {}), "file": ("table", file, "application/octet-stream")}
     return replace(request, params=params, files=files)
