@@ -46,6 +46,7 @@ def serve(
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
+            http="service.connections:Protocol",
             lifespan="on",
             ws="none",
             log_config=None,
