@@ -26,7 +26,7 @@ from service.serving.predictor import Predictor
 from service.tables.encoding.categories import UNSEEN
 from service.tables.encoding.encoding import Inputs
 from service.tables.reading.content import occurrences
-from service.tables.reading.keys import reconcile
+from service.tables.reading.keys import has_keys, reconcile
 from service.tables.reading.names import fold
 from service.tables.reading.scalars import parse_cell, sentinels
 from solvers.arrays import Floats, Indices
@@ -40,7 +40,6 @@ _NUMBER = float | None
 _CELL = str | int | float | bool | None
 _ARRAYS = re.compile(rb'\s*(\{\s*"rows"\s*:\s*)?\[\s*\[')
 _OPENING, _CLOSING = re.compile(rb'\s*\{\s*"rows"\s*:'), re.compile(rb"\]\s*\}\s*")
-_KEY_END = re.compile(rb'"\s*:')
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 
 
@@ -141,7 +140,7 @@ class RowReader:
         others = keys.difference(self._names)
         if len(keys) - len(others) < len(self._names) or self._folded & set(map(fold, others)):
             return None
-        if not _has_keys(body, filled := sum(map(len, rows))):
+        if not has_keys(body, 1 + (filled := sum(map(len, rows)))):
             return None
         cells = [list(map(row.get, self._names)) for row in rows]
         notices = []
@@ -203,12 +202,7 @@ def _may_repeat_a_key(body: bytes, rows: int, width: int) -> bool:
         first = body[body.find(b"{", body.find(b"[")) : body.find(b"}") + 1]
         if colons == rows * len(_KEYS.decode(first)):
             return False
-    return not _has_keys(body, sum(map(len, _ALL_KEYS.decode(body).rows)))
-
-
-def _has_keys(body: bytes, count: int) -> bool:
-    """Whether the rows are sure to hold no more than `count` keys, repeats included."""
-    return occurrences(body, ":") - 1 == count or len(_KEY_END.findall(body)) - 1 == count
+    return not has_keys(body, 1 + sum(map(len, _ALL_KEYS.decode(body).rows)))
 
 
 def _decoder(rows: Any) -> msgspec.json.Decoder[Any]:

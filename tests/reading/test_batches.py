@@ -14,7 +14,7 @@ from service.tables.reading import raw
 from service.tables.reading.joining import join_tables, read_tables
 from service.tables.reading.read import read_table
 from service.tables.table import Table
-from tests.reading.tables import cells, read
+from tests.reading.tables import cells, read, refusal
 from tests.reading.test_formats import written
 
 ROWS = 12_000
@@ -88,3 +88,27 @@ def test_tables_that_disagree_are_not_joined() -> None:
 def test_sparse_tables_of_different_widths_are_joined() -> None:
     table = join_tables([read("1 1:2\n"), read("0 3:4\n")])
     assert cells(table) == {"label": [1, 0], "x1": [2, 0], "x2": [0, 0], "x3": [0, 4]}
+
+
+def test_parts_keep_every_row_and_load_their_numbers_without_a_copy(tmp_path: Path) -> None:
+    frame = pl.DataFrame({f"x{j}": [i / 7 + j for i in range(ROWS)] for j in range(20)})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(raw, "BATCH_CELLS", 20 * 2003)
+        table = read_table(written(frame.write_ipc), ReadOptions(), Limits(), tmp_path)
+    assert len(table.parts) == 6
+    assert pl.concat(table.frames()).equals(frame)
+    for part in table.parts[:-1]:
+        assert part.load(frame.columns[:-1]).to_numpy(allow_copy=False).shape == (part.rows, 19)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"a": 1, "t": "10:30"}\n{"a": 2, "t": "11:30", "a": 3}\n',
+        '{"rows": [{"a": 1, "t": "10:30"}, {"a": 2, "a" : 3}]}',
+        '{"rows": [{"a": 1}], "rows": [{"a": 2}]}',
+        '{"a": {"0": 1, "0": 2}, "b": {"0": 1}}',
+    ],
+)
+def test_a_key_given_twice_is_refused_in_every_layout(text: str) -> None:
+    assert refusal(text).code == "duplicate_column"

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from service.errors import Invalid
+from service.tables.reading.ahead import one_ahead
 from service.tables.reading.arrow_sizes import unpacked_sizes
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows, too_large
 
@@ -51,11 +52,10 @@ def open_parquet(source: Path | bytes, request: Request) -> RawTable:
 
     def record_batches() -> Iterator[pa.RecordBatch]:
         with opened(metadata=metadata, buffer_size=2**14, read_dictionary=texts) as file:
-            yield from file.iter_batches(
-                batch_rows(max(len(schema), wide_rows)),
-                columns=None if len(flat) == len(schema) else flat,
-                use_threads=False,
-            )
+            step = batch_rows(max(len(schema), wide_rows))
+            columns = None if len(flat) == len(schema) else flat
+            decoded = file.iter_batches(step, columns=columns, use_threads=False)
+            yield from one_ahead(decoded) if metadata.num_rows > step else decoded
 
     return _raw_table("parquet", schema, record_batches, request)
 

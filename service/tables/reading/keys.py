@@ -1,5 +1,6 @@
 """JSON objects whose keys differ from row to row: which are left out, respelt or misspelt."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -7,11 +8,13 @@ from typing import Any, NamedTuple
 
 from api_schemas.notices import Notice
 from service.errors import Invalid
+from service.tables.reading.content import occurrences
 from service.tables.reading.names import fold, near_names, tidy
 from service.tables.reading.raw import MOST_NOTICES, count_rows
 from service.tables.reading.scalars import encodable, quote
 
 _ROWS_AT_ONCE = 1000
+_KEY_END = re.compile(rb'"\s*:')
 
 Row = Mapping[str, Any]
 Rows = Callable[[], Iterable[Row]]  # can be read again
@@ -126,3 +129,8 @@ def _omitted(name: str, first: int, count: int) -> Notice:
 
 def _shown(key: str) -> str:
     return quote(encodable(key))
+
+
+def has_keys(text: bytes, count: int) -> bool:
+    """Whether JSON is sure to hold no more than `count` keys, repeats included."""
+    return occurrences(text, ":") == count or len(_KEY_END.findall(text)) == count

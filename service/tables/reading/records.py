@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from itertools import chain
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from api_schemas.notices import Notice
 from service.errors import Invalid
-from service.tables.reading.content import Content
-from service.tables.reading.keys import Row, reconcile, renamed
+from service.tables.reading.content import Content, occurrences
+from service.tables.reading.keys import Row, has_keys, reconcile, renamed
 from service.tables.reading.numbers import parse_number
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows
 from service.tables.reading.scalars import encodable, quote, spell
@@ -21,7 +22,8 @@ _SHAPES = 'Send a list of objects, such as [{"area": 50}, {"area": 70}].'
 
 
 def open_json(content: Content, request: Request) -> RawTable:
-    document = _parse(content.whole(content.text(_RUN_BYTES)), 0)
+    text = content.whole(content.text(_RUN_BYTES))
+    document = _parse_plain(_PLAIN.decode, text) or _parse(text, 0)
     names = None
     if isinstance(document, dict):
         document, names = _rows_of_object(document)
@@ -34,9 +36,10 @@ def open_json_lines(content: Content, request: Request) -> RawTable:
     def runs() -> Iterator[list[Any]]:
         before = 0
         for run in content.lines(_RUN_BYTES):
-            lines = run.split(b"\n")[:-1]
-            yield [_parse(line, i) for i, line in enumerate(lines, before) if line.strip()]
-            before += len(lines)
+            yield _parse_plain(_PLAIN.decode_lines, run) or [
+                _parse(line, i) for i, line in enumerate(run.split(b"\n"), before) if line.strip()
+            ]
+            before += occurrences(run, "\n")
 
     if content.size < _RUN_BYTES and not content.gzipped:
         rows = list(chain.from_iterable(runs()))
@@ -58,8 +61,21 @@ def _no_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return row
 
 
-# Not orjson: this one keeps long integers, and takes the NaN that Python's own writer emits.
+_PLAIN = msgspec.json.Decoder()
+# Five times slower, but it sees a key given twice, and takes the NaN that Python's writer emits.
 _DECODER = json.JSONDecoder(object_pairs_hook=_no_duplicates)
+
+
+def _parse_plain(decode: Callable[[bytes], Any], text: bytes) -> Any:
+    """Flat rows in strict JSON that are sure to repeat no key; for anything else, None."""
+    try:
+        document = decode(text)
+    except (ValueError, RecursionError):
+        return None
+    outer = document if isinstance(document, dict) else {}
+    lists = [value for value in outer.values() or [document] if isinstance(value, list)]
+    keys = sum(len(row) for rows in lists for row in rows if type(row) is dict)
+    return document if has_keys(text, len(outer) + keys) else None
 
 
 def _parse(text: bytes, lines_before: int) -> Any:
