@@ -1,7 +1,7 @@
 """The solvers' entry points: fit a model, trace its path, and predict rows that it has not seen."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -25,8 +25,7 @@ from solvers.threads import on_threads, serial_blas
 from solvers.tracing import STEPWISE, matching_steps, relaxed, steps, traces
 from solvers.validation import for_new_rows, residuals
 
-# The order of a factorisation that repays waking BLAS's own threads, and their spinning afterwards.
-LARGE_FACTOR = 1500
+LARGE_FACTOR = 1500  # rows and columns
 
 
 def fit(
@@ -49,8 +48,7 @@ def fit(
     def solved(done: float) -> None:
         report(reading + done * (1 - reading))
 
-    factors = recipe.method in ("ols", "ridge") and min(rows.count, rows.terms) >= LARGE_FACTOR
-    with nullcontext() if factors else serial_blas():
+    with blas_for(rows) if recipe.method in ("ols", "ridge") else serial_blas():
         study = prepare(rows, recipe, folds, lambda done: report(done * reading), known)
         search = Search(
             study.whole, recipe, CrossValidator(study, rows.categories, solved), validation == "loo"
@@ -129,6 +127,11 @@ def out_of_fold(rows: Rows, recipe: Recipe, fit: Fit, validation: Validation) ->
     for fold, own in enumerate(on_threads(calls)):
         predictions[validation.labels == validation.validating(fold)] = own
     return predictions
+
+
+def blas_for(rows: Rows) -> AbstractContextManager[None]:
+    """Only a large factorisation repays waking BLAS's threads, and their spinning afterwards."""
+    return nullcontext() if min(rows.count, rows.terms) >= LARGE_FACTOR else serial_blas()
 
 
 def needs_all_rows(rows: Rows) -> bool:

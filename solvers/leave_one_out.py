@@ -62,11 +62,12 @@ class _Scorer:
             scores, share = scaling.centred_product(own, terms, self.basis), scaling.shares(own)
             fitted = scores @ self.fitted
             residuals = scaling.centred_y(own) / self.unit - fitted[:, -outputs:]
-            leverage = np.square(scores, out=scores) @ self.leverage
-            free = 1.0 - share * (scaling.intercept + leverage[:, -1])
+            np.square(scores, out=scores)
+            scores *= share[:, None]
+            leverage = scores @ self.leverage
+            free = 1.0 - (share * scaling.intercept + leverage[:, -1])
             pinned = free < self.snap
             free[pinned] = residuals[pinned] = 0.0
-            leverage *= share[:, None]
             yield (free, residuals), (leverage, fitted), share
 
     def sums(self, block: Block) -> Floats:

@@ -48,12 +48,14 @@ def merge(a: Moments, b: Moments) -> Moments:
         a, b = _with_common_origin(a, b)
     weight = a.weight + b.weight
     shares = (a.weight / weight, b.weight / weight)
-    gap = (b.origin - a.origin) + (b.mean - a.mean)
     correlation = np.empty_like(a.correlation)
-    deviation = pool(
-        shares, gap, (a.deviation, b.deviation), (a.correlation, b.correlation), correlation
+    mean, deviation = pool(
+        shares,
+        (a.origin, a.mean, a.deviation, a.correlation),
+        (b.origin, b.mean, b.deviation, b.correlation),
+        correlation,
     )
-    return Moments(weight, a.origin, a.mean + gap * shares[1], deviation, correlation, a.gaps)
+    return Moments(weight, a.origin, mean, deviation, correlation, a.gaps)
 
 
 def imputed(moments: Moments, fill: Moments | None = None) -> Moments:

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from solvers.arrays import EPSILON, Floats, Indices
-from solvers.kernels.quadratic import Penalty, pulls
+from solvers.kernels.jit import frozen
+from solvers.kernels.penalties import penalty_rows, strengths_of
+from solvers.kernels.quadratic import Penalty, worst_pulls
 from solvers.kernels.vectors import largest
 from solvers.problem import Problem
 from solvers.recipe import Recipe
 
 TOLERANCE = 1e-12  # what the exact solvers aim at, relative to the largest gradient at zero
 CERTIFIED = 1e-9
+_NOT_GIVEN = frozen(np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,9 @@ class Lane:
 
     def residuals(self, b: Floats, gradients: Floats) -> Floats:
         """The relative KKT residual at each point, for one row of `b` and `gradients` a point."""
-        room = np.empty(self.problem.terms)
-        points = zip(gradients, np.ascontiguousarray(b), self.strengths, strict=True)
-        found = [pulls(room, gradient, row, self.penalty, *at) for gradient, row, at in points]
-        return np.array(found) / self.gradient_scale
+        room, found = np.empty(self.problem.terms), np.empty(len(b))
+        worst_pulls(found, frozen(gradients), frozen(b), self.penalty, self.strengths, room)
+        return found / self.gradient_scale
 
     def attainable(self, b: Floats) -> float:
         """The KKT residual that rounding `b` to floats could cause alone."""
@@ -84,32 +86,18 @@ def assembled(pieces: Sequence[tuple[Indices, Floats]], residuals: Floats) -> So
 
 
 def penalty_of(problem: Problem, recipe: Recipe) -> Penalty:
-    stretch, norm = problem.scaling.stretch, problem.scaling.norm
-    l1, l2 = stretch, np.minimum(np.maximum(stretch, 1e-140), 1e140) ** 2
-    if recipe.factors is not None:
-        l1, l2 = l1 * recipe.factors, l2 * recipe.factors
-    lower, upper = _bounds(recipe.lower, norm, -np.inf), _bounds(recipe.upper, norm, np.inf)
-    return Penalty(l1, l2, lower, upper, 1.0 / stretch)
-
-
-def _bounds(bounds: Floats | None, norm: Floats, default: float) -> Floats:
-    if bounds is None:
-        return norm * default
-    with np.errstate(over="ignore"):
-        return bounds * norm
+    given = (recipe.factors, recipe.lower, recipe.upper)
+    arrays = [_NOT_GIVEN if own is None else frozen(own) for own in given]
+    return Penalty(*penalty_rows(problem.scaling.stretch, problem.scaling.norm, *arrays))
 
 
 def lanes_of(problem: Problem, recipe: Recipe, alphas: Floats, l1_ratio: float) -> list[Lane]:
-    penalty = penalty_of(problem, recipe)
-    # A penalty of 1e300 gives zero; a stronger one would overflow.
-    l1_most, l2_most = (1e300 / max(largest(own), 1.0) for own in (penalty.l1, penalty.l2))
-    strengths = np.zeros((len(alphas), 2))
+    penalty, shares, weight = penalty_of(problem, recipe), (0.0, 0.0), 1.0
     if recipe.method == "ridge":
-        weight = problem.scaling.moments.weight
-        strengths[:, 1] = np.minimum(alphas, l2_most * weight) / weight
+        shares, weight = (0.0, 1.0), float(problem.scaling.moments.weight)
     elif recipe.method != "ols":
-        np.minimum(alphas * l1_ratio, l1_most, out=strengths[:, 0])
-        np.minimum(alphas * (1.0 - l1_ratio), l2_most, out=strengths[:, 1])
+        shares = (float(l1_ratio), 1.0 - l1_ratio)
+    strengths = strengths_of(frozen(alphas), shares, weight, penalty.l1, penalty.l2)
     return [Lane(problem, output, penalty, strengths) for output in range(problem.outputs)]
 
 

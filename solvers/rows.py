@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from solvers.arrays import Floats, Indices, Mask
+from solvers.arrays import Floats, Indices, Mask, take_rows
 from solvers.threads import on_threads
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ class Block:
     def take(self, rows: Indices | slice) -> "Block":
         weight = None if self.weight is None else self.weight[rows]
         sparse = None if self.sparse is None else self.sparse[rows]
-        return Block(self.dense[rows], self.y[rows], weight, sparse)
+        return Block(take_rows(self.dense, rows), self.y[rows], weight, sparse)
 
 
 @dataclass(frozen=True)

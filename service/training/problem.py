@@ -26,7 +26,7 @@ from service.training.roles import roles
 from service.training.selection import Selection, select_rows
 from solvers.arrays import Floats, Indices, Mask
 from solvers.errors import Unsolvable
-from solvers.fitting import can_leave_one_out
+from solvers.fitting import blas_for, can_leave_one_out
 from solvers.recipe import Folds, Recipe, Validation
 from solvers.rows import Rows
 from solvers.threads import on_threads
@@ -98,9 +98,10 @@ class Problem:
 
     @contextmanager
     def solving(self) -> Iterator[None]:
-        """Puts names to a solver's refusal."""
+        """For any call of the solvers. Puts names to their refusals."""
         try:
-            yield
+            with blas_for(self.rows):
+                yield
         except Unsolvable as error:
             column = None if error.term is None else self.column_of(error.term)
             detail = str(error) if column is None else f'Column "{column}": {error}'

@@ -15,6 +15,7 @@ from solvers.fitting import out_of_fold
 from solvers.inference import infer
 from solvers.recipe import Validation
 from solvers.rows import Block
+from solvers.threads import serial_blas
 
 _FOLDS = 10
 
@@ -32,7 +33,8 @@ def uncertainty_of(fitted: Fitted) -> State:
             return exact_state(infer(problem.rows, problem.recipe, fitted.fit))
     predictions = held_out_predictions(fitted)
     if problem.classes is not None:
-        return calibration_state(predictions, problem.classes, problem.weights)
+        with serial_blas():
+            return calibration_state(predictions, problem.classes, problem.weights)
     return conformal_state(targets(problem) - predictions)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.kernels.cholesky import Factor, append, empty_factor, remove, solve
-from solvers.kernels.jit import kernel
+from solvers.kernels.jit import lean_kernel
 from solvers.kernels.quadratic import Penalty, Quadratic, pulls, refresh, smooth_span
 from solvers.kernels.vectors import dot, largest
 
@@ -38,7 +38,7 @@ def starting_state(b: Floats) -> State:
     return State(empty_factor(terms), b, np.zeros(terms), stale, queue, np.empty((9, terms)))
 
 
-@kernel
+@lean_kernel
 def _newton(state: State, penalty: Penalty, l2: float, tolerance: float, rough: bool) -> None:
     """The Newton step in `work[1]` for the slope in `work[0]`; what it leaves is in `work[2]`.
 
@@ -77,7 +77,7 @@ def _newton(state: State, penalty: Penalty, l2: float, tolerance: float, rough: 
         state.stale[0] += 1
 
 
-@kernel
+@lean_kernel
 def _descend(
     state: State,
     penalty: Penalty,
@@ -116,7 +116,7 @@ def _descend(
             return
 
 
-@kernel
+@lean_kernel
 def _admit(
     state: State,
     quadratic: Quadratic,
@@ -148,7 +148,7 @@ def _admit(
     return factor.size[0] - before
 
 
-@kernel
+@lean_kernel
 def _refactor(state: State, quadratic: Quadratic, penalty: Penalty, l2: float) -> None:
     factor, size = state.factor, state.factor.size[0]
     for i in range(size):
@@ -158,7 +158,7 @@ def _refactor(state: State, quadratic: Quadratic, penalty: Penalty, l2: float) -
     append(factor, quadratic, state.queue[:size], size + 1)
 
 
-@kernel
+@lean_kernel
 def walk(
     state: State,
     quadratic: Quadratic,

@@ -5,13 +5,13 @@ import numpy as np
 from solvers.arrays import EPSILON, Floats
 from solvers.kernels.active_set import State
 from solvers.kernels.cholesky import append, remove, solve
-from solvers.kernels.jit import kernel
+from solvers.kernels.jit import lean_kernel
 from solvers.kernels.quadratic import Penalty, Quadratic, pull, refresh, subtract_product
 
 TIE = 1e-12
 
 
-@kernel
+@lean_kernel
 def _next_event(
     state: State, penalty: Penalty, alpha: float, end: float, drops: bool, tolerance: float
 ) -> tuple[int, float, float]:
@@ -40,7 +40,7 @@ def _next_event(
     return chosen, chosen_side, min(nearest, 1.0)
 
 
-@kernel
+@lean_kernel
 def follow(
     state: State,
     quadratic: Quadratic,

@@ -13,16 +13,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 # numba checks its cache against a kernel's own file alone, not the files of those it calls.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
+_REORDERED = {"reassoc", "contract", "nsz"}
+
 KERNELS: list[Any] = []
 
 
-def _compile(function: F, fastmath: set[str] | bool) -> F:
+def _compile(function: F, fastmath: set[str] | bool, allocates: bool = True) -> F:
     function.__qualname__ += f"_{_SOURCES:x}"
     options: dict[str, Any] = {
         "nogil": True,
         "cache": True,
         "error_model": "numpy",
         "fastmath": fastmath,
+        "_nrt": allocates,
     }
     KERNELS.append(numba.njit(**options)(function))
     return cast(F, KERNELS[-1])
@@ -30,7 +33,12 @@ def _compile(function: F, fastmath: set[str] | bool) -> F:
 
 def kernel(function: F) -> F:
     """Sums may be reordered, which lets them use vector instructions; infinities stay exact."""
-    return _compile(function, {"reassoc", "contract", "nsz"})
+    return _compile(function, _REORDERED)
+
+
+def lean_kernel(function: F) -> F:
+    """A `kernel` that makes no array, and so counts no references each time it takes a slice."""
+    return _compile(function, _REORDERED, allocates=False)
 
 
 def strict_kernel(function: F) -> F:
@@ -40,7 +48,7 @@ def strict_kernel(function: F) -> F:
 
 def frozen(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """A caller's array as the one type that kernels are compiled for: read-only, in C order."""
-    view = np.ascontiguousarray(array, dtype)
+    view: np.ndarray = np.ascontiguousarray(array, dtype)
     view = view.view() if view.flags.aligned else view.copy()
     view.setflags(write=False)
     return view

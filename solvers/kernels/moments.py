@@ -7,6 +7,8 @@ import numpy as np
 from solvers.arrays import Floats, Indices
 from solvers.kernels.jit import kernel, strict_kernel
 
+Side = tuple[Floats, Floats, Floats, Floats]  # the origin, mean, deviation and correlation
+
 
 @strict_kernel
 def gather(
@@ -54,24 +56,20 @@ def centre(products: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 @strict_kernel
-def pool(
-    shares: tuple[float, float],
-    gap: Floats,
-    deviations: tuple[Floats, Floats],
-    correlations: tuple[Floats, Floats],
-    out: Floats,
-) -> Floats:
-    """Pool two sets of correlations into `out`, and return the pooled deviations.
+def pool(shares: tuple[float, float], one: Side, other: Side, out: Floats) -> tuple[Floats, Floats]:
+    """Pool two sets of correlations into `out`; return the means, and the deviations.
 
     The variance has three sources, each set's own and the gap between their means. Each is
     divided by the largest before it is squared, so that no scale overflows.
     """
     height, width = out.shape
     first, second, between = np.zeros(width), np.zeros(width), np.zeros(width)
-    deviation = np.zeros(width)
+    mean, deviation = np.empty(width), np.zeros(width)
     root_a, root_b = math.sqrt(shares[0]), math.sqrt(shares[1])
     for j in range(width):
-        a, b, c = root_a * deviations[0][j], root_b * deviations[1][j], root_a * root_b * gap[j]
+        gap = (other[0][j] - one[0][j]) + (other[1][j] - one[1][j])
+        mean[j] = one[1][j] + gap * shares[1]
+        a, b, c = root_a * one[2][j], root_b * other[2][j], root_a * root_b * gap
         unit = max(a, b, abs(c))
         if unit > 0.0:
             a, b, c = a / unit, b / unit, c / unit
@@ -81,10 +79,10 @@ def pool(
     for i in range(height):
         own = width - height + i
         a, b, c = first[own], second[own], between[own]
-        row_a, row_b, row = correlations[0][i], correlations[1][i], out[i]
+        row_a, row_b, row = one[3][i], other[3][i], out[i]
         for j in range(width):
             row[j] = a * first[j] * row_a[j] + b * second[j] * row_b[j] + c * between[j]
-    return deviation
+    return mean, deviation
 
 
 @strict_kernel

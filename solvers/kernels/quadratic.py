@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from solvers.arrays import EPSILON, Floats
-from solvers.kernels.jit import kernel
+from solvers.kernels.jit import lean_kernel
 from solvers.kernels.vectors import add_row_dots, dot, subtract_rows
 
 
@@ -26,13 +26,13 @@ class Penalty(NamedTuple):
     report: Floats  # turns a gradient into the scaling in which the certificate is stated
 
 
-@kernel
+@lean_kernel
 def entry(quadratic: Quadratic, i: int, j: int) -> float:
     matrix = quadratic.matrix
     return matrix[i, j] if quadratic.is_gram else dot(matrix[i], matrix[j])
 
 
-@kernel
+@lean_kernel
 def subtract_product(out: Floats, quadratic: Quadratic, b: Floats) -> None:
     """`out -= G·b`."""
     if quadratic.is_gram:
@@ -45,7 +45,7 @@ def subtract_product(out: Floats, quadratic: Quadratic, b: Floats) -> None:
     add_row_dots(out, quadratic.matrix, fitted)
 
 
-@kernel
+@lean_kernel
 def refresh(gradient: Floats, quadratic: Quadratic, b: Floats) -> float:
     """Set `gradient` to `c − G·b`, and return the rounding error that this may carry."""
     linear = quadratic.linear
@@ -57,7 +57,7 @@ def refresh(gradient: Floats, quadratic: Quadratic, b: Floats) -> float:
     return EPSILON * size
 
 
-@kernel
+@lean_kernel
 def pull(gradient: float, b: float, l1: float, l2: float, lower: float, upper: float) -> float:
     """How fast the objective falls as `b` moves: positive upwards, 0 if it is optimal."""
     smooth = gradient - l2 * b
@@ -66,7 +66,7 @@ def pull(gradient: float, b: float, l1: float, l2: float, lower: float, upper: f
     return max(up, 0.0) + min(down, 0.0)
 
 
-@kernel
+@lean_kernel
 def pulls(
     out: Floats, gradient: Floats, b: Floats, penalty: Penalty, l1: float, l2: float
 ) -> float:
@@ -80,7 +80,16 @@ def pulls(
     return worst
 
 
-@kernel
+@lean_kernel
+def worst_pulls(
+    out: Floats, gradients: Floats, b: Floats, penalty: Penalty, strengths: Floats, room: Floats
+) -> None:
+    """The KKT residual at each point of a path."""
+    for i in range(len(out)):
+        out[i] = pulls(room, gradients[i], b[i], penalty, strengths[i, 0], strengths[i, 1])
+
+
+@lean_kernel
 def smooth_span(side: float, l1: float, lower: float, upper: float) -> tuple[float, float]:
     """The interval on which the objective is smooth, for a term on the given side of zero."""
     if l1 == 0.0:

@@ -13,7 +13,7 @@ from solvers.arrays import Floats, Indices
 from solvers.kernels.descent import SparseColumns
 from solvers.kernels.jit import kernel
 
-HEIGHT = 512
+HEIGHT = 1024
 
 
 class Strips(NamedTuple):

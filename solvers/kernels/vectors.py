@@ -1,10 +1,10 @@
 """Products with the rows of a matrix, four at a time, so that the other operand is read once."""
 
 from solvers.arrays import Floats
-from solvers.kernels.jit import kernel
+from solvers.kernels.jit import lean_kernel
 
 
-@kernel
+@lean_kernel
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -12,7 +12,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel
+@lean_kernel
 def largest(values: Floats) -> float:
     result = 0.0
     for i in range(len(values)):
@@ -20,13 +20,13 @@ def largest(values: Floats) -> float:
     return result
 
 
-@kernel
+@lean_kernel
 def subtract(out: Floats, row: Floats, weight: float) -> None:
     for i in range(len(out)):
         out[i] -= weight * row[i]
 
 
-@kernel
+@lean_kernel
 def dot_four(x: Floats, matrix: Floats, first: int, start: int) -> tuple[float, ...]:
     """`x` times each of four adjacent rows, read from column `start`."""
     a, b = matrix[first, start:], matrix[first + 1, start:]
@@ -40,7 +40,7 @@ def dot_four(x: Floats, matrix: Floats, first: int, start: int) -> tuple[float, 
     return xa, xb, xc, xd
 
 
-@kernel
+@lean_kernel
 def subtract_four(
     out: Floats, matrix: Floats, rows: tuple[int, ...], weights: tuple[float, ...], start: int
 ) -> None:
@@ -51,7 +51,7 @@ def subtract_four(
         out[i] -= wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
 
 
-@kernel
+@lean_kernel
 def subtract_rows(out: Floats, matrix: Floats, weights: Floats) -> None:
     """`out -= weights @ matrix`, never reading a row whose weight is zero."""
     a = b = c = d = waiting = 0
@@ -68,7 +68,7 @@ def subtract_rows(out: Floats, matrix: Floats, weights: Floats) -> None:
         a, b = b, c
 
 
-@kernel
+@lean_kernel
 def add_row_dots(out: Floats, matrix: Floats, x: Floats) -> None:
     """`out += matrix @ x`."""
     whole = len(out) - len(out) % 4
@@ -80,7 +80,7 @@ def add_row_dots(out: Floats, matrix: Floats, x: Floats) -> None:
         out[row] += dot(x, matrix[row])
 
 
-@kernel
+@lean_kernel
 def clear_above(matrix: Floats) -> None:
     """Zero what lies above the diagonal."""
     for i in range(len(matrix)):

@@ -71,3 +71,10 @@ def test_auc_stays_close_once_its_scores_no_longer_fit():
     for rows in np.array_split(np.arange(20_000), 30):
         ranking.add(scores[rows], positive[rows], np.ones(len(rows)))
     assert ranking.auc() == pytest.approx(metrics.roc_auc_score(positive, scores), abs=1e-5)
+
+
+def test_a_perfect_ranking_never_scores_above_one():
+    for rows in range(4, 200):
+        ranking = Ranking(room=1000)
+        ranking.add(np.arange(rows, dtype=float), np.arange(rows) > rows // 3, np.ones(rows))
+        assert 1 - 1e-12 < ranking.auc() <= 1

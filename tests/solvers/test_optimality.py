@@ -78,12 +78,23 @@ def test_every_point_of_a_path_is_optimal(solver, examples):
 def test_a_single_fit_is_optimal_at_any_alpha(data):
     x, y, weight = data.draw(tables())
     drawn = data.draw(recipes(x.shape[1], "auto"))
-    alpha = data.draw(st.sampled_from([0.0, 1e-300, 1e-12, 1e-5, 0.1, 1e6, 1e300]))
+    alpha = data.draw(st.sampled_from([0.0, 1e-300, 1e-12, 1e-5, 0.1, 1e6, 1e280]))
     method = data.draw(st.sampled_from([drawn.method, "ols"]))
     recipe = Recipe(**{**vars(drawn), "alphas": (alpha,), "method": method})
     model = fit(rows_of(x, y, weight), recipe)
     assert kkt_residual(x, y, recipe, model.alpha, model.coefficients[0], weight) <= 1e-9
     assert model.converged
+
+
+@pytest.mark.parametrize("weight", [1e-12, 1.0])
+@pytest.mark.parametrize("shape", [(60, 8), (25, 420)])
+def test_a_penalty_past_the_range_of_floats_leaves_nothing_of_any_coefficient(shape, weight):
+    x, y = correlated(0, *shape)
+    x *= 10.0 ** (np.arange(shape[1]) % 7 - 3)
+    rows = rows_of(x, y, np.full(len(y), weight))
+    model = fit(rows, Recipe("ridge", (1e300,), standardize=False))
+    assert np.abs(model.coefficients).max() < 1e-280
+    assert model.intercepts[0] == pytest.approx(y.mean(), rel=1e-14)
 
 
 @pytest.mark.parametrize("method", ["elastic-net", "ridge"])

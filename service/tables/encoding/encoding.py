@@ -17,7 +17,7 @@ from api_schemas.datasets import Column
 from service.tables.encoding.categories import Category, indicators
 from service.tables.encoding.polynomial import Polynomial
 from service.tables.table import Part
-from solvers.arrays import Floats, Indices
+from solvers.arrays import Floats, Indices, take_rows
 
 MICROSECONDS_A_DAY = 86_400_000_000
 
@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
 
     def take(self, rows: Indices | slice) -> "Inputs":
         sparse = None if self.sparse is None else self.sparse[rows]
-        return Inputs(self.numbers[rows], self.codes[rows], sparse)
+        return Inputs(take_rows(self.numbers, rows), self.codes[rows], sparse)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from api_schemas.datasets import Column
 from service.tables.encoding.categories import FEW_ROWS
 from service.tables.encoding.encoding import as_numbers
 from service.tables.table import Part, Table
-from solvers.arrays import Floats, Mask
+from solvers.arrays import Floats, Mask, take_rows
 from solvers.threads import on_threads
 
 SECONDS_A_DAY = 86_400
@@ -100,9 +100,8 @@ def _profiled(columns: Sequence[Column]) -> tuple[Floats, Floats]:
 
 
 def _extremes(part: Part, names: list[str], keep: Mask) -> tuple[Floats, Floats]:
-    numbers = as_numbers(part.load(names), names)
-    rows = {"axis": 0, "where": keep[:, None], "initial": np.nan}
-    return np.fmin.reduce(numbers, **rows), np.fmax.reduce(numbers, **rows)  # type: ignore[call-overload]
+    numbers = take_rows(as_numbers(part.load(names), names), np.flatnonzero(keep))
+    return np.fmin.reduce(numbers, axis=0), np.fmax.reduce(numbers, axis=0)
 
 
 def means(table: Table, names: list[str], mask: Mask, weight: str | None) -> Floats:
