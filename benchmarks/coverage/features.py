@@ -14,6 +14,7 @@ from benchmarks.coverage.specs import SPECS
 from benchmarks.coverage.subjects import NotApplicable, Subject
 from benchmarks.formats import WRITERS
 from benchmarks.processes import environment
+from riata.exchange import in_pieces
 
 Call = Callable[[], object]
 Feature = Callable[[Subject], Call]
@@ -70,9 +71,8 @@ _APPLIED: list[tuple[str, str, str, dict[str, Any] | None]] = [
 
 def _post(subject: Subject, path: str, document: Any, accept: str = "application/json") -> Call:
     headers = {"Content-Type": "application/json", "Accept": accept}
-    return partial(
-        subject.server.send, "POST", path, content=orjson.dumps(document), headers=headers
-    )
+    body = orjson.dumps(document)
+    return lambda: subject.server.send("POST", path, content=in_pieces(body), headers=headers)
 
 
 def _records(subject: Subject) -> list[dict[str, Any]]:

@@ -102,7 +102,7 @@ def _with_roles(table: pl.DataFrame, seed: int) -> pl.DataFrame:
         day=random.integers(365, size=rows),
         split=random.random(rows) < 0.75,
         y2=noisy,
-        price=np.exp(y / y.std()),
+        price=np.exp(noisy / y.std()),
         grade=np.array(["low", "mid", "high"])[noisy.argsort().argsort() * 3 // rows],
         code=random.integers(10, size=rows),
         gappy=pl.Series(np.where(random.random(rows) < 0.1, np.nan, noisy), nan_to_null=True),

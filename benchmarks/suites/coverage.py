@@ -9,13 +9,15 @@ import httpx
 
 import riata
 from benchmarks.coverage.features import LONGEST, Feature, features
-from benchmarks.coverage.subjects import NotApplicable, Subject, subjects
+from benchmarks.coverage.subjects import TALL, NotApplicable, Subject, subjects
 from benchmarks.figures import Figure, Line, within
 from benchmarks.processes import memory_samples
 from benchmarks.run import Cases, Run
 from benchmarks.servers import Refused
 
 GROWTH = 12
+# A call often fits in memory that the service holds already, so it is charged at least its table.
+TALL_MEGABYTES = TALL.rows * TALL.columns * 8 / 1e6
 
 
 def cases(run: Run) -> Cases:
@@ -41,8 +43,9 @@ def _line(run: Run, feature: Feature) -> list[Line]:
     line = within(tenfold, "a tenth of the rows", tall, GROWTH)
     met = False
     if peaks.keys() >= {"tall", "tenfold"}:
-        met = bool(line.met and within(peaks["tenfold"], "", peaks["tall"], GROWTH).met)
-        notes.insert(0, f"peak {peaks['tenfold']} against {peaks['tall']}")
+        usual = Figure(max(peaks["tall"].value or 0.0, TALL_MEGABYTES), "MB")
+        met = bool(line.met and within(peaks["tenfold"], "", usual, GROWTH).met)
+        notes.insert(0, f"memory +{peaks['tenfold']} against +{peaks['tall']}")
     line = replace(line, met=met)
     return [line.noting(", ".join(filter(None, [tenfold.note, *notes])))]
 
@@ -57,4 +60,4 @@ def _measure(feature: Feature, subject: Subject) -> tuple[Figure, Figure]:
         start = time.perf_counter()
         call()
         seconds = time.perf_counter() - start
-    return Figure(seconds), Figure(max(memory), "MB")
+    return Figure(seconds), Figure(round(max(memory) - memory[0]), "MB")
