@@ -80,10 +80,8 @@ def serve(
 def riata(run: Run) -> Iterator[Server]:
     [port] = free_ports(1)
     command = [sys.executable, "-m", "service.cli", "serve", "--host", LOOPBACK, "--port", port]
-    with (
-        run.temporary() as folder,
-        serve(command, folder, port, "/health", RIATA_ACCESS_LOG="false") as server,
-    ):
+    settings = {"RIATA_ACCESS_LOG": "false", "RIATA_DATASET_ROOTS": str(run.scratch)}
+    with run.temporary() as folder, serve(command, folder, port, "/health", **settings) as server:
         yield server
 
 

@@ -1,7 +1,9 @@
 """Every feature as users call it. Each prepares what it needs, and gives the call to time."""
 
+import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, get_args
@@ -20,6 +22,7 @@ Call = Callable[[], object]
 Feature = Callable[[Subject], Call]
 
 LONGEST = 20  # seconds for one call
+POLL = 0.005  # seconds between two looks at a job
 TEXT_SHARE, WORKBOOK_SHARE = 10, 100  # slow formats carry one row in so many
 OLS, CLASSIFIER = SPECS["ols"], SPECS["ridge-classifier"]
 
@@ -29,7 +32,11 @@ def features() -> Iterator[tuple[str, Feature]]:
         yield f"train: {name}", partial(_train, fields)
     yield "train: at a point of a path", _train_at_point
     yield "train: from JSON rows", _train_on_rows
+    yield "train: as a background job", _train_as_job
+    yield "train: refresh after a tenth more rows", _refresh
     yield "route: comparisons", _compare
+    yield "route: dataset by URI", _by_reference
+    yield "route: append a tenth more rows", _append
     for name in WRITERS:
         yield f"upload: {name}", partial(_upload, name)
     for name, route, fields in _DERIVED:
@@ -96,6 +103,36 @@ def _train_at_point(subject: Subject) -> Call:
 def _train_on_rows(subject: Subject) -> Call:
     spec = {"type": "lasso-cv", "target": "y"}
     return _post(subject, "/models", {"rows": _records(subject), "spec": spec})
+
+
+def _train_as_job(subject: Subject) -> Call:
+    order = {"dataset": subject.stored["id"], "spec": subject.spec({})}
+
+    def calls() -> None:
+        job = subject.server.post("/models", json=order, headers={"Prefer": "respond-async"})
+        while not job["finished_at"]:
+            time.sleep(POLL)
+            job = subject.server.send("GET", f"/jobs/{job['id']}").json()
+        subject.server.send("GET", f"/models/{job['model']}")
+
+    return calls
+
+
+def _by_reference(subject: Subject) -> Call:
+    copy = shutil.copyfile(subject.file, subject.folder / "referenced")  # under the service's root
+    return _post(subject, "/datasets", {"uri": str(copy)})
+
+
+def _append(subject: Subject) -> Callable[[], Any]:
+    if subject.table is None:
+        raise NotApplicable
+    subject.table.head(subject.table.height // 10).write_parquet(file := subject.folder / "upload")
+    return partial(subject.server.post_file, f"/datasets/{subject.stored['id']}/rows", file)
+
+
+def _refresh(subject: Subject) -> Call:
+    dataset = _append(subject)()["id"]
+    return _post(subject, f"/models/{subject.new_model({})}/refresh", {"dataset": dataset})
 
 
 def _compare(subject: Subject) -> Call:

@@ -62,12 +62,15 @@ def _records(run: Run) -> list[Line]:
 
 
 def _arrow(run: Run) -> list[Line]:
-    ours, records, arrays = _rates(
-        run, BATCH, *[("Riata", f) for f in ("arrow", "records", "arrays")]
+    own = [("Riata", form) for form in ("arrow", "records", "arrays")]
+    ours, records, arrays, *theirs = _rates(
+        run, BATCH, *own, ("MLServer", "tensor"), ("plain app", "records")
     )
     return [
         faster(ours, "Riata on named records", records, 8),
         faster(ours, "Riata on arrays", arrays),
+        faster(ours, "MLServer (tensor)", theirs[0]),
+        faster(ours, "plain app (named records)", theirs[1]),
     ]
 
 
