@@ -13,6 +13,7 @@ from service.tables.reading.numbers import MARKERS, parse_number
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows
 
 _RUN_BYTES, _WIDE_RUN_BYTES = 2**23, 3 * 2**25
+_PADDED = re.compile(r"0\d+")
 # By decimal mark. Whole numbers that are zero-padded, or too long for a float, stay text.
 _PLAIN = {
     mark: re.compile(rf"(?!0\d+$)[+-]?(\d{{1,15}}{fraction})([eE][+-]?\d+)?", re.ASCII)
@@ -46,6 +47,9 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
     # In a single column, only text tells "" from an empty line.
     if len(marks) > 1 or decimal == delimiter or (width == 1 and request.expected is not None):
         numeric, marker = set(), None
+    if any(_PADDED.fullmatch(cell) for row in sample for cell in row):
+        # Searching for lost zeros would always find these, and have the file read twice.
+        numeric -= {j for j in numeric if _is_whole(sample, j) and _fewest_digits(sample, j) > 1}
     line_bytes = sum(map(len, head[-3:])) // len(head[-3:]) + 1
     # Each run costs something for each column, so those of a wide table are longer.
     most = min(max(_RUN_BYTES, 5000 * width), _WIDE_RUN_BYTES)
@@ -78,6 +82,10 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
     return RawTable(
         layout.names, batches, read, layout.notices, marks, markers, may_be_padded=may_be_padded
     )
+
+
+def _is_whole(sample: Sequence[list[str]], position: int) -> bool:
+    return not any("." in row[position] or "," in row[position] for row in sample if row[position:])
 
 
 def _fewest_digits(sample: Sequence[list[str]], position: int) -> int:
