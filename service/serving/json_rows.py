@@ -49,6 +49,7 @@ class RowReader:
         names = [column.name for column in self._columns]
         place_of = {name: place for place, name in enumerate(names)}
         self._offset, self._sparse = predictor.target.offset is not None, encoding.sparse
+        self._factors = encoding.factors
         self._levels = [category.code_of for category in encoding.factors]
         self._level_places = [place_of[category.column] for category in encoding.factors]
         self._number_places = sorted(set(range(len(names))).difference(self._level_places))
@@ -171,12 +172,12 @@ class RowReader:
     def _codes(self, rows: Sequence[Row]) -> Indices:
         cells = list(chain.from_iterable(self._pick_levels(rows)))
         codes = list(map(dict.get, cycle(self._levels), cells, repeat(UNSEEN)))
-        if UNSEEN in codes:  # Perhaps only by a stray space, or as a number sent for its digits.
+        if UNSEEN in codes:  # Perhaps only by case or a stray space, or as a number for its digits.
             for index in [index for index, code in enumerate(codes) if code == UNSEEN]:
                 row, place = divmod(index, len(self._levels))
                 column = self._columns[self._level_places[place]]
                 level = parse_cell(cells[index], column, row + 1)
-                codes[index] = self._levels[place].get(level, UNSEEN)
+                codes[index] = self._factors[place].find(level)
         return np.array(codes, np.int32).reshape(len(rows), -1)
 
 

@@ -73,7 +73,7 @@ class Refreshed(Fitted):
             account.encoding.factors, encoding.factors, linear.level_effects, strict=True
         ):
             levels = own.levels[own.has_reference :]
-            pieces.append(effects[[fitted.code_of.get(level, -1) + 1 for level in levels]])
+            pieces.append(effects[[fitted.find(level) + 1 for level in levels]])
         return np.vstack(pieces)
 
 

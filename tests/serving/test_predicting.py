@@ -94,6 +94,24 @@ def test_an_unseen_level_contributes_the_training_average(train, houses, kind):
     assert codes(answer) == {("unseen_level", town)}
 
 
+@pytest.mark.parametrize("copies", [1, 25])
+def test_a_level_in_another_case_predicts_as_the_level(client, train, houses, copies):
+    model, rows = train(houses, type="ridge", target="price"), pd.concat([houses] * copies)
+    expected, shouted = model.predict(rows), rows.assign(roof=rows["roof"].str.upper())
+    from_file = client.post(f"{model.url}/predict", content=shouted.to_csv(index=False)).json()
+    for answer in (model.predict(shouted), from_file):
+        assert answer["predictions"] == pytest.approx(expected["predictions"], rel=1e-12)
+        assert not answer["warnings"]
+
+
+def test_a_value_that_fits_two_levels_but_for_case_is_unseen(train):
+    lines = (f"{i}.5,{['Aa', 'aa', 'b'][i % 3]},{i + i % 3 * 9}\n" for i in range(30))
+    model = train("x,gene,y\n" + "".join(lines), type="ols", target="y")
+    answer = model.predict([[1.5, gene] for gene in ("Aa", "aa", "AA")])
+    assert answer["predictions"] == pytest.approx([1, 10, 10])
+    assert codes(answer) == {("unseen_level", "gene")}
+
+
 def test_a_far_value_predicts_with_a_warning_and_never_as_infinity(train, houses):
     spec = {"target": "price", "target_transform": "log", "polynomial": {"degree": 2}}
     model = train(houses, type="ridge", features=["area", "age"], **spec)

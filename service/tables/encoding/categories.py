@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import repeat
 from typing import Any
 
@@ -11,6 +11,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from api_schemas.datasets import Column
+from service.tables.reading.names import fold
 from service.tables.reading.scalars import as_written
 from solvers.arrays import Indices
 
@@ -39,8 +40,31 @@ class Category:
     def code_of(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
+    @cached_property
+    def _code_of_folded(self) -> dict[str, int]:
+        codes: dict[str, int] = {}
+        for code, level in enumerate(self.levels):
+            if isinstance(level, str):
+                folded = fold(level)
+                codes[folded] = UNSEEN if folded in codes else code
+        return codes
+
+    def find(self, value: Any) -> int:
+        """Its place among the levels, despite letter case where just one fits; else `UNSEEN`."""
+        if value in self.code_of or not isinstance(value, str):
+            return self.code_of.get(value, UNSEEN)
+        return self._code_of_folded.get(fold(value), UNSEEN)
+
     def codes(self, values: pl.Series) -> Indices:
-        """Each value's place among the levels, or `UNSEEN`."""
+        """`find` for each value."""
+        codes = self._exact_codes(values)
+        if values.dtype != pl.String or not (unseen := codes == UNSEEN).any():
+            return codes
+        others, codes = values.filter(unseen).to_list(), codes.copy()
+        codes[unseen] = list(map(cache(self.find), others))
+        return codes
+
+    def _exact_codes(self, values: pl.Series) -> Indices:
         if len(values) <= FEW_ROWS:
             codes = map(self.code_of.get, values.to_list(), repeat(UNSEEN))
             return np.fromiter(codes, np.int32, len(values))
