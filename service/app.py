@@ -26,7 +26,7 @@ from service.routes import (
 )
 from service.routes.openapi import complete_document
 from service.routes.problems import handle_errors
-from service.routes.shortcut import with_shortcut
+from service.routes.shortcut import Shortcut
 from service.settings import Settings
 
 # In the order in which /docs shows them.
@@ -74,4 +74,4 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     handle_errors(app)
     complete_document(app)
-    return telemetry.wrap(guards.wrap(with_shortcut(app), settings), settings)
+    return telemetry.wrap(guards.wrap(Shortcut(app), settings), settings)

@@ -50,7 +50,6 @@ class Runner:
         self._work_waiting = asyncio.Event()
         self._claiming = asyncio.Lock()
         self._stopping = False
-        self.queue_depth = self.running = 0  # of all replicas, as last seen
 
     async def train(self, order: TrainingOrder, retry: Retry | None = None) -> Stored:
         """Run a job and wait for its model."""
@@ -102,8 +101,6 @@ class Runner:
             before = dict(self._active)
             unfinished = await asyncio.to_thread(self._database.ask, jobs.unfinished)
             known = self._active | before
-        self.running = sum(job.state == "running" for job in unfinished)
-        self.queue_depth = len(unfinished) - self.running
         if any(job.runner is None for job in unfinished):
             self._work_waiting.set()
         ours = {job.id: job for job in unfinished if job.runner == self._workshop.runner}

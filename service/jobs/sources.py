@@ -8,7 +8,7 @@ import orjson
 
 from api_schemas.datasets import ReadOptions
 from api_schemas.specs import AnySpec, SpecDocument
-from service.storage.artefacts import Artefact, digest
+from service.storage.artefacts import Artefact
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,6 @@ class StoredDataset:
 
 
 Source = Upload | StoredDataset
-
-
-def json_rows(rows: bytes) -> Upload:
-    """JSON text as a table: a list of rows, bare or under "rows"."""
-    return Upload(rows, ReadOptions(format="json"), digest(rows))
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,3 @@ class Shortcut:
                         raise  # for the server to log
                 return await response(scope, receive, send)
         return await self.api(scope, receive, send)
-
-
-def with_shortcut(api: FastAPI) -> Shortcut:
-    return Shortcut(api)

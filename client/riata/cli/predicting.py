@@ -68,14 +68,11 @@ def score(
 
 
 def _print_predictions(answer: "Predictions") -> None:
-    columns = dict(_columns({**answer, "warnings": None}))
+    fields: dict[str, Any] = dict(answer)
+    columns = {name: fields[name] for name in ("predictions", "lower", "upper") if fields.get(name)}
     count = len(answer["predictions"])
     rows = zip(range(1, _MOST_ROWS + 1), *columns.values(), strict=False)
     display.print_table(["row", *columns], rows)
     if count > _MOST_ROWS:
         display.stdout.print(f"… and {count - _MOST_ROWS:,} more rows, which --output saves.")
     display.print_warnings(answer["warnings"])
-
-
-def _columns(answer: dict[str, Any]) -> list[tuple[str, list[Any]]]:
-    return [(name, answer[name]) for name in ("predictions", "lower", "upper") if answer.get(name)]
