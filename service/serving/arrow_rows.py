@@ -1,7 +1,6 @@
 """An Arrow body straight to a model's inputs. For what is not plain, it gives None."""
 
 from collections.abc import Iterator
-from struct import unpack_from
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +10,11 @@ from service.serving.batches import Batch
 from service.serving.json_rows import reader_of
 from service.serving.predictor import Predictor
 from service.tables.encoding.categories import Category
+from service.tables.reading.arrow_sizes import is_plain_batch
 from solvers.arrays import Indices
 
 _FILE_MAGIC = b"ARROW1\0\0"
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
-# Field numbers in Arrow's Message.fbs: Message.header, and RecordBatch.compression.
-_HEADER, _COMPRESSION = 2, 3
 
 
 def read_arrow(predictor: Predictor, body: bytes) -> Batch | None:
@@ -46,24 +44,9 @@ def _record_batches(body: bytes) -> Iterator[pa.RecordBatch]:
     schema = pa.ipc.read_schema(messages.read_next_message())
     for message in messages:
         # A small compressed body can unpack to any size, which is work for a worker process.
-        if message.type != "record batch" or _is_compressed(message.metadata.to_pybytes()):
+        if not is_plain_batch(message):
             raise ValueError("not a plain record batch")
         yield pa.ipc.read_record_batch(message, schema)
-
-
-def _is_compressed(metadata: bytes) -> bool:
-    """pyarrow tells only by decompressing, so this looks in the message's flatbuffer."""
-    header = _field(metadata, 0, _HEADER)
-    return not header or bool(_field(metadata, header, _COMPRESSION))
-
-
-def _field(buffer: bytes, pointer: int, number: int) -> int:
-    """Where a field lies in the table that `pointer` points to; 0 if it is absent."""
-    table = pointer + unpack_from("<I", buffer, pointer)[0]
-    layout, slot = table - unpack_from("<i", buffer, table)[0], 4 + 2 * number
-    present = slot < unpack_from("<H", buffer, layout)[0]
-    offset = unpack_from("<H", buffer, layout + slot)[0] if present else 0
-    return table + offset if offset else 0
 
 
 def _codes(category: Category, rows: pa.RecordBatch) -> Indices:
