@@ -1,5 +1,8 @@
 """How well a model predicts some rows. A metric that is undefined is null."""
 
+from math import isfinite
+from typing import SupportsFloat
+
 from pydantic import BaseModel, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 from api_schemas.notices import Notice
@@ -63,3 +66,8 @@ class ClassifierScore(ClassifierMetrics):
 
 
 Score = ClassifierScore | RegressionScore
+
+
+def finite(value: SupportsFloat | None) -> float | None:
+    """None for a figure that is undefined or overflows, since JSON holds neither."""
+    return float(value) if value is not None and isfinite(value) else None

@@ -1,11 +1,11 @@
 """Running sums from which the metrics follow, in memory that does not grow with the rows."""
 
-from math import isfinite, sqrt
+from math import sqrt
 from typing import Any
 
 import numpy as np
 
-from api_schemas.metrics import ClassMetrics, RegressionMetrics
+from api_schemas.metrics import ClassMetrics, RegressionMetrics, finite
 from solvers.arrays import Floats, Indices, Mask
 
 # Past this many scores in all, AUC treats those within one grain of each other as tied.
@@ -159,7 +159,3 @@ class Confusion:
                 for place, label in enumerate(self._classes)
             ],
         }
-
-
-def finite(value: Any) -> float | None:
-    return float(value) if isfinite(value) else None

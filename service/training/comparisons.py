@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from api_schemas.comparisons import ComparisonRequest, Metric, Ranking, Standing
-from api_schemas.metrics import ClassifierMetrics
+from api_schemas.metrics import ClassifierMetrics, finite
 from api_schemas.options import CrossValidation
 from api_schemas.specs import AnySpec, Classification
 from service.errors import Invalid, RiataError
@@ -16,7 +16,7 @@ from service.limits import Limits
 from service.serving.scoring import score_table
 from service.tables.table import Table
 from service.training.budget import check_fits
-from service.training.fitted import finite, solve
+from service.training.fitted import solve
 from service.training.folds import make_folds, most_folds, training_rows, validation_rows
 from service.training.naming import respelt
 from service.training.problem import Problem, pose

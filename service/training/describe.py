@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from api_schemas.metrics import finite
 from api_schemas.models import Certificate, CvMetrics, Description, ModelMetrics
 from api_schemas.specs import Stepwise
 from service.training.diagnosis.notices import diagnose
-from service.training.fitted import Fitted, finite, require_finite
+from service.training.fitted import Fitted, require_finite
 from solvers.recipe import Folds
 
 

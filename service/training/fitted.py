@@ -103,8 +103,3 @@ def require_finite(*arrays: np.ndarray) -> None:
     if not all(np.isfinite(array).all() for array in arrays):
         detail = "A coefficient is too large to represent. Rescale the target or the features."
         raise Invalid("overflow", detail)
-
-
-def finite(value: float | None) -> float | None:
-    """None for a figure that is undefined or overflows, since JSON holds neither."""
-    return float(value) if value is not None and np.isfinite(value) else None

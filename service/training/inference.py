@@ -7,13 +7,14 @@ import orjson
 from scipy import special
 
 from api_schemas.inference import InferenceQuery
+from api_schemas.metrics import finite
 from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.limits import Limits
 from service.tables.table import Table
 from service.training.budget import check_fits
 from service.training.describe import by_output
-from service.training.fitted import Fitted, State, finite, recall
+from service.training.fitted import Fitted, State, recall
 from service.training.problem import is_plain_ols
 from solvers.arrays import Floats
 from solvers.inference import infer

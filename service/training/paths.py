@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from api_schemas.metrics import finite
 from api_schemas.paths import PathQuery
 from api_schemas.specs import Stepwise
 from service.errors import Invalid, TooLarge
@@ -13,7 +14,7 @@ from service.limits import Limits
 from service.tables.table import Table
 from service.training.budget import check_budget
 from service.training.describe import by_output
-from service.training.fitted import Fitted, State, finite, recall, require_finite, walked_path
+from service.training.fitted import Fitted, State, recall, require_finite, walked_path
 from service.training.problem import Problem
 from solvers.fitting import trace
 from solvers.recipe import Recipe
