@@ -11,12 +11,12 @@ from service.limits import Limits
 from service.reports.wording import figure
 from service.training.budget import check_budget
 from service.training.fitted import Fitted, walked_path
+from service.training.paths import exact_recipe
 from service.training.problem import Problem
 from service.training.uncertainty import validation_for
 from solvers.arrays import Floats, Indices
 from solvers.fitting import fit, trace
 from solvers.recipe import Folds, Recipe
-from solvers.resampling import pinned
 from solvers.results import Curve, Path
 
 _ALPHAS = 50
@@ -42,15 +42,8 @@ class Sweep:
         own = self.problem.recipe
         if self.by_steps:
             return own
-        return replace(
-            pinned(own, self.fitted.fit),
-            method="ridge" if own.method == "ols" else own.method,
-            alphas=_ALPHAS,
-            solver="auto",
-            max_features=None,
-            max_iter=None,
-            tol=None,
-        )
+        method = "ridge" if own.method == "ols" else own.method
+        return replace(exact_recipe(own, self.fitted.fit, _ALPHAS), method=method)
 
     @cached_property
     def path(self) -> Path:

@@ -39,7 +39,7 @@ def path_of(fitted: Fitted, query: PathQuery, limits: Limits) -> dict[str, Any]:
         return _named(problem, walked_path(fitted, limits), alpha, fit.selected, fit.curve)
 
     problem, low, high = problem.uncentred(), query.alpha_min, query.alpha_max
-    recipe = _exact(problem.recipe, fit, query.grid)
+    recipe = exact_recipe(problem.recipe, fit, query.grid)
     _check_size(problem, recipe, limits)
     check_budget(problem.rows, recipe, None, limits)
     if isinstance(problem.spec, Stepwise):
@@ -50,7 +50,7 @@ def path_of(fitted: Fitted, query: PathQuery, limits: Limits) -> dict[str, Any]:
     return _named(problem, path, alpha, selected, None)
 
 
-def _exact(recipe: Recipe, fit: Fit, grid: int | list[float] | None) -> Recipe:
+def exact_recipe(recipe: Recipe, fit: Fit, grid: int | list[float] | None) -> Recipe:
     """The model's own penalty, solved exactly at every alpha and with no caps."""
     return replace(
         pinned(recipe, fit),
