@@ -15,6 +15,7 @@ from service.guards.bodies import GATHERED, HEADERS
 from service.jobs.sources import Upload
 from service.routes.dependencies import services_of
 from service.routes.forms import Fields, receive_form
+from service.routes.openapi import LONGEST_KEY
 from service.routes.problems import invalid
 from service.routes.spool import Spool
 from service.storage.artefacts import digest
@@ -24,7 +25,6 @@ M = TypeVar("M", bound=BaseModel)
 
 _OPTIONS = ReadOptions.model_fields
 _LIST_OPTIONS = {name for name, field in _OPTIONS.items() if "list[" in str(field.annotation)}
-_LONGEST_KEY = 255
 
 
 def header(request: Request, name: bytes) -> str:
@@ -124,9 +124,9 @@ def retry_of(request: Request, essence: bytes) -> Retry | None:
     """`essence` is what a retry must repeat; a form's boundary, for one, may differ."""
     if not (key := request.headers.get("idempotency-key")):
         return None
-    if len(key) > _LONGEST_KEY:
+    if len(key) > LONGEST_KEY:
         detail = (
-            f"An Idempotency-Key has at most {_LONGEST_KEY} characters. A UUID makes a good one."
+            f"An Idempotency-Key has at most {LONGEST_KEY} characters. A UUID makes a good one."
         )
         raise Invalid("invalid_request", detail)
     return Retry(key, digest(essence))

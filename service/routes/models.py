@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Query, Request, Response
@@ -23,6 +23,9 @@ from service.storage.documents import Stored
 router = APIRouter(prefix="/models", tags=["models"])
 
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
+_AS_A_JOB: dict[int | str, dict[str, Any]] = {
+    202: {"model": Job, "description": "The job, which `Location` points to."}
+}
 _PREFER = {
     "name": "Prefer",
     "in": "header",
@@ -35,7 +38,7 @@ _PREFER = {
     "",
     status_code=201,
     response_model=Model,
-    responses={202: {"model": Job, "description": "The job, which `Location` points to."}},
+    responses=_AS_A_JOB,
     openapi_extra={
         "parameters": [_PREFER, openapi.IDEMPOTENCY_KEY, *openapi.READ_PARAMETERS],
         "requestBody": {"required": True, "content": ORDER_CONTENT},
@@ -51,7 +54,7 @@ async def train_model(request: Request) -> Response:
     "/{model}/refresh",
     status_code=201,
     response_model=Model,
-    responses={202: {"model": Job, "description": "The job, which `Location` points to."}},
+    responses=_AS_A_JOB,
     openapi_extra={
         "parameters": [_PREFER, openapi.IDEMPOTENCY_KEY],
         "requestBody": {"required": True, "content": REFRESH_CONTENT},

@@ -49,11 +49,12 @@ READ_PARAMETERS = [
     {"name": name, "in": "query", "description": field["description"], "schema": field["anyOf"][0]}
     for name, field in ReadOptions.model_json_schema()["properties"].items()
 ]
+LONGEST_KEY = 255
 IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
     "description": "A retry with the same key gets the first request's result.",
-    "schema": {"type": "string", "maxLength": 255},
+    "schema": {"type": "string", "maxLength": LONGEST_KEY},
 }
 
 
