@@ -7,7 +7,6 @@ import typer
 from rich.progress import Progress
 
 from riata.cli import display, shared
-from riata.cli.training import follow
 from riata.clients import Client
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ def refresh(
             dataset = longer["id"]
             if not as_json:
                 display.print_warnings(longer["warnings"])
-        new = follow(client, bars, client.start_refresh(old["id"], dataset)["id"])
+        new = shared.follow(client, bars, client.start_refresh(old["id"], dataset)["id"])
     if as_json:
         display.print_json(new)
     else:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -14,6 +14,9 @@ from riata.cli import display
 from riata.clients import DEFAULT_URL, Client
 from riata.errors import RiataError, ServiceError
 from riata.tables import Data, Stored
+
+if TYPE_CHECKING:
+    from riata.types import Model
 
 Url = Annotated[
     str | None,
@@ -53,6 +56,15 @@ def progress_bars() -> Progress:
         transient=True,
         disable=not display.stderr.is_terminal,
     )
+
+
+def follow(client: Client, bars: Progress, job: str) -> "Model":
+    bar = bars.add_task("Training", total=1)
+    try:
+        return client.wait(job, lambda done: bars.update(bar, completed=done))
+    except KeyboardInterrupt:
+        client.cancel(job)
+        raise
 
 
 @contextmanager

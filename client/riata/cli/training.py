@@ -2,16 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-from rich.progress import Progress
 
 from riata.cli import display, shared
-from riata.clients import Client
-
-if TYPE_CHECKING:
-    from riata.types import Model
 
 
 def train(
@@ -48,20 +43,11 @@ def train(
             raise typer.BadParameter("Name the column to predict with --target.")
         with shared.opened(file, dataset, bars) as data:
             job = client.start_training(data, whole, read=shared.read_options(read))
-        model = follow(client, bars, job["id"])
+        model = shared.follow(client, bars, job["id"])
     if as_json:
         display.print_json(model)
     else:
         display.print_model(model)
-
-
-def follow(client: Client, bars: Progress, job: str) -> "Model":
-    bar = bars.add_task("Training", total=1)
-    try:
-        return client.wait(job, lambda done: bars.update(bar, completed=done))
-    except KeyboardInterrupt:
-        client.cancel(job)
-        raise
 
 
 def _load(spec: str | None) -> dict[str, Any]:
