@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.checkout import ROOT
 from tests.support.server import Server
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def test_the_tutorial_prints_what_it_shows(

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support.calls import body
+
 
 @pytest.fixture(scope="session")
 def houses():
@@ -42,10 +44,10 @@ class Served:
         )
 
     def predict(self, rows, **query):
-        return _answer(self.post("predict", rows, **query))
+        return body(self.post("predict", rows, **query))
 
     def score(self, rows):
-        return _answer(self.post("score", rows))
+        return body(self.post("score", rows))
 
     def export(self, form, **query):
         response = self.client.get(f"{self.url}/export", params={"format": form, **query})
@@ -63,11 +65,6 @@ def train(client):
         file = table.to_csv(index=False) if isinstance(table, pd.DataFrame) else table
         files = {"file": ("table", file)}
         response = client.post("/models", files=files, data={"spec": json.dumps(spec)})
-        return Served(client, _answer(response, 201))
+        return Served(client, body(response, 201))
 
     return train
-
-
-def _answer(response, status=200):
-    assert response.status_code == status, response.text
-    return response.json()
