@@ -1,4 +1,4 @@
-"""Pays for imports and compilation before a caller has to. As a script, it fills numba's cache."""
+"""Pays for imports and compilation before a caller has to."""
 
 import gc
 from contextlib import suppress
@@ -34,7 +34,3 @@ def warm_up_worker(store: Store) -> None:
     with suppress(Unavailable):
         store.database.ask(models.changes)
     gc.freeze()  # what is loaded now stays for good, so collections need not visit it
-
-
-if __name__ == "__main__":
-    rehearse()
