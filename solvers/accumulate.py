@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from solvers.arrays import Floats, Indices
 from solvers.errors import Unsolvable
 from solvers.kernels.jit import by_rows, frozen
-from solvers.kernels.moments import centre, gather
+from solvers.kernels.moments import centre, gather, is_regular
 from solvers.moments import Moments, merge
 from solvers.recipe import Progress
 from solvers.rows import Block, Rows
@@ -22,7 +22,6 @@ Groups = dict[int, Moments]
 
 CHUNK_CELLS = 2**16  # gathered at a time: few enough to be in cache for the product
 MIN_CHUNK_ROWS = 1024  # with fewer, adding up the products costs more than the cache saves
-TINY = 1e-200  # a sum of squares that may have lost digits to underflow
 
 
 class MissingValues(Exception):
@@ -100,15 +99,14 @@ def _dense_products(
         gather(source, transposed, y, rows[span], origin, roots[span], laid)
         z = laid.T if transposed else laid
         product = z.T @ z if full else np.vstack([np.einsum("ij,ij->j", z, z), z[:, terms:].T @ z])
-        if math.isnan(product[-1].sum()):
-            raise _Irregular
+        if len(rows) > chunk and math.isnan(product[-1].sum()):
+            raise _Irregular  # at once, and not after all the chunks
         total = np.add(total, product, out=total) if start else product
     return (origin, total, total.diagonal().copy()) if full else (origin, total[1:], total[0])
 
 
 def _finish(origin: Floats, products: Floats, squares: Floats, weight: Floats) -> Moments:
-    underflowed = squares.min() < TINY and products[:, squares < TINY].any()
-    if underflowed or not math.isfinite(squares.sum()):
+    if not is_regular(products, squares):
         raise _Irregular
     return Moments(float(weight.sum()), origin, *centre(products, squares))
 

@@ -75,7 +75,7 @@ def traces(
     """Each problem at each alpha. Wide problems that share a screen are solved together."""
     lanes = [lanes_of(problem, recipe, alphas, l1_ratio) for problem in problems]
     first = lanes[0][0]
-    smooth = not first.strengths[:, 0].any() and not is_bounded(first.penalty)
+    smooth = not np.count_nonzero(first.strengths[:, 0]) and not is_bounded(first.penalty)
     if smooth and recipe.solver == "auto" and ridge.has_spectrum(first.problem):
         return [_direct(own, alphas) for own in lanes]
     solutions = solve([lane for own in lanes for lane in own], recipe)

@@ -51,7 +51,7 @@ def mean_squared_errors(
         errors, doubtful = np.empty(len(coefficients)), np.ones(len(coefficients), bool)
     else:
         errors, doubtful = _from_moments(scaling, terms, coefficients, moments)
-    if doubtful.any():
+    if np.count_nonzero(doubtful):
         own = coefficients if doubtful.all() else coefficients[doubtful]
         sums = np.sum(list(rows().map(partial(_sums, scaling, terms, own))), axis=0)
         errors[doubtful] = sums[:-1] / sums[-1]

@@ -26,6 +26,7 @@ def _compile(function: F, fastmath: set[str] | bool, allocates: bool = True) -> 
         "error_model": "numpy",
         "fastmath": fastmath,
         "_nrt": allocates,
+        "forceinline": not allocates,
     }
     KERNELS.append(numba.njit(**options)(function))
     return cast(F, KERNELS[-1])
@@ -37,7 +38,8 @@ def kernel(function: F) -> F:
 
 
 def lean_kernel(function: F) -> F:
-    """A `kernel` that makes no array, and so counts no references each time it takes a slice."""
+    """A `kernel` for inner loops. It makes no array, so it counts no references as it takes
+    slices, and it is inlined, since a call would copy each array of its records."""
     return _compile(function, _REORDERED, allocates=False)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from solvers.arrays import Floats, Indices
 from solvers.kernels.jit import kernel, strict_kernel
 
+TINY = 1e-200  # a sum of squares below this may have lost digits
+
 Side = tuple[Floats, Floats, Floats, Floats]  # the origin, mean, deviation and correlation
 
 
@@ -34,6 +36,18 @@ def gather(
         column = out[j, :] if transposed else out[:, j]
         for i in range(len(rows)):
             column[i] = roots[i] * (y[rows[i], j - terms] - origin[j] if j < len(origin) else 1.0)
+
+
+@strict_kernel
+def is_regular(products: Floats, squares: Floats) -> bool:
+    """Whether no sum of squares is NaN, has overflowed, or has lost digits to underflow."""
+    total = 0.0
+    for j in range(len(squares)):
+        total += squares[j]
+        for i in range(len(products) if squares[j] < TINY else 0):
+            if products[i, j] != 0.0:
+                return False
+    return math.isfinite(total)
 
 
 @kernel
