@@ -105,7 +105,10 @@ def _read_ipc(source: Path | bytes, columns: Sequence[str] | None) -> pl.DataFra
 
     opened = pa.memory_map(str(source)) if isinstance(source, Path) else pa.BufferReader(source)
     with opened as file:
-        return pl.DataFrame(pa.ipc.open_file(file).read_all().to_reader())
+        mapped = pa.ipc.open_file(file).read_all()
+    if "\0" in "".join(mapped.schema.names):  # Arrow's C interface would cut the name there.
+        return pl.read_ipc(source)
+    return pl.DataFrame(mapped.to_reader())
 
 
 @dataclass(frozen=True, eq=False)

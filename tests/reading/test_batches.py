@@ -112,3 +112,9 @@ def test_parts_keep_every_row_and_load_their_numbers_without_a_copy(tmp_path: Pa
 )
 def test_a_key_given_twice_is_refused_in_every_layout(text: str) -> None:
     assert refusal(text).code == "duplicate_column"
+
+
+def test_a_stored_part_keeps_a_name_that_holds_a_nul(tmp_path: Path) -> None:
+    frame = pl.DataFrame({"a\0b": [1.5, 2.5], "a": [3.5, 4.5]})
+    table = read_table(written(frame.write_parquet), ReadOptions(), Limits())
+    assert table.parts[0].spill(tmp_path).load().equals(frame)
