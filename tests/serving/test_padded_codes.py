@@ -77,3 +77,18 @@ def test_a_stored_dataset_of_padded_codes_suits_a_model_that_read_them_as_words(
 def test_a_padded_number_is_exported_as_a_plain_one(train):
     model = train(table(["01", "02"]), type="ols", target="x")
     assert json.loads(model.export("json"))["numbers"]["y"]["spellings"] == {}
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "classes"),
+    [
+        (["1", "2"], ["007"], [1, 2, 7]),
+        (["01", "02"], ["-5"], [-5, 1, 2]),
+        (["01", "02"], ["3"], ["01", "02", "03"]),
+    ],
+)
+def test_appended_rows_do_not_pad_the_numbers_before_them(client, first, later, classes):
+    dataset = body(client.post("/datasets", content=table(first)), 201)["id"]
+    longer = body(client.post(f"/datasets/{dataset}/rows", content=table(later)), 201)["id"]
+    model = body(client.post("/models", json={"dataset": longer, "spec": CLASSIFIER}), 201)
+    assert model["classes"] == classes

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -136,8 +137,7 @@ def _join_columns(pieces: Sequence[Column], rows: Sequence[int]) -> Column:
         facts |= {"min": min(lows), "max": max(highs), "mean": mean}
     if lead.integer:
         facts["integer"] = all(column.integer for column, _ in filled)
-        paddings = (column.labels for column, _ in filled if column.labels)
-        facts["labels"] = next(paddings, None) if facts["integer"] else None
+        facts["labels"] = _padding([c for c, _ in filled]) if facts["integer"] else None
     if lead.top is not None:
         top = sum((Counter(column.top) for column, _ in filled), Counter[str]())
         distinct = max(len(top), *(column.distinct or 0 for column, _ in filled))
@@ -154,3 +154,16 @@ def _join_columns(pieces: Sequence[Column], rows: Sequence[int]) -> Column:
             break
         before += count
     return lead.model_copy(update=facts)
+
+
+def _padding(pieces: Sequence[Column]) -> list[Any] | None:
+    """The first piece's that has one, unless it would respell the numbers before it.
+
+    Later pieces may lack the zeros, since JSON numbers cannot hold any.
+    """
+    for place, piece in enumerate(pieces):
+        if piece.labels:
+            width, lows = len(str(piece.labels[0])), [column.min or 0 for column in pieces]
+            fits = min(lows) >= 0 and all(len(f"{low:.0f}") >= width for low in lows[:place])
+            return piece.labels if fits else None
+    return None
