@@ -1,5 +1,6 @@
 """How much the rows of each class count."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from solvers.arrays import Floats, Indices
 def class_factors(
     wanted: Literal["balanced"] | dict[str, float],
     classes: list[Any],
+    levels: Sequence[Any],
     indices: Indices,
     weights: Floats | None,
 ) -> Floats:
@@ -22,10 +24,9 @@ def class_factors(
         totals = np.bincount(indices, None if weights is None else weights / weights.max())
         return totals.mean() / totals
     places = {label(name): place for place, name in enumerate(classes)}
-    # A client's JSON writer may spell the key 1.0 as it is.
-    spellings = {
-        str(float(c)): i for i, c in enumerate(classes) if type(c) in (int, float)
-    } | places
+    # A client's JSON writer may spell the key 1.0 as it is, and the class "01" is also 1.
+    numbers = [(level, i) for i, level in enumerate(levels) if type(level) is float]
+    spellings = {spell(level): i for level, i in numbers for spell in (str, label)} | places
     factors, matches = np.ones(len(classes)), match_names(spellings, wanted)
     for name, factor in wanted.items():
         if name not in matches:

@@ -115,9 +115,10 @@ class Problem:
     @cached_property
     def _class_factors(self) -> Floats | None:
         wanted = getattr(self.spec, "class_weight", None)
-        if not wanted or self.classes is None or self.target.classes is None:
+        names, levels = self.target.classes, self.target.levels
+        if not wanted or self.classes is None or names is None or levels is None:
             return None
-        return class_factors(wanted, self.target.classes, self.classes, self.weights)[self.classes]
+        return class_factors(wanted, names, levels.levels, self.classes, self.weights)[self.classes]
 
     def _rows(self, encoding: Encoding) -> Rows:
         train = self.selection.train

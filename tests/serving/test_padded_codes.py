@@ -92,3 +92,12 @@ def test_appended_rows_do_not_pad_the_numbers_before_them(client, first, later, 
     longer = body(client.post(f"/datasets/{dataset}/rows", content=table(later)), 201)["id"]
     model = body(client.post("/models", json={"dataset": longer, "spec": CLASSIFIER}), 201)
     assert model["classes"] == classes
+
+
+def test_class_weight_names_a_padded_class_with_or_without_its_zeros(train):
+    models = [
+        train(table(["01", "02"]), **CLASSIFIER, class_weight={name: 5})
+        for name in ("01", "1", "1.0")
+    ]
+    first, *others = (model.predict([[40]])["scores"] for model in models)
+    assert others == [first, first]
