@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Probes and the documentation: they hold no one's data, and a browser fetches them without a key.
 _PUBLIC = re.compile(
-    r"/|/health(/\w+)?|/v2/health/\w+|/docs|/redoc|/openapi\.json|/static-offline-docs/[\w.-]+"
+    r"/|/health(/\w+)?|/v2/health/\w+|/docs|/openapi\.json|/static-offline-docs/[\w.-]+"
 )
 
 
