@@ -48,7 +48,7 @@ def write(answerer: Answerer, batches: Iterable[Batch], form: Form, path: Path) 
             for place, frame in enumerate(_frames(answerer, answers)):
                 _inert(frame).write_csv(file, include_header=not place, quote_style="non_numeric")
         else:
-            _write_parquet(_frames(answerer, answers), file, path.parent)
+            _write_parquet(_frames(answerer, answers), file, path)
 
 
 def _write_json(
@@ -138,8 +138,9 @@ def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).alias("prediction"))
 
 
-def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes], scratch: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes], beside: Path) -> None:
+    # Named after the answer's file, since upkeep sweeps away whatever names no living process.
+    with tempfile.TemporaryDirectory(dir=beside.parent, prefix=beside.name) as folder:
         pieces = []
         for place, frame in enumerate(frames):
             pieces.append(Path(folder, f"{place}.arrow"))
