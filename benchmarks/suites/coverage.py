@@ -43,8 +43,8 @@ def _line(run: Run, feature: Feature) -> list[Line]:
     line = within(tenfold, "a tenth of the rows", tall, GROWTH)
     met = False
     if peaks.keys() >= {"tall", "tenfold"}:
-        usual = Figure(max(peaks["tall"].value or 0.0, TALL_MEGABYTES), "MB")
-        met = bool(line.met and within(peaks["tenfold"], "", usual, GROWTH).met)
+        usual = max(peaks["tall"].value or 0.0, TALL_MEGABYTES)
+        met = bool(line.met) and (peaks["tenfold"].value or 0.0) <= GROWTH * usual
         notes.insert(0, f"memory +{peaks['tenfold']} against +{peaks['tall']}")
     line = replace(line, met=met)
     return [line.noting(", ".join(filter(None, [tenfold.note, *notes])))]
