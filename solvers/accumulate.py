@@ -21,7 +21,7 @@ from solvers.threads import on_threads, shares
 Groups = dict[int, Moments]
 
 CHUNK_CELLS = 2**16  # gathered at a time: few enough to be in cache for the product
-MIN_CHUNK_ROWS = 1024  # with fewer, adding up the products costs more than the cache saves
+CHUNK_ROWS = 1024  # at least, and more as a product widens, since each must then be added up
 
 
 class MissingValues(Exception):
@@ -91,7 +91,7 @@ def _dense_products(
     origin = np.concatenate([x[rows[heaviest]], y[rows[heaviest]]])
     roots, (source, transposed), y = np.sqrt(weight / weight[heaviest]), by_rows(x), frozen(y)
     width = len(origin) + 1
-    chunk = max(CHUNK_CELLS // width, MIN_CHUNK_ROWS if full else 8)
+    chunk = max(CHUNK_CELLS // width, CHUNK_ROWS * min(width // 256 + 1, 4) if full else 8)
     room, total = np.empty(min(chunk, len(rows)) * width), np.empty(0)
     for start in range(0, len(rows), chunk):
         span = slice(start, start + chunk)
