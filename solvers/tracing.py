@@ -48,8 +48,7 @@ class Trace:
 
     def take(self, points: Indices | slice) -> "Trace":
         residuals = None if self.residuals is None else self.residuals[points]
-        alphas, b = self.alphas[points], self.b[points]
-        return Trace(alphas, self.terms, b, residuals, self.spectrum, self.root, self.size)
+        return replace(self, alphas=self.alphas[points], b=self.b[points], residuals=residuals)
 
     def on(self, terms: Indices) -> Floats:
         """`b` on more terms than its own."""

@@ -62,7 +62,7 @@ async def predict(request: Request) -> Response:
     form = questions.preferred_form(header(request, b"accept"))
     batch = await _small_batch(request, model, question, options)
     if batch and form == "json":
-        answerer = Answerer(model.predictor, question)
+        answerer = Answerer(model.predictor, question, batch.notices)
         if len(batch.places) * answerer.cells <= predicting.INLINE_CELLS:
             return rendered(json_bytes(answerer, batch))
 

@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     def take(self, rows: Indices | slice) -> "Batch":
         places = np.asarray(self.places)[rows]
         offsets, weights, actual = (None if item is None else item[rows] for item in self[2:5])
-        return Batch(self.inputs.take(rows), places, offsets, weights, actual, self.notices)  # type: ignore[arg-type]
+        return Batch(self.inputs.take(rows), places, offsets, weights, actual)  # type: ignore[arg-type]
 
     def split(self, row_cells: int) -> Iterable["Batch"]:
         """Into batches whose arrays stay small, given what one row costs."""

@@ -39,7 +39,7 @@ def predict_table(predictor: Predictor, table: Table, order: Order) -> list[Noti
 
 
 def predict_batch(predictor: Predictor, batch: Batch, order: Order) -> list[Notice]:
-    answerer = _answerer(predictor, len(batch.places), order)
+    answerer = _answerer(predictor, len(batch.places), order, *batch.notices)
     write(answerer, [batch], order.form, order.path)
     return answerer.notices()
 

@@ -81,6 +81,5 @@ def _reread(
 
 
 def _as_spelled(value: Any, column: Column) -> Any:
-    if column.labels:
-        return as_written(value, column)
+    value = as_written(value, column)
     return value.date() if isinstance(value, datetime) and value.time() == time() else value

@@ -1,7 +1,5 @@
 """Warnings about rows unlike those that a model was trained on."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from api_schemas.notices import Notice
@@ -28,7 +26,6 @@ class Novelty:
     """Counts the rows at fault, by code and column, over all the batches of a request."""
 
     _overflowed: Indices = np.empty(0, int)  # of the latest batch
-    _from_reading: Sequence[Notice] = ()
 
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
@@ -36,7 +33,6 @@ class Novelty:
 
     def inspect(self, batch: Batch) -> None:
         encoding, (numbers, codes, sparse) = self._encoding, batch.inputs
-        self._from_reading = batch.notices
         low, high = encoding.plausible
         if sparse is not None:
             entries = sparse.tocoo()
@@ -73,7 +69,7 @@ class Novelty:
             columns.setdefault(column, [int(place) + 1, 0])[1] += int(count)
 
     def notices(self) -> list[Notice]:
-        found = [
+        return [
             Notice(
                 code=code,
                 column=column,
@@ -82,4 +78,3 @@ class Novelty:
             for code, columns in self._found.items()
             for column, (first, count) in columns.items()
         ]
-        return [*self._from_reading, *found]

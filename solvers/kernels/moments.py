@@ -24,14 +24,16 @@ def gather(
 ) -> None:
     """`out = [x[rows] − origin, y[rows] − origin, 1]·roots`, transposed if `x` is."""
     terms = len(origin) - y.shape[1]
-    for j in range(terms if transposed else 0):
-        source, target, shift = x[j], out[j], origin[j]
-        for i in range(len(rows)):
-            target[i] = (source[np.uintp(rows[i])] - shift) * roots[i]
-    for i in range(0 if transposed else len(rows)):
-        source, target, root = x[rows[i]], out[i], roots[i]
+    if transposed:
         for j in range(terms):
-            target[j] = (source[j] - origin[j]) * root
+            source, target, shift = x[j], out[j], origin[j]
+            for i in range(len(rows)):
+                target[i] = (source[np.uintp(rows[i])] - shift) * roots[i]
+    else:
+        for i in range(len(rows)):
+            source, target, root = x[rows[i]], out[i], roots[i]
+            for j in range(terms):
+                target[j] = (source[j] - origin[j]) * root
     for j in range(terms, len(origin) + 1):
         column = out[j, :] if transposed else out[:, j]
         for i in range(len(rows)):
@@ -44,9 +46,8 @@ def is_regular(products: Floats, squares: Floats) -> bool:
     total = 0.0
     for j in range(len(squares)):
         total += squares[j]
-        for i in range(len(products) if squares[j] < TINY else 0):
-            if products[i, j] != 0.0:
-                return False
+        if squares[j] < TINY and products[:, j].any():
+            return False
     return math.isfinite(total)
 
 

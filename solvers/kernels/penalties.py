@@ -4,6 +4,7 @@ import numpy as np
 
 from solvers.arrays import Floats
 from solvers.kernels.jit import strict_kernel
+from solvers.kernels.vectors import largest
 
 
 @strict_kernel
@@ -29,9 +30,7 @@ def strengths_of(
     """`alphas·shares/weight`, one row an alpha, for terms whose penalties are `l1` and `l2`."""
     out = np.empty((len(alphas), 2))
     for side, weights in enumerate((l1, l2)):
-        heaviest = 1.0
-        for own in weights:
-            heaviest = max(heaviest, own)
+        heaviest = max(largest(weights), 1.0)
         # A penalty of 1e300 gives zero; a stronger one would overflow.
         for i in range(len(alphas)):
             out[i, side] = min(alphas[i] * shares[side] / weight, 1e300 / heaviest)

@@ -84,13 +84,16 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
     )
 
 
+def _cells(sample: Sequence[list[str]], position: int) -> Iterator[str]:
+    return (row[position] for row in sample if position < len(row))
+
+
 def _is_whole(sample: Sequence[list[str]], position: int) -> bool:
-    return not any("." in row[position] or "," in row[position] for row in sample if row[position:])
+    return not any("." in cell or "," in cell for cell in _cells(sample, position))
 
 
 def _fewest_digits(sample: Sequence[list[str]], position: int) -> int:
-    cells = (row[position] for row in sample if position < len(row))
-    return min(map(len, filter(str.isdigit, cells)), default=0)
+    return min(map(len, filter(str.isdigit, _cells(sample, position))), default=0)
 
 
 def _decimal_marks(sample: Sequence[list[str]]) -> set[str]:
