@@ -9,9 +9,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
-
 from service.errors import RiataError, Unavailable
+from service.jobs.derived import DERIVATIONS, stored_keys
 from service.jobs.messages import Function
 from service.jobs.runner import Runner
 from service.jobs.sources import Source
@@ -20,7 +19,7 @@ from service.serving.cache import LoadedModel, ModelCache, Sized
 from service.serving.predictor import Purpose
 from service.settings import Settings
 from service.storage import derivations, models, packing
-from service.storage.artefacts import Damaged, digest
+from service.storage.artefacts import Damaged
 from service.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -48,19 +47,16 @@ class Services:
         finally:
             self.cache.forget_references()
 
-    async def derive(self, model: LoadedModel, function: Function, params: Any = None) -> Any:
-        """`function(table, description, state, params)`, computed once and then stored."""
-        name = (
-            function if isinstance(function, str) else f"{function.__module__}:{function.__name__}"
-        )
-        question = digest(to_json([name, params]))
+    async def derive(self, model: LoadedModel, kind: str, params: Any = None) -> Any:
+        """Calls that kind's `function(table, description, state, params)` once, and stores it."""
+        keys = stored_keys(kind, params)
 
         async def load() -> Sized:
-            stored = await asyncio.to_thread(self._stored_answer, model.record.id, question)
-            task = "derive", model.record, question, function, params
+            stored = await asyncio.to_thread(self._stored_answer, model.record.id, keys)
+            task = "derive", model.record, keys[0], DERIVATIONS[kind].function, params
             return stored or await self.workshop.run(*task, writes=True)
 
-        return await self.cache.get((model.record.id, question), load)
+        return await self.cache.get((model.record.id, keys[0]), load)
 
     async def apply(
         self,
@@ -127,11 +123,12 @@ class Services:
             self.workshop.sweep_scratch()
         self.store.database.engine.dispose()
 
-    def _stored_answer(self, model: str, question: str) -> Sized | None:
-        if file := self.store.database.ask(derivations.find, model, question):
-            with suppress(Damaged):  # it can be computed again
-                content = self.store.artefacts.read(file)
-                return packing.unpack(content)["answer"], len(content)
+    def _stored_answer(self, model: str, keys: list[str]) -> Sized | None:
+        for key in keys:
+            if file := self.store.database.ask(derivations.find, model, key):
+                with suppress(Damaged):  # it can be computed again
+                    content = self.store.artefacts.read(file)
+                    return packing.unpack(content)["answer"], len(content)
         return None
 
 

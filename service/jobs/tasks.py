@@ -24,6 +24,7 @@ from service.storage.jobs import Claim
 from service.storage.lookups import Retry
 from service.storage.models import ModelRecord
 from service.training.ledger import Ledger
+from service.training.ledger_state import LEDGER
 from service.training.train import train
 
 _VERSIONS = {"python": platform.python_version()} | {
@@ -79,7 +80,7 @@ def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
     packed = packing.pack(description=description, state=trained.state)
     file = artefacts.put(f"{bench.folder}/model.joblib", packed)
     ledger = trained.ledger and artefacts.put(
-        f"{bench.folder}/ledger.joblib", packing.pack(ledger=trained.ledger.to_state())
+        f"{bench.folder}/ledger.joblib", packing.pack(moments=LEDGER.dump(trained.ledger))
     )
     with bench.publishing() as db:
         if storing:
@@ -135,7 +136,7 @@ def on_model(bench: Workbench, record: ModelRecord, function: Function, *args: A
 def _ledger_of(bench: Workbench, model: str) -> Ledger | None:
     if file := bench.store.database.ask(derivations.find, model, derivations.LEDGER):
         with suppress(Damaged):  # the rows give the same model
-            return Ledger.from_state(packing.unpack(bench.store.artefacts.read(file))["ledger"])
+            return LEDGER.load(packing.unpack(bench.store.artefacts.read(file))["moments"])
     return None
 
 

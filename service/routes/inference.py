@@ -10,12 +10,10 @@ from service.routes.responses import rendered
 
 router = APIRouter(prefix="/models", tags=["understanding"])
 
-_DERIVE = "service.training.inference:derive_inference"
-
 
 @router.get("/{model}/inference", response_model=ModelInference)
 async def read_inference(
     model: ModelDep, query: Annotated[InferenceQuery, Query()], services: ServicesDep
 ) -> Response:
     """Tests and intervals for OLS; standardised coefficients and stability for every type."""
-    return rendered(await services.derive(model, _DERIVE, query))
+    return rendered(await services.derive(model, "inference", query))

@@ -16,4 +16,4 @@ async def read_path(
     model: ModelDep, query: Annotated[PathQuery, Query()], services: ServicesDep
 ) -> Response:
     """The coefficients at each alpha or step. For OLS, the ridge path that ends at it."""
-    return rendered(await services.derive(model, "service.training.paths:derive_path", query))
+    return rendered(await services.derive(model, "path", query))

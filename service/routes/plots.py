@@ -47,19 +47,15 @@ async def read_plot(
     if options.models:
         data = await _beside_others(services, model, options)
     else:
-        data = await services.derive(
-            model, "service.reports.plots.catalogue:derive_plot", (plot, options)
-        )
+        data = await services.derive(model, "plot", (plot, options))
     if query.format == "json":
         return rendered(data.encode())
-    picture = await services.derive(
-        model, "service.reports.drawing:derive_picture", (data, query.format)
-    )
+    picture = await services.derive(model, "picture", (data, query.format))
     return Response(picture, headers=_HEADERS, media_type=_MEDIA_TYPES[query.format])
 
 
 async def effects_of(services: Services, model: LoadedModel, output: str | None) -> Effects:
-    return await services.derive(model, "service.reports.plots.catalogue:derive_effects", output)
+    return await services.derive(model, "effects", output)
 
 
 def label_of(model: LoadedModel) -> str:

@@ -34,8 +34,8 @@ class BareRoute(APIRoute):
 
 
 async def uncertainty_of(services: Services, model: LoadedModel) -> State:
-    derive = "service.training.uncertainty:derive_uncertainty"
-    return model.state.get("uncertainty") or await services.derive(model, derive)
+    kind = "calibration" if model.predictor.target.classes else "intervals"
+    return model.state.get("uncertainty") or await services.derive(model, kind)
 
 
 async def calibration_of(services: Services, model: LoadedModel) -> State | None:

@@ -11,7 +11,7 @@ from api_schemas.comparisons import Comparison
 from api_schemas.plots import MAX_SIDE_BY_SIDE
 from service.errors import Invalid, NotFound
 from service.jobs.services import Services
-from service.reports.kept import Keeping, kept_comparison
+from service.reports.kept import Keeping
 from service.reports.plots.coefficients import side_by_side
 from service.reports.wording import entry_label
 from service.routes.dependencies import ModelDep, ServicesDep
@@ -25,7 +25,7 @@ async def read_report(model: ModelDep, services: ServicesDep) -> HTMLResponse:
     """One self-contained page: what was fitted, how well, its coefficients and its plots."""
     record = model.record
     identity = {key: getattr(record, key) for key in ("id", "name", "version", "created_at")}
-    return _page(await services.derive(model, "service.reports.model_page:derive_page", identity))
+    return _page(await services.derive(model, "report", identity))
 
 
 @router.get("/comparisons/{best}/report")
@@ -35,15 +35,14 @@ async def read_comparison_report(
 ) -> HTMLResponse:
     """A comparison as a page. `POST /comparisons` answers this path as `report`."""
     model = await services.cache.find(best)
-    comparison = await services.derive(model, kept_comparison, Keeping())
+    comparison = await services.derive(model, "comparison", Keeping())
     bars = await _coefficients(services, Comparison.model_validate_json(comparison))
-    function = "service.reports.comparison_page:derive_page"
-    return _page(await services.derive(model, function, (comparison, bars)))
+    return _page(await services.derive(model, "comparison-report", (comparison, bars)))
 
 
 async def keep_comparison(services: Services, comparison: Comparison) -> None:
     best = await services.cache.find(comparison.models[0].model)
-    await services.derive(best, kept_comparison, Keeping(comparison=comparison.model_dump_json()))
+    await services.derive(best, "comparison", Keeping(comparison=comparison.model_dump_json()))
 
 
 async def _coefficients(services: Services, comparison: Comparison) -> str | None:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from api_schemas.datasets import Column
 from service.serving.linear import Linear
-from service.tables.encoding import state as stored
+from service.storage.model_state import ENCODING, TARGET
+from service.storage.records import Record
 from service.tables.encoding.encoding import Encoding, Inputs
 from service.tables.encoding.target import Target
 from solvers.arrays import Floats, Indices
@@ -21,8 +22,6 @@ Purpose = Literal["predict", "predict with weights", "score"]
 # Past this ratio of the intercept's parts to the target's spread, its rounding would show.
 _CANCELLATION = 1e4
 _CACHED_CELLS = 2**16  # so many stay in the processor's cache from one step to the next
-_ARRAYS = ("coefficients", "intercepts", "means", "centre", "base")
-_NUMBERS = ("degrees_of_freedom", "mean_weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,19 +56,11 @@ class Predictor:
         )
 
     def to_state(self) -> dict[str, Any]:
-        return {
-            "encoding": stored.encoding_state(self.encoding),
-            "target": stored.target_state(self.target),
-            **{name: getattr(self, name) for name in _ARRAYS + _NUMBERS},
-        }
+        return PREDICTOR.dump(self)
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(
-            stored.encoding_from(state["encoding"]),
-            stored.target_from(state["target"]),
-            **{name: state[name] for name in _ARRAYS + _NUMBERS},
-        )
+    @staticmethod
+    def from_state(state: dict[str, Any]) -> "Predictor":
+        return PREDICTOR.load(state)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Leaves behind what is cached, some of which cannot be pickled.
@@ -119,6 +110,20 @@ class Predictor:
             again = inputs.take(lost)
             scores[lost] = self.linear(again._replace(numbers=again.numbers.astype(np.longdouble)))
         return scores if offsets is None else scores + offsets
+
+
+PREDICTOR = Record(
+    Predictor,
+    encoding=("encoding", ENCODING),
+    target=("target", TARGET),
+    coefficients="coefficients",
+    intercepts="intercepts",
+    means="means",
+    centre="centre",
+    base="base",
+    degrees_of_freedom="degrees_of_freedom",
+    mean_weight="mean_weight",
+)
 
 
 def chosen_classes(scores: Floats) -> Indices:

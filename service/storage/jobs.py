@@ -21,6 +21,19 @@ _UNCLAIMED = (jobs.c.state == "queued") & jobs.c.runner.is_(None)
 _OWNED = _UNFINISHED & (jobs.c.id == sa.bindparam("job")) & (jobs.c.runner == sa.bindparam("by"))
 _UPDATE_OWNED = jobs.update().where(_OWNED)
 _COUNT_QUEUED = sa.select(sa.func.count()).where(jobs.c.state == "queued")
+# The names under which the errors of failed jobs are stored.
+_ERROR_KINDS: dict[str, type[RiataError]] = {
+    "Invalid": errors.Invalid,
+    "Unauthenticated": errors.Unauthenticated,
+    "Forbidden": errors.Forbidden,
+    "NotFound": errors.NotFound,
+    "Conflict": errors.Conflict,
+    "TooLarge": errors.TooLarge,
+    "Busy": errors.Busy,
+    "Unavailable": errors.Unavailable,
+    "StorageFull": errors.StorageFull,
+    "RiataError": errors.RiataError,
+}
 
 
 @dataclass(frozen=True)
@@ -102,8 +115,8 @@ def succeed(db: sa.Connection, claim: Claim, model: str) -> None:
 
 
 def fail(db: sa.Connection, claim: Claim, error: RiataError) -> None:
-    kind = next(base for base in type(error).__mro__ if base.__module__ == errors.__name__)
-    fields: dict[str, Any] = {"error": json.dumps([kind.__name__, *error.args]).encode()}
+    kind = next(name for name, base in _ERROR_KINDS.items() if isinstance(error, base))
+    fields: dict[str, Any] = {"error": json.dumps([kind, *error.args]).encode()}
     if isinstance(error, Unavailable | StorageFull):
         fields["idempotency_key"] = None  # the request may be sound, so let its retry run
     _finish(db, claim, state="failed", **fields)
@@ -141,7 +154,7 @@ def error_of(job: Row) -> RiataError:
     """Why a job gave no model."""
     if job.error:
         kind, *args = json.loads(job.error)
-        return getattr(errors, kind)(*args)
+        return _ERROR_KINDS[kind](*args)
     if job.state == "cancelled":
         return Conflict("job_cancelled", f'The job "{job.id}" was cancelled, so it gave no model.')
     return runners.interrupted()

@@ -6,8 +6,9 @@ from typing import Any
 import joblib
 
 from service.errors import Unavailable
+from service.storage import format_1
 
-FORMAT = 1
+FORMAT = 2
 
 
 def pack(**contents: Any) -> bytes:
@@ -19,10 +20,12 @@ def pack(**contents: Any) -> bytes:
 def unpack(verified: bytes) -> dict[str, Any]:
     """This unpickles, so give it only what `Artefacts.read` has checked against its hash."""
     contents = joblib.load(io.BytesIO(verified))
+    if contents["format"] == 1:
+        return format_1.upgrade(contents)
     if contents["format"] != FORMAT:
         raise Unavailable(
             "unknown_model_format",
             f"This model is stored in format {contents['format']}, and this version of Riata "
-            f"reads format {FORMAT}. Upgrade the service.",
+            f"reads formats up to {FORMAT}. Upgrade the service.",
         )
     return contents

@@ -12,6 +12,7 @@ from service.errors import Invalid
 from service.limits import Limits
 from service.serving.predictor import Predictor
 from service.serving.scoring import score_table
+from service.storage.model_state import FIT
 from service.tables.table import Table
 from service.training.budget import check_budget
 from service.training.problem import Problem
@@ -21,7 +22,7 @@ from solvers.accumulate import Groups
 from solvers.arrays import Mask
 from solvers.fitting import fit
 from solvers.recipe import Progress
-from solvers.results import Curve, Fit, Path, Summary
+from solvers.results import Fit, Path
 
 # A longer path would slow the saving and loading of every model, so it is refitted on request.
 _STORED_PATH_VALUES = 100_000
@@ -45,13 +46,7 @@ class Fitted:
         return score_table(self.predictor, self.problem.table, mask)
 
     def to_state(self) -> State:
-        fit = self.fit
-        plain = {
-            "summary": vars(fit.summary) | {"correlations": None},
-            "path": fit.path and vars(fit.path),
-            "curve": fit.curve and vars(fit.curve),
-        }
-        return {"predictor": self.predictor.to_state(), "fit": vars(fit) | plain}
+        return {"predictor": self.predictor.to_state(), "fit": FIT.dump(self.fit)}
 
 
 def solve(
@@ -81,15 +76,10 @@ def require_affordable(problem: Problem, limits: Limits) -> None:
 def recall(table: Table, description: dict[str, Any], state: State) -> Fitted:
     """A stored model on its dataset. No rows are encoded until something asks for them."""
     spec = SpecDocument.model_validate(description["spec"]).root
-    predictor, stored = Predictor.from_state(state["predictor"]), state["fit"]
+    predictor = Predictor.from_state(state["predictor"])
     encoding = remembering(predictor.encoding, table)
     problem = Problem(table, spec, select_rows(table, spec), encoding, predictor.target)
-    records = {
-        "summary": Summary(**stored["summary"]),
-        "path": stored["path"] and Path(**stored["path"]),
-        "curve": stored["curve"] and Curve(**stored["curve"]),
-    }
-    return Fitted(problem, Fit(**stored | records))
+    return Fitted(problem, FIT.load(state["fit"]))
 
 
 def walked_path(fitted: Fitted, limits: Limits) -> Path:

@@ -17,7 +17,7 @@ from service.tables.reading.joining import join_tables
 from service.tables.reading.read import read_table
 from service.tables.table import Part, Table
 from service.training import ledger
-from service.training.ledger import Ledger
+from service.training.ledger_state import LEDGER
 from service.training.problem import pose
 from service.training.train import Trained, train
 from tests.scale.support import assert_same_model, awkward, parquet, spec_of, with_gaps
@@ -60,8 +60,8 @@ def refreshes(frames: list[pl.DataFrame], spec: Any, blind: bool) -> Trained:
         if blind:
             old = [Part(part.rows, forbidden) for part in table.parts[:-1]]
             table = replace(table, parts=(*old, table.parts[-1]))
-        kept = model.ledger and packing.unpack(packing.pack(it=model.ledger.to_state()))["it"]
-        model = train(table, spec, LIMITS, earlier=kept and Ledger.from_state(kept))
+        kept = model.ledger and packing.unpack(packing.pack(it=LEDGER.dump(model.ledger)))["it"]
+        model = train(table, spec, LIMITS, earlier=kept and LEDGER.load(kept))
         refit = train(whole, spec, LIMITS)
         found, wanted = (each.description.model_dump() for each in (model, refit))
         assert_same_model(found, wanted, but=("mae",))

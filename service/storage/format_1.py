@@ -1,0 +1,37 @@
+"""Turns the contents of a file in format 1 into those of format 2."""
+
+from typing import Any
+
+import orjson
+
+Contents = dict[str, Any]
+
+# Format 1 named a derived file by a hash of the function that made it. These files cannot be made
+# again just as they were, so they are still found by their old keys.
+DERIVED_KEYS = {
+    "calibration": "2caf509602ad588d126e6cd464f4ab1690b217edd064a64a9a3a11fb6c5647e1",
+    "comparison": "9bde589bc904b55f056e7c4d8403742fbab59c4df37d05fa262adbe050596963",
+}
+
+
+def upgrade(contents: Contents) -> Contents:
+    if "state" in contents:
+        target = contents["state"]["predictor"]["target"]
+        target["columns"], target["classes"] = target.pop("fields"), target.pop("levels")
+    if "ledger" in contents:
+        contents["moments"] = _moments(contents.pop("ledger"))
+    return contents
+
+
+def _moments(ledger: Contents) -> Contents:
+    train, holdout = (
+        None if bits is None else {"bits": bits, "count": ledger["rows"]}
+        for bits in ledger["masks"]
+    )
+    return {
+        "rows": {"train": train, "holdout": holdout, "counts": orjson.dumps(ledger["counts"])},
+        "train": ledger["accounts"][0],
+        "holdout": ledger["accounts"][1],
+        "dropped_columns": orjson.dumps(ledger["notices"]),
+        "dropped_maxima": ledger["highest"],
+    }
