@@ -37,6 +37,13 @@ class ReadOptions(BaseModel, frozen=True):
     date_order: DateOrder | None = Field(
         default=None, description="How to read a date like 01/02/2024."
     )
+    century_start: int | None = Field(
+        default=None,
+        ge=1,
+        le=9900,
+        description="The first year of the hundred that two-digit years fall in. By default, the "
+        "century that gives the column its shortest span, or else 1969.",
+    )
     short_rows: Literal["refuse", "fill", "drop"] | None = Field(
         default=None,
         description="What to do with a row that has too few cells. By default, `refuse`.",
@@ -89,9 +96,28 @@ class Column(BaseModel, frozen=True):
         description="How the data spells false and true, in that order. Of whole numbers that are "
         "padded with zeros to one width, how it spells 0, such as `00000`.",
     )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark, which settles a later cell such as `1.250`."
+    )
+    thousands: Literal[","] | None = Field(
+        default=None, description="Set where commas parted thousands, so that `1,250` is 1250."
+    )
+    dash_is_zero: bool | None = Field(
+        default=None, description="A lone dash is 0, as in accounts, and not a missing value."
+    )
     date_order: DateOrder | None = None
+    century_start: int | None = Field(
+        default=None, description="The first year of the hundred that two-digit years fall in."
+    )
     na_values: list[str] | None = Field(default=None, description="What was read as missing here.")
     flaw: Flaw | None = None
+
+
+# The fields of a column that say how its cells are read. A model keeps them, for later rows.
+READING_FIELDS = frozenset(
+    {"type", "integer", "unit", "labels", "na_values"}
+    | {"decimal", "thousands", "dash_is_zero", "date_order", "century_start"}
+)
 
 
 class Dataset(BaseModel, frozen=True):
