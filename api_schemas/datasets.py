@@ -23,6 +23,19 @@ class ReadOptions(BaseModel, frozen=True):
     )
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
     header: bool | None = Field(default=None, description="Whether a row names the columns.")
+    header_rows: int | None = Field(
+        default=None, ge=1, le=20, description="How many rows the header takes up."
+    )
+    row_names: bool | None = Field(
+        default=None,
+        description="Of a header that is one name short, whether the first column lacks its name "
+        "(true) or the last (false).",
+    )
+    quoting: Literal["double", "backslash", "none"] | None = Field(
+        default=None,
+        description='How a quoted cell writes a quote: as `""` (`double`) or as `\\"` '
+        "(`backslash`). With `none`, a quote is a character like any other.",
+    )
     skip_rows: int | None = Field(
         default=None, ge=0, le=10**9, description="Lines above the table."
     )
