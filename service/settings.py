@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.guards.settings import AccessSettings
 from service.limits import GIB, Limits
+from service.memory import available_bytes, budget
 from service.scale_settings import ScaleSettings, needing
 from service.telemetry.settings import LogSettings
 
@@ -27,6 +28,7 @@ class Settings(BaseSettings, AccessSettings, LogSettings, ScaleSettings, Limits)
     artefacts_url: str | None = None
 
     job_workers: NonNegativeInt = 2  # jobs run at once; with 0, other replicas run them
+    memory_bytes: PositiveInt = Field(default_factory=available_bytes)  # for the whole service
     job_memory_bytes: PositiveInt | None = None  # the most that one job worker may allocate
     max_queued_jobs: PositiveInt = 100
     lease_seconds: int = Field(default=15, ge=3)  # a process silent for this long is taken for dead
@@ -37,6 +39,10 @@ class Settings(BaseSettings, AccessSettings, LogSettings, ScaleSettings, Limits)
     @cached_property
     def limits(self) -> Limits:
         return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
+
+    def open_memory_budget(self) -> None:
+        processes = self.workers * (2 + self.job_workers)
+        budget.open(self.data_dir, self.port, self.memory_bytes, processes)
 
     @property
     def scratch_dir(self) -> Path:

@@ -16,11 +16,14 @@ from solvers.kernels.moments import centre, gather, is_regular
 from solvers.moments import Moments, merge
 from solvers.recipe import Progress
 from solvers.rows import Block, Rows
-from solvers.threads import on_threads, shares
+from solvers.threads import on_threads, shares, threaded_blas
 
 Groups = dict[int, Moments]
 
 CHUNK_CELLS = 2**16  # gathered at a time: few enough to be in cache for the product
+BUSY_ROW = 24  # sparse values
+BATCH_CELLS = 2**23
+MANY_TERMS = 1500
 CHUNK_ROWS = 1024  # at least, and more as a product widens, since each must then be added up
 
 
@@ -38,6 +41,8 @@ def group_moments(
     """Moments by label. Unless `full`, terms are correlated with the outputs alone."""
     if labels is None:
         labels = np.zeros(rows.count, np.int8)
+    if full and rows.terms >= MANY_TERMS and rows.mapper is on_threads:
+        return _one_group_at_a_time(rows, labels, progress)
 
     def reported() -> Iterator[Groups]:
         for done, groups in enumerate(rows.map(partial(_block_moments, full=full), labels), 1):
@@ -46,6 +51,22 @@ def group_moments(
             yield groups
 
     return merge_groups(reported())
+
+
+def _one_group_at_a_time(rows: Rows, labels: Indices, progress: Progress | None) -> Groups:
+    """With so many terms, the moments of every part and group at once would fill the memory."""
+    groups: Groups = {}
+    done = 0
+    least = BATCH_CELLS // (rows.dense_terms + 8 * rows.indicators + 64)
+    for label in np.unique(labels).tolist():
+        for block in rows.selected(labels == label).batches(least):
+            with threaded_blas():
+                moments = _moments(block, np.arange(len(block.y)), True)
+            groups[label] = merge(groups[label], moments) if label in groups else moments
+            done += len(block.y)
+            if progress:
+                progress(done / rows.count)
+    return groups
 
 
 def merge_groups(many: Iterable[Groups]) -> Groups:
@@ -128,7 +149,9 @@ def _irregular_moments(block: Block, weight: Floats, full: bool) -> Moments:
 
     # A sparse term that is mostly filled needs a shift like a dense one; the others cannot cancel.
     shares = np.repeat(weight / weight.sum(), np.diff(sparse.indptr))
-    crowded = np.bincount(sparse.indices, shares, sparse.shape[1]) > 0.5
+    # With many values a row, a dense product is also the faster one for the commoner terms.
+    busy = full and sparse.nnz > BUSY_ROW * len(dense)
+    crowded = np.bincount(sparse.indices, shares, sparse.shape[1]) > (0.08 if busy else 0.5)
     x, y = np.hstack([dense, sparse[:, crowded].toarray()]), np.hstack([block.y, missing])
     places = np.r_[:dense_terms, dense_terms + np.flatnonzero(crowded), terms : width + len(gaps)]
 

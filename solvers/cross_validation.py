@@ -8,15 +8,15 @@ from itertools import count, zip_longest
 import numpy as np
 
 from solvers.arrays import Floats
+from solvers.layouts import WIDE_TOGETHER
 from solvers.problem import GramProblem, Problem, WideProblem
 from solvers.recipe import Progress
 from solvers.results import Curve
 from solvers.study import Fold, Study
-from solvers.threads import CORES, on_threads
+from solvers.threads import on_threads
 from solvers.tracing import Trace
 from solvers.validation import for_new_rows, mean_squared_errors
 
-LANES_TOGETHER = 4  # of wide problems, which share each screening product
 FEW_TERMS = 50  # so few that a fold is solved sooner than it is handed to a thread
 
 # For each problem, one or more traces.
@@ -42,8 +42,9 @@ class CrossValidator:
     def _run(self, solve: Solve, tasks: list[Task], screens: bool) -> list[list]:
         """The traces for all the rows; for a fold, only their errors, so that it can be freed."""
         whole, finished, size = self.study.whole, count(1), 1
+        threads = self.study.plan.threads
         if screens and isinstance(whole, WideProblem) and self.study.shared:
-            size = min(-(-len(tasks) // CORES), max(LANES_TOGETHER // whole.outputs, 1))
+            size = min(-(-len(tasks) // threads), max(WIDE_TOGETHER // whole.outputs, 1))
             _ = whole.screen.singles  # Made here, it is made once and on every core.
         groups = [tasks[at : at + size] for at in range(0, len(tasks), size)]
 
@@ -58,7 +59,7 @@ class CrossValidator:
 
         if isinstance(whole, GramProblem) and whole.terms <= FEW_TERMS:
             return [own for group in groups for own in work(group)]
-        results = on_threads([partial(work, group) for group in groups])
+        results = on_threads([partial(work, group) for group in groups], threads)
         return [own for group in results for own in group]
 
     def _errors(self, fold: Fold, trace: Trace) -> Floats:

@@ -12,6 +12,7 @@ from solvers.accumulate import Groups
 from solvers.arrays import Floats, Indices
 from solvers.cross_validation import CrossValidator
 from solvers.finishing import finish
+from solvers.layouts import layout_of
 from solvers.objective import lanes_of
 from solvers.paths import path_of
 from solvers.recipe import Folds, Progress, Recipe, Validation
@@ -20,7 +21,7 @@ from solvers.ridge import MAX_SPARSE_KERNEL, decompose
 from solvers.rows import Block, Rows
 from solvers.scaling import Scaling, chunks
 from solvers.selection import Search
-from solvers.study import Fold, layout_of, prepare
+from solvers.study import Fold, prepare
 from solvers.threads import on_threads, serial_blas
 from solvers.tracing import STEPWISE, matching_steps, relaxed, steps, traces
 from solvers.validation import for_new_rows, residuals
@@ -123,8 +124,9 @@ def out_of_fold(rows: Rows, recipe: Recipe, fit: Fit, validation: Validation) ->
         )
 
     predictions = np.full((rows.count, rows.outputs), np.nan)
-    calls = [partial(predict, build) for build in prepare(rows, recipe, validation).folds]
-    for fold, own in enumerate(on_threads(calls)):
+    study = prepare(rows, recipe, validation)
+    calls = [partial(predict, build) for build in study.folds]
+    for fold, own in enumerate(on_threads(calls, study.plan.threads)):
         predictions[validation.labels == validation.validating(fold)] = own
     return predictions
 

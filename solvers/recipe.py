@@ -38,6 +38,7 @@ class Recipe:
     tol: float | None = None  # the relative KKT residual at which coordinate descent may stop
     lasso_modification: bool = True
     step: float = 0.01  # forward stagewise, in standard deviations of the target and the term
+    memory: float = float("inf")  # bytes; within them a fit takes its fastest route
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ class Rows:
     outputs: int = 1
     categories: Sequence[slice] = ()  # runs of terms that each hold every level of one category
     mapper: Mapper = on_threads
+    indicators: int = 0  # how many of a row's sparse terms are set by its categories
 
     @property
     def count(self) -> int:
@@ -70,6 +71,16 @@ class Rows:
         shares = self.split(mask)
         parts = [partial(_select, *pair) for pair in zip(self.parts, shares, strict=True)]
         return replace(self, parts=parts, sizes=[int(np.count_nonzero(share)) for share in shares])
+
+    def batches(self, least: int) -> Iterator[Block]:
+        """The rows in order, in blocks of at least so many where that many are left."""
+        start = count = 0
+        for stop, size in enumerate(self.sizes, 1):
+            count += size
+            if count >= least or (count and stop == len(self.sizes)):
+                span = slice(start, stop)
+                yield replace(self, parts=self.parts[span], sizes=self.sizes[span]).load()
+                start, count = stop, 0
 
     def load(self) -> Block:
         """All the rows at once, for solvers that need them in memory."""

@@ -4,23 +4,21 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Literal
 
 import numpy as np
 
 from solvers.accumulate import Groups, MissingValues, group_moments
 from solvers.arrays import Floats, Indices, Mask
 from solvers.errors import Unsolvable
-from solvers.moments import Moments, imputed, merge
+from solvers.fold_moments import FoldMoments
+from solvers.layouts import Layout, Plan, plan_for
+from solvers.moments import Moments, imputed
 from solvers.problem import GramProblem, Problem, Screen, SparseProblem, WideProblem
 from solvers.recipe import Folds, Progress, Recipe
 from solvers.rows import Block, Rows
 from solvers.scaling import Scaling
+from solvers.threads import on_threads
 
-Layout = Literal["gram", "wide", "sparse"]
-
-MAX_GRAM_OF_SPARSE = 2500  # terms; OLS, which has no folds and needs G for inference, gets twice
-MAX_FOLD_GRAM_CELLS = 2**27
 TARGET_RANGE = (1e-150, 1e150)  # beyond it, a squared error is no longer a float
 
 
@@ -37,21 +35,8 @@ class Study:
 
     whole: Problem
     folds: list[Callable[[], Fold]]
+    plan: Plan
     shared: bool = True  # every fold reads the same encoded rows
-
-
-def layout_of(rows: Rows, allowance: int = 1) -> Layout:
-    if rows.sparse_terms > max(rows.dense_terms, 100):
-        return "gram" if rows.terms <= MAX_GRAM_OF_SPARSE * allowance else "sparse"
-    return "gram" if rows.terms <= max(rows.count, 200) else "wide"
-
-
-def layout_for(rows: Rows, recipe: Recipe, folds: Folds | None) -> Layout:
-    layout = layout_of(rows, 1 + (recipe.method == "ols" and folds is None))
-    stored = (folds.groups if folds else 1) * rows.terms**2
-    if layout == "gram" and stored > max(MAX_FOLD_GRAM_CELLS, 8 * rows.count * rows.dense_terms):
-        return "sparse" if rows.sparse_terms > rows.dense_terms else "wide"
-    return layout
 
 
 def prepare(
@@ -63,68 +48,54 @@ def prepare(
 ) -> Study:
     if not rows.count:
         raise Unsolvable("There are no rows to fit.")
-    layout, encoded_for = layout_for(rows, recipe, folds), folds and folds.encoded_for
+    plan = plan_for(rows, recipe, folds.groups if folds else 1)
+    if folds:
+        filled_folds = np.zeros(folds.groups, bool)
+        filled_folds[folds.labels] = True  # Unlike `bincount`, this copies no 8 bytes a row.
+        if not filled_folds.all():
+            raise Unsolvable("A fold has no rows. Use fewer folds.")
+    layout, encoded_for = plan.layout, folds and folds.encoded_for
     source = _as_needed(rows, layout)
-    labels = None if encoded_for or not folds else folds.labels
+    labels, count = (None, 1) if encoded_for or not folds else (folds.labels, folds.groups)
+    bundle = 1 if known or labels is None else plan.bundle
     try:
-        groups = known or group_moments(source, labels, layout == "gram", progress)
-        grouped = _Grouped(source, recipe, layout, groups)
+        bundled = labels if labels is None or bundle == 1 else labels.astype(np.int32) // bundle
+        kept = known or group_moments(source, bundled, layout == "gram", progress)
+        moments = FoldMoments(source, labels, kept, bundle, count)
     except MissingValues:
         # Only the Gram matrix can impute for itself. Here each fold gets its own filled copy.
-        filled = _filled(source, np.ones(rows.count, bool))
-        grouped = _Grouped(filled, recipe, layout, group_moments(filled, None, full=False))
+        gappy, source = source, _filled(source, np.ones(rows.count, bool))
+        moments = FoldMoments(source, None, group_moments(source, None, full=False), 1, 1)
         if folds:
-            encoded_for = lambda fold: _filled(source, _roles(folds, fold) == 0)  # noqa: E731
-    whole = grouped.problem(grouped.span(0, grouped.count), None)
+            encoded_for = lambda fold: _filled(gappy, _roles(folds, fold) == 0)  # noqa: E731
+    problems = _Problems(source, recipe, layout)
+    whole = problems.problem(moments.whole(), None)
     _check(whole.scaling)
     if folds is None:
-        return Study(whole, [])
-    filled_folds = np.zeros(folds.groups, bool)
-    filled_folds[folds.labels] = True  # Unlike `bincount`, this makes no copy of 8 bytes a row.
-    if not filled_folds.all():
-        raise Unsolvable("A fold has no rows. Use fewer folds.")
+        return Study(whole, [], plan)
 
     def shared(fold: int) -> Fold:
-        held_out = folds.validating(fold)
-        moments = grouped.span(0, held_out) if folds.forward else grouped.without(held_out)
-        return grouped.fold(moments, lambda: _roles(folds, fold), held_out)
+        label = folds.validating(fold)
+        training = moments.training(label, folds.forward)
+        return problems.fold(training, moments.held_out(label), lambda: _roles(folds, fold))
 
     def separate(fold: int) -> Fold:
         assert encoded_for
-        roles, own = _roles(folds, fold), _as_needed(encoded_for(fold), layout)
-        alone = _Grouped(own, recipe, layout, group_moments(own, roles, layout == "gram"))
-        return alone.fold(alone.groups[0], lambda: roles, 1)
+        roles, encoded = _roles(folds, fold), _as_needed(encoded_for(fold), layout)
+        groups = group_moments(encoded, roles, layout == "gram")
+        return _Problems(encoded, recipe, layout).fold(groups[0], groups[1], lambda: roles)
 
     build = separate if encoded_for else shared
-    return Study(whole, [partial(build, fold) for fold in range(folds.count)], not encoded_for)
+    builders = [partial(build, fold) for fold in range(folds.count)]
+    return Study(whole, builders, plan, not encoded_for)
 
 
-class _Grouped:
-    """Rows in labelled groups, whose moments are merged by halves so that folds share merges."""
+class _Problems:
+    """Makes the problems of subsets of some rows."""
 
-    def __init__(self, rows: Rows, recipe: Recipe, layout: Layout, groups: Groups) -> None:
-        self.rows, self.recipe, self.layout, self.groups = rows, recipe, layout, groups
-        self.count = len(self.groups)
-        self._spans: dict[tuple[int, int], Moments] = {}
+    def __init__(self, rows: Rows, recipe: Recipe, layout: Layout) -> None:
+        self.rows, self.recipe, self.layout = rows, recipe, layout
         self._screen: Screen | None = None
-
-    def span(self, start: int, stop: int) -> Moments:
-        if stop - start == 1:
-            return self.groups[start]
-        if (start, stop) not in self._spans:
-            middle = start + (1 << (stop - start - 1).bit_length() - 1)
-            self._spans[start, stop] = merge(self.span(start, middle), self.span(middle, stop))
-        return self._spans[start, stop]
-
-    def without(self, group: int, start: int = 0, stop: int | None = None) -> Moments:
-        """A merge of the other groups. Unlike a subtraction, it keeps a constant term constant."""
-        stop = self.count if stop is None else stop
-        middle = start + (1 << (stop - start - 1).bit_length() - 1)
-        own, other = (start, middle), (middle, stop)
-        if group >= middle:
-            own, other = other, own
-        rest = self.span(*other)
-        return rest if own[1] - own[0] == 1 else merge(rest, self.without(group, *own))
 
     def problem(self, moments: Moments, roles: Callable[[], Indices] | None) -> Problem:
         recipe, rows = self.recipe, self.rows
@@ -143,11 +114,13 @@ class _Grouped:
         problem.screen = self._screen
         return problem
 
-    def fold(self, training: Moments, roles: Callable[[], Indices], held_out: int) -> Fold:
+    def fold(
+        self, training: Moments, held_out: Moments | None, roles: Callable[[], Indices]
+    ) -> Fold:
         problem = self.problem(training, cache(roles))
         moments = None
-        if self.layout == "gram":
-            moments = imputed(self.groups[held_out], problem.scaling.moments)
+        if held_out and self.layout == "gram":
+            moments = imputed(held_out, problem.scaling.moments)
         return Fold(problem, partial(self._having, roles, 1), moments)
 
     def _having(self, roles: Callable[[], Indices], role: int) -> Rows:
@@ -174,13 +147,13 @@ def _as_needed(rows: Rows, layout: Layout) -> Rows:
 
 def _holding(rows: Rows, block: Block) -> Rows:
     dense_terms = block.dense.shape[1]
-    return Rows(
-        [lambda: block],
-        [rows.count],
-        dense_terms,
-        rows.terms - dense_terms,
-        rows.outputs,
-        rows.categories,
+    return replace(
+        rows,
+        parts=[lambda: block],
+        sizes=[rows.count],
+        dense_terms=dense_terms,
+        sparse_terms=rows.terms - dense_terms,
+        mapper=on_threads,
     )
 
 

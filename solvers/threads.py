@@ -48,12 +48,25 @@ class _Blas:
                 if not self._holders:
                     self._set(self._before)
 
+    @contextmanager
+    def threaded(self) -> Iterator[None]:
+        """Lifts the limit for one large product, unless every core has work already."""
+        lifted = self._holders > 0 and not _in_pool()
+        if lifted:
+            self._set(self._before)
+        try:
+            yield
+        finally:
+            if lifted:
+                self._set([1] * len(self._libraries))
+
     def _set(self, counts: list[int]) -> None:
         for library, count in zip(self._libraries, counts, strict=True):
             library.set_num_threads(count)
 
 
-serial_blas = _Blas().serial
+_BLAS = _Blas()
+serial_blas, threaded_blas = _BLAS.serial, _BLAS.threaded
 
 
 def _in_pool() -> bool:
@@ -66,9 +79,9 @@ def shares(count: int, cells: int) -> list[slice]:
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
 
 
-def on_threads(calls: Sequence[Callable[[], T]]) -> Iterator[T]:
+def on_threads(calls: Sequence[Callable[[], T]], threads: int = CORES) -> Iterator[T]:
     """The calls' results in order, with few enough under way that they never pile up."""
-    if len(calls) == 1 or _in_pool():
+    if len(calls) == 1 or threads < min(2, CORES) or _in_pool():
         yield from (call() for call in calls)
         return
     pending: deque[Future[T]] = deque()
@@ -76,7 +89,7 @@ def on_threads(calls: Sequence[Callable[[], T]]) -> Iterator[T]:
         try:
             for call in calls:
                 pending.append(_pool().submit(call))
-                if len(pending) > 2 * CORES:
+                if len(pending) > (2 * CORES if threads >= CORES else threads - 1):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 LENGTH = struct.Struct("!Q")
+# How a worker exits when its task outgrows the memory budget, or what other work leaves of it.
+EXIT_TOO_LARGE, EXIT_NO_ROOM = 70, 71
 
 # As "module:name", the function is imported in the worker alone, with all that it needs.
 Function = Callable[..., Any] | str

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from service.errors import Unavailable
-from service.jobs.messages import LENGTH, Outcome, Progress, framed
+from service.errors import RiataError, Unavailable
+from service.jobs.messages import EXIT_NO_ROOM, EXIT_TOO_LARGE, LENGTH, Outcome, Progress, framed
+from service.memory import out_of_memory
 
 # -P keeps the working directory off the import path: it may hold a `service` of the user's own.
 _COMMAND = (sys.executable, "-P", "-m", "service.jobs.worker")
@@ -76,7 +77,12 @@ class WorkerProcess:
             self._on_progress(message.share)
 
 
-def _crashed(status: int) -> Unavailable:
+def _crashed(status: int) -> RiataError:
+    if status == EXIT_TOO_LARGE:
+        return out_of_memory()
+    if status == EXIT_NO_ROOM:
+        detail = "Other work holds the memory that this needs. Try again when that has ended."
+        return Unavailable("memory_busy", detail)
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
     mend = (
         "It probably ran out of memory: use fewer columns or levels, or give the service more."

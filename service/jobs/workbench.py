@@ -12,10 +12,11 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from api_schemas.datasets import Column
-from service.errors import RiataError, TooLarge
+from service.errors import RiataError
 from service.jobs.cluster import Cluster, is_for_cluster
 from service.jobs.messages import Call, Function, Outcome, Progress
 from service.jobs.sources import Source, StoredDataset, Upload
+from service.memory import out_of_memory
 from service.serving.cache import LoadedModel
 from service.settings import Settings
 from service.storage import datasets, failures, parts, runners
@@ -110,11 +111,7 @@ def _for_caller(error: BaseException) -> RiataError:
     if isinstance(error, RiataError):
         return error
     if isinstance(error, MemoryError):
-        return TooLarge(
-            "out_of_memory",
-            "The work ran out of memory and was stopped. Use fewer columns, levels or folds, or "
-            "give the service more memory (see RIATA_JOB_MEMORY_BYTES).",
-        )
+        return out_of_memory()
     if failures.is_out_of_room(error):
         return failures.no_room()
     log.error("A task failed", exc_info=error)

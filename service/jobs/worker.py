@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from service.jobs.messages import LENGTH, Outcome, framed
+from service.jobs.messages import EXIT_NO_ROOM, EXIT_TOO_LARGE, LENGTH, Outcome, framed
 
 _NICENESS = 10
 
@@ -43,6 +43,7 @@ def main() -> None:
 
     from service.jobs.warmup import warm_up_worker
     from service.jobs.workbench import Workbench
+    from service.memory import budget
     from service.storage.store import Store
     from service.telemetry import logs
 
@@ -51,13 +52,22 @@ def main() -> None:
     warm_up_worker(store)
     if settings.job_memory_bytes:
         resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_bytes,) * 2)
+    settings.open_memory_budget()
+    working = threading.Event()
+    threading.Thread(target=budget.watch, args=(working, _exit_for_memory), daemon=True).start()
     channel.send(Outcome())
     while True:
         call = channel.receive()
         logs.request_id.set(call.request_id)
+        working.set()
         with Workbench(settings, store, call.folder, channel.send) as bench:
             channel.send(bench.perform(call))
         del call, bench
+        working.clear()
+
+
+def _exit_for_memory(too_large: bool) -> None:
+    os._exit(EXIT_TOO_LARGE if too_large else EXIT_NO_ROOM)
 
 
 def _defer_to_parent() -> None:

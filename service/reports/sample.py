@@ -11,10 +11,10 @@ from service.errors import Invalid
 from service.training.folds import make_folds, most_folds
 from service.training.problem import Problem
 from solvers.arrays import Mask
+from solvers.layouts import layout_of
 from solvers.learning import Split, splits
 from solvers.recipe import Folds
 from solvers.rows import Block, Rows
-from solvers.study import layout_of
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 200, 20_000, 8_000_000
 _SPARSE_WIDTH = 1000  # the dense terms that cost as much as a fit by iteration

@@ -18,10 +18,10 @@ from service.training.problem import Problem
 from service.training.selection import Selection
 from solvers.accumulate import Groups, group_moments, merge_groups
 from solvers.arrays import Indices, Mask
+from solvers.layouts import layout_of
 from solvers.moments import Moments, widened
 from solvers.recipe import Folds, Progress
 from solvers.rows import Rows
-from solvers.study import layout_for
 
 # With fewer values, reading them all again takes milliseconds, and gives every metric.
 FEWEST_CELLS = 2**20
@@ -91,7 +91,7 @@ def keeps_a_ledger(problem: Problem) -> bool:
         return False
     if (cv.folds if cv else 1) * rows.terms**2 > min(cells // 2, _MOST_MOMENTS):
         return False
-    return layout_for(rows, problem.recipe, _folds(problem)) == "gram"
+    return layout_of(rows) == "gram"
 
 
 def posted(problem: Problem, earlier: Ledger | None, progress: Progress | None) -> Ledger | None:

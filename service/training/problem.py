@@ -12,6 +12,7 @@ from api_schemas.options import CrossValidation, Polynomial
 from api_schemas.specs import AnySpec, Classification, Ols
 from service.errors import Invalid
 from service.limits import Limits
+from service.memory import budget
 from service.tables.encoding.choices import Choices
 from service.tables.encoding.encoding import Encoding
 from service.tables.encoding.learning import learn_encoding, relearn_fills
@@ -27,6 +28,7 @@ from service.training.selection import Selection, select_rows
 from solvers.arrays import Floats, Indices, Mask
 from solvers.errors import Unsolvable
 from solvers.fitting import blas_for, can_leave_one_out
+from solvers.layouts import plan_for
 from solvers.recipe import Folds, Recipe, Validation
 from solvers.rows import Rows
 from solvers.threads import on_threads
@@ -98,9 +100,12 @@ class Problem:
 
     @contextmanager
     def solving(self) -> Iterator[None]:
-        """For any call of the solvers. Puts names to their refusals."""
+        """For any call of the solvers. It reserves their memory, and names what they refuse."""
+        cv = getattr(self.spec, "cv", None)
+        folds = cv.folds if cv and isinstance(cv.folds, int) else 5 if cv else 1
+        size = plan_for(self.rows, self.recipe, folds).peak_bytes
         try:
-            with blas_for(self.rows):
+            with budget.reserved(size, "Use fewer features, levels or alphas"), blas_for(self.rows):
                 yield
         except Unsolvable as error:
             column = None if error.term is None else self.column_of(error.term)

@@ -8,6 +8,7 @@ import numpy as np
 
 from api_schemas.specs import AnySpec, Bounded, Penalised, Sparse, Stepwise, Tuned
 from service.errors import Invalid
+from service.memory import budget
 from service.tables.encoding.choices import listed
 from service.tables.encoding.encoding import Encoding
 from service.tables.reading.names import match_names
@@ -40,6 +41,7 @@ def make_recipe(spec: AnySpec, encoding: Encoding) -> Recipe:
         factors=_factors(spec, encoding) if isinstance(spec, Penalised) else None,
         rule=spec.cv.rule if isinstance(spec, Tuned | Stepwise) and spec.cv else "min",
         shuffle_seed=spec.seed if isinstance(spec, Sparse) and spec.selection == "random" else None,
+        memory=budget.capacity,
         **{field: given[field] for field in _SHARED if field in given},
     )
     if isinstance(spec, Bounded) and spec.constrained:

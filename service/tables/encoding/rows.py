@@ -39,9 +39,8 @@ def design_rows(
     if len(parts) == 1:  # Encoded once, however many passes the solver makes.
         parts = [partial(_same, parts[0]())]
     dense, sparse = encoding.dense_terms, encoding.sparse_terms
-    return Rows(
-        parts, sizes, dense, sparse, outputs, encoding.categories, table.mapper or on_threads
-    )
+    mapper, indicators = table.mapper or on_threads, len(encoding.factors)
+    return Rows(parts, sizes, dense, sparse, outputs, encoding.categories, mapper, indicators)
 
 
 def _block(

@@ -1,0 +1,135 @@
+"""The memory budget, which all the processes of one service share.
+
+Large work reserves its estimate before it starts, and waits while other work holds the room.
+A reservation is a lock on some bytes of an empty file, one byte a unit. So it needs no disk space,
+and the kernel releases it when its process dies.
+"""
+
+import fcntl
+import math
+import os
+import random
+import socket
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from service.errors import TooLarge
+
+MIB = 2**20
+PROCESS_BYTES = 256 * MIB  # each process has this much without asking: its code, and small work
+_SMALL = 32 * MIB
+_UNITS = 256
+_RESERVABLE = 0.9  # the rest is for work that outgrows its estimate
+_POLL_SECONDS = 0.02
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def available_bytes() -> int:
+    """The container's limit, or else the machine's memory."""
+    limits = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
+    return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
+
+
+def out_of_memory() -> TooLarge:
+    return TooLarge(
+        "out_of_memory",
+        "The work outgrew its memory and was stopped. Use fewer rows, columns, levels or folds, or "
+        "raise RIATA_MEMORY_BYTES (and RIATA_JOB_MEMORY_BYTES, if it is set).",
+    )
+
+
+class MemoryBudget:
+    """One process's view of the budget. It has no limit until it is opened."""
+
+    capacity: float = math.inf  # bytes that work may reserve, in all
+
+    def __init__(self) -> None:
+        self._held: list[int] = []
+        self._reserved = self._resident = 0  # bytes, beyond PROCESS_BYTES
+        self._lock = threading.Lock()
+        self._depth = threading.local()
+
+    def open(self, folder: Path, port: int, memory_bytes: int, processes: int) -> None:
+        self._file = os.open(folder / "memory.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        # Replicas can share a data folder, so each service locks a stretch of its own.
+        self._first = zlib.crc32(f"{socket.gethostname()}:{port}".encode()) * _UNITS
+        self._shared = max(memory_bytes - processes * PROCESS_BYTES, memory_bytes // 4)
+        self.capacity = self._shared * _RESERVABLE
+
+    def require(self, size: float, mend: str) -> None:
+        """Refuse work that could never fit."""
+        if size > self.capacity:
+            raise TooLarge(
+                "out_of_memory",
+                f"This needs about {size / MIB:,.0f} MiB of memory, and the service has "
+                f"{self.capacity / MIB:,.0f} MiB for its work. {mend}, or raise "
+                "RIATA_MEMORY_BYTES.",
+            )
+
+    def try_reserve(self, size: int) -> bool:
+        """Reserve at once or not at all. A negative size gives memory back."""
+        if self.capacity == math.inf:
+            return True
+        with self._lock:
+            granted = self._hold(max(self._reserved + size, self._resident)) or size <= 0
+            self._reserved += size * granted
+        return granted
+
+    @contextmanager
+    def reserved(self, size: int, mend: str) -> Iterator[None]:
+        """Hold `size` bytes, after waiting for other work to give them up."""
+        self.require(size, mend)
+        # Work within a reservation is covered by it, and to wait there could deadlock.
+        if size < _SMALL or getattr(self._depth, "inside", False):
+            yield
+            return
+        while not self.try_reserve(size):
+            time.sleep(_POLL_SECONDS * random.uniform(1, 2))  # so that two never keep in step
+        self._depth.inside = True
+        try:
+            yield
+        finally:
+            self._depth.inside = False
+            self.try_reserve(-size)
+
+    def watch(self, working: threading.Event, overrun: Callable[[bool], None]) -> None:
+        """Count what this process holds while it works, since an estimate can fall short.
+
+        `overrun` is called when there is no room, and told whether there could never be.
+        """
+        process = psutil.Process()
+        while working.wait():
+            time.sleep(_POLL_SECONDS)
+            usage = process.memory_info()
+            # Pages of mapped files are left out, because the kernel can drop them.
+            resident = usage.rss - getattr(usage, "shared", 0) - PROCESS_BYTES
+            with self._lock:
+                self._resident = max(resident, 0) * working.is_set()
+                covered = self._hold(max(self._reserved, self._resident))
+            if not covered:
+                overrun(resident > self.capacity)
+
+    def _hold(self, size: int) -> bool:
+        """Lock or unlock units until they cover `size`. On failure nothing changes."""
+        before, wanted = len(self._held), math.ceil(size / self._shared * _UNITS)
+        for unit in sorted(set(range(_UNITS)) - set(self._held)) if wanted > before else ():
+            try:
+                fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, self._first + unit)
+            except (BlockingIOError, PermissionError):
+                continue
+            self._held.append(unit)
+            if len(self._held) == wanted:
+                break
+        granted = len(self._held) >= wanted
+        while len(self._held) > (wanted if granted else before):
+            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, self._first + self._held.pop())
+        return granted
+
+
+budget = MemoryBudget()
