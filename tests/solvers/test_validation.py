@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 from solvers.fitting import fit, out_of_fold
+from solvers.layouts import plan_for
 from solvers.recipe import Folds, Recipe
 from solvers.rows import rows_of
 from tests.solvers.oracles import correlated, exact_ridge, folds_of, in_parts
@@ -55,6 +56,19 @@ def test_fold_errors_equal_refits(recipe, shape, missing, forward):
     mean, se = refitted_errors(x, y, weight, recipe, folds)
     np.testing.assert_allclose(curve.mean, mean, rtol=1e-9)
     np.testing.assert_allclose(curve.se, se, rtol=1e-8)
+
+
+@pytest.mark.parametrize("folds", [5, 11, 16])
+@pytest.mark.parametrize("forward", [False, True])
+def test_the_leanest_route_gives_the_same_fold_errors(folds, forward):
+    x, y = correlated(5, 170, 9)
+    x[::7, 2] = np.nan
+    labels = np.arange(len(y)) * (folds + forward) // len(y)
+    split, recipe = Folds(labels, folds, forward), replace(RECIPES["lasso"], memory=1)
+    rows = in_parts(x, y, cuts=(30, 100))
+    assert plan_for(rows, recipe, split.groups).bundle > 1
+    mean, _ = refitted_errors(x, y[:, None], np.ones(len(y)), recipe, split)
+    np.testing.assert_allclose(fit(rows, recipe, split).curve.mean, mean, rtol=1e-9)
 
 
 def test_a_near_perfect_fit_keeps_the_digits_of_its_error():
