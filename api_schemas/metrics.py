@@ -40,7 +40,7 @@ class ClassMetrics(BaseModel):
 class ClassifierMetrics(RegressionMetrics):
     """The squared errors are those of the ±1 outputs.
 
-    With two classes, precision, recall, F1 and AUC are the second's; with more, the mean.
+    Of two classes, precision, recall and F1 are those of `positive_class`; of more, the mean.
     """
 
     accuracy: float | None
@@ -50,6 +50,7 @@ class ClassifierMetrics(RegressionMetrics):
     auc: float | None
     log_loss: float | None = Field(description="Of the calibrated probabilities.")
     classes: list[Label]
+    positive_class: Label | None = omitted_if_none("Where there are two classes.")
     confusion_matrix: list[list[int]] = Field(description="Rows are actual, columns predicted.")
     per_class: list[ClassMetrics]
 

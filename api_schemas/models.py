@@ -16,6 +16,12 @@ class CvMetrics(BaseModel):
     mse: float | None = Field(description="The mean of the folds' mean squared errors.")
     se: float | None = Field(description="The standard error of that mean.")
     folds: int
+    log_loss: float | None = omitted_if_none("Classifiers: of all the held-out rows together.")
+    auc: float | None = omitted_if_none()
+    accuracy: float | None = omitted_if_none()
+    precision: float | None = omitted_if_none()
+    recall: float | None = omitted_if_none()
+    f1: float | None = omitted_if_none()
 
 
 class ModelMetrics(BaseModel):

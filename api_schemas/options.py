@@ -7,6 +7,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     StrictBool,
+    StrictInt,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
@@ -67,6 +68,9 @@ Targets = Annotated[
 ClassWeights = Annotated[
     Literal["balanced"] | dict[ColumnName, Positive],
     _expecting("`balanced`, or an object with a positive weight for each label"),
+]
+ClassLabel = Annotated[
+    StrictBool | StrictInt | Number | ColumnName, _expecting("a label: text, a number or a boolean")
 ]
 Interval = Annotated[list[Number | None], Field(min_length=2, max_length=2)]
 ModelName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, RootModel, StrictBool, model_validator
 
 from api_schemas.options import (
+    ClassLabel,
     ClassWeights,
     ColumnName,
     Count,
@@ -79,13 +80,33 @@ class Regression(BaseSpec):
 class Classification(BaseSpec):
     class_weight: ClassWeights | None = Field(
         default=None,
-        description="A weight a label (1 if left out), or `balanced` for equal totals.",
+        description="A weight a label (1 if left out), or `balanced` for equal totals. The label "
+        "is then the class with the largest probability × weight.",
+    )
+    decision: Literal["probability", "scores"] = Field(
+        default="probability",
+        description="Whether a label is the most probable class, or that of the highest ±1 output "
+        "as in scikit-learn.",
+    )
+    positive_class: ClassLabel | None = Field(
+        default=None,
+        description="Of two classes, the one that precision, recall, F1 and `threshold` refer to. "
+        "By default true, yes or the greater number; among other words, the rarer.",
+    )
+    threshold: Share | None = Field(
+        default=None, description="The probability from which a row gets the positive class."
     )
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
         if len(self.targets) > 1:
             raise refusal("A classifier takes one `target`. Train a model for each.")
+        return self
+
+    @model_validator(mode="after")
+    def _one_way_to_decide(self) -> Self:
+        if self.threshold is not None and self.decision == "scores":
+            raise refusal("`threshold` is a probability. Remove it, or `decision: scores`.")
         return self
 
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from api_schemas.models import Description
 from service.reports.subject import Subject
-from service.serving.predictor import chosen_classes
-from service.training.diagnosis.gaps import Check, of_metrics, of_misses, of_squares
+from service.training.diagnosis.gaps import Check, of_classifier_cv, of_metrics, of_squares
 
 
 def checks(subject: Subject, model: Description) -> tuple[Check | None, list[Check]]:
@@ -23,8 +22,7 @@ def cross_validated_figures(subject: Subject) -> dict[str, float]:
     """Named as in the metrics, and like them in the target's own units."""
     rows = subject.cross_validated
     if subject.is_classifier:
-        hits = chosen_classes(rows.predicted) == rows.classes
-        return {"rows": rows.count, "accuracy": float(np.average(hits, weights=rows.weights))}
+        return {"rows": rows.count, **vars(subject.classifier_cv)}
     actual, predicted = map(subject.problem.target.backward, (rows.actual, rows.predicted))
     left = actual - predicted
     return {
@@ -38,8 +36,7 @@ def cross_validated_figures(subject: Subject) -> dict[str, float]:
 def _cross_validated(subject: Subject) -> Check:
     rows, where = subject.cross_validated, "in cross-validation"
     if subject.is_classifier:
-        accuracy = cross_validated_figures(subject)["accuracy"]
-        return of_misses(where, accuracy, rows.count, subject.problem)
+        return of_classifier_cv(where, subject.classifier_cv, subject.problem)
     return of_squares(where, _unexplained(rows.actual, rows.predicted, rows.weights), rows.count)
 
 

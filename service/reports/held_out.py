@@ -8,6 +8,7 @@ from api_schemas.plots import RowChoice
 from service.errors import Invalid
 from service.reports.sample import random_mask
 from service.tables.encoding import survey
+from service.training.classification import held_out_scores
 from service.training.fitted import Fitted
 from service.training.selection import narrowed
 from service.training.uncertainty import held_out_predictions, targets
@@ -46,7 +47,8 @@ def predict_rows(fitted: Fitted, rows: RowChoice) -> Predicted:
         detail = "This model has no holdout. Ask for `rows=cv`, or train it with `holdout`."
         raise Invalid("plot_not_applicable", detail)
     if rows == "cv":
-        actual, predicted = targets(problem), held_out_predictions(fitted)
+        predict = held_out_predictions if problem.target.classes is None else held_out_scores
+        actual, predicted = targets(problem), predict(fitted)
         validated = ~np.isnan(predicted[:, 0])  # the earliest span of time never is
         mask, actual, predicted = narrowed(mask, validated), actual[validated], predicted[validated]
         count = len(actual)

@@ -5,16 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
+from api_schemas.models import CvMetrics
 from service.errors import Invalid
 from service.limits import Limits
 from service.reports.held_out import Predicted, predict_rows
 from service.reports.sample import Sample, draw_sample
 from service.reports.sweep import Sweep
 from service.reports.wording import quoted, shortened
+from service.serving.calibration import Calibration, log_probabilities
 from service.tables.encoding.choices import listed
+from service.training.classification import cv_metrics, held_out
 from service.training.fitted import Fitted
 from service.training.problem import Problem
-from solvers.arrays import Floats
+from service.training.uncertainty import uncertainty_of
+from solvers.arrays import Floats, Indices
 from solvers.recipe import Recipe
 from solvers.study import prepare
 
@@ -43,6 +47,19 @@ class Subject:
     @cached_property
     def cross_validated(self) -> Predicted:
         return predict_rows(self.fitted, "cv")
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return self.fitted.calibration or uncertainty_of(self.fitted)
+
+    @cached_property
+    def classifier_cv(self) -> CvMetrics:
+        return cv_metrics(self.fitted, held_out(self.fitted), self.calibration)
+
+    def predicted_classes(self, scores: Floats) -> Indices:
+        decision = self.fitted.predictor.decision
+        assert decision is not None
+        return decision.choose(scores, np.exp(log_probabilities(self.calibration, scores)))
 
     @cached_property
     def deviations(self) -> Floats:

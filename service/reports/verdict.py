@@ -79,7 +79,7 @@ def _comparison(subject: Subject, training: Check, unseen: list[Check]) -> str:
     figures = [f"{percent(check.error)} {check.where}" for check in (training, *unseen)]
     baseline = "the squared errors of always guessing the average"
     if subject.is_classifier:
-        baseline = "the mistakes of always guessing the commonest class"
+        baseline = "the log loss of always giving each class its share of the rows"
     elif subject.problem.target.transform:
         baseline += " (on the log scale)"
     listed = f"{', '.join(figures[:-1])} and {figures[-1]}"

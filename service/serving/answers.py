@@ -8,10 +8,11 @@ import numpy as np
 from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.serving.batches import Batch
+from service.serving.calibration import log_probabilities
 from service.serving.explanation import Explainer
 from service.serving.novelty import Novelty
-from service.serving.predictor import Predictor, Purpose, chosen_classes
-from service.serving.uncertainty import State, interval_of, log_probabilities
+from service.serving.predictor import Predictor, Purpose
+from service.serving.uncertainty import State, interval_of
 from solvers.arrays import Floats
 
 Answer = dict[str, Any]
@@ -23,6 +24,7 @@ class Question(NamedTuple):
     interval: float | None = None
     explain: bool = False
     uncertainty: State | None = None  # needed for an interval, and by a classifier
+    threshold: float | None = None  # in place of the classifier's own
 
     @property
     def needs_weights(self) -> bool:
@@ -43,6 +45,7 @@ class Answerer:
         self.predictor, self._uncertainty = predictor, question.uncertainty
         self._novelty, self._notices = Novelty(predictor.encoding), notices
         self.explainer = Explainer(predictor) if question.explain else None
+        self._decision = predictor.decision and predictor.decision.at(question.threshold)
         self._interval = None
         if question.interval is not None and question.uncertainty is not None:
             self._interval = interval_of(predictor, question.uncertainty, question.interval)
@@ -64,16 +67,14 @@ class Answerer:
         target, scores = self.predictor.target, self.predictor.scores(batch.inputs, batch.offsets)
         self._novelty.inspect(batch)
         answer: Answer
-        if target.classes is None:
+        if self._decision is None:
             answer = {"predictions": self._finite(target.backward(scores), batch)}
         else:
             scores = self._finite(scores, batch)
-            answer = {
-                "predictions": self.predictor.labels[chosen_classes(scores)],
-                "scores": scores,
-            }
-            if self._uncertainty is not None:
-                answer["probabilities"] = np.exp(log_probabilities(self._uncertainty, scores))
+            assert self._uncertainty is not None
+            probabilities = np.exp(log_probabilities(self._uncertainty, scores))
+            labels = self.predictor.labels[self._decision.choose(scores, probabilities)]
+            answer = {"predictions": labels, "scores": scores, "probabilities": probabilities}
         if self._interval is not None:
             half = self._interval.half_widths(batch.inputs, batch.weights)
             scores = scores.clip(-_LARGEST, _LARGEST)

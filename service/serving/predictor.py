@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from api_schemas.datasets import Column
+from service.serving.decision import DecisionRule
 from service.serving.linear import Linear
 from service.storage.model_state import ENCODING, TARGET
 from service.storage.records import Record
 from service.tables.encoding.encoding import Encoding, Inputs
 from service.tables.encoding.target import Target
-from solvers.arrays import Floats, Indices
+from solvers.arrays import Floats
 from solvers.results import Fit
 from solvers.rows import Block, Rows
 
@@ -37,6 +38,7 @@ class Predictor:
     base: Floats
     degrees_of_freedom: float
     mean_weight: float
+    decision: DecisionRule | None = None  # a classifier's
 
     @classmethod
     def from_fit(
@@ -112,6 +114,14 @@ class Predictor:
         return scores if offsets is None else scores + offsets
 
 
+DECISION = Record(
+    DecisionRule,
+    by_scores="by_scores",
+    positive="positive",
+    threshold="threshold",
+    class_weights="class_weights",
+)
+
 PREDICTOR = Record(
     Predictor,
     encoding=("encoding", ENCODING),
@@ -123,11 +133,8 @@ PREDICTOR = Record(
     base="base",
     degrees_of_freedom="degrees_of_freedom",
     mean_weight="mean_weight",
+    decision=("decision", DECISION),
 )
-
-
-def chosen_classes(scores: Floats) -> Indices:
-    return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
 def _number_column(name: str | None) -> list[Column]:

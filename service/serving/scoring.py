@@ -15,10 +15,10 @@ from api_schemas.metrics import (
 )
 from service.errors import Invalid
 from service.serving.batches import Batch, loaders, require
+from service.serving.calibration import Calibration
 from service.serving.novelty import Novelty
-from service.serving.predictor import Predictor, chosen_classes
+from service.serving.predictor import Predictor
 from service.serving.tallies import Confusion, Errors
-from service.serving.uncertainty import State, log_probabilities
 from service.tables.encoding.target import has_target
 from service.tables.table import Table
 from solvers.arrays import Floats, Mask
@@ -31,10 +31,10 @@ def score_table(
     predictor: Predictor,
     table: Table,
     mask: Mask | None = None,
-    calibration: State | None = None,
+    calibration: Calibration | None = None,
     novelty: Novelty | None = None,
 ) -> Metrics:
-    """The rows of `mask` all have a target."""
+    """The rows of `mask` all have a target. A classifier needs its `calibration`."""
     scorer = _Scorer(predictor, calibration, novelty)
     loads = loaders(predictor, table, mask, actual=True, weighted=True)
     with np.errstate(all="ignore"):
@@ -49,7 +49,7 @@ def score_table(
         return scorer.metrics()
 
 
-def score_request(predictor: Predictor, table: Table, calibration: State | None) -> Score:
+def score_request(predictor: Predictor, table: Table, calibration: Calibration | None) -> Score:
     """The metrics of the rows that have a target, with warnings."""
     names = predictor.target.names
     require(table, names)
@@ -71,7 +71,7 @@ def _scored(predictor: Predictor, load: Callable[[], Batch]) -> Iterable[tuple[B
         return list(scored) if len(predictor.base) <= len(predictor.required) else scored
 
 
-def _sums(predictor: Predictor, calibration: State | None, load: Callable[[], Batch]) -> Sums:
+def _sums(predictor: Predictor, calibration: Calibration | None, load: Callable[[], Batch]) -> Sums:
     scorer = _Scorer(predictor, calibration, None)
     with np.errstate(all="ignore"):
         for batch, scores in _scored(predictor, load):
@@ -81,13 +81,14 @@ def _sums(predictor: Predictor, calibration: State | None, load: Callable[[], Ba
 
 class _Scorer:
     def __init__(
-        self, predictor: Predictor, calibration: State | None, novelty: Novelty | None
+        self, predictor: Predictor, calibration: Calibration | None, novelty: Novelty | None
     ) -> None:
         self._predictor, self._target = predictor, predictor.target
-        self._calibration, self._novelty = calibration, novelty
+        self._novelty = novelty
         self._errors, self._transformed = Errors(), Errors()
-        classes = self._target.classes
-        self._confusion = None if classes is None else Confusion(classes)
+        self._confusion = None
+        if self._target.classes and predictor.decision and calibration:
+            self._confusion = Confusion(self._target.classes, predictor.decision, calibration)
 
     def add(self, batch: Batch, scores: Floats) -> None:
         assert batch.actual is not None
@@ -103,9 +104,7 @@ class _Scorer:
             return
         actual = target.class_indices(batch.actual)
         self._errors.add(target.signs(actual), scores, weights)
-        self._confusion.add(actual, chosen_classes(scores), scores, weights)
-        if self._calibration:
-            self._confusion.add_loss(actual, log_probabilities(self._calibration, scores), weights)
+        self._confusion.add(actual, scores, weights)
         if self._novelty:
             self._novelty.note("unknown_class", target.names[0], actual < 0, batch.places)
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from api_schemas.metrics import ClassMetrics, RegressionMetrics, finite
+from service.serving.calibration import Calibration, log_probabilities
+from service.serving.decision import DecisionRule
 from solvers.arrays import Floats, Indices, Mask
 
 # Past this many scores in all, AUC treats those within one grain of each other as tied.
@@ -90,7 +92,10 @@ class Ranking:
 
     def _merged(self) -> Floats:
         scores, *weights = np.hstack(self._pieces)
-        scores = np.round(scores / _GRAIN) * _GRAIN if self._coarse else scores
+        if self._coarse:
+            # A rare class's scores, or those under a strong penalty, lie close together.
+            grain = min(_GRAIN, np.ldexp(1.0, np.frexp(np.ptp(scores) / self._room)[1] - 1))
+            scores = np.round(scores / grain) * grain
         distinct, places = np.unique(scores, return_inverse=True)
         return np.array([distinct, *(np.bincount(places, side) for side in weights)])
 
@@ -103,14 +108,20 @@ class Ranking:
 class Confusion:
     """Call with numpy's warnings off. An actual class of −1 is one that the model never saw."""
 
-    def __init__(self, classes: list[Any]) -> None:
+    def __init__(
+        self, classes: list[Any], decision: DecisionRule, calibration: Calibration
+    ) -> None:
         self._classes, count = classes, len(classes)
+        self._decision, self._calibration = decision, calibration
         self._counts = np.zeros((count + 1, count), np.int64)  # the last row is for −1
         self._weights = np.zeros((count + 1, count))
         self._rankings = [Ranking(EXACT_SCORES // count) for _ in range(1 if count == 2 else count)]
         self._loss = np.zeros(2)  # its weighted sum, and the weight
 
-    def add(self, actual: Indices, chosen: Indices, scores: Floats, weights: Floats) -> None:
+    def add(self, actual: Indices, scores: Floats, weights: Floats) -> None:
+        logs, known = log_probabilities(self._calibration, scores), np.flatnonzero(actual >= 0)
+        self._loss += [-weights[known] @ logs[known, actual[known]], weights[known].sum()]
+        chosen = self._decision.choose(scores, np.exp(logs, out=logs))
         np.add.at(self._counts, (actual, chosen), 1)
         np.add.at(self._weights, (actual, chosen), weights)
         for output, ranking in enumerate(self._rankings):
@@ -123,23 +134,18 @@ class Confusion:
         for ranking, more in zip(self._rankings, other._rankings, strict=True):
             ranking.merge(more)
 
-    def add_loss(self, actual: Indices, log_probabilities: Floats, weights: Floats) -> None:
-        known = np.flatnonzero(actual >= 0)
-        losses = -log_probabilities[known, actual[known]]
-        self._loss += [weights[known] @ losses, weights[known].sum()]
-
     def fields(self) -> dict[str, Any]:
         """What `ClassifierMetrics` adds to the squared errors."""
         right = self._weights.diagonal()
         actual, chosen = self._weights[:-1].sum(axis=1), self._weights.sum(axis=0)
-        binary = len(self._classes) == 2
+        binary, positive = len(self._classes) == 2, self._decision.positive
         aucs = [ranking.auc() for ranking in self._rankings] * (2 if binary else 1)
         rates = {"precision": right / chosen, "recall": right / actual}
         rates["f1"] = 2 * right / (actual + chosen)
         # In a mean over the classes that occur, one that is never predicted counts as 0.
         occurs = actual + chosen > 0
         overall = {
-            name: finite(rate[1] if binary else np.nan_to_num(rate[occurs]).mean())
+            name: finite(rate[positive] if binary else np.nan_to_num(rate[occurs]).mean())
             for name, rate in rates.items()
         }
         defined = [auc for auc in aucs if auc is not None]
@@ -148,6 +154,7 @@ class Confusion:
             "auc": sum(defined) / len(defined) if defined else None,
             "log_loss": finite(self._loss[0] / self._loss[1]),
             "classes": self._classes,
+            "positive_class": self._classes[positive] if binary else None,
             "confusion_matrix": self._counts[:-1].tolist(),
             "per_class": [
                 ClassMetrics(

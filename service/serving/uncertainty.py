@@ -1,4 +1,4 @@
-"""Prediction intervals and class probabilities. Each is learnt once, and kept as a plain dict."""
+"""Prediction intervals. What they need is learnt once, and kept as a plain dict."""
 
 from math import ceil
 from typing import Any
@@ -9,13 +9,12 @@ from service.errors import Invalid
 from service.serving.linear import Linear
 from service.serving.predictor import Predictor
 from service.tables.encoding.encoding import Inputs
-from solvers.arrays import Floats, Indices
+from solvers.arrays import Floats
 from solvers.results import Inference
 
 State = dict[str, Any]
 
 _KEPT_RESIDUALS = 20_000
-_CALIBRATION_CELLS = 1_000_000
 
 
 def exact_state(inference: Inference) -> State:
@@ -87,45 +86,3 @@ def interval_of(
     if state["method"] == "exact":
         return ExactInterval(predictor, state, level)
     return ConformalInterval(state, level)
-
-
-def log_probabilities(state: State, scores: Floats) -> Floats:
-    """(rows, classes): a softmax of `slope·score + shift`."""
-    logits = state["slope"] * _one_a_class(scores.clip(-1e100, 1e100)) + state["shifts"]
-    logits -= logits.max(axis=1, keepdims=True)
-    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
-
-
-def calibration_state(scores: Floats, indices: Indices, weights: Floats | None = None) -> State:
-    """Platt's scaling of out-of-fold scores, for any number of classes."""
-    from scipy.optimize import minimize
-
-    rows = np.flatnonzero(~np.isnan(scores).any(axis=1))
-    classes = max(2, scores.shape[1])
-    if len(rows) > (most := max(_CALIBRATION_CELLS // classes, 20 * classes)):
-        rows = np.random.default_rng(0).choice(rows, most, replace=False)
-    scores, indices = scores[rows], indices[rows]
-    shares = np.ones(len(rows)) if weights is None else weights[rows] / weights.max()
-    shares = shares / shares.sum()
-    # Platt's softened labels keep the slope finite where the classes separate.
-    doubt = 1 / (np.bincount(indices, minlength=classes)[indices] + 2)
-    wanted = np.repeat(doubt[:, None] / (classes - 1), classes, axis=1)
-    wanted[np.arange(len(rows)), indices] = 1 - doubt
-
-    def state_at(point: Floats) -> State:
-        return {"method": "calibration", "slope": float(point[0]), "shifts": point[1:]}
-
-    def loss(point: Floats) -> tuple[float, Floats]:
-        logs = log_probabilities(state_at(point), scores)
-        pull = shares[:, None] * (np.exp(logs) - wanted)
-        gradient = np.append((pull * _one_a_class(scores)).sum(), pull.sum(axis=0))
-        return -(shares @ (wanted * logs)).sum(), gradient
-
-    # Held-out scores of a useless model run against the labels; a negative slope would learn that.
-    bounds = [(0, None)] + [(None, None)] * classes
-    start, options = np.append(2.0, np.zeros(classes)), {"ftol": 1e-14, "gtol": 1e-8}
-    return state_at(minimize(loss, start, jac=True, bounds=bounds, options=options).x)
-
-
-def _one_a_class(scores: Floats) -> Floats:
-    return scores * [-1.0, 1.0] if scores.shape[1] == 1 else scores

@@ -18,9 +18,23 @@ def upgrade(contents: Contents) -> Contents:
     if "state" in contents:
         target = contents["state"]["predictor"]["target"]
         target["columns"], target["classes"] = target.pop("fields"), target.pop("levels")
+        if target["classes"]:
+            contents["state"]["predictor"]["decision"] = {"by_scores": True}
+            described = with_decision(orjson.loads(contents["description"]))
+            contents["description"] = orjson.dumps(described)
     if "ledger" in contents:
         contents["moments"] = _moments(contents.pop("ledger"))
     return contents
+
+
+def with_decision(model: Contents) -> Contents:
+    """Adds a classifier's rule: labels follow the scores, and the second class is positive."""
+    if classes := model["metrics"]["train"].get("classes"):
+        positive = classes[1] if len(classes) == 2 else None
+        model["spec"] |= {"decision": "scores", "positive_class": positive, "threshold": None}
+        for rows in model["metrics"].keys() & {"train", "holdout"} if len(classes) == 2 else ():
+            model["metrics"][rows]["positive_class"] = positive
+    return model
 
 
 def _moments(ledger: Contents) -> Contents:

@@ -1,6 +1,6 @@
 """How much the rows of each class count."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -23,14 +23,22 @@ def class_factors(
     if wanted == "balanced":
         totals = np.bincount(indices, None if weights is None else weights / weights.max())
         return totals.mean() / totals
+    factors = np.ones(len(classes))
+    factors[class_places(wanted, "class_weight", classes, levels)] = list(wanted.values())
+    return factors
+
+
+def class_places(
+    names: Collection[str], field: str, classes: list[Any], levels: Sequence[Any]
+) -> list[int]:
+    """Where the classes that a spec's field names are among the target's."""
     places = {label(name): place for place, name in enumerate(classes)}
     # A client's JSON writer may spell the key 1.0 as it is, and the class "01" is also 1.
     numbers = [(level, i) for i, level in enumerate(levels) if type(level) is float]
     spellings = {spell(level): i for level, i in numbers for spell in (str, label)} | places
-    factors, matches = np.ones(len(classes)), match_names(spellings, wanted)
-    for name, factor in wanted.items():
+    matches = match_names(spellings, names)
+    for name in names:
         if name not in matches:
-            detail = f'`class_weight` names "{name}", but the classes are {listed(places)}.'
+            detail = f'`{field}` names "{name[:100]}", but the classes are {listed(places)}.'
             raise Invalid("unknown_class", detail)
-        factors[spellings[matches[name]]] = factor
-    return factors
+    return [spellings[matches[name]] for name in names]

@@ -13,9 +13,9 @@ from api_schemas.options import CrossValidation
 from api_schemas.specs import AnySpec, Classification
 from service.errors import Invalid, RiataError
 from service.limits import Limits
-from service.serving.scoring import score_table
 from service.tables.table import Table
 from service.training.budget import check_fits
+from service.training.classification import calibrated
 from service.training.fitted import solve
 from service.training.folds import make_folds, most_folds, training_rows, validation_rows
 from service.training.naming import respelt
@@ -97,8 +97,8 @@ def _error(whole: Problem, spec: AnySpec, folds: Folds, fold: int, limits: Limit
         # Five groups in five folds leave each fold only four to tune on.
         fewer = max(2, min(cv.folds, most_folds(whole.table, selection.train, cv)))
         spec = spec.model_copy(update={"cv": cv.model_copy(update={"folds": fewer})})
-    predictor = solve(pose(whole.table, spec, limits, selection), limits).predictor
-    metrics = score_table(predictor, whole.table, validation_rows(rows, folds, fold))
+    fitted = solve(pose(whole.table, spec, limits, selection), limits)
+    metrics = calibrated(fitted, measure=False).score(validation_rows(rows, folds, fold))
     if isinstance(metrics, ClassifierMetrics) and metrics.accuracy is not None:
         return 1 - metrics.accuracy
     return np.inf if metrics.mse is None else metrics.mse

@@ -50,8 +50,8 @@ def by_output(names: list[str], outputs: list[dict[str, Any]]) -> dict[str, Any]
 def _metrics(fitted: Fitted) -> ModelMetrics:
     problem, fit = fitted.problem, fitted.fit
     train, holdout = problem.selection.train, problem.selection.holdout
-    cv = None
-    if fit.curve is not None and fit.selected is not None:
+    cv = fitted.cv
+    if cv is None and fit.curve is not None and fit.selected is not None:
         folds = problem.validation
         cv = CvMetrics(
             mse=finite(fit.curve.mean[fit.selected]),

@@ -1,20 +1,23 @@
 """A problem with its solution: made by the solvers, stored, and recalled for later questions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from api_schemas.metrics import Metrics
+from api_schemas.models import CvMetrics
 from api_schemas.specs import SpecDocument
 from service.errors import Invalid
 from service.limits import Limits
+from service.serving.calibration import Calibration
 from service.serving.predictor import Predictor
 from service.serving.scoring import score_table
 from service.storage.model_state import FIT
 from service.tables.table import Table
 from service.training.budget import check_budget
+from service.training.decisions import decision_rule
 from service.training.problem import Problem
 from service.training.remembering import remembering
 from service.training.selection import select_rows
@@ -34,19 +37,24 @@ State = dict[str, Any]
 class Fitted:
     problem: Problem
     fit: Fit
+    # A classifier has these once it is calibrated.
+    calibration: Calibration | None = field(default=None, kw_only=True)
+    cv: CvMetrics | None = field(default=None, kw_only=True)
 
     @cached_property
     def predictor(self) -> Predictor:
         problem = self.problem
-        return Predictor.from_fit(
+        predictor = Predictor.from_fit(
             problem.encoding, problem.target, self.fit, problem.rows, problem.spec.fit_intercept
         )
+        return replace(predictor, decision=decision_rule(problem))
 
     def score(self, mask: Mask) -> Metrics:
-        return score_table(self.predictor, self.problem.table, mask)
+        return score_table(self.predictor, self.problem.table, mask, self.calibration)
 
     def to_state(self) -> State:
-        return {"predictor": self.predictor.to_state(), "fit": FIT.dump(self.fit)}
+        state = {"predictor": self.predictor.to_state(), "fit": FIT.dump(self.fit)}
+        return state | ({"uncertainty": self.calibration} if self.calibration else {})
 
 
 def solve(
@@ -79,7 +87,7 @@ def recall(table: Table, description: dict[str, Any], state: State) -> Fitted:
     predictor = Predictor.from_state(state["predictor"])
     encoding = remembering(predictor.encoding, table)
     problem = Problem(table, spec, select_rows(table, spec), encoding, predictor.target)
-    return Fitted(problem, FIT.load(state["fit"]))
+    return Fitted(problem, FIT.load(state["fit"]), calibration=state.get("uncertainty"))
 
 
 def walked_path(fitted: Fitted, limits: Limits) -> Path:

@@ -6,6 +6,8 @@ from api_schemas.models import Description
 from api_schemas.specs import AnySpec
 from service.limits import Limits
 from service.tables.table import Table
+from service.training.classification import calibrated
+from service.training.decisions import with_positive_class
 from service.training.describe import describe
 from service.training.fitted import State, require_affordable, solve
 from service.training.from_moments import WITHOUT_MAE, Refreshed
@@ -13,11 +15,8 @@ from service.training.ledger import Ledger, keeps_a_ledger, posted
 from service.training.naming import respelt
 from service.training.problem import pose
 from service.training.refreshing import pose_from
-from service.training.uncertainty import uncertainty_of
 from solvers.recipe import Progress
 
-# Every prediction of a classifier needs its calibration, so a small one is not made to wait.
-_CALIBRATED_AT_ONCE_CELLS = 1_000_000
 _READING = 0.8  # the pass's share of the time, where the rows far outnumber the terms
 
 
@@ -40,7 +39,7 @@ def train(
     spec = respelt(spec, table)
     problem = pose_from(earlier, table, spec, limits) if earlier else None
     if problem is None:
-        problem, earlier = pose(table, spec, limits), None
+        problem, earlier = with_positive_class(pose(table, spec, limits)), None
     ledger = None
     if keeps_a_ledger(problem):
         require_affordable(problem, limits)
@@ -51,10 +50,8 @@ def train(
     fitted = solve(problem, limits, progress, known=ledger.training.groups if ledger else None)
     if ledger and earlier and fitted.problem is problem:  # still in the ledger's terms
         fitted = Refreshed(problem, fitted.fit, ledger)
+    fitted = calibrated(fitted)
     description, state = describe(fitted), fitted.to_state()
     if isinstance(fitted, Refreshed) and description.metrics.train.mae is None:
         description.warnings.append(WITHOUT_MAE)
-    rows = fitted.problem.rows
-    if description.classes and rows.count * rows.terms <= _CALIBRATED_AT_ONCE_CELLS:
-        state["uncertainty"] = uncertainty_of(fitted)
     return Trained(description, state, ledger)

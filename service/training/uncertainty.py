@@ -6,8 +6,9 @@ import numpy as np
 
 from api_schemas.options import CrossValidation
 from service.errors import Invalid
-from service.serving.uncertainty import calibration_state, conformal_state, exact_state
+from service.serving.uncertainty import conformal_state, exact_state
 from service.tables.table import Table
+from service.training.calibration import calibration_of_format_1
 from service.training.fitted import Fitted, State, recall
 from service.training.problem import Problem, is_plain_ols
 from solvers.arrays import Floats
@@ -15,7 +16,6 @@ from solvers.fitting import out_of_fold
 from solvers.inference import infer
 from solvers.recipe import Validation
 from solvers.rows import Block
-from solvers.threads import serial_blas
 
 _FOLDS = 10
 
@@ -33,8 +33,7 @@ def uncertainty_of(fitted: Fitted) -> State:
             return exact_state(infer(problem.rows, problem.recipe, fitted.fit))
     predictions = held_out_predictions(fitted)
     if problem.classes is not None:
-        with serial_blas():
-            return calibration_state(predictions, problem.classes, problem.weights)
+        return calibration_of_format_1(predictions, problem.classes, problem.weights)
     return conformal_state(targets(problem) - predictions)
 
 

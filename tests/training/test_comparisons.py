@@ -54,7 +54,10 @@ def test_one_specs_groups_split_all_and_are_a_feature_of_none(client):
 
 def test_classifiers_are_ranked_by_their_misses_on_stratified_folds(client):
     labels = (np.median(Y) < Y).astype(int)
-    specs = [{"type": "ridge-classifier", "alpha": a, "standardize": False} for a in (1e5, 1)]
+    specs = [
+        {"type": "ridge-classifier", "alpha": a, "standardize": False, "decision": "scores"}
+        for a in (1e5, 1)
+    ]
     found = succeeded(compare(client, FRAME.with_columns(y=labels), specs, cv={"folds": 4}))
     hits = sk.cross_val_score(RidgeClassifier(), X, labels, cv=sk.StratifiedKFold(4, **SHUFFLED))
     assert (found["metric"], found["models"][0]["index"]) == ("error_rate", 1)

@@ -1,13 +1,13 @@
 """What stands for predictions and residuals in a classifier."""
 
 import numpy as np
+from scipy.special import logit
 
 from api_schemas.plots import Axis, Mark, Panel, Plot, Series
 from service.reports.held_out import Predicted
 from service.reports.sample import sample_notes
 from service.reports.subject import Subject, not_applicable
 from service.reports.wording import counted
-from service.serving.predictor import chosen_classes
 from service.tables.encoding.categories import label
 
 _CLASSES, _BINS = 15, 30
@@ -16,7 +16,7 @@ _CLASSES, _BINS = 15, 30
 def confusion(subject: Subject, rows: Predicted) -> Plot:
     names, notes = _names(subject), _notes(rows)
     known = rows.classes >= 0
-    actual, predicted = rows.classes[known], chosen_classes(rows.predicted)[known]
+    actual, predicted = rows.classes[known], subject.predicted_classes(rows.predicted)[known]
     if len(names) > _CLASSES:
         sizes = np.bincount(actual, minlength=len(names))
         kept = np.sort(np.argsort(-sizes, kind="stable")[: _CLASSES - 1])
@@ -63,13 +63,28 @@ def scores(subject: Subject, rows: Predicted, output: int) -> Plot:
         x=Axis(label=subject.fitted_name(output).removeprefix("the ")),
         y=Axis(label=rows.name, scale="count"),
         series=series,
-        marks=[Mark(name="the boundary", x=0)] if binary else [],
+        marks=_boundary(subject) if binary else [],
     )
     caption = (
         "A classifier aims its score at +1 for rows of the class and −1 for the rest, so a "
         "residual is a row's distance from that. Where the two groups overlap, it confuses them."
     )
     return Plot(caption=caption, notes=subject.output_notes(output) + notes, panels=[panel])
+
+
+def _boundary(subject: Subject) -> list[Mark]:
+    """The score at which the label changes, unless every row gets the same one."""
+    decision, calibration = subject.fitted.predictor.decision, subject.calibration
+    assert decision is not None
+    with np.errstate(all="ignore"):
+        if decision.threshold is not None:
+            log_odds = logit(decision.threshold) * (1 if decision.positive else -1)
+        else:
+            weights = np.ones(2) if decision.class_weights is None else decision.class_weights
+            log_odds = np.log(weights[0] / weights[1])
+        score = (log_odds - np.diff(calibration["shifts"])[0]) / (2 * calibration["slope"])
+    score = 0.0 if decision.by_scores else score
+    return [Mark(name="the boundary", x=score)] if np.isfinite(score) else []
 
 
 def _names(subject: Subject) -> list[str]:

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from api_schemas.metrics import ClassifierMetrics, Metrics
+from api_schemas.models import CvMetrics
 from service.training.problem import Problem
+from solvers.arrays import Floats
+from solvers.recipe import Folds
 
 ROWS_A_COEFFICIENT = 10  # with fewer, a model is free to learn accidents
 _WIDE_GAP, _WIDE_RATIO, _STANDARD_ERRORS = 0.1, 1.5, 2
@@ -27,17 +30,32 @@ def of_squares(where: str, error: float, rows: int) -> Check:
     return Check(where, error, (2 / rows) ** 0.5)
 
 
-def of_misses(where: str, accuracy: float, rows: int, problem: Problem) -> Check:
+def of_log_loss(where: str, log_loss: float | None, sizes: Floats, problem: Problem) -> Check:
+    """The constant gives each class its share of the training rows. `sizes` count those judged."""
     assert problem.classes is not None
-    sizes, misses = np.bincount(problem.classes, problem.weights), 1 - accuracy
-    luck = (accuracy / max(misses * rows, 1)) ** 0.5
-    return Check(where, float(misses / (1 - sizes.max() / sizes.sum())), luck)
+    totals = np.bincount(problem.classes, problem.weights)
+    if log_loss is None or not sizes.any():
+        return Check(where, np.nan, np.nan)
+    # Weights do not show in the counts, so weighted rows are taken to be like those of training.
+    judged = sizes if problem.weights is None else totals
+    constant = -np.average(np.log(totals / totals.sum()), weights=judged)
+    # The loss comes from the few rows that are misjudged, so those set how much luck is in it.
+    surprises = max(log_loss * sizes.sum() / 2, 1)
+    return Check(where, float(log_loss / constant), float(surprises**-0.5))
+
+
+def of_classifier_cv(where: str, cv: CvMetrics, problem: Problem) -> Check:
+    assert problem.classes is not None
+    classes, folds = problem.classes, problem.validation
+    validated = folds.labels > 0 if isinstance(folds, Folds) and folds.forward else slice(None)
+    sizes = np.bincount(classes[validated], minlength=classes.max() + 1)
+    return of_log_loss(where, cv.log_loss, sizes, problem)
 
 
 def of_metrics(where: str, metrics: Metrics, problem: Problem) -> Check:
     if isinstance(metrics, ClassifierMetrics):
-        accuracy = np.nan if metrics.accuracy is None else metrics.accuracy
-        return of_misses(where, accuracy, metrics.rows, problem)
+        sizes = np.array([each.rows for each in metrics.per_class])
+        return of_log_loss(where, metrics.log_loss, sizes, problem)
     r2 = (metrics.transformed or metrics).r2
     return of_squares(where, np.nan if r2 is None else 1 - r2, metrics.rows)
 

@@ -10,6 +10,7 @@ from service.training.diagnosis.gaps import (
     ROWS_A_COEFFICIENT,
     Check,
     harder_holdout,
+    of_classifier_cv,
     of_metrics,
     of_squares,
 )
@@ -56,12 +57,12 @@ def _checks(fitted: Fitted, metrics: ModelMetrics, variance: float) -> list[tupl
     """Each after the training error that it compares with. Cross-validation comes first."""
     problem, fit, checks = fitted.problem, fitted.fit, []
     rows = problem.rows.count
-    if metrics.cv and metrics.cv.mse is not None:
-        train, error = np.array([fit.error, metrics.cv.mse]) / variance
-        checks.append((train, of_squares("In cross-validation", error, rows)))
-    if getattr(problem.spec, "class_weight", None):
-        return checks  # Class weights give up accuracy on purpose.
     train = of_metrics("", metrics.train, problem).error
+    if metrics.cv and problem.classes is not None:
+        checks.append((train, of_classifier_cv("In cross-validation", metrics.cv, problem)))
+    elif metrics.cv and metrics.cv.mse is not None:
+        fitting, error = np.array([fit.error, metrics.cv.mse]) / variance
+        checks.append((fitting, of_squares("In cross-validation", error, rows)))
     if metrics.holdout is not None:
         checks.append((train, of_metrics("On the holdout", metrics.holdout, problem)))
     if not checks and (spare := rows - fit.degrees_of_freedom) >= 1:
@@ -73,9 +74,11 @@ def _checks(fitted: Fitted, metrics: ModelMetrics, variance: float) -> list[tupl
 
 def _no_better(fitted: Fitted, checks: list[Check]) -> Iterator[Notice]:
     if check := next((check for check in checks if check.error >= _NO_BETTER), None):
-        baseline = "the mean" if fitted.problem.target.classes is None else "the commonest class"
+        baseline, error = "the mean", "error"
+        if fitted.problem.target.classes is not None:
+            baseline, error = "each class's share of the rows", "log loss"
         message = (
-            f"{check.where}, the model does no better than to predict {baseline} (its error is "
+            f"{check.where}, the model does no better than to predict {baseline} (its {error} is "
             f"{check.error:.0%} of that). Try other features, `polynomial` or a different alpha."
         )
         yield Notice(code="no_better_than_mean", message=message)

@@ -1,0 +1,130 @@
+"""What a classifier learns from rows that it did not see: its probabilities, and their worth."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from api_schemas.metrics import finite
+from api_schemas.models import CvMetrics
+from service.serving.calibration import Calibration
+from service.serving.tallies import Confusion
+from service.training.calibration import fit_calibration
+from service.training.fitted import Fitted
+from service.training.uncertainty import held_out_predictions, validation_for
+from solvers.arrays import Floats, Indices, Mask
+from solvers.recipe import Folds
+
+_SAMPLED_CELLS, _SAMPLED_ROWS_A_CLASS, _CELLS_AT_ONCE = 2**21, 20, 2**21
+_FIGURES = ("log_loss", "auc", "accuracy", "precision", "recall", "f1")
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Training rows with their held-out scores. A sample's weights make it stand for all."""
+
+    rows: Indices  # among the training rows
+    scores: Floats
+    classes: Indices
+    weights: Floats
+
+
+def calibrated(fitted: Fitted, measure: bool = True) -> Fitted:
+    """A classifier with its calibration and, to `measure`, its cross-validated metrics."""
+    problem = fitted.problem
+    if problem.classes is None:
+        return fitted
+    held = held_out(fitted)
+    sizes = np.bincount(problem.classes)
+    calibration = fit_calibration(held.scores, held.classes, held.weights, sizes)
+    cv = cv_metrics(fitted, held, calibration) if measure else None
+    return replace(fitted, calibration=calibration, cv=cv)
+
+
+def held_out(fitted: Fitted) -> HeldOut:
+    problem = fitted.problem
+    assert problem.classes is not None
+    sampled, weights = _sample(problem.classes)
+    rows, scores = np.flatnonzero(sampled), held_out_scores(fitted, sampled)
+    if problem.weights is not None:
+        weights *= problem.weights[rows] / problem.weights.max()
+    if (unvalidated := np.isnan(scores[:, 0])).any():  # as is the earliest span of time
+        rows, scores, weights = (each[~unvalidated] for each in (rows, scores, weights))
+    return HeldOut(rows, scores, problem.classes[rows], weights)
+
+
+def held_out_scores(fitted: Fitted, chosen: Mask | None = None) -> Floats:
+    """The scores of the chosen training rows, each from a refit that did not see it.
+
+    Leaving one row out tilts the intercept against that row's class. Under a strong penalty the
+    tilt would outweigh the features and give an AUC of 0, so it is taken back.
+    """
+    problem = fitted.problem
+    scores = held_out_predictions(fitted)
+    if chosen is not None and not chosen.all():
+        scores = scores[chosen]
+    folds = validation_for(problem)
+    one_at_a_time = not isinstance(folds, Folds) or folds.count == problem.rows.count
+    if not (one_at_a_time and problem.spec.fit_intercept):
+        return scores
+    assert problem.classes is not None
+    classes, weights = problem.classes, _fitting_weights(fitted)
+    totals = np.bincount(classes, weights)
+    if chosen is not None:
+        classes, weights = classes[chosen], weights[chosen]
+    with np.errstate(divide="ignore"):
+        tilts = np.nan_to_num(2 * weights / (totals.sum() - weights), posinf=0.0)
+    rates = totals / totals.sum()
+    if scores.shape[1] == 1:
+        scores[:, 0] += tilts * (classes - rates[1])
+    else:
+        scores -= np.outer(tilts, rates)
+        scores[np.arange(len(scores)), classes] += tilts
+    return scores.round(12, out=scores)  # Else rounding would rank the rows of a constant model.
+
+
+def cv_metrics(fitted: Fitted, held: HeldOut, calibration: Calibration) -> CvMetrics:
+    problem, fit, decision = fitted.problem, fitted.fit, fitted.predictor.decision
+    assert problem.target.classes is not None
+    assert decision is not None
+    confusion = Confusion(problem.target.classes, decision, calibration)
+    squares, step = np.empty(len(held.rows)), _CELLS_AT_ONCE // held.scores.shape[1]
+    with np.errstate(all="ignore"):
+        for piece in (slice(start, start + step) for start in range(0, len(held.rows), step)):
+            classes, scores = held.classes[piece], held.scores[piece]
+            confusion.add(classes, scores, held.weights[piece])
+            if fit.curve is None:
+                squares[piece] = np.square(problem.target.signs(classes) - scores).mean(axis=1)
+        figures = confusion.fields()
+    if fit.curve is None:
+        mse = np.average(squares, weights=held.weights)
+        se = np.linalg.norm(held.weights * (squares - mse)) / held.weights.sum()
+    else:
+        mse, se = fit.curve.mean[fit.selected], fit.curve.se[fit.selected]
+    folds = validation_for(problem)
+    return CvMetrics(
+        mse=finite(mse),
+        se=finite(se),
+        folds=folds.count if isinstance(folds, Folds) else problem.rows.count,
+        **{name: figures[name] for name in _FIGURES},
+    )
+
+
+def _sample(classes: Indices) -> tuple[Mask, Floats]:
+    """The rows to use, and how many each stands for. A rare class keeps all of its own."""
+    sizes = np.bincount(classes)
+    most = max(_SAMPLED_CELLS // len(sizes), _SAMPLED_ROWS_A_CLASS * len(sizes))
+    if len(classes) <= most:
+        return np.ones(len(classes), bool), np.ones(len(classes))
+    chances = np.maximum(most / len(classes), most / len(sizes) / sizes)
+    sampled = np.random.default_rng(0).random(len(classes)) < chances[classes]
+    kept = classes[sampled]
+    return sampled, sizes[kept] / np.bincount(kept)[kept]
+
+
+def _fitting_weights(fitted: Fitted) -> Floats:
+    """Each training row's weight in the fit, its class weight included."""
+    problem = fitted.problem
+    weights = np.ones(problem.rows.count) if problem.weights is None else problem.weights
+    factors = problem._class_factors
+    weights = weights / weights.max()
+    return weights if factors is None else weights * (factors / factors.max())

@@ -1,0 +1,66 @@
+"""The rule by which a spec's classifier chooses its labels."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from api_schemas.specs import Classification
+from service.errors import Invalid
+from service.serving.decision import DecisionRule
+from service.tables.encoding.categories import label
+from service.tables.reading.names import fold
+from service.tables.reading.scalars import BOOLEAN_PAIRS
+from service.training.class_weights import class_factors, class_places
+from service.training.problem import Problem
+
+
+def decision_rule(problem: Problem) -> DecisionRule | None:
+    """A regression has none."""
+    spec, classes, levels = problem.spec, problem.target.classes, problem.target.levels
+    if not isinstance(spec, Classification) or classes is None or levels is None:
+        return None
+    rule = DecisionRule(by_scores=spec.decision == "scores", threshold=spec.threshold)
+    if spec.class_weight and not rule.by_scores:
+        assert problem.classes is not None
+        weights = class_factors(
+            spec.class_weight, classes, levels.levels, problem.classes, problem.weights
+        )
+        rule = replace(rule, class_weights=weights)
+    if len(classes) > 2:
+        for field in ("threshold", "positive_class"):
+            if getattr(spec, field) is not None:
+                detail = (
+                    f"`{field}` needs two classes, and the target has {len(classes):,}. Remove "
+                    "it: `class_weight` can favour a class, and `per_class` has each one's metrics."
+                )
+                raise Invalid("invalid_spec", detail, levels.column)
+        return rule
+    if spec.positive_class is None:
+        return replace(rule, positive=_usual_positive(problem, [label(name) for name in classes]))
+    [place] = class_places([label(spec.positive_class)], "positive_class", classes, levels.levels)
+    return replace(rule, positive=place)
+
+
+def with_positive_class(problem: Problem) -> Problem:
+    """The problem with a spec that names its positive class as the data spells it."""
+    rule, classes = decision_rule(problem), problem.target.classes
+    if rule is None or classes is None or len(classes) > 2:
+        return problem
+    spec = problem.spec.model_copy(update={"positive_class": classes[rule.positive]})
+    return replace(problem, spec=spec)
+
+
+def _usual_positive(problem: Problem, labels: list[str]) -> int:
+    """The place of true, yes or the greater number; among other words, that of the rarer."""
+    if problem.target.fields[0].type in ("number", "boolean"):
+        return 1
+    # A typed file, or an override, can declare such labels to be categories.
+    words = [fold(name) for name in labels]
+    if tuple(sorted(words)) in BOOLEAN_PAIRS:
+        return int(words[1] > words[0])
+    with suppress(ValueError):
+        return int(float(words[1]) >= float(words[0]))
+    assert problem.classes is not None
+    sizes = np.bincount(problem.classes, problem.weights)
+    return int(sizes[1] <= sizes[0])
