@@ -58,6 +58,12 @@ class CvMetrics(TypedDict):
     mse: float | None
     se: float | None
     folds: int
+    log_loss: NotRequired[float | None]
+    auc: NotRequired[float | None]
+    accuracy: NotRequired[float | None]
+    precision: NotRequired[float | None]
+    recall: NotRequired[float | None]
+    f1: NotRequired[float | None]
 
 
 class DatasetReference(TypedDict):
@@ -275,6 +281,9 @@ class RidgeClassifier(TypedDict):
     bounds: NotRequired[dict[str, list[float | None]]]
     penalty_factors: NotRequired[dict[str, float]]
     class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    decision: NotRequired[Literal["probability", "scores"]]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
     alpha: NotRequired[float]
 
 
@@ -296,6 +305,9 @@ class RidgeClassifierCv(TypedDict):
     alphas: NotRequired[int | list[Alpha]]
     cv: NotRequired[CrossValidation]
     class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    decision: NotRequired[Literal["probability", "scores"]]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
 
 
 class RidgeCv(TypedDict):
@@ -422,6 +434,7 @@ class ClassifierMetrics(TypedDict):
     auc: float | None
     log_loss: float | None
     classes: list[bool | int | float | str]
+    positive_class: NotRequired[bool | int | float | str | None]
     confusion_matrix: list[list[int]]
     per_class: list[ClassMetrics]
 
@@ -444,6 +457,7 @@ class ClassifierScore(TypedDict):
     auc: float | None
     log_loss: float | None
     classes: list[bool | int | float | str]
+    positive_class: NotRequired[bool | int | float | str | None]
     confusion_matrix: list[list[int]]
     per_class: list[ClassMetrics]
     warnings: list[Notice]
