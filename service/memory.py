@@ -9,6 +9,7 @@ import fcntl
 import math
 import os
 import random
+import signal
 import socket
 import threading
 import time
@@ -27,6 +28,7 @@ _SMALL = 32 * MIB
 _UNITS = 256
 _RESERVABLE = 0.9  # the rest is for work that outgrows its estimate
 _POLL_SECONDS = 0.02
+_PATIENCE_SECONDS = 60
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -52,6 +54,7 @@ class MemoryBudget:
     def __init__(self) -> None:
         self._held: list[int] = []
         self._reserved = self._resident = 0  # bytes, beyond PROCESS_BYTES
+        self._queueing = False
         self._lock = threading.Lock()
         self._depth = threading.local()
 
@@ -89,8 +92,12 @@ class MemoryBudget:
         if size < _SMALL or getattr(self._depth, "inside", False):
             yield
             return
-        while not self.try_reserve(size):
-            time.sleep(_POLL_SECONDS * random.uniform(1, 2))  # so that two never keep in step
+        try:
+            while not self.try_reserve(size):
+                self._queueing = True
+                time.sleep(_POLL_SECONDS * random.uniform(1, 2))  # so that two never keep in step
+        finally:
+            self._queueing = False
         self._depth.inside = True
         try:
             yield
@@ -101,19 +108,38 @@ class MemoryBudget:
     def watch(self, working: threading.Event, overrun: Callable[[bool], None]) -> None:
         """Count what this process holds while it works, since an estimate can fall short.
 
-        `overrun` is called when there is no room, and told whether there could never be.
+        Call it from the main thread, which is paused while other work holds the room. `overrun` is
+        called when none comes, and is told whether there could never be enough.
         """
-        process = psutil.Process()
-        while working.wait():
-            time.sleep(_POLL_SECONDS)
-            usage = process.memory_info()
-            # Pages of mapped files are left out, because the kernel can drop them.
-            resident = usage.rss - getattr(usage, "shared", 0) - PROCESS_BYTES
-            with self._lock:
-                self._resident = max(resident, 0) * working.is_set()
-                covered = self._hold(max(self._reserved, self._resident))
-            if not covered:
-                overrun(resident > self.capacity)
+        room, pausing, main = threading.Event(), threading.Lock(), threading.get_ident()
+
+        def pause(*_: object) -> None:
+            if not self._lock.locked() and pausing.acquire(blocking=False):
+                if not room.wait(_PATIENCE_SECONDS):
+                    overrun(False)
+                pausing.release()
+
+        def measure() -> None:
+            process = psutil.Process()
+            while working.wait():
+                time.sleep(_POLL_SECONDS)
+                usage = process.memory_info()
+                # Pages of mapped files are left out, because the kernel can drop them.
+                resident = usage.rss - getattr(usage, "shared", 0) - PROCESS_BYTES
+                with self._lock:
+                    # Two that queued while they held units could wait for each other for ever.
+                    self._resident = max(resident, 0) * (working.is_set() and not self._queueing)
+                    covered = self._hold(max(self._reserved, self._resident))
+                if covered:
+                    room.set()
+                elif resident > self._shared:
+                    overrun(True)
+                else:
+                    room.clear()
+                    signal.pthread_kill(main, signal.SIGUSR1)
+
+        signal.signal(signal.SIGUSR1, pause)
+        threading.Thread(target=measure, daemon=True).start()
 
     def _hold(self, size: int) -> bool:
         """Lock or unlock units until they cover `size`. On failure nothing changes."""

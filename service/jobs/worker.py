@@ -54,7 +54,7 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_bytes,) * 2)
     settings.open_memory_budget()
     working = threading.Event()
-    threading.Thread(target=budget.watch, args=(working, _exit_for_memory), daemon=True).start()
+    budget.watch(working, _exit_for_memory)
     channel.send(Outcome())
     while True:
         call = channel.receive()

@@ -75,9 +75,8 @@ def test_many_folds_do_not_each_keep_a_gram_matrix(small):
 def test_work_that_outgrows_the_budget_is_stopped_and_the_service_goes_on(start_server):
     server = start_server(memory_bytes=2**20)
     model = train(server, 50, 3, type="ridge").json()["id"]
-    answer = server.client.post(
-        "/datasets", content=b"a" + b",a" * 900_000 + b"\n1" + b",1" * 900_000
-    )
+    names = ",".join(f"x{column}" for column in range(900_000))
+    answer = server.client.post("/datasets", content=names + "\n1" + ",1" * 899_999)
     assert (answer.status_code, answer.json()["code"]) == (413, "out_of_memory")
     predicted = server.client.post(f"/models/{model}/predict", json={"rows": [[1, 2, 3]]})
     assert predicted.status_code == 200
