@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -62,7 +63,7 @@ def serve(
 def backup(
     folder: Annotated[Path, typer.Argument(help="A folder to create.")], data_dir: DataDir = None
 ) -> None:
-    """Copy all that the service stores into a new data folder, even while it runs."""
+    """Copy all that the service stores into a new data folder, and check it, even while it runs."""
     from service.storage.backup import back_up
 
     _copy(back_up, _read_settings(data_dir=data_dir), folder)
@@ -70,12 +71,20 @@ def backup(
 
 @app.command()
 def restore(
-    folder: Annotated[Path, typer.Argument(help="A backup.")], data_dir: DataDir = None
+    folder: Annotated[Path, typer.Argument(help="A backup.")],
+    data_dir: DataDir = None,
+    allow_damaged: Annotated[
+        bool, typer.Option("--allow-damaged", help="Restore the rest if some files are damaged.")
+    ] = False,
 ) -> None:
-    """Copy a backup into empty storage: a data folder, or PostgreSQL and S3."""
+    """Check a backup, and copy it into empty storage: a data folder, or PostgreSQL and S3."""
     from service.storage.backup import restore as restore_from
 
-    _copy(restore_from, _read_settings(data_dir=data_dir), folder)
+    _copy(
+        partial(restore_from, allow_damaged=allow_damaged),
+        _read_settings(data_dir=data_dir),
+        folder,
+    )
 
 
 def _copy(
@@ -83,13 +92,14 @@ def _copy(
 ) -> None:
     try:
         lost = copy(settings, folder)
-    except (RiataError, OSError) as error:
-        typer.echo(f"Nothing was copied. {error}", err=True)
+    except (RiataError, OSError, RuntimeError) as error:
+        typer.echo(f"No copy was made. {error}", err=True)
         raise typer.Exit(1) from None
     if lost:
-        typer.echo(f"Copied, but the source had lost these files: {', '.join(lost)}", err=True)
+        detail = f"These files are missing or damaged in the source: {', '.join(lost)}"
+        typer.echo(f"The copy is incomplete. {detail}", err=True)
         raise typer.Exit(1)
-    typer.echo("Copied.")
+    typer.echo("Copied, and every file matches its hash.")
 
 
 def _read_settings(**flags: object) -> "Settings":

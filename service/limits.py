@@ -1,11 +1,15 @@
-"""How much a caller may ask for. Each is a setting, `RIATA_MAX_…`."""
+"""How much a caller may ask for. Each is a setting, such as `RIATA_MAX_COLUMNS`."""
 
 from pydantic import BaseModel, PositiveInt
 
 GIB = 2**30
+DATABASE_TIMEOUT_SECONDS = 10
+S3_TIMEOUT_SECONDS = 20  # SeaweedFS holds writes for up to 15 s after it starts
 
 
 class Limits(BaseModel, frozen=True):
+    database_timeout_seconds: PositiveInt = DATABASE_TIMEOUT_SECONDS
+    s3_timeout_seconds: PositiveInt = S3_TIMEOUT_SECONDS
     max_upload_bytes: PositiveInt = 32 * GIB
     max_decompressed_bytes: PositiveInt = 32 * GIB
     max_json_bytes: PositiveInt = GIB // 4  # a JSON request body, which is held in memory

@@ -179,7 +179,8 @@ class Runner:
             await self._record_failure(claim, error)
             raise
         if order.spec.name:
-            self._cache.forget_references()
+            self._give_up_slot(active)
+            await self._cache.references.settle()
         return model
 
     async def _record_failure(self, claim: Claim, error: RiataError) -> None:
@@ -198,7 +199,7 @@ class Runner:
             await asyncio.sleep(pause := min(pause * 1.3, 0.25))
         if not job.model:
             raise jobs.error_of(job)
-        self._cache.forget_references()
+        await self._cache.references.settle()
         return Stored(job.model, (await self._cache.find(job.model)).document())
 
     async def _note(self, change: Callable[..., Any], *args: Any) -> Any:

@@ -18,8 +18,9 @@ from service.jobs.workshop import Workshop
 from service.serving.cache import LoadedModel, ModelCache, Sized
 from service.serving.predictor import Purpose
 from service.settings import Settings
-from service.storage import derivations, models, packing
+from service.storage import derivations, packing
 from service.storage.artefacts import Damaged
+from service.storage.probe import StorageProbe
 from service.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ class Services:
         self.settings, self.limits = settings, settings.limits
         self.store = Store(settings)
         self.cache = ModelCache(self.store, settings.model_cache_size, settings.model_cache_bytes)
+        self._storage_probe = StorageProbe(self.store)
         self.workshop = Workshop(settings, self.store)
         self.runner = Runner(settings, self.store, self.workshop, self.cache)
 
@@ -42,10 +44,9 @@ class Services:
         return await asyncio.to_thread(self.store.database.ask, query, *args)
 
     async def change_registry(self, change: Callable[..., Any], *args: Any) -> Any:
-        try:
-            return await asyncio.to_thread(self.store.remove, change, *args)
-        finally:
-            self.cache.forget_references()
+        result = await asyncio.to_thread(self.store.remove, change, *args)
+        await self.cache.references.settle()
+        return result
 
     async def derive(self, model: LoadedModel, kind: str, params: Any = None) -> Any:
         """Calls that kind's `function(table, description, state, params)` once, and stores it."""
@@ -83,8 +84,7 @@ class Services:
     async def require_ready(self) -> None:
         if not self.workshop.pool.ready:
             raise Unavailable("not_ready", "The job workers are starting. Try again shortly.")
-        await self.ask(models.changes)
-        await asyncio.to_thread(self.store.artefacts.check)
+        await self._storage_probe.require_healthy()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -96,7 +96,7 @@ class Services:
             asyncio.create_task(chore)
             for chore in (
                 self.runner.dispatch(),
-                _every(_WATCH_SECONDS, self.cache.notice_changes),
+                self.cache.references.watch(),
                 _every(_WATCH_SECONDS, self.runner.reconcile),
                 _every(self.settings.lease_seconds / 5, self.workshop.keep_lease),
                 _every(_TIDY_SECONDS, lambda: asyncio.to_thread(self.workshop.tidy)),
@@ -114,14 +114,14 @@ class Services:
             await asyncio.to_thread(self._close)
 
     def _open(self) -> None:
-        self.store.database.migrate()
+        self.store.open_for_service()
         self.workshop.take_lease()
 
     def _close(self) -> None:
         with suppress(RiataError):  # logged already; the lease will lapse instead
             self.store.retire(self.workshop.runner)
             self.workshop.sweep_scratch()
-        self.store.database.engine.dispose()
+        self.store.close()
 
     def _stored_answer(self, model: str, keys: list[str]) -> Sized | None:
         for key in keys:

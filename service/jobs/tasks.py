@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from api_schemas.models import Description, Overview
-from service.errors import StorageFull
+from service.errors import StorageFull, Unavailable
 from service.jobs.cluster import is_for_cluster
 from service.jobs.intake import extended_dataset, new_dataset
 from service.jobs.messages import Function
@@ -107,8 +107,9 @@ def derive(
         file = bench.store.artefacts.put(f"{bench.folder}/derived.joblib", packed)
         with bench.publishing() as db:
             derivations.add(db, record.id, question, file)
-    except StorageFull:  # the answer is sound all the same, and can be computed again
-        bench.store.sweep([bench.folder])
+    except (StorageFull, Unavailable):  # the answer is sound all the same, and can be made again
+        with suppress(StorageFull, Unavailable):
+            bench.store.sweep([bench.folder])
     return answer, len(packed)
 
 

@@ -4,11 +4,13 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from functools import cached_property
+from time import monotonic
 from typing import Any
 
 import orjson
 
 from service.serving.predictor import Predictor
+from service.serving.references import References
 from service.storage import models, packing
 from service.storage.artefacts import Damaged
 from service.storage.models import ModelRecord
@@ -48,15 +50,17 @@ class ModelCache:
         self._store, self._most_entries, self._most_bytes = store, most_entries, most_bytes
         self._entries: OrderedDict[Hashable, Sized] = OrderedDict()
         self._loading: dict[Hashable, asyncio.Task[Any]] = {}
-        self._ids: dict[str, str] = {}
-        self._changes_seen: int | None = None
+        self.references = References(store.database)
         self.size_bytes = 0
 
     def __len__(self) -> int:
         return len(self._entries)
 
     async def find(self, reference: str) -> LoadedModel:
-        ids = self._ids  # if it is replaced during the lookup, the answer may be stale
+        references = self.references
+        if monotonic() > references.trusted_until:
+            await references.revalidate()
+        ids = references.ids  # if it is replaced during the lookup, the answer may be stale
         if (model := ids.get(reference)) in self._entries:
             self._entries.move_to_end(model)
             return self._entries[model][0]
@@ -74,16 +78,6 @@ class ModelCache:
         if key not in self._loading:
             self._loading[key] = asyncio.create_task(self._fill(key, load))
         return await asyncio.shield(self._loading[key])
-
-    def forget_references(self) -> None:
-        self._ids = {}
-
-    async def notice_changes(self) -> None:
-        """Catch up with the new versions, alias moves and deletions of other processes."""
-        changes = await asyncio.to_thread(self._store.database.ask, models.changes)
-        if changes != self._changes_seen:
-            self._changes_seen = changes
-            self.forget_references()
 
     def _load(self, record: ModelRecord) -> Sized:
         model = LoadedModel(self._store, record)

@@ -3,8 +3,8 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,7 +13,9 @@ from typing import NamedTuple
 from obstore.store import LocalStore, ObjectStore, from_url
 
 from service.errors import Unavailable
-from service.storage.failures import explained
+from service.limits import S3_TIMEOUT_SECONDS
+from service.storage.breaker import CircuitBreaker
+from service.storage.failures import is_missing_bucket
 
 _PLACE = "artefact store"
 
@@ -28,77 +30,71 @@ class Damaged(Unavailable):
 
 
 class Artefacts:
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, timeout: int = S3_TIMEOUT_SECONDS) -> None:
         """`location` is a folder's path, or a URL such as `s3://bucket/prefix`."""
-        self.location = location
+        self.location, self.timeout = location, timeout
         self.root = None if "://" in location else Path(location)
         self._store: ObjectStore = (
             LocalStore(self.root, mkdir=True, automatic_cleanup=True)
             if self.root
-            else remote_store(location)
+            else remote_store(location, timeout)
         )
+        self._breaker = CircuitBreaker(_PLACE, timeout)
 
     def put(self, key: str, content: bytes | Path, sha256: str | None = None) -> Artefact:
         """Write a file and sync it. Its name is as safe once its folder has been sealed."""
-        with explained(_PLACE):
+        with self._breaker.call():
             if not (isinstance(content, Path) and self._linked(content, key)):
-                self._store.put(key, content, use_multipart=False if self.root else None)
+                multipart = False if self.root else None
+                # Each piece must be sent within the timeout, so few share the link at once.
+                self._store.put(key, content, use_multipart=multipart, max_concurrency=4)
             if self.root:
-                _sync(self.root / key)
+                sync(self.root / key)
             return Artefact(key, sha256 or digest(content))
 
     def seal(self, folder: str) -> None:
         """obstore renames a local file into place but syncs nothing."""
         if self.root:
-            with explained(_PLACE):
-                _sync(self.root / folder)
-                _sync(self.root)
+            with self._breaker.call():
+                sync(self.root / folder)
+                sync(self.root)
 
     def read(self, artefact: Artefact) -> bytes:
-        with explained(_PLACE):
-            try:
-                content = self._store.get(artefact.key).bytes().to_bytes()
-            except FileNotFoundError:
-                raise _damaged(artefact, "is missing") from None
+        with self._reading(artefact.key):
+            content = self._store.get(artefact.key).bytes().to_bytes()
         _verify(artefact, digest(content))
         return content
 
     def as_file(self, artefact: Artefact, scratch: Path) -> Path:
         """The artefact on this machine's disk: in place if it is local, or else in `scratch`."""
         path = self.root / artefact.key if self.root else scratch / artefact.key.replace("/", "-")
-        with explained(_PLACE):
-            try:
-                if not self.root and not path.exists():
-                    self._download(artefact.key, path)
-                status = path.stat()
-                _verify(artefact, _digest_once(path, status.st_size, status.st_mtime_ns))
-            except FileNotFoundError:
-                raise _damaged(artefact, "is missing") from None
+        with self._reading(artefact.key):
+            if not self.root and not path.exists():
+                self._download(artefact.key, path)
+            status = path.stat()
+            _verify(artefact, _digest_once(path, status.st_size, status.st_mtime_ns))
         return path
 
-    def copy_to(self, target: "Artefacts", key: str, scratch: Path) -> bool:
-        """False if there is no such file. The copy shares no bytes on disk with the original."""
-        with explained(_PLACE):
-            try:
-                self._download(key, copy := scratch / "copy")
-            except FileNotFoundError:
-                return False
-        target.put(key, copy)
-        target.seal(key.partition("/")[0])
-        return True
+    def copy_to(self, target: "Artefacts", artefact: Artefact, scratch: Path) -> None:
+        """Checks the copy against the hash. It shares no bytes on disk with the original."""
+        with self._reading(artefact.key):
+            self._download(artefact.key, copy := scratch / "copy")
+            _verify(artefact, digest(copy))
+        target.put(artefact.key, copy, artefact.sha256)
+        target.seal(artefact.key.partition("/")[0])
 
     def delete(self, keys: Iterable[str]) -> None:
-        with explained(_PLACE):
+        with self._breaker.call():
             for key in keys:
                 with suppress(FileNotFoundError):
                     self._store.delete(key)
 
     def folders(self) -> list[str]:
-        with explained(_PLACE):
+        with self._breaker.call():
             return list(self._store.list_with_delimiter()["common_prefixes"])
 
     def delete_folder(self, folder: str) -> None:
-        with explained(_PLACE):
+        with self._breaker.call():
             if self.root:  # obstore does not list the files that it left half written
                 with suppress(FileNotFoundError):
                     shutil.rmtree(self.root / folder)
@@ -106,11 +102,21 @@ class Artefacts:
                 self.delete([entry["path"] for entry in self._store.list(folder).collect()])
 
     def check(self) -> None:
-        with explained(_PLACE):
+        with self._breaker.call():
             if self.root:
                 self.root.stat()
             else:
                 self._store.list("health").collect()
+
+    @contextmanager
+    def _reading(self, key: str) -> Iterator[None]:
+        with self._breaker.call():
+            try:
+                yield
+            except FileNotFoundError as error:
+                if is_missing_bucket(error):  # S3 answers 404 for that too
+                    raise
+                raise _damaged(key, "is missing") from None
 
     def _linked(self, file: Path, key: str) -> bool:
         """A file on the same disk needs no copy, only a second name."""
@@ -134,12 +140,14 @@ class Artefacts:
 open_artefacts = cache(Artefacts)
 
 
-def remote_store(url: str) -> ObjectStore:
+def remote_store(url: str, timeout: int = S3_TIMEOUT_SECONDS) -> ObjectStore:
+    """A transfer may take long, but the server may be silent for `timeout` seconds at most."""
+    silence = timedelta(seconds=timeout)
     return from_url(
         url,
         # Plain HTTP is used only where the operator's AWS_ENDPOINT asks for it.
-        client_options={"timeout": timedelta(hours=1), "allow_http": True},
-        retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
+        client_options={"timeout": timedelta(hours=1), "read_timeout": silence, "allow_http": True},
+        retry_config={"max_retries": 4, "retry_timeout": silence},
     )
 
 
@@ -158,18 +166,18 @@ def _digest_once(path: Path, size: int, modified: int) -> str:
 
 def _verify(artefact: Artefact, sha256: str) -> None:
     if sha256 != artefact.sha256:
-        raise _damaged(artefact, "does not match the hash recorded when it was written")
+        raise _damaged(artefact.key, "does not match the hash recorded when it was written")
 
 
-def _damaged(artefact: Artefact, fault: str) -> Damaged:
+def _damaged(key: str, fault: str) -> Damaged:
     return Damaged(
         "corrupt_artefact",
-        f'The stored file "{artefact.key}" {fault}. Restore it from a backup, or delete the '
+        f'The stored file "{key}" {fault}. Restore it from a backup, or delete the '
         "model or dataset that it belongs to and make that again. Nothing else is affected.",
     )
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

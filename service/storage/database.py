@@ -11,52 +11,59 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from service.errors import StorageFull, Unavailable
+from service.limits import DATABASE_TIMEOUT_SECONDS
+from service.storage import schema
+from service.storage.artefacts import Artefacts
+from service.storage.breaker import CircuitBreaker
 from service.storage.failures import explained
 
 T = TypeVar("T")
 
+_PLACE = "catalogue"
 _LOG_PAGES = 250  # a megabyte, so the reserve covers what a checkpoint adds to the catalogue
 _RESERVE_BYTES = 2**21
-# The timeout frees the lock if its holder freezes or is cut off.
-_BEGIN_ON_POSTGRES = """SELECT pg_advisory_xact_lock(491328337000),
-    set_config('idle_in_transaction_session_timeout', '30s', true)"""
+_MIGRATION_SECONDS = 3600
 
 
 class Database:
-    def __init__(self, address: str | sa.URL) -> None:
+    def __init__(self, address: str | sa.URL, timeout: int = DATABASE_TIMEOUT_SECONDS) -> None:
+        """`timeout` is how many seconds PostgreSQL may take over one answer."""
         url = sa.make_url(address)
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         # Parameters stay out of errors, and so out of logs: they hold callers' data.
         options: dict[str, Any] = {"hide_parameters": True, "max_overflow": 10}
         if self.file:
-            options["connect_args"] = {"timeout": 30, "isolation_level": None}
-        else:
-            url = url.set(
-                drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query}
-            )
-            options["pool_pre_ping"] = True
-        self.engine = sa.create_engine(url, **options)
-        if self.file:
+            arguments = {"timeout": 30, "isolation_level": None}
+            self.engine = sa.create_engine(url, connect_args=arguments, **options)
             sa.event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            from service.storage import postgresql  # its driver is an extra
+
+            self.engine = postgresql.create_engine(url, timeout, **options)
+        self._breaker = CircuitBreaker(_PLACE, timeout)
 
     @contextmanager
-    def read(self) -> Iterator[sa.Connection]:
-        with explained("catalogue"), self.engine.connect() as connection:
+    def read(self, timeout: int | None = None) -> Iterator[sa.Connection]:
+        """`timeout` replaces the usual one, for work that is known to take long."""
+        with self._breaker.call():
+            connection = self.engine.connect()
+        with explained(_PLACE), connection:
+            if timeout and not self.file:
+                _driver(connection).timeout = timeout
             yield connection
 
     @contextmanager
-    def write(self, synced: bool = True) -> Iterator[sa.Connection]:
+    def write(self, synced: bool = True, timeout: int | None = None) -> Iterator[sa.Connection]:
         """A transaction. Writers take turns, so what one has read holds until it commits.
 
         One that is not `synced` survives the death of the process, but maybe not a power cut.
         """
-        with self.read() as connection:
+        with self.read(timeout) as connection:
             if self.file:
                 connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                relaxed = "" if synced else ", set_config('synchronous_commit', 'off', true)"
-                connection.exec_driver_sql(_BEGIN_ON_POSTGRES + relaxed)
+                connection.exec_driver_sql(_driver(connection).write_lock_statement(synced))
             yield connection
             connection.commit()
 
@@ -100,27 +107,26 @@ class Database:
                 # Not zeros, which a file system might compress away.
                 reserve.write(os.urandom(max(0, _RESERVE_BYTES - reserve.tell())))
 
-    def migrate(self) -> None:
+    def check(self) -> None:
+        """Raises unless the catalogue answers, and would take a write."""
+        with self.read() as connection:
+            connection.execute(schema.revision.update().where(sa.false()).values(number=0))
+
+    def migrate(self, artefacts: Artefacts | None = None, revision: str = "head") -> None:
         """Bring the schema up to date. Any number of processes may do so at once."""
-        from alembic import command
-        from alembic.config import Config
-        from alembic.util import CommandError
+        from service.storage import migrating  # Alembic is slow to load, and workers never need it
 
         if self.file:
             # On a full disk the log's index needs the room; the reserve is restored below.
             self.file.with_suffix(".reserve").unlink(missing_ok=True)
             _prepare_file(self.file)
-        config = Config()
-        config.set_main_option("script_location", "service.storage:migrations")
-        with self.write() as config.attributes["connection"]:
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                raise RuntimeError(
-                    f"The catalogue was written by a later version of Riata ({error}). "
-                    "Run that version, or restore a backup."
-                ) from None
+        with self.write(timeout=_MIGRATION_SECONDS) as connection:
+            migrating.upgrade(connection, artefacts, revision)
         self.restore_reserve()
+
+
+def _driver(connection: sa.Connection) -> Any:
+    return connection.connection.driver_connection
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

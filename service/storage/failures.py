@@ -3,7 +3,8 @@
 import errno
 import logging
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import obstore.exceptions
@@ -21,7 +22,24 @@ _FAILURES = (
     sqlalchemy.exc.OperationalError,
     sqlalchemy.exc.InterfaceError,
     sqlalchemy.exc.TimeoutError,
+    sqlalchemy.exc.InternalError,  # PostgreSQL's refusal to write is one
+    sqlalchemy.exc.ProgrammingError,  # and so is its refusal of a right
 )
+_READ_ONLY = ("in a read-only transaction", "readonly database", os.strerror(errno.EROFS))
+_DENIALS = (
+    PermissionError,
+    obstore.exceptions.PermissionDeniedError,
+    obstore.exceptions.UnauthenticatedError,
+)
+_DENIED = (  # obstore gives a refused listing no type of its own
+    *map(os.strerror, (errno.EACCES, errno.EPERM)),
+    *("401 Unauthorized", "403 Forbidden"),
+    *("permission denied for", "authentication failed", "pg_hba.conf"),
+)
+_NO_DATABASE = re.compile(r'(database|role) "[^"]*" does not exist|no such database')
+_WRONG_REGION = ("incorrectly configured region", "AuthorizationHeaderMalformed")
+# PostgreSQL translates its messages, but not these codes.
+_READ_ONLY_STATE, _DENIED_STATE = "25006", "42501"
 
 
 def no_room() -> StorageFull:
@@ -41,7 +59,20 @@ def internal_error() -> RiataError:
 
 
 def is_out_of_room(error: BaseException) -> bool:
-    return not isinstance(error, RiataError) and any(words in str(error) for words in _NO_ROOM)
+    return not isinstance(error, RiataError) and _mentions(error, _NO_ROOM)
+
+
+def is_read_only(error: BaseException) -> bool:
+    return _sql_state(error) == _READ_ONLY_STATE or _mentions(error, _READ_ONLY)
+
+
+def is_denied(error: BaseException) -> bool:
+    by_type = isinstance(error, _DENIALS) or _sql_state(error) == _DENIED_STATE
+    return by_type or _mentions(error, _DENIED)
+
+
+def is_missing_bucket(error: BaseException) -> bool:
+    return _mentions(error, ["NoSuchBucket"])
 
 
 @contextmanager
@@ -49,11 +80,59 @@ def explained(place: str) -> Iterator[None]:
     try:
         yield
     except _FAILURES as error:
+        if not (explanation := _explanation(error, place)):
+            raise
         # The cause goes to the log alone: it may quote paths and addresses.
         log.warning("The %s failed: %s", place, error)
-        if is_out_of_room(error):
-            raise no_room() from error
-        raise Unavailable(
-            "storage_unavailable",
-            f"The {place} failed or cannot be reached; the service's log says why. Try again.",
-        ) from error
+        raise explanation from error
+
+
+def unreachable(place: str) -> Unavailable:
+    return Unavailable(
+        "storage_unavailable",
+        f"The {place} failed or cannot be reached; the service's log says why. Try again.",
+    )
+
+
+def _explanation(error: BaseException, place: str) -> RiataError | None:
+    """The error for the caller, or None where the fault is a bug in a query."""
+    if is_out_of_room(error):
+        return no_room()
+    if is_read_only(error):
+        return Unavailable(
+            "storage_read_only",
+            f"The {place} is read-only, so nothing can be stored or deleted; stored models still "
+            "predict. The operator must make it writable or, if it is a standby, name the primary.",
+        )
+    if is_denied(error):
+        fault = (
+            f"The {place} denies the service permission. The operator must correct the service's "
+            "credentials, or grant it the rights to read, list, write and delete there."
+        )
+    elif is_missing_bucket(error):
+        fault = (
+            f"The bucket of the {place} does not exist. The operator must create it, or correct "
+            "its name in RIATA_ARTEFACTS_URL."
+        )
+    elif _mentions(error, _WRONG_REGION):
+        fault = f"The bucket of the {place} is in another region. The operator must set AWS_REGION."
+    elif _NO_DATABASE.search(str(error)):
+        fault = (
+            f"The database or the role of the {place} does not exist. The operator must create "
+            "it, or correct RIATA_DATABASE_URL."
+        )
+    elif isinstance(error, sqlalchemy.exc.InternalError | sqlalchemy.exc.ProgrammingError):
+        # The server ends a transaction that idles, as one does when its process is paused.
+        return unreachable(place) if error.connection_invalidated else None
+    else:
+        return unreachable(place)
+    return Unavailable("storage_misconfigured", fault)
+
+
+def _mentions(error: BaseException, phrases: Iterable[str]) -> bool:
+    text = str(error)
+    return any(phrase in text for phrase in phrases)
+
+
+def _sql_state(error: BaseException) -> str | None:
+    return getattr(getattr(error, "orig", error), "sqlstate", None)

@@ -99,11 +99,10 @@ def _readings(name: str, version: str | None, alias: str | None) -> Sequence[sa.
 
 
 def _next_version(db: sa.Connection, name: str) -> int:
-    raised = (
-        names.update().where(names.c.name == name).values(last_version=names.c.last_version + 1)
-    )
-    if version := db.scalar(raised.returning(names.c.last_version)):
-        return version
+    # Two statements, since SQLite has RETURNING only from 3.35. Writers take turns.
+    if last := db.scalar(sa.select(names.c.last_version).where(names.c.name == name)):
+        db.execute(names.update().where(names.c.name == name).values(last_version=last + 1))
+        return last + 1
     db.execute(names.insert(), {"name": name, "last_version": 1})
     return 1
 

@@ -15,17 +15,18 @@ class StoredPart:
 
     location: str
     artefact: Artefact
+    timeout: int
     scratch: Path | None = None
 
     def __call__(self) -> Path | bytes:
-        artefacts = open_artefacts(self.location)
+        artefacts = open_artefacts(self.location, self.timeout)
         if self.scratch:
             return artefacts.as_file(self.artefact, self.scratch)
         return artefacts.read(self.artefact)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The scratch folder belongs to this process; a copy sent elsewhere reads into memory.
-        return StoredPart, (self.location, self.artefact)
+        return StoredPart, (self.location, self.artefact, self.timeout)
 
 
 def write_table(artefacts: Artefacts, folder: str, table: Table, sha256: str) -> DatasetRecord:
@@ -37,5 +38,7 @@ def write_table(artefacts: Artefacts, folder: str, table: Table, sha256: str) ->
 
 
 def open_table(artefacts: Artefacts, dataset: DatasetRecord, scratch: Path) -> Table:
-    sources = [StoredPart(artefacts.location, part, scratch) for part in dataset.parts]
+    sources = [
+        StoredPart(artefacts.location, part, artefacts.timeout, scratch) for part in dataset.parts
+    ]
     return Table.rebuild(dataset.layout, sources)

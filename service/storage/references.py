@@ -17,7 +17,7 @@ from api_schemas.notices import Notice
 from service.errors import Conflict, Invalid, TooLarge
 from service.limits import Limits
 from service.storage.artefacts import digest, remote_store
-from service.storage.failures import explained
+from service.storage.failures import explained, is_denied, is_missing_bucket
 from service.storage.locations import Location, Roots, parse
 from service.tables.encoding.choices import listed
 
@@ -26,11 +26,6 @@ log = logging.getLogger(__name__)
 _SUFFIXES = (".parquet", ".parq", ".pq", ".csv", ".tsv")
 _CHUNK_BYTES = 2**22
 _MOST_FILES = 100_000
-_DENIED = (
-    PermissionError,
-    obstore.exceptions.PermissionDeniedError,
-    obstore.exceptions.UnauthenticatedError,
-)
 
 Sizes = dict[tuple[str, ...], int]  # by the names below the URI; none where it is itself a file
 
@@ -40,12 +35,13 @@ class Copy:
     files: list[Path]
     sha256: str  # of the file, or of the files' hashes in order
     notices: list[Notice]
+    hashes: list[str]  # of each file
 
 
 def copy_in(uri: str, roots: Roots, scratch: Path, limits: Limits) -> Copy:
     named = parse(uri)
     location = roots.admit(named)
-    origin = _Bucket(location) if location.bucket else _Disk(location, roots)
+    origin = _Bucket(location, limits) if location.bucket else _Disk(location, roots)
     with _explained():
         sizes, others = _parts_among(origin.files())
         if sum(sizes.values()) > limits.max_upload_bytes:
@@ -61,7 +57,7 @@ def copy_in(uri: str, roots: Roots, scratch: Path, limits: Limits) -> Copy:
             files.append(scratch / "sources" / str(number) / name)
             hashes.append(_save(origin.chunks(names), files[-1], sizes[names]))
     sha256 = hashes[0] if len(hashes) == 1 else digest("".join(hashes).encode())
-    return Copy(files, sha256, list(_notices(sizes, others)))
+    return Copy(files, sha256, list(_notices(sizes, others)), hashes)
 
 
 class _Disk:
@@ -93,8 +89,9 @@ class _Disk:
 
 
 class _Bucket:
-    def __init__(self, location: Location) -> None:
-        self._location, self._store = location, remote_store(f"s3://{location.bucket}")
+    def __init__(self, location: Location, limits: Limits) -> None:
+        self._location = location
+        self._store = remote_store(f"s3://{location.bucket}", limits.s3_timeout_seconds)
 
     def files(self) -> Iterator[tuple[tuple[str, ...], int]]:
         found = False
@@ -178,14 +175,22 @@ def _explained() -> Iterator[None]:
     with explained("source"):
         try:
             yield
-        except (FileNotFoundError, NotADirectoryError):
-            detail = "`uri` names, or holds a link to, something that is not there. Check it."
-            raise Invalid("source_not_found", detail) from None
-        except _DENIED as error:
-            log.warning("A source cannot be read: %s", error)
-            detail = "The service has no right to read `uri`. Grant it, or upload the file."
-            raise Invalid("source_unreadable", detail) from None
-        except OSError as error:
-            if error.errno not in (errno.ELOOP, errno.ENAMETOOLONG, errno.ENXIO):
-                raise
-            raise Invalid("invalid_uri", f"`uri` cannot be opened: {error.strerror}.") from None
+        except (OSError, obstore.exceptions.BaseError) as error:
+            if refusal := _refusal(error):
+                log.warning("A source cannot be read: %s", error)
+                raise refusal from None
+            raise
+
+
+def _refusal(error: Exception) -> Invalid | None:
+    if is_missing_bucket(error):
+        return Invalid("source_not_found", "The bucket that `uri` names does not exist. Check it.")
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        detail = "`uri` names, or holds a link to, something that is not there. Check it."
+        return Invalid("source_not_found", detail)
+    if is_denied(error):
+        detail = "The service has no right to read `uri`. Grant it, or upload the file."
+        return Invalid("source_unreadable", detail)
+    if isinstance(error, OSError) and error.errno in (errno.ELOOP, errno.ENAMETOOLONG, errno.ENXIO):
+        return Invalid("invalid_uri", f"`uri` cannot be opened: {error.strerror}.")
+    return None

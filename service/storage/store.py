@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 import sqlalchemy as sa
 
-from service.errors import StorageFull, Unavailable
+from service.errors import Conflict, StorageFull, Unavailable
 from service.settings import Settings
 from service.storage import holdings, jobs, runners
 from service.storage.artefacts import open_artefacts
@@ -26,6 +26,8 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 CATALOGUE_FILE, ARTEFACTS_FOLDER = "catalogue.sqlite", "artefacts"
+# A backup or a restore writes the first before anything else, and removes it last.
+UNFINISHED_FILE, MANIFEST_FILE = "UNFINISHED", "backup.json"
 
 
 def new_folder(runner: str) -> str:
@@ -36,20 +38,44 @@ def runner_of(folder: str) -> str:
     return folder.partition("-")[0]
 
 
+def require_finished(folder: Path) -> None:
+    if (folder / UNFINISHED_FILE).exists():
+        raise Conflict(
+            "incomplete_backup",
+            f"{folder} is incomplete: the backup or restore into it did not finish. Run that "
+            "command again, or use another backup.",
+        )
+
+
 class Store:
     def __init__(self, settings: Settings) -> None:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._data_dir = settings.data_dir
         self.database = Database(
             settings.database_url.get_secret_value()
             if settings.database_url
-            else sa.URL.create("sqlite", database=str(settings.data_dir / CATALOGUE_FILE))
+            else sa.URL.create("sqlite", database=str(settings.data_dir / CATALOGUE_FILE)),
+            settings.database_timeout_seconds,
         )
         location = settings.artefacts_url or str(settings.data_dir / ARTEFACTS_FOLDER)
         if location.startswith("file://"):
             location = unquote(location.removeprefix("file://"))
         self.artefacts = open_artefacts(
-            location if "://" in location else str(Path(location).resolve())
+            location if "://" in location else str(Path(location).resolve()),
+            settings.s3_timeout_seconds,
         )
+
+    def open_for_service(self) -> None:
+        require_finished(self._data_dir)
+        # A backup that is served from changes, so its manifest would no longer hold.
+        (self._data_dir / MANIFEST_FILE).unlink(missing_ok=True)
+        self.migrate()
+
+    def migrate(self, revision: str = "head") -> None:
+        self.database.migrate(self.artefacts, revision)
+
+    def close(self) -> None:
+        self.database.engine.dispose()
 
     def remove(self, change: Callable[..., T], *args: Any) -> T:
         """Make a change that lets go of artefacts, and free their room."""

@@ -6,7 +6,7 @@ from alembic.migration import MigrationContext
 
 from service.errors import Conflict, Unavailable
 from service.settings import Settings
-from service.storage import backup, datasets, derivations, jobs, models, runners, schema
+from service.storage import backup, datasets, derivations, jobs, migrating, models, runners, schema
 from service.storage.datasets import DatasetRecord
 from service.storage.jobs import Claim
 from service.storage.store import Store, new_folder
@@ -47,12 +47,13 @@ def keys(store):
 
 def test_the_migrations_build_the_schema_that_the_code_uses(store):
     with store.database.read() as db:
-        assert compare_metadata(MigrationContext.configure(db), schema.metadata) == []
+        opts = {"version_table": migrating.version_table(db)}
+        assert compare_metadata(MigrationContext.configure(db, opts=opts), schema.metadata) == []
 
 
 def test_a_catalogue_of_a_later_version_is_refused(store):
     with store.database.write() as db:
-        db.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+        db.exec_driver_sql(f"UPDATE {migrating.version_table(db)} SET version_num = '9999'")
     with pytest.raises(RuntimeError, match="later version"):
         store.database.migrate()
 
@@ -103,12 +104,14 @@ def test_a_backup_restores_into_empty_storage_alone(store, settings, new_backend
     store.remove(models.delete, "prices:3")
     store.artefacts.delete(["a/model"])
     assert backup.back_up(settings, tmp_path / "backup") == ["a/model"]
-    with pytest.raises(Conflict):
-        backup.restore(settings, tmp_path / "backup")
+    with pytest.raises(Conflict, match="holds data already"):
+        backup.restore(settings, tmp_path / "backup", allow_damaged=True)
 
     place = {name: value for name, value in new_backend().items() if name != "environment"}
     elsewhere = Settings(**{"data_dir": tmp_path / "other"} | place)
-    backup.restore(elsewhere, tmp_path / "backup")
+    with pytest.raises(Conflict, match="a/model"):
+        backup.restore(elsewhere, tmp_path / "backup")
+    assert backup.restore(elsewhere, tmp_path / "backup", allow_damaged=True) == ["a/model"]
     restored = Store(elsewhere)
     assert keys(restored) == keys(store)
     assert restored.database.ask(models.find, "prices") == made[1]

@@ -18,22 +18,30 @@ from tests.support.programs import require
 
 
 class Postgres:
-    def __init__(self, port: int, password: str) -> None:
+    def __init__(self, port: int, password: str, pid: int) -> None:
+        self.pid = pid
         self._address = f"postgresql://riata:{password}@{LOOPBACK}:{port}"
 
     def new_database(self) -> str:
         """The URL of an empty database."""
         name = f"test_{secrets.token_hex(6)}"
-        with psycopg.connect(f"{self._address}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name}")
         return f"{self._address}/{name}"
 
+    def execute(self, statement: str) -> None:
+        with psycopg.connect(f"{self._address}/postgres", autocommit=True) as connection:
+            connection.execute(statement)
+
     def answers(self) -> bool:
-        try:
-            psycopg.connect(f"{self._address}/postgres").close()
-        except psycopg.OperationalError:
-            return False
-        return True
+        return answers(f"{self._address}/postgres")
+
+
+def answers(url: str) -> bool:
+    try:
+        psycopg.connect(url).close()
+    except psycopg.OperationalError:
+        return False
+    return True
 
 
 @contextmanager
@@ -56,7 +64,7 @@ def running_postgres() -> Iterator[Postgres]:
             **how,
         )
         try:
-            postgres = Postgres(port, password)
+            postgres = Postgres(port, password, process.pid)
             wait_for(postgres.answers)
             yield postgres
         finally:

@@ -6,8 +6,8 @@ from glob import glob
 
 import pytest
 
-# Debian keeps PostgreSQL's server programs off PATH.
-_UNLISTED = sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)
+# Debian keeps PostgreSQL's server programs, and pgbouncer, off a user's PATH.
+_UNLISTED = [*sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True), "/usr/sbin"]
 
 
 def require(name: str) -> str:

@@ -14,6 +14,7 @@ from obstore.store import S3Store
 from tests.support.processes import LOOPBACK, free_ports, wait_for
 from tests.support.programs import require
 
+READER = "reader"  # an access key that may not write
 _BUCKET = "riata"
 _ROLES = ("master", "volume", "filer", "s3")
 _LISTENERS = [f"-{role}.port{protocol}" for role in _ROLES for protocol in ("", ".grpc")]
@@ -63,7 +64,9 @@ def running_s3(folder: Path) -> Iterator[S3]:
     weed, secret = require("weed"), secrets.token_hex(12)
     credentials = [{"accessKey": "riata", "secretKey": secret}]
     identity = {"name": "riata", "credentials": credentials, "actions": ["Admin"]}
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    reader = {"name": READER, "actions": ["Read", "List"]}
+    reader["credentials"] = [{"accessKey": READER, "secretKey": secret}]
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity, reader]}))
     ports = dict(zip(_LISTENERS, free_ports(len(_LISTENERS)), strict=True))
     options = [
         *(f"{option}={port}" for option, port in ports.items()),

@@ -2,5 +2,8 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
+from service.storage.migrating import version_table
+
+connection = context.config.attributes["connection"]
+context.configure(connection, version_table=version_table(connection), render_as_batch=True)
 context.run_migrations()
