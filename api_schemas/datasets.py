@@ -85,6 +85,9 @@ class Flaw(BaseModel, frozen=True):
 class Column(BaseModel, frozen=True):
     name: str
     type: ColumnType
+    header: str | None = Field(
+        default=None, description="The name as the file wrote it, where that has stray spaces."
+    )
     missing: int = 0
     unnamed: bool = Field(
         default=False, description="The file gave it no name, though others have one."

@@ -481,6 +481,7 @@ class CoefficientPath(TypedDict):
 class Column(TypedDict):
     name: str
     type: Literal["number", "category", "boolean", "date", "text"]
+    header: NotRequired[str | None]
     missing: NotRequired[int]
     unnamed: NotRequired[bool]
     min: NotRequired[float | None]

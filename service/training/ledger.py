@@ -2,24 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
 
 import numpy as np
 
-from api_schemas.models import RowCounts
 from api_schemas.notices import Notice
 from service.tables.encoding import survey
 from service.tables.encoding.categories import Category
 from service.tables.encoding.encoding import Encoding
 from service.tables.encoding.rows import design_rows
-from service.tables.encoding.state import encoding_from, encoding_state
 from service.tables.table import Table
 from service.training.problem import Problem
 from service.training.selection import Selection
 from solvers.accumulate import Groups, group_moments, merge_groups
 from solvers.arrays import Indices, Mask
 from solvers.layouts import layout_of
-from solvers.moments import Moments, widened
+from solvers.moments import widened
 from solvers.recipe import Folds, Progress
 from solvers.rows import Rows
 
@@ -57,28 +54,6 @@ class Ledger:
     holdout: Account | None
     notices: Sequence[Notice]  # of the columns that were left out
     highest: dict[str, float | None]  # value of each such column
-
-    def to_state(self) -> dict[str, Any]:
-        masks = self.selection.train, self.selection.holdout
-        return {
-            "rows": len(self.selection.train),
-            "masks": [None if mask is None else np.packbits(mask) for mask in masks],
-            "counts": self.selection.counts.model_dump(),
-            "accounts": [own and _account_state(own) for own in (self.training, self.holdout)],
-            "notices": [notice.model_dump() for notice in self.notices],
-            "highest": self.highest,
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        train, holdout = state["masks"]
-        train = np.unpackbits(train, count=state["rows"]).view(bool)
-        if holdout is not None:
-            holdout = np.unpackbits(holdout, count=state["rows"]).view(bool)
-        selection = Selection(train, holdout, RowCounts(**state["counts"]))
-        training, held = (own and _account_from(own) for own in state["accounts"])
-        notices = [Notice(**notice) for notice in state["notices"]]
-        return cls(selection, training, held, notices, state["highest"])
 
 
 def keeps_a_ledger(problem: Problem) -> bool:
@@ -153,13 +128,3 @@ def _entered(
 
 def _folds(problem: Problem) -> Folds | None:
     return problem.validation if isinstance(problem.validation, Folds) else None
-
-
-def _account_state(account: Account) -> dict[str, Any]:
-    groups = {label: vars(moments) for label, moments in account.groups.items()}
-    return {"encoding": encoding_state(account.encoding), "groups": groups}
-
-
-def _account_from(state: dict[str, Any]) -> Account:
-    groups = {label: Moments(**moments) for label, moments in state["groups"].items()}
-    return Account(encoding_from(state["encoding"]), groups)
