@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from service.errors import Invalid
 from service.tables.reading.ahead import one_ahead
 from service.tables.reading.arrow_sizes import unpacked_sizes
+from service.tables.reading.arrow_types import declared_categories, for_polars, is_nested, plain
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows, too_large
 
 _TEXT_BYTES = 2**26  # in one batch
@@ -25,7 +26,7 @@ def _refusing_damage(kind: str) -> Iterator[None]:
         yield
     except (
         pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException,
-        OSError, ValueError, EOFError, IndexError, struct.error,
+        OSError, ValueError, EOFError, LookupError, struct.error,
     ) as error:  # fmt: skip
         cause = str(error).partition("\n")[0][:200]
         detail = f"The {kind} file is damaged or cut short ({cause}). Write it again."
@@ -36,7 +37,8 @@ def open_parquet(source: Path | bytes, request: Request) -> RawTable:
     def opened(**options: object) -> pq.ParquetFile:
         stream = pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source))
         # With a buffer, pages are read as they are needed, however large their row group.
-        return pq.ParquetFile(stream, pre_buffer=False, **options)
+        # Spark's INT96 times reach 9999, but nanoseconds would wrap around after 2262.
+        return pq.ParquetFile(stream, pre_buffer=False, coerce_int96_timestamp_unit="us", **options)
 
     with _refusing_damage("Parquet"), opened() as file:
         schema, metadata = file.schema_arrow, file.metadata
@@ -47,7 +49,7 @@ def open_parquet(source: Path | bytes, request: Request) -> RawTable:
             raise too_large("bytes unpacked", "max_decompressed_bytes", request.limits)
         # As dictionaries, a long text that many rows share is not copied for each of them.
         texts = [field.name for field in schema if _is_text(field.type)]
-        flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+        flat = [field.name for field in schema if not is_nested(field.type)]
     wide_rows = unpacked // max(metadata.num_rows, 1) // 8
 
     def record_batches() -> Iterator[pa.RecordBatch]:
@@ -105,16 +107,16 @@ def _raw_table(
     record_batches: Callable[[], Iterator[pa.RecordBatch]],
     request: Request,
 ) -> RawTable:
-    nested = {j: 1 for j, field in enumerate(schema) if pa.types.is_nested(field.type)}
+    nested = {j: 1 for j, field in enumerate(schema) if is_nested(field.type)}
 
     def batches(_: Set[int]) -> Iterator[Batch]:
         room = request.limits.max_decompressed_bytes
         with _refusing_damage(kind.title()):
             for group in _gathered(record_batches(), batch_rows(len(schema))):
-                frame = _to_frame(group)
+                frame = _to_frame(group, schema)
                 rest = iter(frame.get_columns())
                 blank = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True)
-                columns = [blank if j in nested else _plain(next(rest)) for j in range(len(schema))]
+                columns = [blank if j in nested else plain(next(rest)) for j in range(len(schema))]
                 text = sum(
                     c.str.len_bytes().cast(pl.Int64).sum() for c in columns if c.dtype == pl.String
                 )
@@ -126,7 +128,9 @@ def _raw_table(
 
     with _refusing_damage(kind.title()):
         names = ["" if name.startswith("__index_level_") else name for name in schema.names]
-    return RawTable(names, batches, {"format": kind}, marks={"."}, nested=nested)
+        categories = declared_categories(schema) - nested.keys()
+    read = {"format": kind}
+    return RawTable(names, batches, read, marks={"."}, nested=nested, categories=categories)
 
 
 def _gathered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[list[pa.RecordBatch]]:
@@ -142,48 +146,10 @@ def _gathered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[list[pa.
         yield group
 
 
-def _to_frame(group: list[pa.RecordBatch]) -> pl.DataFrame:
+def _to_frame(group: list[pa.RecordBatch], schema: pa.Schema) -> pl.DataFrame:
     table = pa.Table.from_batches(group)
-    table = table.select([j for j, f in enumerate(table.schema) if not pa.types.is_nested(f.type)])
+    table = table.select([j for j, f in enumerate(table.schema) if not is_nested(f.type)])
     table.validate(full=True)  # polars trusts offsets and indices
-    columns = {f"c{j}": _decoded(column) for j, column in enumerate(table.columns)}
+    fields = (field for field in schema if not is_nested(field.type))
+    columns = {f"c{j}": c for j, c in enumerate(map(for_polars, table.columns, fields))}
     return pl.DataFrame(pa.table(columns)) if columns else pl.DataFrame(height=table.num_rows)
-
-
-def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Dictionaries as plain columns. polars would keep their levels in a cache for the process."""
-    if not pa.types.is_dictionary(column.type):
-        return column
-    pieces = [pl.Series(c.dictionary).gather(pl.Series(c.indices)) for c in column.chunks]
-    return pa.chunked_array([p.to_arrow(compat_level=pl.CompatLevel.newest()) for p in pieces])
-
-
-def _plain(column: pl.Series) -> pl.Series:
-    dtype = column.dtype
-    if dtype in (pl.Float64, pl.String, pl.Boolean):
-        return column
-    if dtype.is_integer():
-        floats = column.cast(pl.Float64)
-        ends = floats.min(), floats.max()
-        exact = not any(isinstance(end, float) and abs(end) >= 2**53 for end in ends)
-        return floats if exact else column.cast(pl.String)
-    if dtype.is_float() or dtype == pl.Null:
-        return column.cast(pl.Float64)
-    if dtype.is_decimal():  # through its digits, to be rounded once
-        digits = column.cast(pl.String)
-        return digits.cast(pl.Float64) if getattr(dtype, "scale", 0) else digits
-    if dtype == pl.Duration:
-        return column.dt.total_seconds(fractional=True)
-    if dtype == pl.Datetime or dtype == pl.Date:
-        if getattr(dtype, "time_zone", None):
-            column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        column = column.cast(pl.Datetime("us"))
-        # Years past 9999 are no dates in Python; as text they are reported like any stray cell.
-        beyond = ~column.to_physical().is_between(-62_135_596_800 * 10**6, 253_402_300_799 * 10**6)
-        return column.cast(pl.String) if beyond.any() else column
-    if dtype == pl.Binary:
-        try:
-            return column.cast(pl.String)
-        except pl.exceptions.PolarsError:
-            return column.bin.encode("hex")
-    return column.cast(pl.String)

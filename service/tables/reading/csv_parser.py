@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from service.errors import Invalid
+from service.tables.reading import quotes
 from service.tables.reading.content import occurrences
 from service.tables.reading.dialect import WHITESPACE, WORD, split_rows
 from service.tables.reading.evidence import stack
@@ -17,15 +18,13 @@ from service.tables.reading.numbers import MARKERS
 from service.tables.reading.raw import Batch, batch_rows
 
 _LONGEST_CELL, _LARGEST_BATCH = 2**22, 2**25
-_QUOTE, _NEWLINE = ord('"'), ord("\n")
+_ROW_COUNT = re.compile(rb"\(\d+ rows?( affected)?\)$", re.MULTILINE)  # as SQL clients end with
 _END = "\ue000"  # a line of our own after the last, which an open quote would swallow
 
 
 def _whole_rows(runs: Iterator[bytes], delimiter: str) -> Iterator[bytes]:
     """Runs that do not end inside a quoted cell."""
-    # A quote opens a cell only at its start; elsewhere it is a mark, such as for inches.
-    inner = rb"[^\n \t%s]" % re.escape(delimiter.replace(WHITESPACE, " ").encode())
-    rows = re.compile(rb'(?:(?:[^"\n]++|(?<=%s)"|"(?:[^"]++|"")*+")*+\n)*+' % inner)
+    rows = quotes.whole_rows_pattern(delimiter.replace(WHITESPACE, " "))
     held = b""
     for run in runs:
         run, held = held + run, b""
@@ -42,8 +41,8 @@ def _whole_rows(runs: Iterator[bytes], delimiter: str) -> Iterator[bytes]:
 def _unquoted(data: np.ndarray, byte: int) -> np.ndarray:
     """Where `byte` stands outside quotes."""
     hits = data == byte
-    if (quotes := data == _QUOTE).any():
-        hits &= ~np.logical_xor.accumulate(quotes)
+    if (marks := data == quotes.QUOTE).any():
+        hits &= ~np.logical_xor.accumulate(marks)
     return np.flatnonzero(hits)
 
 
@@ -54,10 +53,12 @@ class Parser:
     numeric: set[int]  # positions to try as floats, which is several times faster than as text
     decimal: str
     marker: str | None  # what those columns write for a missing value
+    quoting: str | None
     rows: int = 0
 
     def batches(self, runs: Iterator[bytes]) -> Iterator[Batch]:
-        pieces = map(self._pieces, _whole_rows(runs, self.delimiter))
+        masked = (quotes.mask_literals(run, self.quoting) for run in runs)
+        pieces = map(self._pieces, _whole_rows(masked, self.delimiter))
         return _gathered(chain.from_iterable(pieces), self.width)
 
     def _pieces(self, run: bytes) -> Iterator[Batch]:
@@ -66,22 +67,37 @@ class Parser:
         # Lines far shorter than the first ones would make too many cells at once.
         most = 2 * batch_rows(self.width)
         if len(run) > most and occurrences(run, "\n") > most:
-            ends = _unquoted(np.frombuffer(run, np.uint8), _NEWLINE)[most // 2 :: most // 2] + 1
+            ends = _unquoted(np.frombuffer(run, np.uint8), quotes.NEWLINE)
+            ends = ends[most // 2 :: most // 2] + 1
             pieces = [run[a:b] for a, b in zip([0, *ends], [*ends, len(run)], strict=True)]
         else:
             pieces = [run]
         for piece in filter(None, pieces):
             batch = self._parse(piece)
+            if self.quoting is None and b'"' in piece and batch.rows < occurrences(piece, "\n"):
+                mark = self.delimiter.replace(WHITESPACE, " ")
+                for at, cells in quotes.rows_that_may_swallow(batch.columns, mark):
+                    quotes.check_swallowing(cells, mark, self.rows + at + 1)
+            elif self.quoting in ("none", "backslash"):
+                batch.columns = list(map(quotes.unmask_column, batch.columns))
             self.rows, batch.size = self.rows + batch.rows, len(piece)
             yield batch
 
     def _parse(self, run: bytes) -> Batch:
         mark = self.delimiter
         if mark == WHITESPACE:
+            run = _ROW_COUNT.sub(rb'"\g<0>"', run)
             words = pl.Series(run.decode().split("\n")).str.extract_all(WORD)
             run, mark = words.list.join(" ").str.join("\n").item().encode(), " "
-        if b'"' in run and f'{mark} "'.encode() in run:
-            return self._parse_leniently(run, mark)
+        # polars takes any quote for the start or the end of a quoted cell, wherever it stands.
+        if b'"' in run and not quotes.are_paired(run, mark):
+            if quotes.any_opens_a_cell(run, mark):
+                return self._parse_leniently(run, mark)
+            batch = self._parse_plainly(quotes.mask_literals(run, "none"), mark)
+            return Batch(list(map(quotes.unmask_column, batch.columns)), batch.widths)
+        return self._parse_plainly(run, mark)
+
+    def _parse_plainly(self, run: bytes, mark: str) -> Batch:
         # Even with decimal commas polars takes a point for one, though it may part thousands.
         hopeful = self.numeric and not (self.decimal == "," and b"." in run)
         for numeric in (self.numeric, set()) if hopeful else (set(),):
@@ -94,24 +110,29 @@ class Parser:
             if not columns[-1].has_nulls():  # a short row would have left one
                 return Batch(columns)
             data = np.frombuffer(run, np.uint8)
-            before = np.searchsorted(_unquoted(data, ord(mark)), _unquoted(data, _NEWLINE))
+            before = np.searchsorted(_unquoted(data, ord(mark)), _unquoted(data, quotes.NEWLINE))
             if len(before) == len(columns[0]):
                 return Batch(columns, np.diff(before, prepend=0) + 1)
         return self._parse_leniently(run, mark)
 
     def _parse_leniently(self, run: bytes, mark: str) -> Batch:
         """For what polars refuses: loose quotes, and rows with cells to spare."""
-        lines = chain(io.StringIO(run.decode(), newline="\n"), [_END])
-        *rows, last = (cells for cells, _ in split_rows(lines, mark))
-        if last != [_END]:
-            row = self.rows + len(rows) + 1
-            detail = f'A quote (") opens in row {row} and never closes. Close it, or double it.'
-            raise Invalid("open_quote", detail, row=row)
+        lines = [*io.StringIO(run.decode(), newline="\n"), _END]
+        rows: list[list[str]] = []
+        start = 0
+        for cells, end in split_rows(lines, mark):
+            if end - start > 1 or '\\"' in lines[start]:
+                quotes.check_closing("".join(lines[start:end]), mark, self.rows + len(rows) + 1)
+            rows.append(cells)
+            start = end
+        if rows.pop() != [_END]:
+            raise quotes.never_closed(self.rows + len(rows) + 1)
         for row, cells in enumerate(rows, self.rows + 1):
             if len(cells) > self.width and "".join(cells[self.width :]).strip():
                 detail = (
                     f"Row {row} has {len(cells)} cells where the table has {self.width}. Put "
-                    "quotes around cells that hold the delimiter, or set delimiter or skip_rows."
+                    "quotes around cells that hold the delimiter, or set delimiter or skip_rows. "
+                    "If the header is one name short, set row_names."
                 )
                 raise Invalid("long_row", detail, row=row)
         columns = [

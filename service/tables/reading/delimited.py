@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
+from service.tables.reading import quotes
 from service.tables.reading.ahead import one_ahead
 from service.tables.reading.content import Content
 from service.tables.reading.csv_parser import Parser
@@ -32,10 +33,16 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
     for line in head:
         if len(line) > request.limits.max_columns:
             request.check_shape(0, max(map(line.count, ",;\t|")) + 1)
+    head = [quotes.mask_literals(line.encode(), options.quoting).decode() for line in head]
     delimiter = given or find_delimiter(head)
     parsed = list(split_rows(head, delimiter))
     rows, lines_before = [cells for cells, _ in parsed], [0, *(line for _, line in parsed)]
-    layout = find_layout(rows, request)
+    if options.quoting in ("none", "backslash"):
+        rows = [list(map(quotes.unmask, cells)) for cells in rows]
+    quoted = bool(head) and head[-1].startswith('"')
+    layout = find_layout(rows, request, quoted, loose_commas=delimiter == "," and not quoted)
+    if options.quoting is None:
+        _check_quotes(head, rows[: layout.body], lines_before, delimiter)
     width = len(layout.names)
     request.check_shape(0, width)
     sample = rows[layout.body :][: max(2, min(20, 400 // width))]
@@ -56,7 +63,7 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
     size = max(min(line_bytes * batch_rows(width), most), 2**16)
 
     def batches(as_text: Set[int]) -> Iterator[Batch]:
-        parser = Parser(delimiter, width, numeric - as_text, decimal, marker)
+        parser = Parser(delimiter, width, numeric - as_text, decimal, marker, options.quoting)
         runs = content.lines(size, skip + lines_before[layout.body])
         if content.size < 2 * size:
             return parser.batches(runs)
@@ -75,13 +82,24 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
     read = {
         "format": "csv",
         "delimiter": delimiter,
-        "header": layout.header,
+        **layout.read,
         "skip_rows": skip + lines_before[layout.start],
     }
     markers = {marker} if marker else set()
     return RawTable(
         layout.names, batches, read, layout.notices, marks, markers, may_be_padded=may_be_padded
     )
+
+
+def _check_quotes(
+    lines: Sequence[str], rows: Sequence[list[str]], lines_before: Sequence[int], delimiter: str
+) -> None:
+    """Check the rows above the data, which the parser never sees."""
+    mark = delimiter.replace(WHITESPACE, " ")
+    for cells, (start, end) in zip(rows, pairwise(lines_before), strict=False):
+        if end - start > 1:
+            quotes.check_closing("".join(lines[start:end]), mark, None)
+            quotes.check_swallowing(cells, mark, None)
 
 
 def _cells(sample: Sequence[list[str]], position: int) -> Iterator[str]:

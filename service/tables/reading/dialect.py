@@ -59,7 +59,7 @@ def _score(lines: Sequence[str], delimiter: str) -> float:
         return max(score, 0.01)
     # Spaces occur inside names and values too, so they need more to show for them.
     numbers = sum(bool(PLAIN.fullmatch(cell)) for cell in cells) / len(cells)
-    headed = len(rows[0]) in (width, width - 1) and len(rows[0]) > 1
+    headed = len(rows[0]) in (width, width - 1) and (len(rows[0]) > 1 or lines[0][0] == '"')
     if len(regular) * 2 <= len(rows) or numbers < 0.1 or not (headed or numbers > 0.5):
         return 0
     return score - 0.25

@@ -42,6 +42,8 @@ def make_fields(raw: RawTable, request: Request) -> tuple[list[Field], set[int],
                 left_out.add(position)
             name = _unused(f"{name}_{counts[name]}", taken)
         fields.append(Field(name, not written[position], Evidence()))
+    for position in raw.categories:
+        fields[position].given = "category"
     _give_types(fields, request)
     return fields, left_out, notices
 

@@ -57,6 +57,7 @@ class RawTable:
     marks: set[str] = field(default_factory=set)  # decimal marks seen in cells read as numbers
     markers: set[str] = field(default_factory=set)  # likewise, words for a missing value
     nested: dict[int, int] = field(default_factory=dict)  # position: first row of a list or object
+    categories: set[int] = field(default_factory=set)  # positions that the file declares so
     # Given the least value of each whole column parsed as floats, those that may have lost zeros.
     may_be_padded: Callable[[Mapping[int, float]], set[int]] | None = None
 

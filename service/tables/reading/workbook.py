@@ -7,17 +7,27 @@ import zlib
 from collections.abc import Iterator, Set
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetVisibleEnum,
+)
 
 from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.limits import Limits
-from service.tables.reading.layout import find_layout, is_value
+from service.tables.reading.headers import is_value
+from service.tables.reading.layout import find_layout
 from service.tables.reading.names import fold
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows, too_large
 from service.tables.reading.records import to_batch
 from service.tables.reading.scalars import quote, spell
+from service.tables.reading.sheet_cells import Body
+from service.tables.reading.sheet_xml import SheetXml, column_number
 
 Rows = list[list[Any]]
 _HEAD_ROWS = 60
@@ -31,29 +41,36 @@ _SHARED_CELL = re.compile(rb"""\bt\s*=\s*["']s["'][^<>]*>\s*<(?:\w+:)?v>\s*(\d{1
 def open_workbook(source: Path | bytes, request: Request) -> RawTable:
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-            _check_size(zipfile.ZipFile(file), request.limits)
+            archive = zipfile.ZipFile(file)
+            _check_size(archive, request.limits)
             file.seek(0)
             with CalamineWorkbook.from_filelike(file) as book:
                 sheet, rows, notices = _choose_sheet(book, request)
+            top, left = sheet.start or (0, 0)
+            skip = max((request.options.skip_rows or 0) - top, 0)
+            layout = find_layout(_spelled(rows[skip : skip + _HEAD_ROWS]), request)
+            body = Body(rows[skip + layout.body :], layout.names, top + skip + layout.body, left)
+            xml = SheetXml(archive, sheet.name)
+            body.check_formulas(xml, request)
+            body.apply_formats(xml, request)
+            body.fill_merged(sheet.merged_cell_ranges)
     except (
-        CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError
+        CalamineError, zipfile.BadZipFile, zlib.error, ParseError,
+        EOFError, RuntimeError, StopIteration, ValueError, OSError,
     ) as error:  # fmt: skip
         detail = f"The workbook is damaged ({error}). Save it again as .xlsx or CSV."
         raise Invalid("damaged_file", detail) from error
-    name, (top, _) = sheet
-    skip = max((request.options.skip_rows or 0) - top, 0)
-    layout = find_layout(_spelled(rows[skip : skip + _HEAD_ROWS]), request)
-    body = rows[skip + layout.body :]
 
     def batches(_: Set[int]) -> Iterator[Batch]:
         step = batch_rows(len(layout.names))
-        for start in range(0, len(body), step):
-            yield to_batch(zip(*body[start : start + step], strict=True), raw, request, start + 1)
+        for start in range(0, len(body.rows), step):
+            columns = zip(*body.rows[start : start + step], strict=True)
+            yield to_batch(columns, raw, request, start + 1)
 
     read = {
         "format": "xlsx",
-        "sheet": name,
-        "header": layout.header,
+        "sheet": sheet.name,
+        **layout.read,
         "skip_rows": top + skip + layout.start,
     }
     raw = RawTable(layout.names, batches, read, notices + layout.notices)
@@ -66,7 +83,7 @@ def _spelled(rows: Rows) -> list[list[str]]:
 
 def _choose_sheet(
     book: CalamineWorkbook, request: Request
-) -> tuple[tuple[str, tuple[int, int]], Rows, list[Notice]]:
+) -> tuple[CalamineSheet, Rows, list[Notice]]:
     """The first visible sheet that looks like the table, or else the fullest."""
     names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if wanted := request.options.sheet:
@@ -77,7 +94,7 @@ def _choose_sheet(
             raise Invalid("unknown_sheet", detail)
     best = None
     for name in names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         if _is_table(_spelled(sheet.to_python(nrows=_HEAD_ROWS)), request.expected_names):
             best = sheet
             break
@@ -93,7 +110,7 @@ def _choose_sheet(
     if len(names) > 1:
         message = f"Read sheet {quote(best.name)} alone, of {len(names)}. Set sheet for another."
         notices.append(Notice(code="other_sheets", message=message))
-    return (best.name, best.start or (0, 0)), rows, notices
+    return best, rows, notices
 
 
 def _is_table(head: list[list[str]], expected: list[str]) -> bool:
@@ -141,7 +158,7 @@ def _check_size(archive: zipfile.ZipFile, limits: Limits) -> None:
 
 def _area(xml: bytes) -> int:
     """An upper bound on the cells from A1 to the last one in use."""
-    height = width = 0
+    height = 0
     letters: set[bytes] = set()
     for start in range(0, len(xml), 2**22):
         end = xml.find(b"<", start + 2**22)
@@ -149,8 +166,7 @@ def _area(xml: bytes) -> int:
             columns, rows = zip(*cells, strict=True)
             letters.update(columns)
             height = max(height, *map(int, set(rows)))
-    for column in letters:
-        width = max(width, sum((c - 64) * 26**i for i, c in enumerate(column.upper()[:-9:-1])))
+    width = max(map(column_number, letters), default=-1) + 1
     if _UNPLACED_CELL.search(xml):  # a cell need not say where it is; it then follows the last
         pieces = _ROW.split(xml)
         numbers = pieces[1::2]
