@@ -83,6 +83,26 @@ def test_utf8_is_never_taken_for_another_encoding(text: str) -> None:
     assert cells(read(f"a,b\n{text},1\n{text},2\n"))["a"] == [text, text]
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Zürich", "cp1252"),
+        ("£5 off", "cp1252"),
+        ("東京都さいたま", "cp932"),
+        ("서울특별시", "cp949"),
+    ],
+)
+def test_common_code_pages_are_recognised(text: str, encoding: str) -> None:
+    assert cells(read(f"a,b\n{text},1\n{text},2\n".encode(encoding)))["a"] == [text, text]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("shift", range(3))
+def test_a_character_may_straddle_two_blocks(encoding: str, shift: int) -> None:
+    text = f"a{'a' * shift},b\n" + f"{'東' * 999},1\n" * 200
+    assert read(text.encode(encoding)).columns[0].top == {"東" * 200: 200}
+
+
 def test_overrides_win_over_guesses() -> None:
     assert read(SAVED_AS["totals"], skip_footer=0).rows == 5
     assert read(CLEAN, skip_footer=1).rows == 3

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
+import chardet
 import numpy as np
 
 from service.errors import Invalid, TooLarge
@@ -37,7 +37,11 @@ _NOT_READ = {
     "HTML or XML": rb"(?i:\s*<(!doctype|html|\?xml|table))",
 }
 # What spreadsheets and editors save in. Among all code pages, short files are often misjudged.
-_ENCODINGS = "ascii utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1251 cp932 gb18030 cp949 big5"
+# With cp1251 among them, half of the cp1252 tables tried were taken for Cyrillic.
+_ENCODINGS = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "cp1252", "cp932", "gb18030", "cp949", "big5",
+)  # fmt: skip
 
 
 @dataclass
@@ -118,7 +122,7 @@ class Content:
                 if self.encoding is None and block.isascii() and b"\0" not in block[:4]:
                     yield block  # says nothing of the encoding, and needs no decoding
                     continue
-                self.encoding = self.encoding or _encoding_of(block, whole=len(block) < size)
+                self.encoding = self.encoding or _encoding_of(block)
                 if decoder is None:
                     b"a".decode(self.encoding, "ignore")  # refuses codecs such as zlib
                     decoder = codecs.getincrementaldecoder(self.encoding)()
@@ -161,18 +165,12 @@ def occurrences(text: bytes, character: str) -> int:
     return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
 
 
-def _encoding_of(block: bytes, whole: bool) -> str:
-    if not whole and (end := block.rfind(b"\n") + 1):
-        block = block[: end - end % 2]  # so that no character is cut in two
-    matches = charset_normalizer.from_bytes(
-        block, cp_isolation=_ENCODINGS.split(), threshold=10, preemptive_behaviour=False
-    )
-    # Matches are ranked by how like prose they read, which a table does not. UTF-8 comes first.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None:
-        detail = "The file is not text in a known encoding. Set encoding, or save it as UTF-8."
-        raise Invalid("bad_encoding", detail)
-    return "utf-8" if match.encoding == "ascii" else codecs.lookup(match.encoding).name
+def _encoding_of(block: bytes) -> str:
+    found = chardet.detect(block, max_bytes=len(block), include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
+        detail = "The file is not text. Send CSV, xlsx, Parquet, Arrow, JSON or svmlight."
+        raise Invalid("unsupported_format", detail)
+    return codecs.lookup(found["encoding"]).name
 
 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
