@@ -28,5 +28,5 @@ WORKDIR /data
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=120s \
-    CMD ["python", "-Ic", "import os, urllib.request as web; web.build_opener(web.ProxyHandler({})).open(f\"http://127.0.0.1:{os.environ.get('RIATA_PORT', 8000)}/health\")"]
+    CMD ["python", "-Ic", "import os, urllib.request as web; port = os.environ.get('RIATA_PORT', ''); web.build_opener(web.ProxyHandler({})).open(f\"http://127.0.0.1:{port if port.isdigit() else 8000}/health\")"]
 CMD ["riata", "serve"]

@@ -38,15 +38,22 @@ services:
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["data:/data"]
 
-  api:
+  # One service a port: replicas of a service that publishes a range race for its first port.
+  api: &api
     <<: *riata
     profiles: [cluster]
     environment:
       <<: *replica
       RIATA_JOB_WORKERS: 0
-    ports: ["127.0.0.1:8001-8002:8000"]
+    ports: ["127.0.0.1:8001:8000"]
     networks: [default, private]
-    deploy: {replicas: 2}
+    depends_on:
+      api2: {condition: service_started}
+      worker: {condition: service_healthy}
+
+  api2:
+    <<: *api
+    ports: ["127.0.0.1:8002:8000"]
     depends_on:
       worker: {condition: service_healthy}
 

@@ -4,7 +4,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, SecretStr
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.guards.settings import AccessSettings
@@ -14,10 +15,17 @@ from service.scale_settings import ScaleSettings, needing
 from service.telemetry.settings import LogSettings
 
 
+def _unless_injected(port: object) -> object:
+    """Kubernetes sets RIATA_PORT=tcp://… in every pod beside a Service named `riata`."""
+    if isinstance(port, str) and port.startswith(("tcp://", "udp://", "sctp://")):
+        raise PydanticUseDefault
+    return port
+
+
 class Settings(BaseSettings, AccessSettings, LogSettings, ScaleSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="RIATA_", env_ignore_empty=True, frozen=True)
 
-    port: int = Field(default=8000, ge=0, le=65535)
+    port: Annotated[int, BeforeValidator(_unless_injected)] = Field(default=8000, ge=0, le=65535)
     workers: PositiveInt = 1  # HTTP processes; each has its own job workers and model cache
 
     # Scratch files live here, as do the catalogue and the artefacts unless a URL moves them.
@@ -32,6 +40,7 @@ class Settings(BaseSettings, AccessSettings, LogSettings, ScaleSettings, Limits)
     job_memory_bytes: PositiveInt | None = None  # the most that one job worker may allocate
     max_queued_jobs: PositiveInt = 100
     lease_seconds: int = Field(default=15, ge=3)  # a process silent for this long is taken for dead
+    client_timeout_seconds: PositiveInt = 75  # longer than load balancers keep an idle connection
     shutdown_seconds: NonNegativeInt = 20
     model_cache_bytes: PositiveInt = GIB // 4
     model_cache_size: PositiveInt = 500

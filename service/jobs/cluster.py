@@ -3,9 +3,9 @@
 import logging
 import pickle
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from service.errors import RiataError, Unavailable
 from service.jobs.messages import Outcome
+from service.jobs.roster import Roster
 from service.settings import Settings
 from service.storage.artefacts import Artefact, Damaged, open_artefacts
 from service.storage.parts import StoredPart
@@ -61,40 +62,50 @@ class Cluster:
         import cloudpickle
 
         with self._explained():
-            client = self._connected()
-            window = _CALLS_A_THREAD * max(sum(client.nthreads().values()), 2)
-        pending: deque[Future] = deque()
+            roster = Roster(self._connected(), self._patience)
+        pending: deque[_Submitted] = deque()
         try:
             for call in calls:
-                # As bytes, which the scheduler passes on unopened.
-                packed = cloudpickle.dumps(call)
                 with self._explained():
-                    pending.append(client.submit(reduce_part, packed, pure=False))
-                if len(pending) >= window:
-                    yield self._result(pending.popleft())
+                    pending.append(_Submitted(cloudpickle.dumps(call), roster))
+                if len(pending) >= _CALLS_A_THREAD * max(roster.threads, 2):
+                    yield self._next_result(pending, roster)
             while pending:
-                yield self._result(pending.popleft())
+                yield self._next_result(pending, roster)
         finally:
-            for future in pending:
-                future.release()
+            for submitted in pending:
+                submitted.future.release()
 
     def _connected(self) -> "Client":
         from distributed import Client
 
         with self._connecting:
             if self._client is None:
-                self._client = Client(self._address, timeout=self._patience, set_as_default=False)
+                # Dask's own timeout misses a scheduler that takes the connection and says nothing.
+                threads, options = ThreadPoolExecutor(1), {"set_as_default": False}
+                attempt = threads.submit(Client, self._address, timeout=self._patience, **options)
+                threads.shutdown(wait=False)
+                try:
+                    self._client = attempt.result(self._patience)
+                except TimeoutError:
+                    attempt.add_done_callback(
+                        lambda late: late.exception() or late.result().close(timeout=2)
+                    )
+                    raise
             return self._client
 
-    def _result(self, future: "Future") -> Any:
-        staffed_at = time.monotonic()
+    def _next_result(self, pending: "deque[_Submitted]", roster: Roster) -> Any:
         with self._explained():
-            while not _ends_soon(future):
-                if future.client.nthreads():
-                    staffed_at = time.monotonic()
-                elif time.monotonic() - staffed_at > self._patience:
-                    raise _unavailable("has no workers. Start some")
-            outcome: Outcome = future.result()
+            while not (outcome := pending[0].outcome(self._patience)):
+                roster.refresh()
+                if roster.deserted:
+                    raise _unavailable(
+                        "has no workers, or only paused or silent ones. Start some, or give them "
+                        "more memory"
+                    )
+                for submitted in pending:
+                    submitted.move_off_stalled_workers()
+        pending.popleft()
         if isinstance(outcome.error, Unavailable):
             detail = (
                 "A Dask worker could not read the dataset. Each needs the service's artefacts: the "
@@ -131,10 +142,31 @@ def reduce_part(packed: bytes) -> Outcome:
         return Outcome(error=error)
 
 
-def _ends_soon(future: "Future") -> bool:
-    with suppress(TimeoutError):
-        future.exception(timeout=1)
-    return future.done()
+class _Submitted:
+    """A call on the cluster. It is kept as bytes, which the scheduler passes on unopened."""
+
+    def __init__(self, packed: bytes, roster: Roster) -> None:
+        self._packed, self._roster, self._fetches = packed, roster, 0
+        self._submit()
+
+    def outcome(self, patience: float) -> Outcome | None:
+        """Gives None unless the call ends within a second and its worker hands over the result."""
+        with suppress(TimeoutError):
+            self.future.exception(timeout=1)
+            self._fetches += 1  # each try has longer, since a large result may only be slow
+            return self.future.result(timeout=patience * self._fetches)
+        return None
+
+    def move_off_stalled_workers(self) -> None:
+        if self._workers != self._roster.usable:
+            self.future.release()
+            self._submit()
+
+    def _submit(self) -> None:
+        self._workers = self._roster.usable
+        self.future: Future = self._roster.client.submit(
+            reduce_part, self._packed, pure=False, workers=self._workers
+        )
 
 
 def _unavailable(fault: str) -> Unavailable:

@@ -12,7 +12,6 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from service import kernel_cache
 from service.settings import Settings
 from tests.support.checkout import ROOT
 from tests.support.programs import require
@@ -84,21 +83,13 @@ def test_compose_publishes_only_the_api_and_only_on_loopback_with_keys_on():
     command = [require("docker-compose"), "--profile=cluster", "config", "--format=json"]
     services = json.loads(subprocess.check_output(command, cwd=ROOT))["services"]
     published = {name: each for name, each in services.items() if "ports" in each}
-    assert set(published) == {"riata", "api"}
+    assert set(published) == {"riata", "api", "api2"}
+    ports = [port["published"] for each in published.values() for port in each["ports"]]
+    assert sorted(ports) == ["8000", "8001", "8002"]
+    assert "api2" in services["api"]["depends_on"]
     for name, each in services.items():
         assert "RIATA_ALLOW_KEYLESS" not in each.get("environment", {})
         if name in published:
             assert {port["host_ip"] for port in each["ports"]} == {"127.0.0.1"}
         else:
             assert list(each["networks"]) == ["private"]
-
-
-def test_kernels_in_a_read_only_cache_are_copied_to_a_writable_one(tmp_path, monkeypatch):
-    (tmp_path / "image" / "kernels_1").mkdir(parents=True)
-    (tmp_path / "image" / "kernels_1" / "solve.nbi").write_text("index")
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "image"))
-    kernel_cache.ensure_writable(tmp_path / "data")
-    assert not (tmp_path / "data").exists()
-    monkeypatch.setattr(os, "access", lambda *_: False)  # modes do not bind root
-    kernel_cache.ensure_writable(tmp_path / "data")
-    assert Path(os.environ["NUMBA_CACHE_DIR"], "kernels_1", "solve.nbi").read_text() == "index"

@@ -144,6 +144,39 @@ def test_a_cluster_that_is_absent_unstaffed_or_lost_gives_a_clear_error(
     assert "cannot be reached" in problem(client.post("/models", json=order), 503)["detail"]
 
 
+def test_a_paused_or_frozen_worker_is_passed_over_and_a_frozen_cluster_times_out(
+    start_server: Callable[..., Server], tmp_path: Path
+) -> None:
+    def set_status(status: str, dask_worker: Any) -> None:
+        dask_worker.memory_manager.memory_pause_fraction = False  # or its monitor would resume it
+        dask_worker.status = type(dask_worker.status)[status]
+
+    dask = Dask(tmp_path, {})
+    try:
+        settings = {"dask_min_cells": 0, "dask_timeout_seconds": 4}
+        server = start_server(wait=False, dask_scheduler=dask.address, **settings)
+        first, second = dask.add_workers(2)
+        client = server.wait_until_ready().client
+        client.timeout = httpx.Timeout(60)
+        dataset = stored(client, ROWS, after=stored(client, ROWS))
+        order = {"dataset": dataset, "spec": spec_of(type="ols")}
+        wanted = trained(client, dataset, order["spec"])
+
+        dask.client.run(set_status, "paused")
+        assert "paused" in problem(client.post("/models", json=order), 503)["detail"]
+        dask.client.run(set_status, "running")
+        first.send_signal(signal.SIGSTOP)
+        assert_same_model(trained(client, dataset, order["spec"]), wanted)
+        for frozen in (second, dask.scheduler):
+            frozen.send_signal(signal.SIGSTOP)
+            assert problem(client.post("/models", json=order), 503)["code"] == "cluster_unavailable"
+        for frozen in (dask.scheduler, first, second):
+            frozen.send_signal(signal.SIGCONT)
+        assert_same_model(trained(client, dataset, order["spec"]), wanted)
+    finally:
+        dask.close()
+
+
 def test_workers_open_the_bucket_with_their_own_credentials(
     start_server: Callable[..., Server], s3: S3, tmp_path: Path
 ) -> None:
