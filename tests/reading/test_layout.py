@@ -93,7 +93,7 @@ def test_utf8_is_never_taken_for_another_encoding(text: str) -> None:
     ],
 )
 def test_common_code_pages_are_recognised(text: str, encoding: str) -> None:
-    assert cells(read(f"a,b\n{text},1\n{text},2\n".encode(encoding)))["a"] == [text, text]
+    assert cells(read(("a,b\n" + f"{text},1\n" * 20).encode(encoding)))["a"] == [text] * 20
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
