@@ -15,3 +15,7 @@ class DatasetReference(Options):
 
 class Refresh(Options):
     dataset: str = Field(description="The id of a dataset made by appending to the model's own.")
+    force: bool = Field(
+        default=False,
+        description="Refresh even if the dataset lacks rows that the name's newest version has.",
+    )

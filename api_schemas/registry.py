@@ -9,6 +9,9 @@ from api_schemas.options import Count, Options
 
 class AliasTarget(Options):
     version: Annotated[Count, Field(examples=[1])]
+    force: bool = Field(
+        default=False, description="Move it even to a model of another target or kind of answer."
+    )
 
 
 class Alias(BaseModel):

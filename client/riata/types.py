@@ -14,6 +14,7 @@ class Alias(TypedDict):
 
 class AliasTarget(TypedDict):
     version: int
+    force: NotRequired[bool]
 
 
 class Aliases(TypedDict):
@@ -211,6 +212,7 @@ class Readiness(TypedDict):
 
 class Refresh(TypedDict):
     dataset: str
+    force: NotRequired[bool]
 
 
 class RegressionMetrics(TypedDict):

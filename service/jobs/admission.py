@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from service.errors import Unavailable
 from service.jobs.sources import StoredDataset, TrainingOrder, Upload
-from service.storage import datasets, holdings, jobs, runners
+from service.storage import datasets, holdings, jobs, runners, succession
 from service.storage.artefacts import Artefact
 from service.storage.jobs import Claim
 from service.storage.lookups import Retry, Row
@@ -62,8 +62,14 @@ def claim_next(db: sa.Connection, runner: str) -> tuple[Claim, TrainingOrder] | 
     return None
 
 
+def require_no_rows_dropped(db: sa.Connection, order: TrainingOrder) -> None:
+    if order.refreshes and not order.force and isinstance(order.source, StoredDataset):
+        succession.require_newest_rows(db, order.spec.name, order.source.id)
+
+
 def _pin(db: sa.Connection, order: TrainingOrder) -> str | None:
     if not isinstance(order.source, StoredDataset):
         return None
     datasets.require(db, order.source.id, order.keep_dataset)
+    require_no_rows_dropped(db, order)
     return order.source.id

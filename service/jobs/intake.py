@@ -4,58 +4,86 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from api_schemas.datasets import Column
-from service.errors import Invalid
+from service.errors import Conflict, Invalid
 from service.jobs.sources import Reference, Upload
 from service.jobs.workbench import Workbench
 from service.storage import locations, parts, references
 from service.storage.artefacts import digest
-from service.storage.datasets import DatasetRecord
+from service.storage.datasets import DatasetRecord, file_key
 from service.tables.reading.joining import join_tables, read_tables
 from service.tables.reading.raw import Request
+from service.tables.repeats import find_repeat
 from service.tables.table import Table
+from service.training.diagnosis import new_rows
 
 
 def new_dataset(bench: Workbench, source: Upload | Reference) -> DatasetRecord:
-    table, sha256 = _read(bench, source)
+    table, sha256, files = _read(bench, source)
     record = parts.write_table(bench.store.artefacts, bench.folder, table, sha256)
-    return replace(record, layout=record.layout | {"uri": getattr(source, "uri", None)})
+    origin = {"uri": getattr(source, "uri", None), "files": files}
+    return replace(record, layout=record.layout | origin)
 
 
-def extended_dataset(bench: Workbench, source: Upload | Reference, parent: str) -> DatasetRecord:
-    """The parent's parts, which are shared and not read, and then those of the new rows."""
+def extended_dataset(
+    bench: Workbench, source: Upload | Reference, parent: str, repeat: bool
+) -> DatasetRecord:
+    """The parent's parts, which are shared, and then those of the new rows.
+
+    Rows that the parent holds already are refused, unless the caller asks to `repeat` them.
+    """
     record, old = bench.open(parent)
     # A column that was empty or flawed says nothing sure about its type.
     known = [column for column in old.columns if column.missing < old.rows and not column.flaw]
     options = source.options.model_copy(update={"empty_rows": source.options.empty_rows or "drop"})
-    new, sha256 = _read(bench, replace(source, options=options), None if old.sparse else known)
+    new, sha256, files = _read(
+        bench, replace(source, options=options), None if old.sparse else known
+    )
     if not new.rows:
         raise Invalid("no_rows", "There are no rows to append. Check the export, and skip_rows.")
     _require_same_columns(old, new)
     table = join_tables([old, new])
-    table = replace(table, segments=(*(old.segments or [old.rows]), new.rows))
+    segments = (*(old.segments or [old.rows]), new.rows)
+    notices = (*table.notices, *new_rows.out_of_range(old, new))
+    table = replace(table, segments=segments, notices=notices)
     Request(options, bench.limits).check_shape(0 if old.sparse else table.rows, len(table.columns))
+    repeated, fingerprints = find_repeat(table, record.layout.get("fingerprints", {}))
+    if not repeat and (repeated or set(files) & set(record.files)):
+        raise _already_appended(repeated, len(files))
 
     shared = dict(zip(old.parts, record.parts, strict=True))
-    files = [
+    stored = [
         shared.get(part)
         or bench.store.artefacts.put(f"{bench.folder}/part-{number}.arrow", part.to_ipc())
         for number, part in enumerate(table.parts)
     ]
-    origin = {"uri": getattr(source, "uri", None), "parent": parent}
+    origin: dict[str, object] = {"uri": getattr(source, "uri", None), "parent": parent}
     origin["ancestors"] = [*record.layout.get("ancestors", ()), parent]
+    origin |= {"files": [*record.files, *files], "fingerprints": fingerprints}
     return DatasetRecord(
-        digest((record.sha256 + sha256).encode()), table.describe() | origin, files
+        digest((record.sha256 + sha256).encode()), table.describe() | origin, stored
     )
 
 
 def _read(
     bench: Workbench, source: Upload | Reference, expected: Sequence[Column] | None = None
-) -> tuple[Table, str]:
+) -> tuple[Table, str, list[str]]:
+    """The table, the hash of its source, and the key of each file."""
     if isinstance(source, Upload):
-        return bench.read(source, expected), source.sha256
-    copy = references.copy_in(source.uri, _roots(bench), bench.scratch, bench.limits)
-    table = read_tables(copy.files, source.options, bench.limits, bench.scratch, expected)
-    return replace(table, notices=(*copy.notices, *table.notices)), copy.sha256
+        table, sha256, hashes = bench.read(source, expected), source.sha256, [source.sha256]
+    else:
+        copy = references.copy_in(source.uri, _roots(bench), bench.scratch, bench.limits)
+        table = read_tables(copy.files, source.options, bench.limits, bench.scratch, expected)
+        table = replace(table, notices=(*copy.notices, *table.notices))
+        sha256, hashes = copy.sha256, copy.hashes
+    return table, sha256, [file_key(each, table.read.sheet) for each in hashes]
+
+
+def _already_appended(rows: range | None, files: int) -> Conflict:
+    fault = f"The dataset holds {'this file' if files == 1 else 'some of these files'} already"
+    if rows:
+        fault = f"The new rows repeat rows {rows.start + 1:,} to {rows.stop:,} of the dataset"
+    detail = f"{fault}. Send only rows that are new, or add ?repeat=true to count them twice."
+    return Conflict("already_appended", detail)
 
 
 def _roots(bench: Workbench) -> locations.Roots:

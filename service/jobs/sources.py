@@ -42,12 +42,14 @@ class TrainingOrder:
     source: Source
     keep_dataset: bool = True  # a dataset that a caller has named by its id outlives its models
     refreshes: str | None = None  # the id of a model of this spec on the dataset's earlier rows
+    force: bool = False  # a refresh may leave out rows that its name's newest version has
 
     def to_json(self) -> bytes:
         """Without an upload's content: the same order and file always give the same text."""
         order = {"spec": self.spec.model_dump(mode="json")}
         if isinstance(self.source, StoredDataset):
-            refreshes = {"refreshes": self.refreshes} if self.refreshes else {}
+            asked = {"refreshes": self.refreshes, "force": self.force}
+            refreshes = {name: value for name, value in asked.items() if value}
             return orjson.dumps(order | {"dataset": self.source.id} | refreshes)
         read = self.source.options.model_dump(mode="json", exclude_none=True)
         return orjson.dumps(order | {"sha256": self.source.sha256, "read": read})
@@ -57,6 +59,7 @@ class TrainingOrder:
         order = orjson.loads(text)
         spec = SpecDocument.model_validate(order["spec"]).root
         if upload_key is None:
-            return cls(spec, StoredDataset(order["dataset"]), refreshes=order.get("refreshes"))
+            refreshes, force = order.get("refreshes"), order.get("force", False)
+            return cls(spec, StoredDataset(order["dataset"]), refreshes=refreshes, force=force)
         file = Artefact(upload_key, order["sha256"])
         return cls(spec, Upload(file, ReadOptions.model_validate(order["read"]), file.sha256))

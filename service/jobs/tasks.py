@@ -2,6 +2,7 @@
 
 import inspect
 import platform
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from importlib.metadata import version
@@ -10,19 +11,23 @@ from typing import Any
 import orjson
 
 from api_schemas.models import Description, Overview
-from service.errors import StorageFull, Unavailable
+from api_schemas.notices import Notice
+from service.errors import NotFound, StorageFull, Unavailable
+from service.jobs.admission import require_no_rows_dropped
 from service.jobs.cluster import is_for_cluster
 from service.jobs.intake import extended_dataset, new_dataset
 from service.jobs.messages import Function
 from service.jobs.sources import Reference, Source, StoredDataset, TrainingOrder, Upload
 from service.jobs.workbench import Workbench, resolved
 from service.serving.predictor import Purpose
-from service.storage import datasets, derivations, jobs, models, packing, parts
+from service.storage import datasets, derivations, jobs, models, packing, parts, succession
 from service.storage.artefacts import Damaged
 from service.storage.documents import Stored, dataset_document, merged
 from service.storage.jobs import Claim
 from service.storage.lookups import Retry
 from service.storage.models import ModelRecord
+from service.tables.table import Table
+from service.training.diagnosis import new_rows
 from service.training.ledger import Ledger
 from service.training.ledger_state import LEDGER
 from service.training.train import train
@@ -35,11 +40,17 @@ _background = ThreadPoolExecutor(1)
 
 
 def store_dataset(
-    bench: Workbench, source: Upload | Reference, retry: Retry | None, parent: str | None = None
+    bench: Workbench,
+    source: Upload | Reference,
+    retry: Retry | None,
+    parent: str | None = None,
+    repeat: bool = False,
 ) -> Stored:
     if earlier := bench.store.database.ask(datasets.made_earlier, retry):
         return dataset_document(earlier)
-    dataset = extended_dataset(bench, source, parent) if parent else new_dataset(bench, source)
+    dataset = (
+        extended_dataset(bench, source, parent, repeat) if parent else new_dataset(bench, source)
+    )
     with bench.publishing() as db:
         if not (earlier := datasets.made_earlier(db, retry)):
             if parent:  # had it been deleted meanwhile, the shared parts would be gone
@@ -76,6 +87,9 @@ def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
     if storing:
         dataset = storing.result()
 
+    trained.description.warnings[:0] = _against_earlier_models(
+        bench, order, table, trained.description
+    )
     description, overview = _rendered(trained.description, dataset.sha256)
     packed = packing.pack(description=description, state=trained.state)
     file = artefacts.put(f"{bench.folder}/model.joblib", packed)
@@ -87,6 +101,7 @@ def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
             datasets.add(db, dataset, kept=False)
         else:
             datasets.require(db, dataset.id, keep=False)
+        require_no_rows_dropped(db, order)  # again, since another refresh may have ended meanwhile
         model = models.add(db, order.spec.name, dataset.id, file, overview)
         if ledger:
             derivations.add(db, model.id, derivations.LEDGER, ledger)
@@ -134,6 +149,26 @@ def on_model(bench: Workbench, record: ModelRecord, function: Function, *args: A
     return resolved(function)(model.description, model.state, *args)
 
 
+def _against_earlier_models(
+    bench: Workbench, order: TrainingOrder, table: Table, description: Description
+) -> Iterator[Notice]:
+    """Warnings from comparing a new model with the one it refreshes, or its name's last version."""
+    ask, name = bench.store.database.ask, order.spec.name
+    with suppress(NotFound, Damaged):  # the earlier model is gone, and the new one is sound
+        if order.refreshes:
+            old = bench.model(ask(models.find, order.refreshes))
+            start = ask(datasets.find, old.record.dataset).rows
+            yield from new_rows.mispredicted(old.predictor, old.description, table, start)
+        elif last := ask(succession.newest, name):
+            overviews = ask(models.overview, last.id), _overview(description)
+            if change := succession.change_of_answer(*overviews):
+                message = (
+                    f'This version {change}, unlike {name}:{last.version}, and callers of "{name}" '
+                    "now get it. If that is not meant, delete it and train under another name."
+                )
+                yield Notice(code="answer_changed", message=message)
+
+
 def _ledger_of(bench: Workbench, model: str) -> Ledger | None:
     if file := bench.store.database.ask(derivations.find, model, derivations.LEDGER):
         with suppress(Damaged):  # the rows give the same model
@@ -144,5 +179,8 @@ def _ledger_of(bench: Workbench, model: str) -> Ledger | None:
 def _rendered(description: Description, data_sha256: str) -> tuple[bytes, bytes]:
     """The JSON of the whole description, and of the part that lists show."""
     provenance = orjson.dumps({"provenance": {"data_sha256": data_sha256, "versions": _VERSIONS}})
-    overview = description.model_dump_json(include=set(Overview.model_fields))
-    return merged(description.model_dump_json().encode(), provenance), overview.encode()
+    return merged(description.model_dump_json().encode(), provenance), _overview(description)
+
+
+def _overview(description: Description) -> bytes:
+    return description.model_dump_json(include=set(Overview.model_fields)).encode()

@@ -19,7 +19,7 @@ AliasName = Annotated[ModelName, Path(openapi_examples={"alias": {"value": "prod
 @router.put("/{alias}")
 async def set_alias(name: Name, alias: AliasName, to: AliasTarget, services: ServicesDep) -> Alias:
     """Make or move an alias. Every worker and replica follows it before the answer is sent."""
-    model = await services.change_registry(aliases.point, name, alias, to.version)
+    model = await services.change_registry(aliases.point, name, alias, to.version, to.force)
     return Alias(name=name, alias=alias, version=to.version, model=model)
 
 

@@ -110,10 +110,10 @@ def read_options(overrides: Iterable[tuple[str, str]]) -> ReadOptions:
     return validated(ReadOptions, given, "invalid_request")
 
 
-def refuse_unknown_overrides(request: Request) -> None:
+def refuse_unknown_overrides(request: Request, *other_parameters: str) -> None:
     """A misspelt override, if ignored, would leave the file misread."""
     for name in request.query_params:
-        if name not in _OPTIONS:
+        if name not in _OPTIONS and name not in other_parameters:
             raise Invalid(
                 "invalid_request",
                 f'"{name[:100]}" is not a reading override. They are: {", ".join(_OPTIONS)}.',

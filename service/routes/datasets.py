@@ -19,6 +19,8 @@ from service.storage.documents import dataset_document
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
+Repeat = Annotated[bool, Query(description="Append rows even if the dataset holds them already.")]
+
 _LONGEST_REFERENCE = 2**15
 _TAKES_A_TABLE = {
     "parameters": [*openapi.READ_PARAMETERS, openapi.IDEMPOTENCY_KEY],
@@ -33,14 +35,18 @@ _TAKES_A_TABLE = {
 @router.post("", status_code=201, response_model=Dataset, openapi_extra=_TAKES_A_TABLE)
 async def upload_dataset(request: Request) -> Response:
     """Store a table, sent or named by `uri`. The answer says how it was read, and profiles it."""
-    return await _store(request, None)
+    bodies.refuse_unknown_overrides(request)
+    return await _store(request)
 
 
 @router.post("/{id}/rows", status_code=201, response_model=Dataset, openapi_extra=_TAKES_A_TABLE)
-async def append_rows(id: str, request: Request, services: ServicesDep) -> Response:
+async def append_rows(
+    id: str, request: Request, services: ServicesDep, repeat: Repeat = False
+) -> Response:
     """Make a new dataset of this one's rows and then these. This one stays as it is."""
     await services.ask(datasets.require, id, False)
-    return await _store(request, id)
+    bodies.refuse_unknown_overrides(request, "repeat")
+    return await _store(request, id, repeat)
 
 
 @router.get("")
@@ -61,12 +67,11 @@ async def delete_dataset(id: str, services: ServicesDep) -> None:
     await asyncio.to_thread(services.store.remove, datasets.delete, id)
 
 
-async def _store(request: Request, parent: str | None) -> Response:
-    bodies.refuse_unknown_overrides(request)
+async def _store(request: Request, parent: str | None = None, repeat: bool = False) -> Response:
     async with bodies.receive_table(request) as upload:
         essence = upload.sha256 + upload.options.model_dump_json() + (parent or "")
         task = "store_dataset", _source_of(upload), bodies.retry_of(request, essence.encode())
-        dataset = await services_of(request).workshop.run(*task, parent, writes=True)
+        dataset = await services_of(request).workshop.run(*task, parent, repeat, writes=True)
     return created(request, "datasets", dataset)
 
 

@@ -4,15 +4,24 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from service.errors import NotFound
-from service.storage import lookups, models, schema
+from service.errors import Conflict, NotFound
+from service.storage import lookups, models, schema, succession
 from service.storage.lookups import Row
 from service.storage.schema import aliases
 
 
-def point(db: sa.Connection, name: str, alias: str, version: int) -> str:
-    """The id of the model that the alias now points to."""
+def point(db: sa.Connection, name: str, alias: str, version: int, force: bool = False) -> str:
+    """Gives the id of the model that the alias now points to."""
     model = models.find(db, f"{name}:{version}").id
+    old = db.scalar(sa.select(aliases.c.model).filter_by(name=name, alias=alias))
+    if old and not force:
+        overviews = models.overview(db, old), models.overview(db, model)
+        if change := succession.change_of_answer(*overviews):
+            raise Conflict(
+                "incompatible_model",
+                f"{name}:{version} {change}, so callers of {name}@{alias} would misread its "
+                'answers. Choose another version, or send "force": true to move the alias anyway.',
+            )
     db.execute(aliases.delete().filter_by(name=name, alias=alias))
     db.execute(aliases.insert(), {"name": name, "alias": alias, "model": model})
     models.announce_change(db)

@@ -28,6 +28,19 @@ class DatasetRecord:
     def rows(self) -> int:
         return sum(self.layout["part_rows"])
 
+    @property
+    def files(self) -> list[str]:
+        """Each file that its rows came from: its hash, and then the sheet of a workbook."""
+        return self.layout.get("files") or [file_key(self.sha256, self.layout["read"].get("sheet"))]
+
+    def grew_from(self, dataset: str) -> bool:
+        """Whether this is that dataset, or was made by appending to it."""
+        return dataset in (self.id, *self.layout.get("ancestors", ()))
+
+
+def file_key(sha256: str, sheet: str | None) -> str:
+    return sha256 + (sheet or "")
+
 
 def add(db: sa.Connection, dataset: DatasetRecord, kept: bool, retry: Retry | None = None) -> None:
     row = {

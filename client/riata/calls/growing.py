@@ -26,27 +26,36 @@ def append(
     *,
     columns: Sequence[str] | None = None,
     read: Options | None = None,
+    repeat: bool = False,
 ) -> Call[types.Dataset]:
-    """A new dataset: the stored one's rows, and then these."""
+    """A new dataset: the stored one's rows, and then these. `repeat` admits rows it has already."""
     with tables.as_upload(data, columns) as table:
-        request = Request("POST", path("datasets", dataset_id, "rows"), headers=once())
-        return (yield from fetch(carrying(request, table, read)))
+        return (yield from fetch(carrying(_appending(dataset_id, {}, repeat), table, read)))
 
 
-def append_from(dataset_id: str, uri: str, *, read: Options | None = None) -> Call[types.Dataset]:
+def append_from(
+    dataset_id: str, uri: str, *, read: Options | None = None, repeat: bool = False
+) -> Call[types.Dataset]:
     """`append`, with the rows at `uri`."""
-    request = Request("POST", path("datasets", dataset_id, "rows"), read or {}, headers=once())
-    return (yield from fetch(with_json(request, {"uri": uri})))
+    return (yield from fetch(with_json(_appending(dataset_id, read or {}, repeat), {"uri": uri})))
 
 
-def refresh(model: str, dataset_id: str) -> Call[types.Model]:
-    """A new model or version: this one's spec, on a dataset that `append` made from its own."""
+def refresh(model: str, dataset_id: str, *, force: bool = False) -> Call[types.Model]:
+    """A new model or version: this one's spec, on a dataset that `append` made from its own.
+
+    With `force`, the dataset may lack rows that the name's newest version has.
+    """
     request = Request("POST", path("models", model, "refresh"), headers=once())
-    return (yield from fetch(with_json(request, {"dataset": dataset_id})))
+    return (yield from fetch(with_json(request, {"dataset": dataset_id, "force": force})))
 
 
-def start_refresh(model: str, dataset_id: str) -> Call[types.Job]:
+def start_refresh(model: str, dataset_id: str, *, force: bool = False) -> Call[types.Job]:
     """`refresh` as a job, for `wait` or `cancel`."""
     headers = {"Prefer": "respond-async", **once()}
     request = Request("POST", path("models", model, "refresh"), headers=headers)
-    return (yield from fetch(with_json(request, {"dataset": dataset_id})))
+    return (yield from fetch(with_json(request, {"dataset": dataset_id, "force": force})))
+
+
+def _appending(dataset_id: str, read: Options, repeat: bool) -> Request:
+    params = {**read, "repeat": True} if repeat else read
+    return Request("POST", path("datasets", dataset_id, "rows"), params, headers=once())

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 Uri = Annotated[
     str | None, typer.Option(help="A file or folder for the service to fetch, in place of a file.")
 ]
+Repeat = Annotated[
+    bool, typer.Option("--repeat", help="Append rows even if the dataset holds them already.")
+]
 
 
 def upload(
@@ -34,13 +37,14 @@ def append(
     dataset: Annotated[str, typer.Argument(help="A stored dataset's id.")],
     file: shared.TableFile = None,
     uri: Uri = None,
+    repeat: Repeat = False,
     read: shared.Overrides = None,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
 ) -> None:
     """Add rows to a dataset, and print the id of the longer one."""
     with shared.connected(url, as_json) as client, shared.progress_bars() as bars:
-        longer = _store(client, bars, dataset, file, uri, read)
+        longer = _store(client, bars, dataset, file, uri, read, repeat)
     _print(longer, as_json)
 
 
@@ -49,6 +53,10 @@ def refresh(
     file: shared.TableFile = None,
     uri: Uri = None,
     dataset: Annotated[str | None, typer.Option(help="An id that `append` gave.")] = None,
+    repeat: Repeat = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Leave out rows that a newer version has.")
+    ] = False,
     read: shared.Overrides = None,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
@@ -59,11 +67,12 @@ def refresh(
     with shared.connected(url, as_json) as client, shared.progress_bars() as bars:
         old = client.model(model)
         if dataset is None:
-            longer = _store(client, bars, old["dataset"], file, uri, read)
+            longer = _store(client, bars, old["dataset"], file, uri, read, repeat)
             dataset = longer["id"]
             if not as_json:
                 display.print_warnings(longer["warnings"])
-        new = shared.follow(client, bars, client.start_refresh(old["id"], dataset)["id"])
+        job = client.start_refresh(old["id"], dataset, force=force)
+        new = shared.follow(client, bars, job["id"])
     if as_json:
         display.print_json(new)
     else:
@@ -77,6 +86,7 @@ def _store(
     file: Path | None,
     uri: str | None,
     read: list[str] | None,
+    repeat: bool = False,
 ) -> "Dataset":
     if (file is None) == (uri is None):
         raise typer.BadParameter("Give either a file or --uri.")
@@ -84,11 +94,11 @@ def _store(
     if uri is not None:
         if parent is None:
             return client.upload_from(uri, read=options)
-        return client.append_from(parent, uri, read=options)
+        return client.append_from(parent, uri, read=options, repeat=repeat)
     with shared.opened(file, None, bars) as data:
         if parent is None:
             return client.upload(data, read=options)
-        return client.append(parent, data, read=options)
+        return client.append(parent, data, read=options, repeat=repeat)
 
 
 def _print(dataset: "Dataset", as_json: bool) -> None:
