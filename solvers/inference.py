@@ -1,117 +1,136 @@
 """The sampling theory of ordinary least squares."""
 
-from dataclasses import dataclass
-from functools import partial, reduce
-from operator import add
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 
 from solvers.arrays import Floats
-from solvers.errors import Unsolvable
-from solvers.problem import SparseProblem
+from solvers.covariance import Covariance, Residuals, covariance_of
 from solvers.recipe import Recipe
-from solvers.refinement import Exact
 from solvers.results import Fit, Inference
-from solvers.root import factorise
+from solvers.root import SAFE_CONDITION
 from solvers.rows import Block, Rows
 from solvers.scaling import Scaling, chunks
-from solvers.study import prepare
+
+# A linear map of arrays that have a row for the intercept and then one a term.
+Basis = Callable[[Floats], Floats]
+# For each row of a block, if it held all the weight: its leverage, and how far its target moves
+# each coefficient.
+Influence = Callable[[Block], tuple[Floats, Floats]]
+
+_MOST_TERMS_FOR_SVD = 500  # Past it, the condition number is the factor's estimate.
 
 
-def infer(rows: Rows, recipe: Recipe, fit: Fit) -> Inference:
-    problem = prepare(rows, recipe).whole
-    if isinstance(problem, SparseProblem):
-        raise Unsolvable(
-            "Inference needs the inverse of a matrix too large for this many sparse terms."
-        )
-    scaling, weight = problem.scaling, problem.scaling.moments.weight
-    root = factorise(problem, scaling.live)
-    rank = len(root.basic)
-    inverse = root.solve(np.eye(rank))
-    whiten = root.shortest(inverse, scaling.stretch) / scaling.norm[:, None]
-    centre = scaling.means[: rows.terms] * recipe.intercept
+def infer(rows: Rows, recipe: Recipe, fit: Fit, basis: Basis = lambda same: same) -> Inference:
+    """Standard errors are those of the coefficients after `basis`."""
+    covariance = covariance_of(rows, recipe, fit)
+    scaling, factor, whiten = covariance.scaling, covariance.factor, covariance.whiten
+    weight, rank = scaling.moments.weight, len(factor.basic)
+    root = np.zeros((1 + rows.terms, rank + 1))
+    root[1:, :-1] = whiten
+    root[0] = np.append(-covariance.centre @ whiten, float(recipe.intercept))
+    root = basis(root)
+    lengths = _normalise(root)
 
-    covariance_root = np.zeros((1 + rows.terms, rank + 1))
-    covariance_root[1:, :-1] = whiten
-    covariance_root[0] = np.append(-centre @ whiten, float(recipe.intercept))
-    covariance_root /= np.sqrt(weight)
-
-    exact = [
-        Exact(scaling, at, scaling.live, own[scaling.live])
-        for at, own in enumerate(fit.coefficients)
-    ]
-    sums = reduce(add, rows.map(partial(_sums, scaling, whiten, exact)))
-    # The residuals are about the rounded means; their own mean belongs to the intercept.
-    rss = np.maximum(sums.squares - recipe.intercept * sums.residuals**2, 0.0) * weight
-    residual_df = rows.count - rank - recipe.intercept
-    hc3 = None
-    if sums.least_free > max(1e-10, 100 * root.noise):
-        values, vectors = np.linalg.eigh(sums.meat)
-        hc3 = (
-            covariance_root
-            @ (vectors * np.sqrt(np.maximum(values, 0.0))[:, None])
-            * np.sqrt(weight)
-        )
-
-    estimable, vif = np.zeros(rows.terms, bool), np.full(rows.terms, np.nan)
-    estimable[root.basic] = ~root.null.any(axis=1)
-    vif[root.basic] = np.einsum("ij,ij->i", inverse, inverse)
-    vif[~estimable] = np.nan
+    estimable = np.zeros(rows.terms, bool)
+    estimable[factor.basic] = ~factor.null.any(axis=1)
+    equilibrated = whiten * scaling.norm[:, None]
+    vif = np.where(estimable, np.einsum("ij,ij->i", equilibrated, equilibrated), np.nan)
     # The intercept is estimable if every dependency holds at zero as it does in the data.
-    offsets = centre / scaling.norm
-    drift = offsets[root.dependent] - offsets[root.basic] @ root.null
+    offsets = covariance.centre / scaling.norm
+    drift = offsets[factor.dependent] - offsets[factor.basic] @ factor.null
     anchored = np.abs(drift).max(initial=0.0) <= 1e-9 * (1 + np.abs(offsets).max(initial=0.0))
-    singular = np.linalg.svd(root.upper, compute_uv=False) if rank else np.ones(1)
+    condition = factor.condition
+    if 0 < rank <= _MOST_TERMS_FOR_SVD:
+        condition = float(np.linalg.cond(factor.upper))
+
+    if _suits_sparse_products(rows, covariance):
+        influence, units = _sparse_influence(covariance, rows.dense_terms, basis), np.ones(1)
+    else:
+        influence, units = partial(_dense_influence, scaling, whiten, root), lengths
+    spread = np.sqrt(np.where(covariance.rss > 0, covariance.rss / weight, 1.0))
+    work = partial(_hc3_sums, covariance.residuals, spread, influence)
+    squares, logs, free = zip(*rows.map(work), strict=True)
+    has_hc3 = min(free) > max(1e-10, 100 * factor.noise)
     with np.errstate(divide="ignore"):
-        likelihood = (
-            sums.log_weights - rows.count * (np.log(2 * np.pi * rss / rows.count) + 1)
-        ) / 2
+        deviance = rows.count * (np.log(2 * np.pi * covariance.rss / rows.count) + 1)
     return Inference(
-        root=covariance_root,
-        hc3_roots=hc3,
-        sigma=np.sqrt(rss / residual_df) if residual_df > 0 else np.full(len(rss), np.nan),
-        rss=rss,
+        errors=lengths / np.sqrt(weight),
+        hc3_errors=np.sqrt(sum(squares)) * units * spread[:, None] if has_hc3 else None,
+        sigma=covariance.sigma,
+        rss=covariance.rss,
         tss=scaling.spread[rows.terms :] ** 2 * weight,
-        residual_df=residual_df,
-        log_likelihood=likelihood,
+        residual_df=covariance.residual_df,
+        log_likelihood=(sum(logs) - deviance) / 2,
         estimable=np.append(recipe.intercept and anchored, estimable),
         vif=vif,
-        condition=float(singular[0] / singular[-1]),
-        centre=centre,
-        centre_leverage=recipe.intercept / weight,
+        condition=condition,
     )
 
 
-@dataclass(frozen=True)
-class _Sums:
-    """Over rows, each weighted by its share."""
-
-    residuals: Floats
-    squares: Floats
-    meat: Floats  # (outputs, rank + 1, rank + 1), for HC3
-    log_weights: float
-    least_free: float  # the smallest `1 − leverage`
-
-    def __add__(self, other: "_Sums") -> "_Sums":
-        return _Sums(
-            self.residuals + other.residuals,
-            self.squares + other.squares,
-            self.meat + other.meat,
-            self.log_weights + other.log_weights,
-            min(self.least_free, other.least_free),
-        )
+def _normalise(matrix: Floats) -> Floats:
+    """Scales each row to length 1 in place, and gives the lengths, whose squares may overflow."""
+    largest = np.maximum(matrix.max(axis=1), -matrix.min(axis=1))
+    matrix /= np.where(largest > 0, largest, 1.0)[:, None]
+    lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+    matrix /= np.maximum(lengths, 1.0)[:, None]
+    return largest * lengths
 
 
-def _sums(scaling: Scaling, whiten: Floats, exact: list[Exact], block: Block) -> _Sums:
-    def of_chunk(own: Block) -> _Sums:
-        share = scaling.shares(own)
-        scores = scaling.centred_product(own, np.arange(scaling.terms), whiten)
-        scores = np.column_stack([scores, np.full(len(share), float(scaling.intercept))])
-        free = 1.0 - share * np.einsum("ij,ij->i", scores, scores)
-        residuals = np.array([one.evaluate(own)[0] for one in exact])
-        influence = (scores * pull[:, None] for pull in residuals * share / np.maximum(free, 1e-10))
-        meat = np.array([rows.T @ rows for rows in influence])
-        logs = 0.0 if own.weight is None else float(np.log(own.weight).sum())
-        return _Sums(residuals @ share, residuals**2 @ share, meat, logs, float(free.min()))
+def _hc3_sums(
+    residuals: Residuals, spread: Floats, influence: Influence, block: Block
+) -> tuple[Floats, float, float]:
+    """The HC3 variances over `spread`², the sum of log weights, and the least `1 − leverage`."""
+    scaling = residuals.scaling
+    variances, least_free = np.zeros((len(spread), 1 + scaling.terms)), 1.0
+    for piece in chunks(block, scaling.terms, 512):
+        share, (leverage, moves) = scaling.shares(piece), influence(piece)
+        free = 1.0 - share * leverage
+        least_free = min(least_free, float(free.min()))
+        pulls = residuals(piece) / spread * (share / np.maximum(free, 1e-10))[:, None]
+        variances += np.square(pulls).T @ np.square(moves, out=moves)
+    return variances, 0.0 if block.weight is None else np.log(block.weight).sum(), least_free
 
-    return reduce(add, map(of_chunk, chunks(block, scaling.terms, 1024)))
+
+def _dense_influence(
+    scaling: Scaling, whiten: Floats, root: Floats, block: Block
+) -> tuple[Floats, Floats]:
+    scores = scaling.centred_product(block, np.arange(scaling.terms), whiten)
+    scores = np.column_stack([scores, np.full(len(scores), float(scaling.intercept))])
+    return np.einsum("ij,ij->i", scores, scores), scores @ root.T
+
+
+def _suits_sparse_products(rows: Rows, covariance: Covariance) -> bool:
+    """They need the covariance itself, which squares the root's condition and its scale."""
+    moderate = np.abs(np.log10(covariance.scaling.norm)).max() < 50
+    many = rows.sparse_terms > max(rows.dense_terms, 100)
+    return bool(many and moderate and covariance.factor.condition <= SAFE_CONDITION)
+
+
+def _sparse_influence(covariance: Covariance, dense_terms: int, basis: Basis) -> Influence:
+    """Inverts the Gram matrix of a column of ones, the centred dense terms and the sparse ones."""
+    scaling, whiten = covariance.scaling, covariance.whiten
+    uncentred = np.where(np.arange(scaling.terms) < dense_terms, 0.0, covariance.centre)
+    inverse = np.empty((1 + scaling.terms, 1 + scaling.terms))
+    inverse[1:, 1:] = whiten @ whiten.T
+    inverse[1:, 0] = inverse[0, 1:] = -uncentred @ inverse[1:, 1:]
+    inverse[0, 0] = scaling.intercept - uncentred @ inverse[1:, 0]
+    to_coefficients = inverse.copy()
+    to_coefficients[0] -= covariance.centre[:dense_terms] @ inverse[1 : 1 + dense_terms]
+    to_coefficients = np.ascontiguousarray(basis(to_coefficients).T)
+    return partial(_sparse_products, scaling, inverse, to_coefficients)
+
+
+def _sparse_products(
+    scaling: Scaling, inverse: Floats, to_coefficients: Floats, block: Block
+) -> tuple[Floats, Floats]:
+    means = scaling.means[: block.dense.shape[1]]
+    dense = np.where(np.isnan(block.dense), means, block.dense) - means * scaling.intercept
+    leading = sp.csr_array(np.column_stack([np.ones(len(dense)), dense]))
+    design = sp.hstack([leading, block.sparse], "csr")
+    used = np.unique(design.indices)
+    narrow = design[:, used]
+    leverage = narrow.multiply(narrow @ inverse[np.ix_(used, used)]).sum(axis=1)
+    return leverage, design @ to_coefficients

@@ -63,14 +63,10 @@ class Fit:
 
 @dataclass(frozen=True)
 class Inference:
-    """The sampling theory of a least-squares fit.
+    """The sampling theory of a least-squares fit. The intercept comes before the terms."""
 
-    Each `root` R has one row for the intercept and then one a term, and `R @ R.T` is a covariance.
-    Roots, unlike covariances, lose no digits under a change of basis.
-    """
-
-    root: Floats  # (1 + terms, rank + 1); times `sigma`, the classical one
-    hc3_roots: Floats | None  # (outputs, 1 + terms, rank + 1); None if a row has leverage 1
+    errors: Floats  # (1 + terms,); times `sigma`, the classical standard errors
+    hc3_errors: Floats | None  # (outputs, 1 + terms); None if a row has leverage 1
     sigma: Floats  # (outputs,) √(Σw·r² / residual_df); NaN with no residual degrees of freedom
     rss: Floats  # (outputs,) Σw·r²
     tss: Floats  # (outputs,) Σw·(y − ȳ)², or Σw·y² with no intercept
@@ -79,7 +75,3 @@ class Inference:
     estimable: Mask  # (1 + terms,)
     vif: Floats  # (terms,); NaN where not estimable
     condition: float
-    # A new row x has the leverage `centre_leverage + |(x − centre) @ root[1:]|²` if `root`'s
-    # last column, which belongs to the intercept alone, is left out.
-    centre: Floats  # (terms,)
-    centre_leverage: float

@@ -16,7 +16,7 @@ class Derivation(NamedTuple):
 # The names on the left are part of the stored keys.
 DERIVATIONS = {
     "calibration": Derivation("service.training.uncertainty:derive_uncertainty"),
-    "intervals": Derivation("service.training.uncertainty:derive_uncertainty"),
+    "intervals": Derivation("service.training.intervals:derive_intervals", 2),
     "path": Derivation("service.training.paths:derive_path"),
     "inference": Derivation("service.training.inference:derive_inference"),
     "plot": Derivation("service.reports.plots.catalogue:derive_plot"),

@@ -6,10 +6,10 @@ import numpy as np
 
 from api_schemas.plots import RowChoice
 from service.errors import Invalid
-from service.reports.sample import random_mask
 from service.tables.encoding import survey
 from service.training.classification import held_out_scores
 from service.training.fitted import Fitted
+from service.training.row_predictions import random_mask
 from service.training.selection import narrowed
 from service.training.uncertainty import held_out_predictions, targets
 from solvers.arrays import Floats, Indices, Mask

@@ -10,6 +10,7 @@ from api_schemas.options import CrossValidation
 from service.errors import Invalid
 from service.training.folds import make_folds, most_folds
 from service.training.problem import Problem
+from service.training.row_predictions import random_mask
 from solvers.arrays import Mask
 from solvers.layouts import layout_of
 from solvers.learning import Split, splits
@@ -71,13 +72,6 @@ def draw_sample(problem: Problem) -> Sample:
         block = Block(np.hstack([block.dense, block.sparse.toarray()]), block.y, block.weight)
         rows = replace(rows, dense_terms=rows.terms, sparse_terms=0)
     return Sample(problem, chosen, replace(rows, parts=[lambda: block], sizes=[count]))
-
-
-def random_mask(count: int, most: int) -> Mask:
-    """The same on every call, so that plots of one model show the same rows."""
-    mask = np.zeros(count, bool)
-    mask[np.random.default_rng(0).choice(count, min(most, count), replace=False)] = True
-    return mask
 
 
 def sample_notes(used: int, count: int, what: str) -> list[str]:

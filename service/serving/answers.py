@@ -10,9 +10,10 @@ from service.errors import Invalid
 from service.serving.batches import Batch
 from service.serving.calibration import log_probabilities
 from service.serving.explanation import Explainer
+from service.serving.intervals.widths import Intervals
 from service.serving.novelty import Novelty
 from service.serving.predictor import Predictor, Purpose
-from service.serving.uncertainty import State, interval_of
+from service.serving.uncertainty import State
 from solvers.arrays import Floats
 
 Answer = dict[str, Any]
@@ -48,7 +49,7 @@ class Answerer:
         self._decision = predictor.decision and predictor.decision.at(question.threshold)
         self._interval = None
         if question.interval is not None and question.uncertainty is not None:
-            self._interval = interval_of(predictor, question.uncertainty, question.interval)
+            self._interval = Intervals(predictor, question.uncertainty, question.interval)
         # Roughly the values that one row costs.
         self.cells = predictor.cells + (self.explainer.cells if self.explainer else 0)
         self.cells += self._interval.cells if self._interval else 0
@@ -76,7 +77,7 @@ class Answerer:
             labels = self.predictor.labels[self._decision.choose(scores, probabilities)]
             answer = {"predictions": labels, "scores": scores, "probabilities": probabilities}
         if self._interval is not None:
-            half = self._interval.half_widths(batch.inputs, batch.weights)
+            half = self._interval.half_widths(batch, scores)
             scores = scores.clip(-_LARGEST, _LARGEST)
             answer["lower"] = self._finite(target.backward(scores - half), batch)
             answer["upper"] = self._finite(target.backward(scores + half), batch)

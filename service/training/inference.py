@@ -41,7 +41,9 @@ def inference_of(fitted: Fitted, query: InferenceQuery, limits: Limits) -> dict[
     """The fields of a `ModelInference`."""
     problem, fit = fitted.problem, fitted.fit
     with problem.solving(), np.errstate(all="ignore"):
-        theory = infer(problem.rows, problem.recipe, fit) if is_plain_ols(problem.spec) else None
+        theory = None
+        if is_plain_ols(problem.spec):
+            theory = infer(problem.rows, problem.recipe, fit, problem.encoding.raw_units)
         frequencies = _frequencies(fitted, query, limits)
         outputs = [
             _output(fitted, output, theory, frequencies, query.level)
@@ -86,14 +88,14 @@ def _output(
         records = _records(columns | dict.fromkeys(_TESTS, np.full(len(estimates), np.nan)))
         return {"intercept": records[0], "coefficients": dict(zip(terms, records[1:], strict=True))}
 
-    def tests(root: Floats, scale: float) -> Columns:
-        errors = scale * np.hypot.reduce(encoding.raw_units(root), axis=1, initial=0.0)
+    def tests(errors: Floats) -> Columns:
         return _tests(estimates, np.where(theory.estimable, errors, np.nan), theory, level)
 
-    columns |= tests(theory.root, theory.sigma[output]) | {"vif": np.append(np.nan, theory.vif)}
+    columns |= tests(theory.errors * theory.sigma[output])
+    columns["vif"] = np.append(np.nan, theory.vif)
     records = _records(columns)
-    if theory.hc3_roots is not None:
-        for record, hc3 in zip(records, _records(tests(theory.hc3_roots[output], 1)), strict=True):
+    if theory.hc3_errors is not None:
+        for record, hc3 in zip(records, _records(tests(theory.hc3_errors[output])), strict=True):
             record["hc3"] = hc3
     named = {"intercept": records[0], "coefficients": dict(zip(terms, records[1:], strict=True))}
     return named | _whole_fit(fitted, theory, output)
@@ -139,7 +141,7 @@ def _caveats(theory: Inference | None) -> list[Notice]:
     if not theory.residual_df:
         message = "There are as many coefficients as rows, so the noise cannot be estimated."
         return [Notice(code="no_residual_df", message=message)]
-    if theory.hc3_roots is None:
+    if theory.hc3_errors is None:
         message = "A row is fitted exactly whatever its target, so HC3 errors are undefined."
         return [Notice(code="no_hc3", message=message)]
     return []

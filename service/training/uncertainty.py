@@ -1,4 +1,4 @@
-"""What prediction needs for intervals and probabilities."""
+"""Out-of-fold predictions, and the probabilities of a classifier that was stored without them."""
 
 from typing import Any
 
@@ -6,14 +6,12 @@ import numpy as np
 
 from api_schemas.options import CrossValidation
 from service.errors import Invalid
-from service.serving.uncertainty import conformal_state, exact_state
 from service.tables.table import Table
 from service.training.calibration import calibration_of_format_1
 from service.training.fitted import Fitted, State, recall
-from service.training.problem import Problem, is_plain_ols
+from service.training.problem import Problem
 from solvers.arrays import Floats
 from solvers.fitting import out_of_fold
-from solvers.inference import infer
 from solvers.recipe import Validation
 from solvers.rows import Block
 
@@ -28,13 +26,8 @@ def derive_uncertainty(
 
 def uncertainty_of(fitted: Fitted) -> State:
     problem = fitted.problem
-    if is_plain_ols(problem.spec):
-        with problem.solving():
-            return exact_state(infer(problem.rows, problem.recipe, fitted.fit))
-    predictions = held_out_predictions(fitted)
-    if problem.classes is not None:
-        return calibration_of_format_1(predictions, problem.classes, problem.weights)
-    return conformal_state(targets(problem) - predictions)
+    assert problem.classes is not None
+    return calibration_of_format_1(held_out_predictions(fitted), problem.classes, problem.weights)
 
 
 def held_out_predictions(fitted: Fitted) -> Floats:

@@ -7,9 +7,11 @@ from scipy.special import expit
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-def test_ols_intervals_are_those_of_statsmodels(train, houses, intercept):
+def test_ols_intervals_on_gaussian_noise_are_those_of_statsmodels(train, houses, intercept):
     frame = houses[["area", "roof", "price"]].dropna()
     frame = frame.assign(w=1.0 + np.arange(len(frame)) % 3)
+    noise = np.random.default_rng(0).normal(size=len(frame)) / np.sqrt(frame.w)
+    frame = frame.assign(price=frame.area / 10 + (frame.roof == "tin") + noise)
     spec = {"weight": "w", "polynomial": {"degree": 2}, "fit_intercept": intercept}
     answer = train(frame, type="ols", target="price", **spec).predict(frame, interval=0.9)
     fit = smf.wls(f"price ~ {intercept:d} + area + I(area**2) + roof", frame, weights=frame.w).fit()

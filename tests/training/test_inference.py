@@ -69,6 +69,21 @@ def test_levels_are_measured_from_the_reported_reference(client):
     assert_same_tests([found["intercept"], *found["coefficients"].values()], peer, 0.95)
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+def test_inference_on_hundreds_of_levels_agrees_with_statsmodels(client, intercept):
+    frame, shops, weights = made_up(900), np.arange(900) % 150, 0.5 + np.arange(900) % 7
+    x, y = arrays(frame)
+    spec = {"features": ["x0", "shop"], "categorical": ["shop"], "polynomial": {"degree": 2}}
+    frame = frame.with_columns(shop=shops, w=weights)
+    model = train(client, frame, type="ols", weight="w", fit_intercept=intercept, **spec)
+    levels = shops[:, None] == np.arange(intercept, 150)
+    design = np.column_stack([y**0] * intercept + [x[:, 0], x[:, 0] ** 2, levels])
+    peer, found = sm.WLS(y, design, weights).fit(), get(client, model, "inference")
+    records = [found["intercept"]] * intercept + list(found["coefficients"].values())
+    assert_same_tests(records, peer, 0.95)
+    assert_same_tests([r["hc3"] for r in records], peer.get_robustcov_results("HC3"), 0.95)
+
+
 def test_a_term_that_cannot_be_estimated_has_null_inference(client):
     model = train(client, FRAME.with_columns(copy=pl.col("x0"), flat=1.5), type="ols")
     found = get(client, model, "inference")["coefficients"]

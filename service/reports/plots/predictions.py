@@ -6,9 +6,10 @@ from scipy.special import ndtri
 from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
 from service.reports.held_out import Predicted, predict_rows
 from service.reports.plots import classes
-from service.reports.sample import random_mask, sample_notes
+from service.reports.sample import sample_notes
 from service.reports.subject import Subject, not_applicable
 from service.reports.wording import shortened
+from service.training.row_predictions import random_mask
 from solvers.arrays import Floats
 
 _DOTS, _QUANTILES, _BINS, _ROWS_A_BIN = 2000, 300, 12, 25

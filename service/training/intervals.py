@@ -1,0 +1,151 @@
+"""Learns what prediction intervals need: a sample of the training rows, with held-out errors."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from api_schemas.options import CrossValidation
+from service.errors import Invalid
+from service.serving.intervals.bands import band_edges
+from service.serving.intervals.leverage import leverages, theory_state
+from service.serving.intervals.masking import errors_without
+from service.serving.intervals.widths import standardised_sizes
+from service.serving.predictor import Predictor
+from service.tables.table import Table
+from service.training.fitted import Fitted, State, recall
+from service.training.problem import is_plain_ols
+from service.training.row_predictions import random_mask, scored_batches
+from service.training.selection import narrowed
+from service.training.uncertainty import validation_for
+from solvers.arrays import Floats, Indices, Mask
+from solvers.covariance import covariance_of
+from solvers.fitting import out_of_fold
+from solvers.layouts import plan_for
+from solvers.recipe import Folds
+
+_FEWEST_ROWS, _MOST_ROWS, _CELLS = 500, 20_000, 2**22
+_FOLDS, _ROWS_FOR_BANDS = 10, 40
+_SLIGHT = 0.02  # of the error's variance
+_CHANCE, _NOTABLE = 0.001, 0.015
+
+
+def derive_intervals(
+    table: Table, description: dict[str, Any], state: State, params: None = None
+) -> State:
+    with np.errstate(all="ignore"):
+        return intervals_of(recall(table, description, state))
+
+
+def intervals_of(fitted: Fitted) -> State:
+    problem, predictor = fitted.problem, fitted.predictor
+    theory = _theory(fitted)
+    out_of_sample = None if theory else _out_of_fold(fitted)
+    usable = np.ones(problem.rows.count, bool)
+    if out_of_sample is not None:
+        usable = ~np.isnan(out_of_sample[:, 0])  # The earliest span of time is never held out.
+    columns = _numbers_in_use(predictor)
+    width = len(columns) + len(problem.encoding.factors) + 4 * len(predictor.base)
+    width += theory["root"].shape[1] // 4 if theory else 0
+    most = int(np.clip(_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
+    chosen = narrowed(usable, random_mask(int(usable.sum()), most))
+
+    state = _sample(fitted, narrowed(problem.selection.train, chosen), columns, theory)
+    actual, offsets = state["fitted"] + state["residuals"], state.pop("offsets")
+    # Least squares' own fit is independent of its residuals, so it can sort them into bands.
+    predictions = state["fitted"] if out_of_sample is None else out_of_sample[chosen] + offsets
+    state |= {
+        "method": "exact" if theory else "conformal",
+        "theory": theory,
+        "columns": columns,
+        "shares": state["weights"] / fitted.fit.summary.weight,
+        "predictions": predictions,
+        "held_out": None if theory else actual - predictions,
+    }
+    state["telling_gaps"] = _telling_gaps(predictor, state)
+    state["gaussian"] = _gaussian(predictor, state)
+    return state
+
+
+def _theory(fitted: Fitted) -> State | None:
+    problem = fitted.problem
+    if not is_plain_ols(problem.spec) or plan_for(problem.rows, problem.recipe).layout == "sparse":
+        return None
+    with problem.solving():
+        covariance = covariance_of(problem.rows, problem.recipe, fitted.fit)
+    if covariance.residual_df < 1:
+        detail = "The model has as many terms as rows, so its noise is unknown. Add rows."
+        raise Invalid("too_few_rows", detail)
+    return theory_state(fitted.predictor, covariance)
+
+
+def _out_of_fold(fitted: Fitted) -> Floats:
+    """Leaving one row out moves its prediction against its own error, which would skew bands."""
+    problem = fitted.problem
+    validation = validation_for(problem)
+    if not isinstance(validation, Folds) and problem.rows.count >= _ROWS_FOR_BANDS:
+        validation = problem.validation_by(CrossValidation(folds=_FOLDS))
+    with problem.solving():
+        return out_of_fold(problem.rows, problem.recipe, fitted.fit, validation)
+
+
+def _numbers_in_use(predictor: Predictor) -> Indices:
+    encoding = predictor.encoding
+    if encoding.polynomial:
+        return np.arange(len(encoding.numeric))
+    return np.flatnonzero(predictor.coefficients[:, : encoding.dense_terms].any(axis=0))
+
+
+def _sample(fitted: Fitted, rows: Mask, columns: Indices, theory: State | None) -> State:
+    predictor, target = fitted.predictor, fitted.problem.target
+    pieces = []
+    for batch, scores in scored_batches(fitted, rows, theory["root"].shape[1] if theory else 0):
+        assert batch.actual is not None
+        weights = np.ones(len(scores)) if batch.weights is None else batch.weights
+        piece = {
+            "numbers": batch.inputs.numbers[:, columns],
+            "codes": batch.inputs.codes,
+            "fitted": scores,
+            "residuals": target.forward(target.values(batch.actual)) - scores,
+            "offsets": np.zeros((len(scores), 1)) if batch.offsets is None else batch.offsets,
+            "weights": weights,
+            "leverages": weights * (leverages(predictor, theory, batch.inputs) if theory else 0),
+        }
+        pieces.append(piece)
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _telling_gaps(predictor: Predictor, state: State) -> Indices:
+    """The numbers that some rows lack, and whose lack adds more than slightly to an error."""
+    places = np.flatnonzero(np.isnan(state["numbers"]).any(axis=0))
+    if predictor.encoding.polynomial:
+        return places
+    terms = state["columns"][places]
+    spreads = np.mean(np.nan_to_num(state["numbers"][:, places] - predictor.means[terms]) ** 2, 0)
+    added = spreads * predictor.coefficients[:, terms] ** 2
+    noise = np.mean(np.square(state["residuals"]), axis=0)
+    return places[(added > _SLIGHT * noise[:, None]).any(axis=0)]
+
+
+def _gaussian(predictor: Predictor, state: State) -> Mask:
+    """For each output, whether the residuals of least squares agree with Student's t.
+
+    If they do, the chance of a smaller one is uniform, with a mean of ½ in each fifth of the
+    predictions. Heavy tails and unequal variances both move those means.
+    """
+    agrees = np.full(len(predictor.base), state["theory"] is not None)
+    if not agrees.any():
+        return agrees
+    no_gaps = np.zeros(len(state["columns"]) + state["codes"].shape[1], bool)
+    found = errors_without(predictor, state, no_gaps, 0)
+    rows = np.flatnonzero(found.weights)
+    if len(rows) < _ROWS_FOR_BANDS:
+        return agrees
+    excess = special.erf(standardised_sizes(state, found)[rows] / np.sqrt(2)) - 0.5
+    for output, predictions in enumerate(found.predictions[rows].T):
+        fifths = band_edges(predictions, 5).searchsorted(predictions)
+        counts = np.bincount(fifths)
+        means = np.bincount(fifths, excess[:, output]) / counts
+        chance = special.chdtrc(len(counts), 12 * counts @ means**2)
+        agrees[output] = chance > _CHANCE or np.abs(means).max() < _NOTABLE
+    return agrees
