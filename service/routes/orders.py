@@ -19,6 +19,7 @@ from service.routes.dependencies import services_of
 from service.routes.openapi import form, schema_of
 from service.routes.spool import Spool
 from service.storage import models
+from service.training.inheriting import with_features_of
 from service.training.points import spec_at
 
 ORDER_CONTENT = {
@@ -96,5 +97,6 @@ async def _order_on_stored_data(request: Request, body: dict[str, Any]) -> Train
         return TrainingOrder(asked.spec, StoredDataset(asked.dataset))
     point, services = bodies.validated(TrainAtPoint, body, "invalid_spec"), services_of(request)
     model = await services.ask(models.find, point.model)
-    overview = Overview.model_validate_json(await services.ask(models.overview, model.id))
-    return TrainingOrder(spec_at(overview, point), StoredDataset(model.dataset), keep_dataset=False)
+    description = (await services.cache.find(model.id)).description
+    spec = with_features_of(description, spec_at(Overview.model_validate(description), point))
+    return TrainingOrder(spec, StoredDataset(model.dataset), keep_dataset=False)

@@ -10,6 +10,7 @@ from service.routes import bodies
 from service.routes.dependencies import services_of
 from service.routes.openapi import schema_of
 from service.storage import datasets, models
+from service.training.inheriting import with_features_of
 
 REFRESH_CONTENT = {"application/json": {"schema": schema_of(Refresh)}}
 
@@ -28,5 +29,6 @@ async def receive_refresh(request: Request, reference: str) -> TrainingOrder:
             f'The dataset "{dataset.id}" did not grow from the one that this model was trained on. '
             f"Append with POST /datasets/{model.dataset}/rows, or train anew with POST /models.",
         )
-    spec = Overview.model_validate_json(await services.ask(models.overview, model.id)).spec
+    description = (await services.cache.find(model.id)).description
+    spec = with_features_of(description, Overview.model_validate(description).spec)
     return TrainingOrder(spec, StoredDataset(dataset.id), refreshes=model.id)

@@ -1,4 +1,4 @@
-"""The columns to which a spec gives a role other than feature."""
+"""The columns to which a spec gives a role."""
 
 from collections.abc import Container
 
@@ -9,7 +9,7 @@ from service.tables.table import Table
 
 
 def roles(spec: AnySpec) -> list[tuple[str, str]]:
-    """The columns that are not features, each after the field that names it."""
+    """The columns with a role, each after the field that names it."""
     cv = getattr(spec, "cv", None)
     others = {
         "weight": spec.weight,
@@ -20,6 +20,11 @@ def roles(spec: AnySpec) -> list[tuple[str, str]]:
     }
     named = [(field, name) for field, name in others.items() if name is not None]
     return [("target", name) for name in spec.targets] + named
+
+
+def reserved(spec: AnySpec) -> list[str]:
+    """The columns that cannot be features. A time can, since new rows have one too."""
+    return [name for field, name in roles(spec) if field != "cv.time"]
 
 
 def require_role(table: Table, name: str, field: str, targets: Container[str]) -> None:

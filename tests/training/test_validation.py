@@ -72,6 +72,7 @@ def test_folds_by_time_train_on_earlier_dates_whatever_the_file_order(client, ki
     shuffled = frame.sample(fraction=1, shuffle=True, seed=0)
     model = train(client, shuffled, type=kind, alphas=ALPHAS, cv={"time": "day"})
     x, y = arrays(frame)
+    x = np.column_stack([x, np.arange(80)])
     assert_same_curve(client, model, [], x, y, sk.TimeSeriesSplit(5).split(x))
 
 

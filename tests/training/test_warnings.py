@@ -55,6 +55,20 @@ def test_a_category_under_other_labels_is_a_duplicate(client):
     assert columns_warned(train(client, frame, type="ridge"), "duplicate_column") == ["b"]
 
 
+@pytest.mark.parametrize("kind", ["ridge", "ols"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_category_that_says_more_than_another_is_no_duplicate(client, kind, order):
+    grades = np.array(list("abcd") * 50)
+    columns = [("grade", grades), ("passed", np.where(grades == "a", "PASS", "FAIL"))]
+    frame = FRAME.with_columns(**dict(columns[::order]), is_b=grades == "b")
+    assert not warned(train(client, frame, type=kind), "duplicate_column")
+
+
+def test_two_levels_beside_their_indicator_are_a_duplicate(client):
+    frame = FRAME.with_columns(flag=np.arange(200) % 2, word=pl.Series(["up", "down"] * 100))
+    assert columns_warned(train(client, frame, type="ridge"), "duplicate_column") == ["word"]
+
+
 def test_many_warnings_of_one_kind_are_abridged(client):
     frame = FRAME.with_columns(**{f"flat{i}": 1.5 for i in range(100)})
     warnings = warned(train(client, frame, type="ridge"), "constant_column")

@@ -14,6 +14,7 @@ class Choices:
     features: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     reserved: Sequence[str] = ()  # columns with another role: target, weight, group and so on
+    time: str | None = None  # orders the folds, so it is no mere counter, whatever its name
     categorical: Sequence[str] = ()
     degree: int = 1
     interaction_only: bool = False

@@ -35,7 +35,7 @@ def learn_encoding(
     for column, blank in zip(numeric, np.isnan(low).tolist(), strict=True):
         if blank and not table.sparse:
             left_out[column.name] = screening.empty(column)
-        elif not column.integer or column.name in named:
+        elif not column.integer or column.name in named or column.name == choices.time:
             continue
         elif notice := screening.screen_number(table, column, mask):
             left_out[column.name] = notice

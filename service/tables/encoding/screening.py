@@ -2,8 +2,8 @@
 
 from api_schemas.datasets import Column
 from api_schemas.notices import Notice
+from service.tables.encoding.counters import counts_rows, may_count_rows
 from service.tables.encoding.survey import Tally
-from service.tables.reading.names import named_like_identifier
 from service.tables.table import Table
 from solvers.arrays import Mask
 
@@ -13,12 +13,12 @@ _MEND = "It is left out; name it in `features` to use it."
 
 def screen_number(table: Table, column: Column, mask: Mask) -> Notice | None:
     """For whole numbers. A year or a dose can be unique too, so the name must agree."""
-    if not (column.unnamed or named_like_identifier(column.name)):
+    if not (column.unnamed or may_count_rows(column.name)):
         return None
     values = table.column(column.name).filter(mask).drop_nulls()
-    if len(values) < 2 or values.n_unique() < len(values):
+    if not counts_rows(column.name, bool(column.unnamed), values):
         return None
-    message = f'Column "{column.name}" numbers the rows: no two share a value. {_MEND}'
+    message = f'Column "{column.name}" numbers the rows, and measures nothing. {_MEND}'
     return Notice(code="identifier_column", column=column.name, message=message)
 
 

@@ -40,9 +40,12 @@ def duplicates(fitted: Fitted) -> Iterator[Notice]:
         originals = np.where(same.any(axis=1), same.argmax(axis=1), np.arange(len(same)))
     copies = np.flatnonzero(originals[:numbers] < np.arange(numbers))
     pairs = [(encoding.numeric[t], encoding.numeric[originals[t]]) for t in copies]
+    # A category repeats a column only if both part the rows alike. A finer one says more.
+    first = {(2, frozenset([term])): name for term, name in enumerate(encoding.numeric)}
     for factor, span in zip(encoding.factors, encoding.spans, strict=True):
-        if factor.width and originals[span].max() < span.start:
-            pairs.append((factor.column, problem.column_of(originals[span.start])))
+        partition = len(factor.levels), frozenset(originals[span].tolist())
+        if (original := first.setdefault(partition, factor.column)) != factor.column:
+            pairs.append((factor.column, original))
     for name, original in pairs:
         message = (
             f'Column "{name}" repeats "{original}" in the training rows, so their effects cannot '

@@ -1,0 +1,20 @@
+"""A spec for a refit or a refresh that keeps the features of the model that it comes from."""
+
+from typing import Any
+
+from api_schemas.specs import AnySpec
+from service.tables.encoding.counters import may_count_rows
+from service.training.roles import reserved
+
+
+def with_features_of(description: dict[str, Any], spec: AnySpec) -> AnySpec:
+    """The columns behind the model's folds, and any counter it used, stay as they were in it."""
+    if spec.features is not None:
+        return spec
+    features, cv = description["features"], description["spec"].get("cv") or {}
+    terms = next(iter(description.get("outputs", {"": description}).values()))["coefficients"]
+    if any(name in terms and may_count_rows(name) for name in features):
+        return spec.model_copy(update={"features": features})
+    settled = {None, *features, *spec.exclude, *reserved(spec)}
+    unused = [name for name in (cv.get("group"), cv.get("time")) if name not in settled]
+    return spec.model_copy(update={"exclude": [*spec.exclude, *unused]})
