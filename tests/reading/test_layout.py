@@ -86,14 +86,15 @@ def test_utf8_is_never_taken_for_another_encoding(text: str) -> None:
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("Zürich", "cp1252"),
-        ("£5 off", "cp1252"),
-        ("東京都さいたま", "cp932"),
-        ("서울특별시", "cp949"),
+        ("Zürich Malmö Oslo", "cp1252"),
+        ("£5off café thé", "cp1252"),
+        ("東京都 大阪府 さいたま", "cp932"),
+        ("서울특별시 부산 대구", "cp949"),
     ],
 )
 def test_common_code_pages_are_recognised(text: str, encoding: str) -> None:
-    assert cells(read(("a,b\n" + f"{text},1\n" * 20).encode(encoding)))["a"] == [text] * 20
+    data = "name,area\n" + "".join(f"{word},{i}.5\n" for i, word in enumerate(text.split()))
+    assert cells(read(data.encode(encoding)))["name"] == text.split()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
