@@ -1,15 +1,16 @@
 """Several specs, judged on the same folds."""
 
+from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
-from api_schemas.options import CrossValidation, Options, refusal
+from api_schemas.options import CrossValidation, Options, omitted_if_none, refusal
 from api_schemas.specs import Spec
 
-Metric = Literal["mse", "error_rate"]
+Metric = Literal["mse", "log_loss", "error_rate"]
 
 
 class ComparisonRequest(Options):
@@ -29,14 +30,21 @@ class ComparisonRequest(Options):
         return self
 
 
-class Standing(BaseModel):
-    rank: int = Field(description="1 is the best.")
-    index: int = Field(description="Of the spec in the request, from 0.")
+class Gap(BaseModel):
+    """How a way of predicting did on the shared folds, beside the best of the specs."""
+
     error: float | None = Field(description="The mean over the folds; null if it overflows.")
     se: float | None
     gap: float | None = Field(description="`error` less that of the best.")
     gap_se: float | None = Field(description="From the differences, fold by fold.")
     fold_errors: list[float | None]
+    auc: float | None = omitted_if_none("Classifiers: the mean over the folds that have one.")
+    accuracy: float | None = omitted_if_none("Classifiers: the mean over the folds.")
+
+
+class Standing(Gap):
+    rank: int = Field(description="1 is the best.")
+    index: int = Field(description="Of the spec in the request, from 0.")
 
 
 class Ranking(BaseModel):
@@ -44,10 +52,12 @@ class Ranking(BaseModel):
     metric: Metric
     specs: list[Spec] = Field(description="In the request's order, made to respect the folds.")
     standings: list[Standing] = Field(description="The best first.")
+    baseline: Gap
 
 
 class Entry(Standing):
     model: str = Field(description="The id of the spec's model, fitted on all the training rows.")
+    name: str | None = Field(description="The spec's `name`. It labels the entry, not the model.")
     spec: Spec
     alpha: float | None
     nonzero: int
@@ -55,11 +65,24 @@ class Entry(Standing):
     warnings: list[Notice]
 
 
-class Comparison(BaseModel):
+class Results(BaseModel):
+    """What a comparison found."""
+
     dataset: str
     cv: CrossValidation
     metric: Metric = Field(
-        description="What `error` is: in the target's own units, or a classifier's misses."
+        description="What `error` is: `mse` in the target's own units, or a classifier's "
+        "`log_loss`. Version 0.1 ranked classifiers by `error_rate`."
     )
     models: list[Entry] = Field(description="The best first.")
-    report: str = Field(description="The path of an HTML page, kept as long as the best model is.")
+    baseline: Gap | None = omitted_if_none(
+        "A constant: the mean of each fold's training rows, or each class's share of them."
+    )
+
+
+class Comparison(Results):
+    """A stored comparison."""
+
+    id: str
+    created_at: datetime
+    report: str = Field(description="The path of an HTML page.")

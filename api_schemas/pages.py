@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from api_schemas.comparisons import Metric
 from api_schemas.jobs import Job, JobState
 from api_schemas.models import ModelSummary
 from api_schemas.options import ModelName, Options
@@ -27,6 +28,12 @@ class ModelQuery(PageQuery):
     )
 
 
+class ComparisonQuery(PageQuery):
+    dataset: str | None = Field(
+        None, pattern=r"^[0-9a-f]{1,64}$", description="Only the comparisons on this dataset."
+    )
+
+
 class JobQuery(PageQuery):
     state: JobState | None = None
 
@@ -39,6 +46,15 @@ class DatasetSummary(BaseModel):
     sha256: str = Field(description="Of the file as it was uploaded.")
 
 
+class ComparisonSummary(BaseModel):
+    id: str
+    created_at: datetime
+    dataset: str
+    target: str | list[str]
+    metric: Metric
+    models: list[str] = Field(description="Their ids, the best first.")
+
+
 class Page(BaseModel):
     next: str | None = Field(description="The `cursor` of the next page; null on the last.")
 
@@ -49,6 +65,10 @@ class DatasetPage(Page):
 
 class ModelPage(Page):
     items: list[ModelSummary]
+
+
+class ComparisonPage(Page):
+    items: list[ComparisonSummary]
 
 
 class JobPage(Page):

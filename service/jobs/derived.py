@@ -23,8 +23,6 @@ DERIVATIONS = {
     "effects": Derivation("service.reports.plots.catalogue:derive_effects"),
     "picture": Derivation("service.reports.drawing:derive_picture"),
     "report": Derivation("service.reports.model_page:derive_page"),
-    "comparison": Derivation("service.reports.kept:kept_comparison"),
-    "comparison-report": Derivation("service.reports.comparison_page:derive_page"),
 }
 
 

@@ -1,57 +1,52 @@
 """The report on a comparison."""
 
 import json
-from collections.abc import Iterator
+from typing import NamedTuple
 
-from api_schemas.comparisons import Comparison, Entry
+from api_schemas.comparisons import Entry, Gap, Results
+from api_schemas.metrics import ClassifierMetrics, Metrics
 from api_schemas.plots import Axis, Panel, Plot, Series
 from service.reports import pages
+from service.reports.comparison_labels import entry_labels
+from service.reports.comparison_verdict import ERROR_NAMES, is_behind, judge_comparison
 from service.reports.summary import named
-from service.reports.wording import counted, entry_label, figure, percent
 
-_CLEAR = 2  # standard errors of a gap
 _SHARED = {"type", "name", "target"}
+_MOST_DOTS = 2000
 
 
-def derive_page(
-    table: object, description: object, state: object, params: tuple[str, str | None]
-) -> dict[str, str]:
-    comparison = Comparison.model_validate_json(params[0])
-    entries = comparison.models
-    plots = [_errors(comparison)] + ([Plot.model_validate_json(params[1])] if params[1] else [])
+class Row(NamedTuple):
+    """A model as the page lists it."""
+
+    label: str
+    entry: Entry
+    standing: str
+    settings: str
+    holdout: dict[str, float | None]
+
+
+def comparison_page(document: bytes, coefficients: str | None) -> dict[str, str]:
+    """Both arguments are JSON: the results, and a plot of the leading models' coefficients."""
+    results = Results.model_validate_json(document)
+    entries, labels = results.models, entry_labels(results.models)
+    plots = [_errors(results, labels)]
+    plots += [Plot.model_validate_json(coefficients)] if coefficients else []
     return pages.render(
         "comparison.html",
         title=f"{len(entries)} models of {named(entries[0].spec.targets)}, compared",
-        comparison=comparison,
-        findings=list(_findings(comparison)),
-        error_name=_error_name(comparison),
-        standings=[(entry, _standing(entry), _settings(entry)) for entry in entries],
+        results=results,
+        verdict=judge_comparison(results, labels),
+        error_name=ERROR_NAMES[results.metric],
+        rows=[
+            Row(label, entry, _standing(entry), _settings(entry), _figures(entry.metrics.holdout))
+            for label, entry in zip(labels, entries, strict=True)
+        ],
         pictures=[pages.picture(plot) for plot in plots],
     )
 
 
-def _findings(comparison: Comparison) -> Iterator[str]:
-    best, *others = comparison.models
-    error = (percent if comparison.metric == "error_rate" else figure)(best.error)
-    yield f"The best is {entry_label(best)}, whose {_error_name(comparison)} is {error}."
-    close = [entry for entry in others if not _is_behind(entry)]
-    if not close:
-        yield "It is clearly ahead of the rest."
-        return
-    labels = ", ".join(map(entry_label, close))
-    yield f"Its lead over {labels} is small enough to be chance."
-    simplest = min([best, *close], key=lambda entry: entry.nonzero)
-    if simplest is not best:
-        terms = counted(simplest.nonzero, "term")
-        yield f"Of these, {entry_label(simplest)} is the simplest, with {terms}."
-
-
-def _is_behind(entry: Entry) -> bool:
-    return entry.gap is None or entry.gap > _CLEAR * (entry.gap_se or 0)
-
-
 def _standing(entry: Entry) -> str:
-    return "best" if entry.rank == 1 else "clearly worse" if _is_behind(entry) else "within chance"
+    return "best" if entry.rank == 1 else "clearly worse" if is_behind(entry) else "within chance"
 
 
 def _settings(entry: Entry) -> str:
@@ -62,27 +57,36 @@ def _settings(entry: Entry) -> str:
     )
 
 
-def _error_name(comparison: Comparison) -> str:
-    return "mean squared error" if comparison.metric == "mse" else "error rate"
+def _figures(metrics: Metrics | None) -> dict[str, float | None]:
+    if metrics is None:
+        return {}
+    if isinstance(metrics, ClassifierMetrics):
+        return {"Log loss": metrics.log_loss, "AUC": metrics.auc, "Accuracy": metrics.accuracy}
+    return {"RMSE": metrics.rmse, "Mean absolute error": metrics.mae, "R²": metrics.r2}
 
 
-def _errors(comparison: Comparison) -> Plot:
-    entries = comparison.models
-    by_fold = [(error, row) for row, entry in enumerate(entries) for error in entry.fold_errors]
-    by_fold = by_fold[:: len(by_fold) // 2000 + 1]
-    means = [entry.error for entry in entries]
-    known = [error for error in means if error]
-    wide = bool(known) and max(known) > 30 * min(known)
+def _errors(results: Results, labels: list[str]) -> Plot:
+    standings: list[Gap] = [*results.models]
+    if results.baseline:
+        standings, labels = [*standings, results.baseline], [*labels, "a constant"]
+    step = len(standings) * len(standings[0].fold_errors) // _MOST_DOTS + 1
+    dots = [
+        (error, row) for row, each in enumerate(standings) for error in each.fold_errors[::step]
+    ]
+    means = [each.error for each in standings]
+    known = [error for error in means if error is not None]
+    # A logarithmic axis has no place for a fold of zero error.
+    wide = bool(known) and max(known) > 30 * min(known) and all(error != 0 for error, _ in dots)
     panel = Panel(
         title="Error on the shared folds",
-        x=Axis(label=_error_name(comparison), scale="log" if wide else "linear"),
-        y=Axis(label="", categories=[entry_label(entry) for entry in entries]),
+        x=Axis(label=ERROR_NAMES[results.metric], scale="log" if wide else "linear"),
+        y=Axis(label="", categories=labels),
         series=[
             Series(
                 name="one fold",
                 kind="points",
-                x=[error for error, _ in by_fold],
-                y=[row for _, row in by_fold],
+                x=[error for error, _ in dots],
+                y=[row for _, row in dots],
             ),
             Series(name="mean", kind="points", role="guide", x=means, y=list(range(len(means)))),
         ],

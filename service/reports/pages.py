@@ -25,8 +25,7 @@ _templates = jinja2.Environment(
     finalize=lambda value: wording.printable(value) if type(value) is str else value,
 )
 _templates.filters |= {
-    name: getattr(wording, name)
-    for name in ("figure", "percent", "counted", "shortened", "entry_label")
+    name: getattr(wording, name) for name in ("figure", "percent", "counted", "shortened")
 }
 
 

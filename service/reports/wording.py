@@ -4,8 +4,6 @@ import math
 import unicodedata
 from typing import Any
 
-from api_schemas.comparisons import Entry
-
 
 def figure(value: float | None, digits: int = 3, plain_below: float = 1e9) -> str:
     if value is None or not math.isfinite(value):
@@ -57,10 +55,6 @@ def quoted(name: str) -> str:
 
 def model_label(name: str | None, version: int | None, model: str, spec: dict[str, Any]) -> str:
     return f"{name}:{version} ({spec['type']})" if name else f"{spec['type']} …{model[-6:]}"
-
-
-def entry_label(entry: Entry) -> str:
-    return f"#{entry.rank} {entry.spec.name or entry.spec.type}"
 
 
 def _is_control(character: str) -> bool:

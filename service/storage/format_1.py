@@ -10,7 +10,6 @@ Contents = dict[str, Any]
 # again just as they were, so they are still found by their old keys.
 DERIVED_KEYS = {
     "calibration": "2caf509602ad588d126e6cd464f4ab1690b217edd064a64a9a3a11fb6c5647e1",
-    "comparison": "9bde589bc904b55f056e7c4d8403742fbab59c4df37d05fa262adbe050596963",
 }
 
 

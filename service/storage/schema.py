@@ -74,6 +74,18 @@ aliases = sa.Table(
     sa.Column("model", sa.Text, sa.ForeignKey("models.id"), nullable=False, index=True),
 )
 
+# It outlives its models and their dataset, so it has no foreign key.
+comparisons = sa.Table(
+    "comparisons",
+    metadata,
+    *_listed(),
+    sa.Column("dataset", sa.Text, nullable=False, index=True),
+    sa.Column("idempotency_key", sa.Text, unique=True),
+    sa.Column("fingerprint", sa.Text),
+    sa.Column("summary", sa.LargeBinary, nullable=False),  # JSON: what a list shows
+    sa.Column("results", sa.LargeBinary, nullable=False),  # JSON
+)
+
 # What was computed for a model on first request.
 derivations = sa.Table(
     "derivations",

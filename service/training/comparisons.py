@@ -3,11 +3,13 @@
 A spec that tunes itself does so inside each fold, so tuning earns it no unfair advantage.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from api_schemas.comparisons import ComparisonRequest, Metric, Ranking, Standing
+from api_schemas.comparisons import ComparisonRequest, Gap, Metric, Ranking, Standing
 from api_schemas.metrics import ClassifierMetrics, finite
 from api_schemas.options import CrossValidation
 from api_schemas.specs import AnySpec, Classification
@@ -27,6 +29,14 @@ from solvers.recipe import Folds
 _FITS_A_REFIT = 100
 
 
+class Figures(NamedTuple):
+    """How a model did on the validation rows of one fold."""
+
+    error: float
+    auc: float | None = None
+    accuracy: float | None = None
+
+
 def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Ranking:
     specs = [respelt(spec, table) for spec in request.specs]
     _check_comparable(specs)
@@ -38,15 +48,30 @@ def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Rank
     first = pose(table, specs[0], limits)
     folds = make_folds(table, first.selection.train, cv, first.classes)
     check_fits(folds.count * len(specs) * _FITS_A_REFIT, limits)
-    errors = np.empty((len(specs), folds.count))
+    constant = [_constant(first, folds, fold) for fold in range(folds.count)]
+    # No model can be judged on a fold whose rows are all of classes that it never saw.
+    judged = [fold for fold, figures in enumerate(constant) if figures]
+    if len(judged) < 2:
+        detail = "The folds hold too few rows of classes that recur. Use fewer `cv.folds`."
+        raise Invalid("too_few_rows", detail)
+    by_spec = []
     for index, spec in enumerate(specs):
         try:
-            errors[index] = [_error(first, spec, folds, k, limits) for k in range(folds.count)]
+            by_spec.append([_refitted(first, spec, folds, fold, limits) for fold in judged])
         except RiataError as error:
             detail = f"Fitting specs[{index}] on the training rows of a fold: {error.detail}"
             raise type(error)(error.code, detail, error.column, error.row) from error
-    metric: Metric = "mse" if first.classes is None else "error_rate"
-    return Ranking(cv=cv, metric=metric, specs=specs, standings=_standings(errors))
+    with np.errstate(all="ignore"):
+        means = [np.mean([fold.error for fold in figures]) for figures in by_spec]
+        order = np.argsort(means, kind="stable").tolist()
+        best = by_spec[order[0]]
+        standings = [
+            Standing(rank=rank, index=index, **dict(_gap(by_spec[index], best)))
+            for rank, index in enumerate(order, 1)
+        ]
+        baseline = _gap([figures for figures in constant if figures], best)
+    metric: Metric = "mse" if first.classes is None else "log_loss"
+    return Ranking(cv=cv, metric=metric, specs=specs, standings=standings, baseline=baseline)
 
 
 def _check_comparable(specs: list[AnySpec]) -> None:
@@ -77,19 +102,18 @@ def _shared_cv(specs: list[AnySpec]) -> CrossValidation:
 
 
 def _respecting(spec: AnySpec, shared: CrossValidation) -> AnySpec:
-    """The column behind the shared folds is no feature, and guides the spec's own tuning too."""
-    column = shared.time if shared.group is None else shared.group
-    if column is None:
+    """The shared groups or times guide the spec's own tuning too. The groups are no feature."""
+    if shared.group is None and shared.time is None:
         return spec
-    own: CrossValidation | None = getattr(spec, "cv", None)
-    if own is not None and own.group is None and own.time is None:
-        return spec.model_copy(update={"cv": shared.model_copy(update={"rule": own.rule})})
-    if column in (*spec.exclude, own and own.group, own and own.time):
+    cv: CrossValidation | None = getattr(spec, "cv", None)
+    if cv is not None and cv.group is None and cv.time is None:
+        return spec.model_copy(update={"cv": shared.model_copy(update={"rule": cv.rule})})
+    if shared.group in (None, *spec.exclude, cv and cv.group):
         return spec
-    return spec.model_copy(update={"exclude": [*spec.exclude, column]})
+    return spec.model_copy(update={"exclude": [*spec.exclude, shared.group]})
 
 
-def _error(whole: Problem, spec: AnySpec, folds: Folds, fold: int, limits: Limits) -> float:
+def _refitted(whole: Problem, spec: AnySpec, folds: Folds, fold: int, limits: Limits) -> Figures:
     rows = whole.selection.train
     selection = replace(whole.selection, train=training_rows(rows, folds, fold))
     cv: CrossValidation | None = getattr(spec, "cv", None)
@@ -99,27 +123,51 @@ def _error(whole: Problem, spec: AnySpec, folds: Folds, fold: int, limits: Limit
         spec = spec.model_copy(update={"cv": cv.model_copy(update={"folds": fewer})})
     fitted = solve(pose(whole.table, spec, limits, selection), limits)
     metrics = calibrated(fitted, measure=False).score(validation_rows(rows, folds, fold))
-    if isinstance(metrics, ClassifierMetrics) and metrics.accuracy is not None:
-        return 1 - metrics.accuracy
-    return np.inf if metrics.mse is None else metrics.mse
+    if isinstance(metrics, ClassifierMetrics):
+        loss = np.inf if metrics.log_loss is None else metrics.log_loss
+        return Figures(loss, metrics.auc, metrics.accuracy)
+    return Figures(np.inf if metrics.mse is None else metrics.mse)
 
 
-def _standings(errors: Floats) -> list[Standing]:
+def _constant(whole: Problem, folds: Folds, fold: int) -> Figures | None:
+    """How the mean of a fold's training rows does, or each class's share of them."""
+    training = np.isin(folds.labels, folds.training(fold))
+    validation = folds.labels == folds.validating(fold)
+    weights = np.ones(len(training)) if whole.weights is None else whole.weights
+    weights = weights / weights.max()
+    if (classes := whole.classes) is None:
+        errors = []
+        for name in whole.target.names:
+            values = whole.table.column(name).to_numpy()[whole.selection.train].astype(float)
+            with np.errstate(all="ignore"):
+                gaps = values[validation] - np.average(values[training], weights=weights[training])
+                errors.append(np.average(gaps**2, weights=weights[validation]))
+        return Figures(float(np.mean(errors)))
+    totals, actual = (
+        np.bincount(classes[rows], weights[rows], classes.max() + 1)
+        for rows in (training, validation)
+    )
+    if not actual[seen := totals > 0].any():
+        return None
+    loss = -np.average(np.log(totals[seen] / totals.sum()), weights=actual[seen])
+    return Figures(float(loss), 0.5, actual[totals.argmax()] / actual.sum())
+
+
+def _gap(by_fold: list[Figures], best: list[Figures]) -> Gap:
     def standard_error(values: Floats) -> float | None:
         return finite(values.std(ddof=1) / len(values) ** 0.5)
 
-    with np.errstate(all="ignore"):
-        means = errors.mean(axis=1)
-        order = np.argsort(means, kind="stable").tolist()
-        return [
-            Standing(
-                rank=rank,
-                index=index,
-                error=finite(means[index]),
-                se=standard_error(errors[index]),
-                gap=finite(means[index] - means[order[0]]),
-                gap_se=standard_error(errors[index] - errors[order[0]]),
-                fold_errors=[finite(error) for error in errors[index]],
-            )
-            for rank, index in enumerate(order, 1)
-        ]
+    def mean(values: Iterable[float | None]) -> float | None:
+        known = [value for value in values if value is not None]
+        return float(np.mean(known)) if known else None
+
+    errors, least = (np.array([fold.error for fold in each]) for each in (by_fold, best))
+    return Gap(
+        error=finite(errors.mean()),
+        se=standard_error(errors),
+        gap=finite(errors.mean() - least.mean()),
+        gap_se=standard_error(errors - least),
+        fold_errors=[finite(error) for error in errors],
+        auc=mean(fold.auc for fold in by_fold),
+        accuracy=mean(fold.accuracy for fold in by_fold),
+    )

@@ -1,4 +1,4 @@
-"""What the service holds: models, aliases, datasets and jobs."""
+"""What the service holds: models, aliases, datasets, comparisons and jobs."""
 
 from __future__ import annotations
 
@@ -53,6 +53,26 @@ def datasets(*, limit: int | None = None) -> Call[list[types.DatasetSummary]]:
 
 def delete_dataset(dataset_id: str) -> Call[None]:
     yield Request("DELETE", path("datasets", dataset_id), repeatable=False)
+
+
+def comparison(comparison_id: str) -> Call[types.Comparison]:
+    return (yield from fetch(Request("GET", path("comparisons", comparison_id))))
+
+
+def comparisons(
+    *, dataset: str | None = None, limit: int | None = None
+) -> Call[list[types.ComparisonSummary]]:
+    return (yield from pages("/comparisons", limit, dataset=dataset))
+
+
+def comparison_report(comparison_id: str) -> Call[str]:
+    """One self-contained HTML page."""
+    return (yield Request("GET", path("comparisons", comparison_id, "report"))).text
+
+
+def delete_comparison(comparison_id: str) -> Call[None]:
+    """Its models stay."""
+    yield Request("DELETE", path("comparisons", comparison_id), repeatable=False)
 
 
 def job(job_id: str) -> Call[types.Job]:

@@ -74,11 +74,16 @@ def train_at(model: str, **point: float | str) -> Call[types.Model]:
 
 
 def compare(
-    dataset_id: str, specs: Sequence[Options], cv: Options | None = None
+    dataset_id: str,
+    specs: Sequence[Options],
+    cv: Options | None = None,
+    *,
+    idempotency_key: str | None = None,
 ) -> Call[types.Comparison]:
-    """Train several specs and rank them on the same folds."""
+    """Train several specs and rank them on the same folds. Their models get no names."""
     body = {"dataset": dataset_id, "specs": specs, "cv": cv}
-    return (yield from fetch(with_json(Request("POST", "/comparisons", repeatable=False), body)))
+    request = Request("POST", "/comparisons", headers=once(idempotency_key))
+    return (yield from fetch(with_json(request, body)))
 
 
 def _train(

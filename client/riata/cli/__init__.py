@@ -2,7 +2,7 @@
 
 import typer
 
-from riata.cli import growing, predicting, registry, training
+from riata.cli import comparing, growing, predicting, registry, training
 
 app = typer.Typer(
     help="Train, store and serve exact linear models. An API key is read from RIATA_API_KEY.",
@@ -12,6 +12,8 @@ app = typer.Typer(
 )
 for command in (
     training.train,
+    comparing.compare,
+    comparing.comparisons,
     growing.upload,
     growing.append,
     growing.refresh,

@@ -37,7 +37,7 @@ def train(
         "holdout": None if holdout is None else {"fraction": holdout},
     }
     with shared.connected(url, as_json) as client, shared.progress_bars() as bars:
-        whole = {"type": "lasso-cv"} | _load(spec)
+        whole = {"type": "lasso-cv"} | load_spec(spec)
         whole |= {field: value for field, value in flags.items() if value is not None}
         if "target" not in whole:
             raise typer.BadParameter("Name the column to predict with --target.")
@@ -50,7 +50,7 @@ def train(
         display.print_model(model)
 
 
-def _load(spec: str | None) -> dict[str, Any]:
+def load_spec(spec: str | None) -> dict[str, Any]:
     if spec is None:
         return {}
     try:

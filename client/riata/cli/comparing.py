@@ -1,0 +1,79 @@
+"""`riata compare` and `riata comparisons`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from riata.cli import display, shared
+from riata.cli.training import load_spec
+
+if TYPE_CHECKING:
+    from riata import Client
+    from riata.types import Comparison
+
+Report = Annotated[Path | None, typer.Option(help="Also save the report to this HTML file.")]
+
+
+def compare(
+    dataset: Annotated[str, typer.Argument(help="The id that `riata upload` gave.")],
+    spec: Annotated[
+        list[str], typer.Option(help="A spec, as JSON or a file's path. Give two or more.")
+    ],
+    target: Annotated[str | None, typer.Option(help="The target of every spec.")] = None,
+    report: Report = None,
+    url: shared.Url = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Rank several specs on the same folds, and store their models."""
+    with shared.connected(url, as_json) as client:
+        specs = [load_spec(each) | ({"target": target} if target else {}) for each in spec]
+        with shared.progress_bars() as bars:
+            bars.add_task("Comparing", total=None)
+            comparison = client.compare(dataset, specs)
+        _show(client, comparison, report, as_json)
+
+
+def comparisons(
+    comparison: Annotated[str | None, typer.Argument(help="Show this one in full.")] = None,
+    report: Report = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete it. Its models stay.")] = False,
+    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 100,
+    url: shared.Url = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """List the stored comparisons, newest first, or show or delete one."""
+    if (report or delete) and not comparison:
+        raise typer.BadParameter("Give the id of a comparison.")
+    with shared.connected(url, as_json) as client:
+        if comparison:
+            if report or not delete:
+                _show(client, client.comparison(comparison), report, as_json)
+            return client.delete_comparison(comparison) if delete else None
+        found = client.comparisons(limit=limit)
+    if as_json:
+        return display.print_json(found)
+    return display.print_table(
+        ["id", "target", "models", "created"],
+        (
+            [each["id"], each["target"], len(each["models"]), each["created_at"][:10]]
+            for each in found
+        ),
+    )
+
+
+def _show(client: "Client", comparison: "Comparison", report: Path | None, as_json: bool) -> None:
+    if as_json:
+        display.print_json(comparison)
+    else:
+        display.stdout.print(f"Comparison {comparison['id']}")
+        rows = [
+            [each["model"], each["name"] or each["spec"]["type"], each["error"], each["gap_se"]]
+            for each in comparison["models"]
+        ]
+        if baseline := comparison.get("baseline"):
+            rows.append([None, "a constant", baseline["error"], baseline["gap_se"]])
+        display.print_table(["id", "spec", comparison["metric"], "gap_se"], rows)
+        display.print_warnings(comparison["models"][0]["warnings"])
+    if report:
+        report.write_text(client.comparison_report(comparison["id"]), "utf-8")
