@@ -9,7 +9,7 @@ import numpy as np
 
 from solvers import grids, leave_one_out
 from solvers.accumulate import Groups
-from solvers.arrays import Floats, Indices
+from solvers.arrays import Floats, Indices, Mask
 from solvers.cross_validation import CrossValidator
 from solvers.finishing import finish
 from solvers.layouts import layout_of
@@ -99,19 +99,25 @@ def trace(
     return path_of(problem, recipe, relaxed(problem, recipe, found)[0], l1_ratio)
 
 
-def out_of_fold(rows: Rows, recipe: Recipe, fit: Fit, validation: Validation) -> Floats:
-    """Each row's prediction by a model that did not see it, at the fit's own point."""
+def out_of_fold(
+    rows: Rows, recipe: Recipe, fit: Fit, validation: Validation, chosen: Mask | None = None
+) -> Floats:
+    """Each row's prediction, or each chosen one's, by a refit that did not see it."""
     alphas = np.array([fit.alpha or 0.0])
     if not isinstance(validation, Folds):
         problem = prepare(rows, recipe).whole
         lane = lanes_of(problem, recipe, alphas, fit.l1_ratio)[0]
         strength = float(lane.strengths[0, 1])
         return leave_one_out.predictions(
-            problem, decompose(problem, lane.penalty.l2, lane.strengths[:, 1]), strength
+            problem, decompose(problem, lane.penalty.l2, lane.strengths[:, 1]), strength, chosen
         )
     recipe = replace(recipe, relax=(fit.relax,))
 
-    def predict(build: Callable[[], Fold]) -> Floats:
+    wanted = np.ones(rows.count, bool) if chosen is None else chosen
+
+    def predict(build: Callable[[], Fold], label: int) -> Floats:
+        if not (kept := wanted[validation.labels == label]).any():
+            return np.empty((0, rows.outputs))
         fold = build()
         problem = fold.problem
         if recipe.method in STEPWISE:
@@ -119,15 +125,18 @@ def out_of_fold(rows: Rows, recipe: Recipe, fit: Fit, validation: Validation) ->
         else:
             [found] = relaxed(problem, recipe, traces([problem], recipe, alphas, fit.l1_ratio)[0])
         model = for_new_rows(problem.scaling, rows.categories, found.terms, found.b)
-        return np.concatenate(
-            list(fold.held_out().map(partial(_predictions, problem.scaling, *model)))
-        )
+        held_out = fold.held_out() if kept.all() else fold.held_out().selected(kept)
+        return np.concatenate(list(held_out.map(partial(_predictions, problem.scaling, *model))))
 
-    predictions = np.full((rows.count, rows.outputs), np.nan)
+    labels = validation.labels[wanted]
+    predictions = np.full((len(labels), rows.outputs), np.nan)
     study = prepare(rows, recipe, validation)
-    calls = [partial(predict, build) for build in study.folds]
+    calls = [
+        partial(predict, build, validation.validating(fold))
+        for fold, build in enumerate(study.folds)
+    ]
     for fold, own in enumerate(on_threads(calls, study.plan.threads)):
-        predictions[validation.labels == validation.validating(fold)] = own
+        predictions[labels == validation.validating(fold)] = own
     return predictions
 
 

@@ -11,7 +11,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from solvers.arrays import Floats
+from solvers.arrays import Floats, Mask
 from solvers.kernels.leverage import add_errors
 from solvers.problem import Problem, RowProblem
 from solvers.results import Curve
@@ -30,20 +30,24 @@ def curve(problem: Problem, spectrum: Spectrum, strengths: Floats) -> Curve:
     if spectrum.left is not None:
         sums = _summed(iter([_from_kernel(problem, spectrum, strengths, unit)]), len(strengths))
     else:
-        sums = reduce(np.add, problem.rows().map(_scorer(problem, spectrum, strengths, unit).sums))
+        scorer = _scorer(problem, spectrum, strengths, unit, rotate=True)
+        sums = reduce(np.add, problem.rows().map(scorer.sums))
     (mean, cross, squares, weights), count = sums, problem.rows().count
     variance = np.maximum(squares - 2 * mean * cross + mean**2 * weights, 0.0)
     return Curve(mean * unit**2, np.sqrt(variance * count / max(count - 1, 1)) * unit**2)
 
 
-def predictions(problem: Problem, spectrum: Spectrum, strength: float) -> Floats:
-    """For each row, what the model fitted without it predicts."""
+def predictions(
+    problem: Problem, spectrum: Spectrum, strength: float, chosen: Mask | None = None
+) -> Floats:
+    """For each row, or each chosen one, what the model fitted without it predicts."""
     strengths = np.array([strength])
     if spectrum.left is not None:
         held_out = _residuals(_from_kernel(problem, spectrum, strengths, 1.0))
-        return problem.rows().load().y - held_out
+        return (problem.rows().load().y - held_out)[slice(None) if chosen is None else chosen]
     scorer = _scorer(problem, spectrum, strengths, 1.0)
-    return np.concatenate(list(problem.rows().map(scorer.predictions)))
+    rows = problem.rows() if chosen is None else problem.rows().selected(chosen)
+    return np.concatenate(list(rows.map(scorer.predictions)))
 
 
 @dataclass(frozen=True)
@@ -54,14 +58,25 @@ class _Scorer:
     fitted: Floats  # from scores to [the base fit, what each point takes from it], by output
     snap: float
     unit: float
+    # Where outputs outnumber terms: an orthonormal basis of the directions that a fit can take.
+    rotation: Floats | None
+
+    def outputs(self, block: Block) -> Floats:
+        """Rotated, they are few but give the same mean squared error at every point."""
+        y = self.scaling.centred_y(block) / self.unit
+        if self.rotation is None:
+            return y
+        within = y @ self.rotation
+        beyond = np.linalg.norm(y - within @ self.rotation.T, axis=1)
+        return np.column_stack([within, beyond]) * _rotated_scale(self.rotation)
 
     def pieces(self, block: Block) -> Iterator[Pieces]:
-        scaling, outputs = self.scaling, block.y.shape[1]
+        scaling = self.scaling
         terms = np.arange(scaling.terms)
         for own in chunks(block, 2 * max(scaling.terms, self.fitted.shape[1]), 512):
             scores, share = scaling.centred_product(own, terms, self.basis), scaling.shares(own)
-            fitted = scores @ self.fitted
-            residuals = scaling.centred_y(own) / self.unit - fitted[:, -outputs:]
+            fitted, y = scores @ self.fitted, self.outputs(own)
+            residuals = y - fitted[:, -y.shape[1] :]
             np.square(scores, out=scores)
             scores *= share[:, None]
             leverage = scores @ self.leverage
@@ -81,7 +96,9 @@ class _Scorer:
         return block.y - np.concatenate([_residuals(piece) for piece in self.pieces(block)])
 
 
-def _scorer(problem: Problem, spectrum: Spectrum, strengths: Floats, unit: float) -> _Scorer:
+def _scorer(
+    problem: Problem, spectrum: Spectrum, strengths: Floats, unit: float, rotate: bool = False
+) -> _Scorer:
     assert spectrum.basis is not None
     values, least = spectrum.values[:, None], strengths.min()
     weakest = least if least * SAFE_CONDITION > values.max(initial=0.0) else 0.0
@@ -89,17 +106,27 @@ def _scorer(problem: Problem, spectrum: Spectrum, strengths: Floats, unit: float
     # At alpha 0 a row of leverage 1 gets the limit from above.
     strengths = np.maximum(strengths, 1e-100 * values.min(initial=1.0) * (not weakest))
     change = (strengths - weakest) / (values + strengths) * base
-    projections = spectrum.projections.T / unit
+    projections, rotation = spectrum.projections.T / unit, None
+    if rotate and problem.outputs > 2 * len(values) > 0:
+        rotation, triangle = np.linalg.qr(projections.T)
+        projections = np.column_stack([triangle.T, np.zeros(len(values))]) * _rotated_scale(
+            rotation
+        )
     by_output = projections[:, :, None] * change[:, None, :]
     fitted = np.hstack(
-        [by_output.reshape(len(values), problem.outputs * len(strengths)), projections * base]
+        [by_output.reshape(len(values), projections.shape[1] * len(strengths)), projections * base]
     )
     thin = replace(problem.scaling.moments, correlation=np.empty((0, 0)))  # Workers need no more.
     scaling = copy(problem.scaling)
     scaling.moments = thin
     basis = spectrum.basis / scaling.norm[:, None]
     snap = -np.inf if weakest else min(100 * spectrum.noise + 1e-14, 1e-7)
-    return _Scorer(scaling, basis, np.hstack([change, base]), fitted, snap, unit)
+    return _Scorer(scaling, basis, np.hstack([change, base]), fitted, snap, unit, rotation)
+
+
+def _rotated_scale(rotation: Floats) -> float:
+    """The factor that keeps the mean square when the rotated outputs stand for all."""
+    return ((rotation.shape[1] + 1) / len(rotation)) ** 0.5
 
 
 def _from_kernel(problem: Problem, spectrum: Spectrum, strengths: Floats, unit: float) -> Pieces:

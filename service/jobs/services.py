@@ -74,6 +74,10 @@ class Services:
         """`function(table, *args)`."""
         return await self.workshop.run("on_table", source, function, *args)
 
+    async def in_worker(self, function: Function, *args: Any) -> Any:
+        """`function(*args)`."""
+        return await self.workshop.run("call", function, *args)
+
     async def on_model(self, model: LoadedModel, function: Function, *args: Any) -> Any:
         """`function(description, state, *args)`."""
         return await self.workshop.run("on_model", model.record, function, *args)

@@ -144,6 +144,10 @@ def on_table(bench: Workbench, source: Source, function: Function, *args: Any) -
     return resolved(function)(bench.table(source), *args)
 
 
+def call(bench: Workbench, function: Function, *args: Any) -> Any:
+    return resolved(function)(*args)
+
+
 def on_model(bench: Workbench, record: ModelRecord, function: Function, *args: Any) -> Any:
     model = bench.model(record)
     return resolved(function)(model.description, model.state, *args)

@@ -12,6 +12,7 @@ from solvers.arrays import Floats, Indices, Mask
 
 # Past this many scores in all, AUC treats those within one grain of each other as tied.
 EXACT_SCORES = 2**21
+_EXACT_ROWS = 2**15  # however many the classes, since rounding often would cost classes²
 _GRAIN = 2.0**-15
 
 
@@ -72,37 +73,41 @@ class Ranking:
     """The area under the ROC curve: the chance that a positive row outscores a negative one."""
 
     def __init__(self, room: int) -> None:
-        self._pieces: list[Floats] = []  # rows of scores, positive weights and negative weights
-        self._room, self._added, self._coarse = room, 0, False
+        self._pieces: list[tuple[Floats, Mask, Floats]] = []
+        self._room, self._added = room, 0
 
     def add(self, scores: Floats, positive: Mask, weights: Floats) -> None:
-        self._take(np.array([scores, weights * positive, weights * ~positive]))
+        self._pieces.append((scores, positive, weights))
+        self._added += len(scores)
+        if self._added > self._room:
+            self._coarsen()
 
     def merge(self, other: "Ranking") -> None:
-        self._coarse |= other._coarse
         for piece in other._pieces:
-            self._take(piece)
+            self.add(*piece)
 
-    def _take(self, piece: Floats) -> None:
-        self._pieces.append(piece)
-        self._added += piece.shape[1]
-        if self._added > self._room:
-            self._coarse, self._added = True, 0
-            self._pieces = [self._merged()]
-
-    def _merged(self) -> Floats:
-        scores, *weights = np.hstack(self._pieces)
-        if self._coarse:
-            # A rare class's scores, or those under a strong penalty, lie close together.
-            grain = min(_GRAIN, np.ldexp(1.0, np.frexp(np.ptp(scores) / self._room)[1] - 1))
-            scores = np.round(scores / grain) * grain
-        distinct, places = np.unique(scores, return_inverse=True)
-        return np.array([distinct, *(np.bincount(places, side) for side in weights)])
+    def _coarsen(self) -> None:
+        """Rounds the scores, and keeps one positive and one negative row for each that is left."""
+        scores, positive, weights = map(np.concatenate, zip(*self._pieces, strict=True))
+        # A rare class's scores, or those under a strong penalty, lie close together.
+        grain = min(_GRAIN, np.ldexp(1.0, np.frexp(np.ptp(scores) / self._room)[1] - 1))
+        self._pieces, self._added = [], 0
+        for side in (True, False):
+            chosen = positive == side
+            steps, places = np.unique(np.round(scores[chosen] / grain), return_inverse=True)
+            totals = np.bincount(places, weights[chosen], len(steps)).astype(float)
+            self._pieces.append((steps * grain, np.full(len(steps), side), totals))
 
     def auc(self) -> float | None:
-        _, positive, negative = self._merged()
-        positive, negative = positive / positive.sum(), negative / negative.sum()
-        return finite(np.clip(positive @ (np.cumsum(negative) - negative / 2), 0.0, 1.0))
+        scores, positive, weights = map(np.concatenate, zip(*self._pieces, strict=True))
+        order = np.argsort(scores[positive])
+        ranked, negatives = scores[positive][order], scores[~positive]
+        below = np.append(0.0, np.cumsum(weights[positive][order]))
+        # Each negative row outscores some of the positive weight, and half of what ties with it.
+        beaten = sum(below[ranked.searchsorted(negatives, side)] for side in ("left", "right")) / 2
+        shares = weights[~positive] / weights[~positive].sum()
+        area = 1 - shares @ beaten / below[-1] if len(ranked) and len(negatives) else np.nan
+        return finite(np.clip(area, 0.0, 1.0))
 
 
 class Confusion:
@@ -115,7 +120,8 @@ class Confusion:
         self._decision, self._calibration = decision, calibration
         self._counts = np.zeros((count + 1, count), np.int64)  # the last row is for −1
         self._weights = np.zeros((count + 1, count))
-        self._rankings = [Ranking(EXACT_SCORES // count) for _ in range(1 if count == 2 else count)]
+        room = max(EXACT_SCORES // count, _EXACT_ROWS)
+        self._rankings = [Ranking(room) for _ in range(1 if count == 2 else count)]
         self._loss = np.zeros(2)  # its weighted sum, and the weight
 
     def add(self, actual: Indices, scores: Floats, weights: Floats) -> None:
@@ -124,8 +130,9 @@ class Confusion:
         chosen = self._decision.choose(scores, np.exp(logs, out=logs))
         np.add.at(self._counts, (actual, chosen), 1)
         np.add.at(self._weights, (actual, chosen), weights)
-        for output, ranking in enumerate(self._rankings):
-            ranking.add(scores[:, output], actual == output + (len(self._classes) == 2), weights)
+        members = actual == np.arange(len(self._classes))[-len(self._rankings) :, None]
+        for ranking, column, positive in zip(self._rankings, scores.T.copy(), members, strict=True):
+            ranking.add(column, positive, weights)
 
     def merge(self, other: "Confusion") -> None:
         self._counts += other._counts

@@ -9,7 +9,7 @@ from solvers.arrays import Floats, Indices
 from solvers.threads import serial_blas
 
 _MOST_STEPS, _MOST_HALVINGS, _LONGEST_STEP = 100, 40, 10.0
-_SETTLED = 1e-15  # the fall in the loss that Newton's next step promises
+_SETTLED = 1e-12  # the fall in the loss that Newton's next step promises
 _CACHED_CELLS = 2**16
 
 
@@ -100,7 +100,9 @@ class _LogLoss:
             covariances += shares[piece] @ weighted
 
         def times_hessian(step: Floats) -> Floats:
-            shifts = totals * step[1:] - (shares * (probabilities @ step[1:])) @ probabilities
+            shifts = totals * step[1:]
+            for piece in self._pieces:
+                shifts -= (shares[piece] * (probabilities[piece] @ step[1:])) @ probabilities[piece]
             slope = variance * step[0] + covariances @ step[1:]
             return np.append(slope, shifts + covariances * step[0]) + 1e-12 * step
 
@@ -108,7 +110,7 @@ class _LogLoss:
         diagonal, shape = np.append(variance, totals) + 1e-12, (len(gradient),) * 2
         hessian = LinearOperator(shape, times_hessian, dtype=float)
         scaling = LinearOperator(shape, lambda step: step / diagonal, dtype=float)
-        step = cg(hessian, -gradient, rtol=1e-3, atol=1e-14, maxiter=100, M=scaling)[0]
+        step = cg(hessian, -gradient, rtol=1e-2, atol=1e-14, maxiter=100, M=scaling)[0]
         return step, float(-gradient @ step / 2)
 
 

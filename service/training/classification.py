@@ -6,12 +6,16 @@ import numpy as np
 
 from api_schemas.metrics import finite
 from api_schemas.models import CvMetrics
+from service.memory import budget
 from service.serving.calibration import Calibration
 from service.serving.tallies import Confusion
 from service.training.calibration import fit_calibration
+from service.training.decisions import class_weights_of
 from service.training.fitted import Fitted
-from service.training.uncertainty import held_out_predictions, validation_for
+from service.training.problem import Problem
+from service.training.uncertainty import validation_for
 from solvers.arrays import Floats, Indices, Mask
+from solvers.fitting import out_of_fold
 from solvers.recipe import Folds
 
 _SAMPLED_CELLS, _SAMPLED_ROWS_A_CLASS, _CELLS_AT_ONCE = 2**21, 20, 2**21
@@ -33,9 +37,9 @@ def calibrated(fitted: Fitted, measure: bool = True) -> Fitted:
     problem = fitted.problem
     if problem.classes is None:
         return fitted
-    held = held_out(fitted)
-    sizes = np.bincount(problem.classes)
-    calibration = fit_calibration(held.scores, held.classes, held.weights, sizes)
+    held, sizes = held_out(fitted), np.bincount(problem.classes)
+    with budget.reserved(2 * held.scores.nbytes, "Merge some classes"):
+        calibration = fit_calibration(held.scores, held.classes, held.weights, sizes)
     cv = cv_metrics(fitted, held, calibration) if measure else None
     return replace(fitted, calibration=calibration, cv=cv)
 
@@ -59,15 +63,14 @@ def held_out_scores(fitted: Fitted, chosen: Mask | None = None) -> Floats:
     tilt would outweigh the features and give an AUC of 0, so it is taken back.
     """
     problem = fitted.problem
-    scores = held_out_predictions(fitted)
-    if chosen is not None and not chosen.all():
-        scores = scores[chosen]
     folds = validation_for(problem)
+    with problem.solving():
+        scores = out_of_fold(problem.rows, problem.recipe, fitted.fit, folds, chosen)
     one_at_a_time = not isinstance(folds, Folds) or folds.count == problem.rows.count
     if not (one_at_a_time and problem.spec.fit_intercept):
         return scores
     assert problem.classes is not None
-    classes, weights = problem.classes, _fitting_weights(fitted)
+    classes, weights = problem.classes, _fitting_weights(problem)
     totals = np.bincount(classes, weights)
     if chosen is not None:
         classes, weights = classes[chosen], weights[chosen]
@@ -121,10 +124,9 @@ def _sample(classes: Indices) -> tuple[Mask, Floats]:
     return sampled, sizes[kept] / np.bincount(kept)[kept]
 
 
-def _fitting_weights(fitted: Fitted) -> Floats:
+def _fitting_weights(problem: Problem) -> Floats:
     """Each training row's weight in the fit, its class weight included."""
-    problem = fitted.problem
     weights = np.ones(problem.rows.count) if problem.weights is None else problem.weights
-    factors = problem._class_factors
+    factors = class_weights_of(problem)
     weights = weights / weights.max()
-    return weights if factors is None else weights * (factors / factors.max())
+    return weights if factors is None else weights * (factors / factors.max())[problem.classes]
