@@ -41,6 +41,15 @@ class ClassMetrics(TypedDict):
     auc: float | None
 
 
+class ComparisonSummary(TypedDict):
+    id: str
+    created_at: str
+    dataset: str
+    target: str | list[str]
+    metric: Literal["mse", "log_loss", "error_rate"]
+    models: list[str]
+
+
 class CrossValidation(TypedDict):
     folds: NotRequired[int | Literal["loo"] | None]
     shuffle: NotRequired[bool]
@@ -95,6 +104,16 @@ class Flaw(TypedDict):
     code: str
     message: str
     row: NotRequired[int | None]
+
+
+class Gap(TypedDict):
+    error: float | None
+    se: float | None
+    gap: float | None
+    gap_se: float | None
+    fold_errors: list[float | None]
+    auc: NotRequired[float | None]
+    accuracy: NotRequired[float | None]
 
 
 class Health(TypedDict):
@@ -503,6 +522,11 @@ class Column(TypedDict):
     flaw: NotRequired[Flaw | None]
 
 
+class ComparisonPage(TypedDict):
+    next: str | None
+    items: list[ComparisonSummary]
+
+
 class Dataset(TypedDict):
     id: str
     created_at: NotRequired[str | None]
@@ -875,14 +899,17 @@ class ComparisonRequest(TypedDict):
 
 
 class Entry(TypedDict):
-    rank: int
-    index: int
     error: float | None
     se: float | None
     gap: float | None
     gap_se: float | None
     fold_errors: list[float | None]
+    auc: NotRequired[float | None]
+    accuracy: NotRequired[float | None]
+    rank: int
+    index: int
     model: str
+    name: str | None
     spec: (
         Ols
         | Ridge
@@ -998,8 +1025,11 @@ class ModelSummary(TypedDict):
 class Comparison(TypedDict):
     dataset: str
     cv: CrossValidation
-    metric: Literal["mse", "error_rate"]
+    metric: Literal["mse", "log_loss", "error_rate"]
     models: list[Entry]
+    baseline: NotRequired[Gap | None]
+    id: str
+    created_at: str
     report: str
 
 

@@ -106,7 +106,7 @@ class Ranking:
         # Each negative row outscores some of the positive weight, and half of what ties with it.
         beaten = sum(below[ranked.searchsorted(negatives, side)] for side in ("left", "right")) / 2
         shares = weights[~positive] / weights[~positive].sum()
-        area = 1 - shares @ beaten / below[-1] if len(ranked) and len(negatives) else np.nan
+        area = 1 - np.sum(shares * beaten) / below[-1] if len(ranked) and len(negatives) else np.nan
         return finite(np.clip(area, 0.0, 1.0))
 
 
