@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from service.errors import Busy, RiataError
+from service.errors import Busy, RiataError, Unavailable
 from service.jobs.messages import Call
 from service.jobs.pool import Pool
 from service.settings import Settings
 from service.storage import jobs, runners
+from service.storage.schema import new_id
 from service.storage.store import Store, new_folder, runner_of
 from service.telemetry.logs import request_id
 
@@ -27,14 +28,21 @@ class Workshop:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
         self.pool = Pool(settings)
+        self._unregistered: set[str] = set()
         self._renewals = ThreadPoolExecutor(1)
         self._renewed_at = self._last_outage = self._next_pruning = -math.inf
 
     def take_lease(self) -> None:
         self._settings.scratch_dir.mkdir(exist_ok=True)
-        self.runner = self._store.database.change_even_if_full(
-            runners.register, self._settings.lease_seconds
-        )
+        try:
+            self.runner = self._store.database.change_even_if_full(
+                runners.register, self._settings.lease_seconds
+            )
+        except Unavailable as error:
+            if error.code != "storage_read_only":
+                raise
+            self.runner = new_id()  # it can predict, and takes a lease once writes are allowed
+            self._unregistered.add(self.runner)
         self._renewed_at = time.monotonic()
 
     async def keep_lease(self) -> None:
@@ -60,7 +68,7 @@ class Workshop:
     def sweep_scratch(self) -> None:
         # Listed first: a runner registers before it writes, so none of these is from a newcomer.
         entries = list(self._settings.scratch_dir.iterdir())
-        known = self._store.database.ask(runners.everyone)
+        known = self._store.database.ask(runners.everyone) | self._unregistered
         for entry in entries:
             if runner_of(entry.name) not in known:
                 remove(entry)
@@ -83,8 +91,10 @@ class Workshop:
         call = Call(f"service.jobs.tasks:{task}", args, new_folder(self.runner), request_id.get())
         try:
             return await self.pool.run(call, on_progress)
-        except (RiataError, asyncio.CancelledError):
-            await asyncio.to_thread(self.discard, call.folder, writes)
+        except (RiataError, asyncio.CancelledError) as error:
+            # Silent storage would keep the caller waiting again, and delete nothing.
+            silent = isinstance(error, RiataError) and error.code == "storage_unavailable"
+            await asyncio.to_thread(self.discard, call.folder, writes and not silent)
             raise
 
     def discard(self, folder: str, has_artefacts: bool = True) -> None:

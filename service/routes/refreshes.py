@@ -23,7 +23,7 @@ async def receive_refresh(request: Request, reference: str) -> TrainingOrder:
         raise Invalid("unsupported_content_type", detail)
     asked = bodies.validated(Refresh, await bodies.read_json(request), "invalid_request")
     dataset = await services.ask(datasets.find, asked.dataset)
-    if model.dataset not in (dataset.id, *dataset.layout.get("ancestors", ())):
+    if not dataset.grew_from(model.dataset):
         raise Invalid(
             "unrelated_dataset",
             f'The dataset "{dataset.id}" did not grow from the one that this model was trained on. '
@@ -31,4 +31,4 @@ async def receive_refresh(request: Request, reference: str) -> TrainingOrder:
         )
     description = (await services.cache.find(model.id)).description
     spec = with_features_of(description, Overview.model_validate(description).spec)
-    return TrainingOrder(spec, StoredDataset(dataset.id), refreshes=model.id)
+    return TrainingOrder(spec, StoredDataset(dataset.id), refreshes=model.id, force=asked.force)

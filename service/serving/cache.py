@@ -58,8 +58,8 @@ class ModelCache:
 
     async def find(self, reference: str) -> LoadedModel:
         references = self.references
-        if monotonic() > references.trusted_until:
-            await references.revalidate()
+        if (now := monotonic()) > references.trusted_until:
+            await references.revalidate(now)
         ids = references.ids  # if it is replaced during the lookup, the answer may be stale
         if (model := ids.get(reference)) in self._entries:
             self._entries.move_to_end(model)

@@ -12,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from time import monotonic
 
+import sqlalchemy as sa
+
 from service.errors import RiataError
-from service.storage import models, runners
+from service.storage import schema
 from service.storage.database import Database
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,10 @@ _LEASE_SECONDS = 0.12
 _RENEWAL_SECONDS = 0.05
 _RETRY_SECONDS = 0.25
 _PATIENCE_SECONDS = 1  # after this, predictions go on without the catalogue
+_CHANGES_AND_PROCESSES = sa.select(
+    schema.revision.c.number,
+    sa.select(sa.func.count()).select_from(schema.runners).scalar_subquery(),
+)
 
 
 class References:
@@ -32,6 +38,7 @@ class References:
         self.trusted_until = -math.inf
         self._database = database
         self._changes_seen: int | None = None
+        self._processes = 0
         self._renewal: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1)  # requests may fill the shared threads
 
@@ -42,22 +49,23 @@ class References:
             cut_off = self.trusted_until == math.inf
             await asyncio.sleep(_RETRY_SECONDS if cut_off else _RENEWAL_SECONDS)
 
-    async def revalidate(self) -> None:
-        """Waits for a lease that covers this moment, unless the catalogue does not answer."""
-        arrival = monotonic()
+    async def revalidate(self, until: float) -> None:
+        """Waits for a lease that lasts `until` then, unless the catalogue does not answer."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                while self.trusted_until < arrival:
+                while self.trusted_until < until:
                     await self._renew()
-        if self.trusted_until < arrival:
+        if self.trusted_until < until:
             self.trusted_until = math.inf
 
     async def settle(self) -> None:
         """Returns once no process can answer by what held before a change that has committed."""
-        self.ids, deadline = {}, monotonic() + _LEASE_SECONDS
-        with suppress(RiataError):  # the change stands all the same
-            if len(await asyncio.to_thread(self._database.ask, runners.everyone)) <= 1:
-                return
+        deadline = monotonic() + _LEASE_SECONDS
+        await self.revalidate(deadline)
+        if self.trusted_until == math.inf:
+            self.ids = {}
+        elif self._processes <= 1:
+            return
         while (left := deadline - monotonic()) > 0:  # the loop's timers can fire early
             await asyncio.sleep(left)
 
@@ -69,7 +77,7 @@ class References:
     async def _read_changes(self) -> None:
         started, loop = monotonic(), asyncio.get_running_loop()
         try:
-            changes = await loop.run_in_executor(self._thread, self._database.ask, models.changes)
+            changes, self._processes = await loop.run_in_executor(self._thread, self._ask)
         except Exception as error:
             if not isinstance(error, RiataError):  # an outage has been logged already
                 log.exception("The catalogue's changes could not be read")
@@ -78,3 +86,8 @@ class References:
         if changes != self._changes_seen:
             self._changes_seen, self.ids = changes, {}
         self.trusted_until = started + _LEASE_SECONDS
+
+    def _ask(self) -> tuple[int, int]:
+        with self._database.read() as db:
+            changes, processes = db.execute(_CHANGES_AND_PROCESSES).one()
+        return changes, processes
