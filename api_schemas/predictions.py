@@ -10,6 +10,15 @@ Cell = Label | None
 PerOutput = list[float] | list[list[float]]
 
 
+class PredictQuery(BaseModel, extra="forbid", frozen=True):
+    """What a caller asks of `/predict`, beside the rows."""
+
+    interval: float | None = Field(
+        None, gt=0, lt=1, description="The share of new rows that `lower` and `upper` should cover."
+    )
+    explain: bool = Field(False, description="Add each feature's contribution.")
+
+
 class InlineRows(BaseModel, extra="forbid"):
     rows: list[dict[str, Cell]] | list[list[Cell]] = Field(
         description="Objects keyed by column name, or arrays in the order of the model's "
@@ -18,7 +27,7 @@ class InlineRows(BaseModel, extra="forbid"):
 
 
 class StoredRows(BaseModel, extra="forbid"):
-    dataset: str = Field(description="The id of a dataset.")
+    dataset: str = Field(description="The id of a dataset. Naming one needs a train key.")
 
 
 class Predictions(BaseModel):

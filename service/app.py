@@ -25,7 +25,7 @@ from service.routes import (
     reports,
 )
 from service.routes.openapi import complete_document
-from service.routes.problems import handle_errors
+from service.routes.problems import handle_errors, problem_response
 from service.routes.shortcut import Shortcut
 from service.settings import Settings
 
@@ -55,6 +55,7 @@ the others use."""
 def create_app(settings: Settings | None = None) -> ASGIApp:
     settings = settings or Settings()
     services = Services(settings)
+    settings.open_memory_budget()
     app = FastAPIOffline(
         title="Riata",
         version=version("riata"),
@@ -73,5 +74,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
         app.include_router(routes.router)
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     handle_errors(app)
-    complete_document(app)
-    return telemetry.wrap(guards.wrap(Shortcut(app), settings), settings)
+    complete_document(app, settings.keyless)
+    return telemetry.wrap(
+        guards.wrap(Shortcut(app), settings, settings.limits, problem_response), settings
+    )

@@ -1,13 +1,16 @@
-"""uvicorn's HTTP protocol, which under load holds short writes to the end of the loop's turn.
+"""uvicorn's HTTP protocol, with two changes. It relies on that class's private parts.
 
-A write is a system call, and one that wakes its reader costs as much as a prediction. So an
-answer's head and body go as one, and the answers of a turn go one after another.
+It declines an offer to upgrade, as to HTTP/2, and reads the body all the same (RFC 9110, 7.8).
+
+Under load it holds short writes to the end of the loop's turn. A write is a system call, and one
+that wakes its reader costs as much as a prediction, so an answer's head and body go as one.
 """
 
 import asyncio
 from collections.abc import Sized
 from typing import Any, cast
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 _MOST_HELD = 2**16  # bytes
@@ -20,6 +23,36 @@ class Protocol(HttpToolsProtocol):
 
     def eof_received(self) -> None:
         self._holding.flush()
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        try:
+            while data:
+                data = self._feed(data)
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
+
+    def on_headers_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
+
+    def _feed(self, data: bytes) -> bytes:
+        """The parser stops at an offer to upgrade. This gives the request back without it."""
+        try:
+            self.parser.feed_data(data)
+            return b""
+        except httptools.HttpParserUpgrade as stop:
+            rest = data[stop.args[0] :]
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        if method == b"CONNECT":
+            raise httptools.HttpParserError
+        lines = [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+        self.parser = httptools.HttpRequestParser(self)
+        return b"\r\n".join([b"%b %b HTTP/%b" % (method, self.url, version), *lines, b"", rest])
 
 
 class _Holding:

@@ -1,17 +1,33 @@
-"""Refuses a request body that is too long or too deep, before memory or disk is spent on it."""
+"""Unpacks a request's body, and refuses one that is too long or too deep before it costs much."""
+
+import asyncio
+import io
+import zlib
+from collections.abc import AsyncIterator
 
 from anyio import to_thread
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope
 
-from service.errors import TooLarge
-from service.guards.json_depth import check_depth
+from service.errors import Invalid, TooLarge
+from service.json_text import check_depth
 from service.limits import Limits
+from service.memory import budget
 
 HEADERS = "riata.headers"  # where the scope holds the headers that were judged, by name
 GATHERED = "riata.json"  # where the scope holds a JSON body that has passed
+RESERVED = "riata.reserved"  # where the scope holds the bytes of the budget that its body took
 
+_COPIES = 4  # Answering JSON takes at most so many times its length, in all processes.
+_FREE_BYTES = 2**23  # A shorter body needs no reservation.
 _LONG_JSON = 2**22  # past this, checking would hold up other requests for milliseconds
+_UNPACKED_CHUNK = 2**20
+_GZIP_MAGIC = b"\x1f\x8b"
+_ADVICE = {
+    "max_json_bytes": ("json_too_large", "Send the rows as a CSV, Parquet or Arrow file"),
+    "max_upload_bytes": ("upload_too_large", "Compress it, send it as Parquet"),
+    "max_decompressed_bytes": ("upload_too_large", "Send it as Parquet"),
+}
 
 
 async def bounded(
@@ -19,22 +35,35 @@ async def bounded(
 ) -> Receive:
     """`receive`, held to the limits. JSON is gathered here, as its route would gather it anyway."""
     media_type = headers.get(b"content-type", b"").partition(b";")[0].rstrip().lower()
+    says_json = media_type.endswith((b"/json", b"+json"))
     # Open Inference clients send JSON under any Content-Type, or none.
     is_inference = path.startswith("/v2/")
-    is_json = is_inference or media_type.endswith((b"/json", b"+json"))
+    is_json = says_json or is_inference
     tightest = is_json and limits.max_json_bytes < limits.max_upload_bytes
-    limit = limits.max_json_bytes if tightest else limits.max_upload_bytes
+    setting = "max_json_bytes" if tightest else "max_upload_bytes"
 
     length = headers.get(b"content-length", b"")
     if not length.isdigit() or b"transfer-encoding" in headers:
-        receive = _counted(receive, limit, tightest)
-    elif int(length) > limit:
-        raise _too_long(limit, tightest)
+        receive = _counted(receive, limits, setting)
+    elif int(length) > getattr(limits, setting):
+        raise _too_long(limits, setting)
+    if b"content-encoding" in headers and _is_compressed(headers[b"content-encoding"]):
+        headers.pop(b"content-length", None)  # it no longer says how much the route will get
+        setting = "max_json_bytes" if is_json else "max_decompressed_bytes"
+        receive = _counted(_unpacking(receive), limits, setting)
     if not is_json:
         return receive
 
-    body = await _gather(receive)
-    text = _json_part(body, headers if is_inference else {})
+    declared = b"content-length" in headers and length.isdigit()
+    body = await _gather(scope, receive, int(length) if declared else limits.max_json_bytes)
+    json_length = headers.get(b"inference-header-content-length", b"") if is_inference else b""
+    if body.startswith(_GZIP_MAGIC) and not json_length:  # a .json.gz file, sent as it is
+        unpacking = _unpacking(_replaying(body, receive))
+        body = await _gather(
+            scope, _counted(unpacking, limits, "max_json_bytes"), limits.max_json_bytes
+        )
+    # Brackets mean nothing in the raw tensors that may follow the JSON.
+    text = memoryview(body)[: int(json_length[:18])] if json_length.isdigit() else body
     if len(text) > _LONG_JSON:
         await to_thread.run_sync(check_depth, text, limits.max_json_depth)
     else:
@@ -43,29 +72,75 @@ async def bounded(
     return _replaying(body, receive)
 
 
-def _counted(receive: Receive, limit: int, is_json: bool) -> Receive:
-    received = 0
+def _counted(receive: Receive, limits: Limits, setting: str) -> Receive:
+    room = getattr(limits, setting)
 
     async def counting() -> Message:
-        nonlocal received
+        nonlocal room
         message = await receive()
-        received += len(message.get("body", b""))
-        if received > limit:
-            raise _too_long(limit, is_json)
+        if (room := room - len(message.get("body", b""))) < 0:
+            raise _too_long(limits, setting)
         return message
 
     return counting
 
 
-async def _gather(receive: Receive) -> bytes:
-    chunks = []
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunks.append(message.get("body", b""))
+def _is_compressed(encoding: bytes) -> bool:
+    """Any other word is let pass, since some clients put a character set in this header."""
+    if (encoding := encoding.lower()) in (b"br", b"zstd", b"compress"):
+        detail = f"The service cannot unpack {encoding.decode()}. Use gzip or deflate."
+        raise Invalid("unsupported_content_encoding", detail)
+    return encoding in (b"gzip", b"x-gzip", b"deflate")
+
+
+def _unpacking(receive: Receive) -> Receive:
+    async def messages() -> AsyncIterator[Message]:
+        unpacker, more = None, True
+        while more:
+            if (message := await receive())["type"] == "http.disconnect":
+                raise ClientDisconnect
+            packed, more, chunk = message.get("body", b""), message.get("more_body", False), b""
+            while packed or len(chunk) == _UNPACKED_CHUNK:
+                if unpacker is None or (unpacker.eof and packed):  # gzip may have several members
+                    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip's header or zlib's
+                try:
+                    chunk = await to_thread.run_sync(unpacker.decompress, packed, _UNPACKED_CHUNK)
+                except zlib.error:
+                    raise _damaged() from None
+                packed = unpacker.unused_data if unpacker.eof else unpacker.unconsumed_tail
+                yield {"type": "http.request", "body": chunk, "more_body": True}
+        if unpacker and not unpacker.eof:
+            raise _damaged()
+        yield {"type": "http.request", "body": b"", "more_body": False}
+
+    unpacked = messages()
+
+    async def unpacking() -> Message:
+        return await anext(unpacked, None) or await receive()
+
+    return unpacking
+
+
+async def _gather(scope: Scope, receive: Receive, most: int) -> bytes:
+    """The whole body, of at most `most` bytes. A long one waits for room in the memory budget."""
+    body = io.BytesIO()  # It grows in place, where joining the chunks would hold them twice.
+    while (message := await receive())["type"] != "http.disconnect":
+        body.write(message.get("body", b""))
+        if body.tell() > _FREE_BYTES:
+            budget.require(_COPIES * body.tell(), "Send the rows as a CSV, Parquet or Arrow file")
+            if RESERVED not in scope:
+                await _reserve(scope, int(min(most, budget.capacity / _COPIES)))
         if not message.get("more_body"):
-            return b"".join(chunks)
+            return body.getvalue()
+    raise ClientDisconnect
+
+
+async def _reserve(scope: Scope, size: int) -> None:
+    """Waits until all the copies would fit, and holds one. A worker reserves its own."""
+    while not budget.try_reserve(_COPIES * size):
+        await asyncio.sleep(0.05)
+    budget.try_reserve((1 - _COPIES) * size)
+    scope[RESERVED] = size
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:
@@ -79,23 +154,12 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
-def _json_part(body: bytes, headers: dict[bytes, bytes]) -> bytes:
-    """Brackets mean nothing in compressed bytes, or in the raw tensors that may follow JSON."""
-    if body.startswith((b"\x1f\x8b", b"\x78")):  # gzip, zlib: no JSON starts so
-        return b""
-    json_length = headers.get(b"inference-header-content-length", b"")
-    return body[: int(json_length[:18])] if json_length.isdigit() else body
+def _damaged() -> Invalid:
+    detail = "The body is not whole gzip or deflate. Send one of those, or no Content-Encoding."
+    return Invalid("damaged_file", detail)
 
 
-def _too_long(limit: int, is_json: bool) -> TooLarge:
-    if is_json:
-        return TooLarge(
-            "json_too_large",
-            f"The JSON body is longer than {limit:,} bytes. Send the rows as a CSV, Parquet or "
-            "Arrow file, or raise RIATA_MAX_JSON_BYTES.",
-        )
-    return TooLarge(
-        "upload_too_large",
-        f"The body is longer than {limit:,} bytes. Compress it, send it as Parquet, "
-        "or raise RIATA_MAX_UPLOAD_BYTES.",
-    )
+def _too_long(limits: Limits, setting: str) -> TooLarge:
+    code, advice = _ADVICE[setting]
+    detail = f"The body holds over {getattr(limits, setting):,} bytes. {advice}"
+    return TooLarge(code, f"{detail}, or raise RIATA_{setting.upper()}.")

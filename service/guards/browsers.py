@@ -5,6 +5,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from service.errors import Forbidden
+from service.guards.keys import KeyScope
 from service.guards.settings import AccessSettings, is_loopback
 
 
@@ -14,7 +15,7 @@ class SameOrigin:
         self._any_address = settings.allow_keyless
         self._answers_to = lru_cache(maxsize=64)(self._is_own_host)
 
-    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> None:
+    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> KeyScope:
         host = headers.get(b"host", b"localhost")  # only HTTP/1.0 may omit it; no browser does
         if not self._answers_to(host):
             raise Forbidden(
@@ -28,6 +29,7 @@ class SameOrigin:
                 "Without API keys the service takes no requests from other sites' pages. "
                 "Call it from a program, or from its own /docs page.",
             )
+        return KeyScope.ADMIN
 
     def _is_own_host(self, host: bytes) -> bool:
         """A page can point its own DNS name at this machine, but cannot forge an address."""

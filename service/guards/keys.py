@@ -11,11 +11,14 @@ from enum import IntEnum
 from pathlib import Path
 
 from pydantic import SecretStr
+from starlette.types import Scope
 
 from service.errors import Forbidden, Unauthenticated
 from service.guards.settings import AccessSettings, usable_key
 
 log = logging.getLogger(__name__)
+
+HELD_SCOPE = "riata.key_scope"  # where the ASGI scope holds what the caller may do
 
 _PREDICTING = re.compile(
     r"POST /models/[^/]+/(predict|score)|(GET|POST) /v2(/.*)?|GET /models(/[^/]+)?|GET /metrics"
@@ -38,6 +41,12 @@ def scope_needed(method: str, path: str) -> KeyScope:
     return KeyScope.TRAIN if _TRAINING.fullmatch(request) else KeyScope.ADMIN
 
 
+def require_scope(request: Scope, needed: KeyScope, action: str) -> None:
+    """For a body that asks for more than its route alone does."""
+    if (held := request[HELD_SCOPE]) < needed:
+        raise _insufficient(held, needed, action)
+
+
 class Keyring:
     def __init__(self, settings: AccessSettings) -> None:
         admin_keys = settings.admin_keys
@@ -52,16 +61,13 @@ class Keyring:
             for key in keys
         ]
 
-    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> None:
+    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> KeyScope:
         held = self._scope_of(_presented_key(headers))
         if held is None:
             raise Unauthenticated("unknown_key", "This API key is not one of the service's keys.")
         if held is not KeyScope.ADMIN and held < (needed := scope_needed(method, path)):
-            raise Forbidden(
-                "insufficient_scope",
-                f"This key has the {held.name.lower()} scope, and the request needs "
-                f"{needed.name.lower()}. Use a key from RIATA_{needed.name}_KEYS.",
-            )
+            raise _insufficient(held, needed, "the request")
+        return held
 
     def _scope_of(self, key: bytes) -> KeyScope | None:
         # Digests have one length and all are compared, so the time tells nothing about any key.
@@ -70,6 +76,14 @@ class Keyring:
             if hmac.compare_digest(digest, known):
                 held = scope
         return held
+
+
+def _insufficient(held: KeyScope, needed: KeyScope, action: str) -> Forbidden:
+    return Forbidden(
+        "insufficient_scope",
+        f"This key has the {held.name.lower()} scope, and {action} needs "
+        f"{needed.name.lower()}. Use a key from RIATA_{needed.name}_KEYS.",
+    )
 
 
 def _digest(key: bytes) -> bytes:

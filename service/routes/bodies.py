@@ -10,7 +10,7 @@ from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
 from api_schemas.datasets import ReadOptions
-from service.errors import Invalid
+from service.errors import Invalid, TooLarge
 from service.guards.bodies import GATHERED, HEADERS
 from service.jobs.sources import Upload
 from service.routes.dependencies import services_of
@@ -23,6 +23,7 @@ from service.storage.lookups import Retry
 
 M = TypeVar("M", bound=BaseModel)
 
+_LONGEST_PARSED = 2**24  # room for a spec that names a few hundred thousand columns
 _OPTIONS = ReadOptions.model_fields
 _LIST_OPTIONS = {name for name, field in _OPTIONS.items() if "list[" in str(field.annotation)}
 
@@ -50,6 +51,9 @@ def is_form(request: Request) -> bool:
 
 
 def decode_json(text: bytes, shape: Any = Any, subject: str = "body") -> Any:
+    if shape is Any and len(text) > _LONGEST_PARSED:
+        detail = f"Apart from its rows, the {subject} may have at most {_LONGEST_PARSED:,} bytes."
+        raise TooLarge("json_too_large", detail)
     try:
         return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -81,11 +85,13 @@ async def receive_upload(
 ) -> AsyncIterator[tuple[Upload, dict[str, bytes]]]:
     """The table, which is gone when the block ends, and a form's `extra_fields`."""
     overrides = request.query_params.multi_items()
-    options, spool = read_options(overrides), Spool(services_of(request).scratch_path())
+    options = read_options(overrides)
     fields: Fields = []
-    try:
+    async with spooled(request) as spool:
         if is_form(request):
             fields = await receive_form(request, spool, (*extra_fields, *_OPTIONS))
+        elif (body := gathered_json(request)) is not None:
+            spool.add(body)
         else:
             async for chunk in request.stream():
                 spool.add(chunk)
@@ -96,6 +102,15 @@ async def receive_upload(
             options = read_options(overrides + more)
         upload = Upload(await spool.finish(), options, spool.sha256)
         yield upload, {name: bytes(text) for name, text in fields}
+
+
+@asynccontextmanager
+async def spooled(request: Request, start: bytes | memoryview = b"") -> AsyncIterator[Spool]:
+    """A spool that begins with `start`, and is gone when the block ends."""
+    spool = Spool(services_of(request).scratch_path())
+    spool.add(start)
+    try:
+        yield spool
     finally:
         await spool.discard()
 

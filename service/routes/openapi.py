@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 from api_schemas import examples
 from api_schemas.datasets import ReadOptions
 from api_schemas.errors import Problem, ProtocolError
+from service.guards.gate import PUBLIC
 from service.routes.problems import MEDIA_TYPE, is_protocol_path
 
 Json = dict[str, Any]
@@ -34,6 +35,19 @@ def schema_of(model: type[BaseModel]) -> Json:
     return {"$ref": _REFERENCE.format(model=model.__name__)}
 
 
+def query_parameters(model: type[BaseModel]) -> list[Json]:
+    """The model's fields as optional parameters, for a route that parses its own query."""
+    return [
+        {
+            "name": name,
+            "in": "query",
+            "description": field["description"],
+            "schema": field["anyOf"][0] if "anyOf" in field else field,
+        }
+        for name, field in model.model_json_schema()["properties"].items()
+    ]
+
+
 def form(**fields: Json) -> Json:
     properties = {"file": BINARY, **fields}
     return {"schema": {"type": "object", "properties": properties, "required": [*properties]}}
@@ -45,10 +59,7 @@ TABLE_CONTENT = {
     "multipart/form-data": form(),
     "application/octet-stream": {"schema": BINARY},
 }
-READ_PARAMETERS = [
-    {"name": name, "in": "query", "description": field["description"], "schema": field["anyOf"][0]}
-    for name, field in ReadOptions.model_json_schema()["properties"].items()
-]
+READ_PARAMETERS = query_parameters(ReadOptions)
 LONGEST_KEY = 255
 IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
@@ -58,12 +69,13 @@ IDEMPOTENCY_KEY = {
 }
 
 
-def complete_document(app: FastAPI) -> None:
+def complete_document(app: FastAPI, keyless: bool) -> None:
     infer = app.openapi
 
     def describe() -> Json:
         if app.openapi_schema is None:
             _complete(infer())
+            _describe_keys(infer(), keyless)
         return infer()
 
     app.openapi = describe  # type: ignore[method-assign]
@@ -84,6 +96,17 @@ def _complete(document: Json) -> None:
         [(model, "validation") for model in _referred_to], ref_template=_REFERENCE
     )
     document["components"]["schemas"] = dict(sorted((extra["$defs"] | schemas).items()))
+
+
+def _describe_keys(document: Json, optional: bool) -> None:
+    """Gives /docs its Authorize button."""
+    document["components"]["securitySchemes"] = {
+        "key": {"type": "http", "scheme": "bearer", "description": "An API key."}
+    }
+    document["security"] = [{"key": []}, {}] if optional else [{"key": []}]
+    for path, operations in document["paths"].items():
+        if PUBLIC.fullmatch(path) and "get" in operations:
+            operations["get"]["security"] = []
 
 
 def _refusals(method: str, path: str, operation: Json) -> list[int]:

@@ -1,142 +1,181 @@
 """Predicting and scoring."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
+from urllib.parse import parse_qsl
 
-from fastapi import APIRouter, Depends, Request, Response
+import msgspec
+from fastapi import APIRouter, Request, Response
 
 from api_schemas import examples
+from api_schemas.datasets import ReadOptions
 from api_schemas.metrics import Score
-from api_schemas.predictions import InlineRows, Predictions, StoredRows
+from api_schemas.predictions import InlineRows, Predictions, PredictQuery, StoredRows
 from service.errors import Invalid
-from service.jobs.services import Services
-from service.routes import predicting, questions
-from service.routes.bodies import gathered_json, header, is_form, receive_table
-from service.routes.dependencies import services_of
-from service.routes.openapi import BINARY, READ_PARAMETERS, TABLE_CONTENT, schema_of
-from service.routes.predicting import LOCAL_BYTES, off_the_loop
+from service.guards.keys import KeyScope, require_scope
+from service.jobs.sources import StoredDataset
+from service.routes import bodies, openapi, predicting
+from service.routes.dependencies import Reference, services_of
+from service.routes.negotiation import (
+    MEDIA_TYPES,
+    WARNINGS_HEADER,
+    answer_headers,
+    preferred_format,
+)
+from service.routes.predicting import LOCAL_BYTES, in_worker, on_thread
 from service.routes.responses import rendered
 from service.serving import bulk
 from service.serving.answers import Answerer, Question
 from service.serving.batches import Batch
 from service.serving.cache import LoadedModel
+from service.serving.json_rows import reader_of
 from service.serving.predictor import Purpose
 from service.serving.writing import json_bytes
 
-router = APIRouter(prefix="/models/{model}", tags=["predictions"], route_class=predicting.BareRoute)
+router = APIRouter(prefix="/models/{model}", tags=["predictions"])
 
 _ARROW_STARTS = (b"ARROW1", b"\xff\xff\xff\xff")
+_OTHER_FORMATS = {
+    "content": {
+        MEDIA_TYPES["csv"]: {"schema": {"type": "string"}},
+        MEDIA_TYPES["parquet"]: {"schema": openapi.BINARY},
+    },
+    "headers": {
+        WARNINGS_HEADER: {
+            "description": "With CSV and Parquet: the warnings, as JSON.",
+            "schema": {"type": "string"},
+        }
+    },
+}
 
 
-def _takes(rows: list[Any]) -> dict[str, Any]:
-    schema = {"anyOf": [schema_of(InlineRows), schema_of(StoredRows)]}
-    content = {"application/json": {"schema": schema, "example": {"rows": rows}}, **TABLE_CONTENT}
-    return {"requestBody": {"required": True, "content": content}, "parameters": READ_PARAMETERS}
+def _takes(rows: list[Any], *parameters: openapi.Json) -> openapi.Json:
+    schema = {"anyOf": [openapi.schema_of(InlineRows), openapi.schema_of(StoredRows)]}
+    json = {"application/json": {"schema": schema, "example": {"rows": rows}}}
+    return {
+        "requestBody": {"required": True, "content": json | openapi.TABLE_CONTENT},
+        "parameters": [*parameters, *openapi.READ_PARAMETERS],
+    }
 
 
 @router.post(
     "/predict",
     response_model=Predictions,
-    dependencies=[Depends(questions.describe_prediction)],
-    openapi_extra=_takes([{"area": 90, "rooms": 3, "age": 20}]),
-    responses={
-        200: {
-            "content": {
-                questions.MEDIA_TYPES["csv"]: {"schema": {"type": "string"}},
-                questions.MEDIA_TYPES["parquet"]: {"schema": BINARY},
-            },
-            "headers": {
-                questions.WARNINGS_HEADER: {
-                    "description": "With CSV and Parquet: the warnings, as JSON.",
-                    "schema": {"type": "string"},
-                }
-            },
-        }
-    },
+    responses={200: _OTHER_FORMATS},
+    openapi_extra=_takes(
+        [{"area": 90, "rooms": 3, "age": 20}], *openapi.query_parameters(PredictQuery)
+    ),
 )
-async def predict(request: Request) -> Response:
+async def predict(request: Request, model: Reference) -> Response:
     """One prediction for each row. `Accept` chooses JSON, CSV or Parquet."""
     services = services_of(request)
-    model = await services.cache.find(request.path_params["model"])
-    extras, options = questions.parse_query(request.scope["query_string"])
-    question = await _question(services, model, extras)
-    form = questions.preferred_form(header(request, b"accept"))
-    batch = await _small_batch(request, model, question, options)
-    if batch and form == "json":
-        answerer = Answerer(model.predictor, question, batch.notices)
+    loaded = await services.cache.find(model)
+    query, overrides = _parse_query(request.scope["query_string"])
+    options = await _predict_options(request, loaded, query)
+    format = preferred_format(bodies.header(request, b"accept"))
+    # The quick readers know nothing of overrides or weights.
+    plain = not overrides and not (options.needs_weights and loaded.predictor.target.weight)
+    batch = await _small_batch(request, loaded) if plain else None
+    if batch and format == "json":
+        answerer = Answerer(loaded.predictor, options)
         if len(batch.places) * answerer.cells <= predicting.INLINE_CELLS:
-            return rendered(json_bytes(answerer, batch))
+            content = json_bytes(answerer, batch)
+            return Response(content, 200, answer_headers(format, []), MEDIA_TYPES[format])
 
-    order = bulk.Order(question, form, services.scratch_path(), services.limits)
-    try:
+    with predicting.scratch_file(services) as path:
+        task, answer = bulk.PredictTask(options, format, path, services.limits), None
+        body = bodies.gathered_json(request) or b""
         if batch:
-            notices = await off_the_loop(services, model, 0, bulk.predict_batch, batch, order)
-        else:
-            on_json = bulk.predict_json, options, order
-            notices = await _run(
-                request, model, question.purpose, on_json, (bulk.predict_table, order)
-            )
-        headers = {} if form == "json" else questions.warnings_header(notices)
-        return predicting.file_response(order.path, questions.MEDIA_TYPES[form], headers)
-    finally:
-        order.path.unlink(missing_ok=True)
+            answer = await on_thread(bulk.predict_batch, loaded.predictor, batch, task)
+        elif plain and len(body) > LOCAL_BYTES and not options.explain:
+            async with bodies.receive_table(request) as upload:
+                answer = await in_worker(services, loaded, bulk.predict_runs, upload.content, task)
+        answer = answer or await _on_rows(
+            request, loaded, options.purpose, bulk.predict_table, task
+        )
+        headers = answer_headers(format, answer.notices)
+        return predicting.answer_response(answer.content, MEDIA_TYPES[format], headers)
 
 
-@router.post(
-    "/score",
-    response_model=Score,
-    dependencies=[Depends(questions.describe_model)],
-    openapi_extra=_takes(examples.ROWS[:6]),
-)
-async def score(request: Request) -> Response:
+@router.post("/score", response_model=Score, openapi_extra=_takes(examples.ROWS[:6]))
+async def score(request: Request, model: Reference) -> Response:
     """The model's metrics on rows that hold the target."""
     services = services_of(request)
-    model = await services.cache.find(request.path_params["model"])
-    options = questions.parse_query(request.scope["query_string"]).options
-    calibration = await predicting.calibration_of(services, model)
-    on_json = bulk.score_json, options, calibration, services.limits
-    metrics = await _run(request, model, "score", on_json, (bulk.score_rows, calibration))
+    loaded = await services.cache.find(model)
+    _parse_query(request.scope["query_string"])
+    calibration = await predicting.calibration_of(services, loaded)
+    metrics = await _on_rows(request, loaded, "score", bulk.score_table, calibration)
     return rendered(metrics.model_dump_json().encode())
 
 
-async def _question(services: Services, model: LoadedModel, extras: questions.Extras) -> Question:
+@lru_cache(64)
+def _parse_query(query: bytes) -> tuple[PredictQuery, bool]:
+    """The query, and whether it has reading overrides. A misspelt parameter is refused."""
+    pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
+    others = [pair for pair in pairs if pair[0] not in ReadOptions.model_fields]
+    return bodies.validated(PredictQuery, dict(others), "invalid_request"), others != pairs
+
+
+async def _predict_options(request: Request, model: LoadedModel, query: PredictQuery) -> Question:
     classifies = model.predictor.target.classes is not None
-    if classifies and extras.interval:
+    if classifies and query.interval:
         detail = "A classifier has no interval. Leave it out, and read `probabilities`."
         raise Invalid("invalid_request", detail)
-    uncertain = classifies or extras.interval
-    state = await predicting.uncertainty_of(services, model) if uncertain else None
-    return Question(extras.interval, extras.explain, state)
+    uncertain = classifies or query.interval
+    state = await predicting.uncertainty_of(services_of(request), model) if uncertain else None
+    return Question(query.interval, query.explain, state)
 
 
-async def _small_batch(
-    request: Request, model: LoadedModel, question: Question, options: Any
-) -> Batch | None:
+async def _small_batch(request: Request, model: LoadedModel) -> Batch | None:
     """The rows, if they are plain JSON or Arrow, and few enough to read on the event loop."""
-    if (body := gathered_json(request)) is not None:
-        small = len(body) <= LOCAL_BYTES
-        return bulk.read_plainly(model.predictor, body, options, question) if small else None
-    length = header(request, b"content-length")
-    if options or question.needs_weights or is_form(request) or not length.isdigit():
+    if (body := bodies.gathered_json(request)) is not None:
+        return reader_of(model.predictor).read(body) if len(body) <= LOCAL_BYTES else None
+    length = bodies.header(request, b"content-length")
+    if bodies.is_form(request) or not length.isdigit() or int(length) > 4 * LOCAL_BYTES:
         return None
-    if int(length) > 4 * LOCAL_BYTES or not (await request.body()).startswith(_ARROW_STARTS):
+    if not (await request.body()).startswith(_ARROW_STARTS):
         return None
     from service.serving.arrow_rows import read_arrow  # pyarrow is slow to load
 
     return read_arrow(model.predictor, await request.body())
 
 
-async def _run(
-    request: Request,
-    model: LoadedModel,
-    purpose: Purpose,
-    on_json: tuple[Any, ...],
-    on_table: tuple[Any, ...],
+async def _on_rows(
+    request: Request, model: LoadedModel, purpose: Purpose, function: Callable[..., Any], *args: Any
 ) -> Any:
-    """Each `on_` is a function, then the arguments that follow the predictor and the rows."""
-    services = services_of(request)
-    if (body := gathered_json(request)) is None:
-        async with receive_table(request) as upload:
-            return await services.apply(model, upload, *on_table, purpose=purpose)
-    if len(body) <= LOCAL_BYTES and (dataset := questions.named_dataset(body)):
-        return await services.apply(model, dataset, *on_table, purpose=purpose)
-    return await off_the_loop(services, model, len(body), on_json[0], body, *on_json[1:])
+    """`function(predictor, table, *args)`, on the rows that the request holds or names."""
+    services, body = services_of(request), bodies.gathered_json(request)
+    if body and len(body) <= LOCAL_BYTES and (dataset := _named_dataset(body)):
+        # Explanations give away a row's values, and predictions and scores give away much.
+        require_scope(request.scope, KeyScope.TRAIN, "naming a stored dataset")
+        return await services.apply(model, dataset, function, *args, purpose=purpose)
+    async with bodies.receive_table(request) as upload:
+        options = upload.options.model_copy(update={} if body is None else {"format": "json"})
+        file = bulk.RowsFile(upload.content, options, purpose, services.limits)
+        if table := await on_thread(file.read_if_small, model.predictor):
+            return await on_thread(function, model.predictor, table, *args)
+        return await in_worker(
+            services, model, file.apply, services.scratch_path(), function, *args
+        )
+
+
+def _named_dataset(body: bytes) -> StoredDataset | None:
+    """None for any other body, which is left to the table reader."""
+    members: dict[str, msgspec.Raw] = {}
+    with suppress(Invalid):
+        members = bodies.decode_json(body, dict[str, msgspec.Raw])
+    members = {name: text for name, text in members.items() if bytes(text) != b"null"}
+    if members.keys().isdisjoint(["rows", "dataset"]):
+        return None
+    if misplaced := [name for name in PredictQuery.model_fields if name in members]:
+        detail = f"`{misplaced[0]}` belongs in the query, as in ?{misplaced[0]}=…."
+        raise Invalid("invalid_request", detail)
+    if "dataset" not in members:
+        return None
+    if "rows" in members or not isinstance(
+        id := bodies.decode_json(bytes(members["dataset"])), str
+    ):
+        raise Invalid("invalid_request", "Send either `rows`, or the id of a `dataset` as text.")
+    return StoredDataset(id)

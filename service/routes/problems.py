@@ -71,10 +71,10 @@ def invalid(code: str, faults: Sequence[Mapping[str, Any]], *within: str) -> Inv
 
 def handle_errors(app: FastAPI) -> None:
     for kind in (RiataError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer_error)
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+async def answer_error(request: Request, error: Exception) -> Response:
     path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
     if isinstance(error, ClientDisconnect):
         return Response(status_code=_CALLER_LEFT)

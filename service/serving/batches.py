@@ -1,7 +1,7 @@
 """A table's rows as a model's inputs, a few at a time."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.serving.predictor import Predictor
 from service.tables.encoding.choices import listed
@@ -30,7 +29,10 @@ class Batch(NamedTuple):
     offsets: Floats | None = None
     weights: Floats | None = None
     actual: pl.DataFrame | None = None  # holds the target
-    notices: Sequence[Notice] = ()  # from reading the whole request, if no table holds them
+
+    def starting_at(self, start: int) -> "Batch":
+        """The batch as it is numbered where `start` rows come before it."""
+        return self._replace(places=np.asarray(self.places) + start) if start else self
 
     def take(self, rows: Indices | slice) -> "Batch":
         places = np.asarray(self.places)[rows]

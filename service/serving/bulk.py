@@ -1,80 +1,110 @@
 """Requests too large for the event loop. Each runs on a thread or in a worker process."""
 
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from api_schemas.datasets import ReadOptions
+from api_schemas.datasets import Column, ReadOptions
 from api_schemas.metrics import Score
 from api_schemas.notices import Notice
-from service.errors import TooLarge
+from service.errors import Invalid, TooLarge
 from service.limits import Limits
 from service.serving.answers import Answerer, Question
 from service.serving.batches import Batch, batches
 from service.serving.conforming import conform
-from service.serving.json_rows import holds_arrays, reader_of
+from service.serving.json_rows import NotPlain, reader_of
 from service.serving.predictor import Predictor, Purpose
 from service.serving.scoring import score_request
 from service.serving.uncertainty import State
-from service.serving.writing import Form, write
+from service.serving.writing import Format, write
+from service.tables.reading.content import Content
 from service.tables.reading.read import read_table
 from service.tables.table import Table
 
+# A file of a few megabytes can unpack to gigabytes, which only a worker may read.
+_SMALL_FILE_LIMITS = {
+    "max_decompressed_bytes": 2**23,
+    "max_workbook_bytes": 2**23,
+    "max_cells": 2**21,
+    "max_columns": 2**13,
+}
 
-class Order(NamedTuple):
-    """What to answer, and where to write it."""
 
-    question: Question
-    form: Form
+class PredictTask(NamedTuple):
+    """What to answer, and where to write it if it is long."""
+
+    options: Question
+    format: Format
     path: Path
     limits: Limits
 
 
-def predict_table(predictor: Predictor, table: Table, order: Order) -> list[Notice]:
-    answerer = _answerer(predictor, table.rows, order, *table.notices)
-    table = conform(predictor, table, order.question.purpose)
-    rows = batches(predictor, table, weighted=order.question.needs_weights)
-    write(answerer, rows, order.form, order.path)
-    return answerer.notices()
+class WrittenAnswer(NamedTuple):
+    content: bytes | Path
+    notices: list[Notice]
 
 
-def predict_batch(predictor: Predictor, batch: Batch, order: Order) -> list[Notice]:
-    answerer = _answerer(predictor, len(batch.places), order, *batch.notices)
-    write(answerer, [batch], order.form, order.path)
-    return answerer.notices()
+class RowsFile(NamedTuple):
+    """Rows that were sent to a model, and how to read them."""
 
+    content: bytes | Path
+    options: ReadOptions
+    purpose: Purpose
+    limits: Limits
 
-def predict_json(
-    predictor: Predictor, body: bytes, options: ReadOptions | None, order: Order
-) -> list[Notice]:
-    if batch := read_plainly(predictor, body, options, order.question):
-        return predict_batch(predictor, batch, order)
-    table = _json_table(predictor, body, options, order.question.purpose, order.limits)
-    return predict_table(predictor, table, order)
-
-
-def read_plainly(
-    predictor: Predictor, body: bytes, options: ReadOptions | None, question: Question
-) -> Batch | None:
-    """The quick reader knows nothing of overrides or weights."""
-    if options or (question.needs_weights and predictor.target.weight):
+    def read_if_small(self, predictor: Predictor) -> Table | None:
+        """The table, unless it proves too large for the HTTP process."""
+        tight = {name: min(n, getattr(self.limits, name)) for name, n in _SMALL_FILE_LIMITS.items()}
+        if isinstance(self.content, bytes):
+            with suppress(TooLarge):
+                limits = self.limits.model_copy(update=tight)
+                return read_table(
+                    self.content, self.options, limits, None, self._columns(predictor)
+                )
         return None
-    return reader_of(predictor).read(body)
+
+    def apply(
+        self, predictor: Predictor, scratch: Path, function: Callable[..., Any], *args: Any
+    ) -> Any:
+        """`function(predictor, table, *args)`, with the table's parts kept in `scratch`."""
+        try:
+            columns = self._columns(predictor)
+            table = read_table(self.content, self.options, self.limits, scratch, columns)
+            return function(predictor, table, *args)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    def _columns(self, predictor: Predictor) -> list[Column]:
+        columns = predictor.columns_for(self.purpose)
+        if self.purpose != "predict" and predictor.target.weight and self.options.format == "json":
+            start = b"".join(next(Content(self.content, self.limits).blocks(512), b"").split())
+            if start.startswith((b"[[", b'{"rows":[[')):
+                columns.pop()  # An array has no room for the weight, which is optional.
+        return columns
 
 
-def score_rows(predictor: Predictor, table: Table, calibration: State | None) -> Score:
+def predict_table(predictor: Predictor, table: Table, task: PredictTask) -> WrittenAnswer:
+    answerer = _answerer(predictor, table.rows, task, *table.notices)
+    table = conform(predictor, table, task.options.purpose)
+    return _write(answerer, batches(predictor, table, weighted=task.options.needs_weights), task)
+
+
+def predict_batch(predictor: Predictor, batch: Batch, task: PredictTask) -> WrittenAnswer:
+    return _write(_answerer(predictor, len(batch.places), task), [batch], task)
+
+
+def predict_runs(predictor: Predictor, body: Path, task: PredictTask) -> WrittenAnswer | None:
+    """Answers long JSON a run at a time. It gives None if the table reader must see the rows."""
+    with suppress(NotPlain, Invalid):
+        rows = reader_of(predictor).read_runs(body.read_bytes())
+        return _write(Answerer(predictor, task.options), rows, task)
+    return None
+
+
+def score_table(predictor: Predictor, table: Table, calibration: State | None) -> Score:
     return score_request(predictor, conform(predictor, table, "score"), calibration)
-
-
-def score_json(
-    predictor: Predictor,
-    body: bytes,
-    options: ReadOptions | None,
-    calibration: State | None,
-    limits: Limits,
-) -> Score:
-    table = _json_table(predictor, body, options, "score", limits)
-    return score_request(predictor, table, calibration)
 
 
 def with_predictor(
@@ -83,18 +113,12 @@ def with_predictor(
     return function(Predictor.from_state(state["predictor"]), *args)
 
 
-def _json_table(
-    predictor: Predictor, body: bytes, options: ReadOptions | None, purpose: Purpose, limits: Limits
-) -> Table:
-    options = (options or ReadOptions()).model_copy(update={"format": "json"})
-    expected = predictor.columns_for(purpose)
-    if purpose != "predict" and predictor.target.weight and holds_arrays(body):
-        expected.pop()  # An array has no room for what is optional.
-    return read_table(body, options, limits, expected=expected)
+def _write(answerer: Answerer, rows: Iterable[Batch], task: PredictTask) -> WrittenAnswer:
+    return WrittenAnswer(write(answerer, rows, task.format, task.path), answerer.notices())
 
 
-def _answerer(predictor: Predictor, rows: int, order: Order, *notices: Notice) -> Answerer:
-    answerer, most = Answerer(predictor, order.question, notices), order.limits.max_contributions
+def _answerer(predictor: Predictor, rows: int, task: PredictTask, *notices: Notice) -> Answerer:
+    answerer, most = Answerer(predictor, task.options, notices), task.limits.max_contributions
     if answerer.explainer and rows * len(answerer.explainer.names) * len(predictor.base) > most:
         detail = (
             f"Explaining {rows:,} rows makes over {most:,} contributions. Send fewer rows at a "

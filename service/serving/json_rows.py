@@ -4,15 +4,14 @@ This reads rows that are in good order. For the rest it gives None, and the gene
 then matches loose names, reads numbers from text, or says what is wrong.
 """
 
-import re
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, cycle, repeat, starmap
 from operator import itemgetter
-from typing import Annotated, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -20,30 +19,30 @@ import numpy as np
 import scipy.sparse as sp
 from msgspec.structs import astuple
 
+from service.json_text import Runs
 from service.serving.batches import Batch
-from service.serving.json_numbers import WORTHWHILE_BYTES, number_array
 from service.serving.predictor import Predictor
 from service.tables.encoding.categories import UNSEEN
 from service.tables.encoding.encoding import Inputs
-from service.tables.reading.content import occurrences
-from service.tables.reading.keys import has_keys, reconcile
-from service.tables.reading.names import fold
+from service.tables.reading.keys import has_keys
 from service.tables.reading.scalars import parse_cell, sentinels
 from solvers.arrays import Floats, Indices
 
 Row = Sequence[Any]
 
-# msgspec looks through a struct's fields one by one, and cannot name a field with these.
-_STRUCT_FIELDS = 256
-_UNFIT_FOR_A_FIELD = re.compile(r'["\\\x00-\x1f]')
+_STRUCT_FIELDS = 256  # msgspec looks through a struct's fields one by one
 _NUMBER = float | None
 _CELL = str | int | float | bool | None
-_ARRAYS = re.compile(rb'\s*(\{\s*"rows"\s*:\s*)?\[\s*\[')
-_OPENING, _CLOSING = re.compile(rb'\s*\{\s*"rows"\s*:'), re.compile(rb"\]\s*\}\s*")
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 
 
+class NotPlain(Exception):
+    """The rows need the general table reader."""
+
+
 class RowReader:
+    """Reads the rows of one model, with decoders that are made for its columns."""
+
     def __init__(self, predictor: Predictor) -> None:
         encoding, self._columns = predictor.encoding, predictor.required
         names = [column.name for column in self._columns]
@@ -55,7 +54,7 @@ class RowReader:
         self._number_places = sorted(set(range(len(names))).difference(self._level_places))
         self._pick_numbers = _picker(self._number_places, len(names))
         self._pick_levels = _picker(self._level_places, len(names))
-        self._names, self._folded = names, set(map(fold, names))
+        self._pick_names = _picker(names, None)
 
         numbers = [self._columns[place] for place in self._number_places]
         self._parsed = [(i, column) for i, column in enumerate(numbers) if column.type != "number"]
@@ -67,25 +66,36 @@ class RowReader:
         self._blanks = [(i, values) for i, values in blanks if values]
 
         kinds = [_NUMBER if column.type == "number" else _CELL for column in self._columns]
-        array: Any = Annotated[
-            list[_NUMBER], msgspec.Meta(min_length=len(names), max_length=len(names))
-        ]
-        self._arrays: Any = list[array if self.takes_matrix else tuple[*kinds]]  # type: ignore[misc,valid-type]
-        self._array_decoder, self._record_decoder = _decoder(self._arrays), None
-        if len(names) <= _STRUCT_FIELDS and not _UNFIT_FOR_A_FIELD.search("".join(names)):
-            rename = {f"f{place}": name for place, name in enumerate(names)}
-            record = msgspec.defstruct(
-                "Row", zip(rename, kinds, strict=True), rename=rename, gc=False
-            )
-            self._record_decoder = _decoder(list[record])  # type: ignore[valid-type]
+        array: Any = tuple[*kinds]  # type: ignore[valid-type]
+        self._arrays, self._decoder = list[array], _decoder(list[array])
+        if len(names) <= _STRUCT_FIELDS:
+            keys = {f"f{place}": name for place, name in enumerate(names)}
+            with suppress(ValueError):  # No field's name may hold a quote or a backslash.
+                fields = zip(keys, kinds, strict=True)
+                record = msgspec.defstruct(
+                    "Row", fields, rename=keys, forbid_unknown_fields=True, gc=False
+                )
+                self._decoder = _decoder(list[array | record])  # type: ignore[valid-type]
 
     def read(self, body: bytes) -> Batch | None:
         try:
-            if holds_arrays(body):
-                return self._read_matrix(body) or self._batch(self._array_decoder.decode(body).rows)
-            return self._read_records(body) or self._read_objects(body)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return self._batch(self._decode(body))
+        except (*_UNREADABLE, KeyError):
             return None
+
+    def read_runs(self, body: bytes) -> Iterator[Batch]:
+        """A long body, a run of rows at a time."""
+        try:
+            rows, start = _UNPARSED.decode(body).rows, 0
+        except _UNREADABLE:
+            raise NotPlain from None
+        if memoryview(rows)[:1] != b"[":
+            raise NotPlain
+        for run in Runs(rows):
+            if (batch := self.read(b'{"rows":%b}' % run)) is None:
+                raise NotPlain
+            yield batch.starting_at(start)
+            start += len(batch.places)
 
     def from_arrays(self, rows: Sequence[Row]) -> Batch | None:
         try:
@@ -110,46 +120,18 @@ class RowReader:
             inputs = Inputs(numbers[:, :0], codes, sp.csr_array(numbers))
         return Batch(inputs, range(len(numbers)), offsets)
 
-    def _read_matrix(self, body: bytes) -> Batch | None:
-        """Many arrays that hold nothing but numbers."""
-        if not self.takes_matrix or len(body) < WORTHWHILE_BYTES:
-            return None
-        opening, last = _OPENING.match(body), body.rfind(b"]")
-        if not opening or not _CLOSING.fullmatch(body, last):
-            return None
-        numbers = number_array(body[opening.end() : last + 1], len(self._names))
-        return None if numbers is None else self.from_matrix(numbers)
-
-    def _read_records(self, body: bytes) -> Batch | None:
-        """Objects that each have every key."""
-        if self._record_decoder is None:
-            return None
+    def _decode(self, body: bytes) -> Sequence[Row]:
+        """No rows if a key may be given twice, since msgspec would keep the last in silence."""
         try:
-            rows = self._record_decoder.decode(body).rows
-        except msgspec.ValidationError:
-            return None
-        if _may_repeat_a_key(body, len(rows), len(self._names)):
-            return None
-        return self._batch(list(map(astuple, rows)))
-
-    def _read_objects(self, body: bytes) -> Batch | None:
-        """Objects with any number of keys, some of which only other rows may have."""
-        rows = _OBJECTS.decode(body).rows
-        if len(rows) * len(self._names) > len(body):  # mostly gaps, so subject to the limits
-            return None
-        keys = set().union(*rows)
-        others = keys.difference(self._names)
-        if len(keys) - len(others) < len(self._names) or self._folded & set(map(fold, others)):
-            return None
-        if not has_keys(body, 1 + (filled := sum(map(len, rows)))):
-            return None
-        cells = [list(map(row.get, self._names)) for row in rows]
-        notices = []
-        if filled < len(rows) * len(keys):
-            in_order = dict.fromkeys(chain.from_iterable(rows)) if others else self._names
-            notices = reconcile(lambda: rows, in_order, self._names).notices
-        batch = self.from_arrays(cells)
-        return batch and batch._replace(notices=notices)
+            rows = self._decoder.decode(body).rows
+        except msgspec.ValidationError:  # objects with other keys too, or with very many
+            rows = _OBJECTS.decode(body).rows
+            sound = has_keys(body, 1 + sum(map(len, rows)))
+            return msgspec.convert(list(self._pick_names(rows)), self._arrays) if sound else []
+        if tuple in (kinds := set(map(type, rows))):
+            return rows if len(kinds) == 1 else []
+        sound = has_keys(body, 1 + len(rows) * len(self._columns))
+        return list(map(astuple, rows)) if sound else []
 
     def _batch(self, rows: Sequence[Row]) -> Batch | None:
         if not rows:
@@ -165,8 +147,8 @@ class RowReader:
                 pass
         cells, width = list(chain.from_iterable(self._pick_numbers(rows))), len(self.number_names)
         for place, column in self._parsed:
-            own = enumerate(cells[place::width], 1)
-            cells[place::width] = [_number(parse_cell(cell, column, row)) for row, cell in own]
+            values = enumerate(cells[place::width], 1)
+            cells[place::width] = [_number(parse_cell(cell, column, row)) for row, cell in values]
         return np.fromiter(cells, float, len(cells))
 
     def _codes(self, rows: Sequence[Row]) -> Indices:
@@ -190,40 +172,24 @@ def reader_of(predictor: Predictor) -> RowReader:
     return reader
 
 
-def holds_arrays(body: bytes) -> bool:
-    return bool(_ARRAYS.match(body))
-
-
-def _may_repeat_a_key(body: bytes, rows: int, width: int) -> bool:
-    """msgspec keeps the last of two values in silence. Each key has a colon, so count those."""
-    colons = occurrences(body, ":") - 1
-    if colons == rows * width:
-        return False
-    with suppress(msgspec.DecodeError):
-        first = body[body.find(b"{", body.find(b"[")) : body.find(b"}") + 1]
-        if colons == rows * len(_KEYS.decode(first)):
-            return False
-    return not has_keys(body, 1 + sum(map(len, _ALL_KEYS.decode(body).rows)))
-
-
 def _decoder(rows: Any) -> msgspec.json.Decoder[Any]:
     body = msgspec.defstruct("Body", [("rows", rows)], forbid_unknown_fields=True)
     return msgspec.json.Decoder(body)
 
 
-_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_ALL_KEYS = _decoder(list[dict[str, msgspec.Raw]])
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_UNPARSED = _decoder(msgspec.Raw)
 _OBJECTS = _decoder(list[dict[str, Any]])
 
 
-def _picker(places: list[int], width: int) -> Callable[[Sequence[Row]], Iterable[Row]]:
+def _picker(places: list[Any], width: int | None) -> Callable[[Sequence[Any]], Iterable[Row]]:
     """Gives each row's items at `places` as a sequence, which `itemgetter` does for two or more."""
     if len(places) == width:
         return iter
     return partial(map, itemgetter(*places) if len(places) > 1 else partial(_items, places))
 
 
-def _items(places: list[int], row: Row) -> Row:
+def _items(places: list[Any], row: Any) -> Row:
     return [row[place] for place in places]
 
 

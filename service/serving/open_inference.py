@@ -1,31 +1,41 @@
 """A model as the Open Inference Protocol sees it. Outputs are named as MLServer names them."""
 
-from typing import Any
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from api_schemas.open_inference import TensorMetadata
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
 from service.serving import tensors
 from service.serving.answers import Answerer, Question
-from service.serving.batches import Batch, batches
-from service.serving.json_rows import reader_of
 from service.serving.predictor import Predictor
+from service.serving.spooling import chunks_of, collect, new_spool
+from service.serving.tensor_rows import read_tensors
 from service.tables.encoding.choices import listed
-from service.tables.reading.names import match_names
-from service.tables.reading.read import table_from_rows
 
 _OUTPUTS = {
     "predict": "predictions",
     "predict_proba": "probabilities",
     "decision_function": "scores",
 }
-_ALIASES = {"output-0": "predictions"}  # KServe's name
-_COPIES = 8  # of each output value, between the scores and the response's text
+_ALIASES = {"output-0": "predict"}  # KServe's name
 _DATATYPES: dict[str, Any] = {"number": "FP64", "boolean": "BOOL"}
+_LABEL_DATATYPES: dict[str, Any] = {"b": "BOOL", "i": "INT64", "f": "FP64"}
+
+
+class InferTask(NamedTuple):
+    """What to answer, and where to write it if it is long."""
+
+    options: Question
+    json_length: int | None  # of the request's JSON, where raw tensors follow it
+    identity: dict[str, str]
+    path: Path | None
+    limits: Limits
 
 
 def describe_inputs(predictor: Predictor) -> list[TensorMetadata]:
@@ -36,105 +46,105 @@ def describe_inputs(predictor: Predictor) -> list[TensorMetadata]:
 
 
 def describe_outputs(predictor: Predictor) -> list[TensorMetadata]:
-    classes, width = predictor.target.classes, len(predictor.base)
-    if classes is None:
-        return [TensorMetadata(name="predict", datatype="FP64", shape=[-1, width])]
-    labels = tensors.datatype_of(_typed(predictor.labels))
     return [
-        TensorMetadata(name="predict", datatype=labels, shape=[-1, 1]),
-        TensorMetadata(name="predict_proba", datatype="FP64", shape=[-1, len(classes)]),
-        TensorMetadata(name="decision_function", datatype="FP64", shape=[-1, width]),
+        TensorMetadata(name=name, datatype=datatype, shape=[-1, width])
+        for name, (datatype, width) in _outputs(predictor).items()
     ]
 
 
 def infer(
-    predictor: Predictor,
-    question: Question,
-    body: bytes,
-    json_length: int | None,
-    identity: dict[str, str],
-    limits: Limits,
-) -> tuple[bytes, int | None]:
+    predictor: Predictor, content: bytes | Path, task: InferTask
+) -> tuple[bytes | Path, int | None]:
     """The response, and the length of its JSON if raw tensors follow."""
-    request, inputs = tensors.decode(body, json_length)
-    answerer = Answerer(predictor, question)
-    matrix = _matrix(predictor, inputs)
-    if len(matrix) * len(predictor.base) > limits.max_cells_in_memory // _COPIES:
+    body = content if isinstance(content, bytes) else content.read_bytes()
+    raw = task.json_length == 0
+    request, inputs = (
+        _raw_request(predictor, body) if raw else tensors.decode(body, task.json_length)
+    )
+    rows, batches = read_tensors(predictor, inputs, task.limits)
+    if rows * len(predictor.base) > task.limits.max_cells_in_memory:
         detail = (
-            f"The answer for {len(matrix):,} rows would not fit in memory. Send fewer at a time, "
+            f"The answer for {rows:,} rows would be too long. Send fewer at a time, "
             "or raise RIATA_MAX_CELLS_IN_MEMORY."
         )
         raise TooLarge("too_many_cells", detail)
-    answers = list(answerer.answers(_batches(predictor, matrix, limits)))
+    answerer, outputs = Answerer(predictor, task.options), _requested(predictor, request)
+    with ExitStack() as stack:
+        spools = [stack.enter_context(new_spool(task.path)) for _ in outputs]
+        for place, answer in enumerate(answerer.answers(batches)):
+            for output, spool in zip(outputs, spools, strict=True):
+                data = tensors.encode(answer[output.key], output.datatype, output.binary)
+                spool.write(b"," + data if place and not output.binary else data)
+
+        fields: dict[str, Any] = task.identity | ({} if request.id is None else {"id": request.id})
+        if notices := answerer.notices():
+            warnings = orjson.dumps([notice.model_dump() for notice in notices])
+            fields["parameters"] = {"warnings": warnings.decode()}
+        # The data may be on disk, so the JSON around it is written by hand.
+        head: list[Any] = [orjson.dumps(fields)[:-1], b',"outputs":[']
+        for output, spool in zip(outputs, spools, strict=True):
+            tensor = {
+                "name": output.name,
+                "datatype": output.datatype,
+                "shape": (rows, output.width),
+            }
+            if output.binary:
+                tensor["parameters"] = {"binary_data_size": spool.tell()}
+                head += [orjson.dumps(tensor), b","]
+            else:
+                head += [orjson.dumps(tensor)[:-1], b',"data":[', spool, b"]}", b","]
+        head[-1] = b"]}"
+        tail = [spool for output, spool in zip(outputs, spools, strict=True) if output.binary]
+        length = sum(len(p) if isinstance(p, bytes) else p.tell() for p in head) if tail else None
+        parts = ([part] if isinstance(part, bytes) else chunks_of(part) for part in head + tail)
+        return collect(chain.from_iterable(parts), task.path), length
+
+
+class _Output(NamedTuple):
+    name: str
+    key: str  # in an answer
+    datatype: str
+    width: int
+    binary: bool
+
+
+def _outputs(predictor: Predictor) -> dict[str, tuple[Any, int]]:
+    """The datatype and the width of each output."""
+    classes, width = predictor.target.classes, len(predictor.base)
+    if classes is None:
+        return {"predict": ("FP64", width)}
+    labels = _LABEL_DATATYPES.get(np.array(classes).dtype.kind, "BYTES")
+    return {
+        "predict": (labels, 1),
+        "predict_proba": ("FP64", len(classes)),
+        "decision_function": ("FP64", width),
+    }
+
+
+def _requested(predictor: Predictor, request: tensors.Request[Any]) -> list[_Output]:
+    known, outputs = _outputs(predictor), {}
     all_binary = bool(request.parameters and request.parameters.binary_data_output)
-    outputs = []
-    for wanted in {o.name: o for o in request.outputs or [tensors.Output("predict")]}.values():
-        key = _OUTPUTS.get(wanted.name) or _ALIASES.get(wanted.name, "")
-        if key not in answers[0]:
-            known = listed(output.name for output in describe_outputs(predictor))
-            raise Invalid(
-                "unknown_output", f'No output is called "{wanted.name}". Ask for {known}.'
-            )
-        values = _typed(np.concatenate([answer[key] for answer in answers]))
+    for wanted in request.outputs or [tensors.Output("predict")]:
+        if (name := _ALIASES.get(wanted.name, wanted.name)) not in known:
+            detail = f'No output is called "{wanted.name}". Ask for {listed(known)}.'
+            raise Invalid("unknown_output", detail)
         binary = wanted.parameters.binary_data if wanted.parameters else None
         binary = all_binary if binary is None else binary
-        outputs.append(tensors.encode(wanted.name, values.reshape(len(values), -1), binary))
-    response: dict[str, Any] = identity | {"outputs": [tensor for tensor, _ in outputs]}
-    if request.id is not None:
-        response["id"] = request.id
-    if notices := answerer.notices():
-        warnings = orjson.dumps([notice.model_dump() for notice in notices])
-        response["parameters"] = {"warnings": warnings.decode()}
-    head = orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY)
-    raw = b"".join(raw for _, raw in outputs)
-    return head + raw, len(head) if raw else None
+        outputs[wanted.name] = _Output(wanted.name, _OUTPUTS[name], *known[name], binary)
+    return list(outputs.values())
 
 
-def _matrix(predictor: Predictor, inputs: dict[str, NDArray[Any]]) -> NDArray[Any]:
-    """(rows, columns), from one tensor of that shape or from one tensor a column."""
-    names = [column.name for column in predictor.required]
-    (name, first), *others = inputs.items()
-    if not first.size:
-        raise Invalid("no_rows", f'The input "{name}" is empty. Send at least one row.')
-    if not others and (name not in names or len(names) == 1 or first.shape[1:] > (1,)):
-        matrix = first.reshape(-1, 1) if first.ndim == 1 == len(names) else np.atleast_2d(first)
-        if matrix.shape[1] != len(names):
-            detail = (
-                f'The input "{name}" has the shape {list(first.shape)}. Send [rows, {len(names)}], '
-                f"or one input for each of {listed(names)}."
-            )
-            raise Invalid("invalid_tensor", detail)
-        return matrix
-    found, columns = match_names(inputs, names), []
-    for name in names:
-        if name not in found:
-            raise Invalid("missing_column", f'No input is called "{name}". Add one.', name)
-        columns.append(inputs[found[name]])
-        if columns[-1].shape not in ((len(columns[0]),), (len(columns[0]), 1)):
-            detail = f'Give the input "{name}" the shape [{len(columns[0])}, 1]: one value a row.'
-            raise Invalid("invalid_tensor", detail, name)
-    floats = all(column.dtype.kind == "f" for column in columns)
-    return np.column_stack([column if floats else column.astype(object) for column in columns])
-
-
-def _batches(predictor: Predictor, matrix: NDArray[Any], limits: Limits) -> list[Batch]:
-    reader, batch = reader_of(predictor), None
-    if reader.takes_matrix and matrix.dtype.kind in "fiu" and not np.isinf(matrix).any():
-        batch = reader.from_matrix(matrix.astype(float, copy=False))
-    if batch is not None:
-        return [batch]
-    matrix = matrix.astype(object)
-    if (infinite := np.argwhere((matrix == np.inf) | (matrix == -np.inf))).size:
-        row, name = int(infinite[0, 0]) + 1, predictor.required[infinite[0, 1]].name
-        detail = f'Column "{name}" is infinite in row {row}. Send a number, or NaN if unknown.'
-        raise Invalid("infinite_value", detail, name, row)
-    rows = np.where(matrix == matrix, matrix, None).tolist()  # type: ignore[call-overload]
-    if (batch := reader.from_arrays(rows)) is not None:
-        return [batch]
-    return list(batches(predictor, table_from_rows(rows, limits, expected=predictor.required)))
-
-
-def _typed(values: NDArray[Any]) -> NDArray[Any]:
-    """Labels that are numbers or booleans, as an array of that type."""
-    untyped = values.dtype == object and not isinstance(values[0], str)
-    return np.array(values.tolist()) if untyped else values
+def _raw_request(
+    predictor: Predictor, body: bytes
+) -> tuple[tensors.Request[Any], dict[str, tensors.Tensor]]:
+    """Triton's raw binary request: the body is one tensor, and every output is wanted as bytes."""
+    first, *others = describe_inputs(predictor)
+    if others and {input.datatype for input in (first, *others)} != {"FP64"}:
+        detail = "A raw request needs a model of one input, or of numbers alone. Send JSON first."
+        raise Invalid("invalid_request", detail)
+    input = tensors.Input[Any](first.name, [-1, 1 + len(others)], first.datatype)
+    if first.datatype == "BYTES":  # The body is one text, with no length before it.
+        body = len(body).to_bytes(4, "little") + body
+    outputs = [tensors.Output(name) for name in _outputs(predictor)]
+    request = tensors.Request([input], None, outputs, tensors.Parameters(binary_data_output=True))
+    return request, {input.name: tensors.from_bytes(input, memoryview(body))}

@@ -1,27 +1,33 @@
 """The Open Inference Protocol's tensors, in JSON and in its binary extension."""
 
-import re
-import secrets
+import json
 import struct
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from math import prod
-from typing import Annotated, Any
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from service.errors import Invalid
-from service.serving.json_numbers import WORTHWHILE_BYTES, number_array
+from service.json_text import RUN_BYTES, Runs, decode_leniently
 
+Data = TypeVar("Data")
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
+Dimension = Annotated[int, msgspec.Meta(ge=-1, le=2**40)]
 
-_DTYPES = {
+DTYPES = {
     "BOOL": np.dtype("?"),
     **{f"FP{bits}": np.dtype(f"<f{bits // 8}") for bits in (16, 32, 64)},
     **{f"INT{bits}": np.dtype(f"<i{bits // 8}") for bits in (8, 16, 32, 64)},
     **{f"UINT{bits}": np.dtype(f"<u{bits // 8}") for bits in (8, 16, 32, 64)},
 }
 _LENGTH = struct.Struct("<I")
+_TEXTS_AT_ONCE = 2**10
 
 
 class Parameters(msgspec.Struct):
@@ -30,11 +36,11 @@ class Parameters(msgspec.Struct):
     binary_data_output: bool = False
 
 
-class Input(msgspec.Struct):
+class Input(msgspec.Struct, Generic[Data]):
     name: str
-    shape: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=2)]
+    shape: Annotated[list[Dimension], msgspec.Meta(min_length=1, max_length=2)]
     datatype: str
-    data: list[Any] | None = None
+    data: Data = None  # type: ignore[assignment]
     parameters: Parameters | None = None
 
 
@@ -43,123 +49,134 @@ class Output(msgspec.Struct):
     parameters: Parameters | None = None
 
 
-class Request(msgspec.Struct):
-    inputs: Annotated[list[Input], msgspec.Meta(min_length=1)]
+class Request(msgspec.Struct, Generic[Data]):
+    inputs: Annotated[list[Input[Data]], msgspec.Meta(min_length=1)]
     id: str | None = None
     outputs: list[Output] | None = None
     parameters: Parameters | None = None
 
 
-_REQUEST = msgspec.json.Decoder(Request)
-_DATA = re.compile(rb'"data"\s*:\s*(?P<list>\[\s*(?P<row>\[)?)')
-_LAST_ROW_END = re.compile(rb"\]\s*\]")
-_STAND_IN = secrets.token_hex()
+class Tensor(NamedTuple):
+    shape: tuple[int, ...]
+    runs: Iterable[NDArray[Any]]  # its values, flat and a few at a time
 
 
-def decode(body: bytes, json_length: int | None) -> tuple[Request, dict[str, NDArray[Any]]]:
+_PARSED_REQUEST = Request[Any]
+
+
+def decode(body: bytes, json_length: int | None) -> tuple[Request[Any], dict[str, Tensor]]:
     """The request, and its tensors by name. Raw bytes follow the JSON, in the inputs' order."""
-    end = len(body) if json_length is None else json_length
-    try:
-        request, first = _decode_apart(body[:end]) or (_REQUEST.decode(body[:end]), None)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise Invalid("invalid_request", f"This is no inference request: {error}.") from None
-    tensors: dict[str, NDArray[Any]] = {}
-    for tensor in request.inputs:
-        if tensor.name in tensors:
-            raise _fault(tensor, "is given twice. Send it once")
-        if tensor.datatype != "BYTES" and tensor.datatype not in _DTYPES:
-            raise _fault(tensor, f"has an unknown datatype. Use BYTES, {', '.join(_DTYPES)}")
-        if (size := _raw_size(tensor)) is None:
-            values = _from_json(tensor) if first is None or tensors else first
+    view, end = memoryview(body), len(body) if json_length is None else json_length
+    request, tensors = _decode_request(view[:end]), {}
+    for input in request.inputs:
+        if input.name in tensors:
+            raise _fault(input, "is given twice. Send it once")
+        if input.datatype != "BYTES" and input.datatype not in DTYPES:
+            raise _fault(input, f"has an unknown datatype. Use BYTES, {', '.join(DTYPES)}")
+        if input.parameters and (size := input.parameters.binary_data_size) is not None:
+            tensors[input.name], end = from_bytes(input, view[end : end + size]), end + size
         else:
-            values, end = _from_bytes(tensor, memoryview(body)[end : end + size]), end + size
-        if values.size != prod(tensor.shape) or 0 in tensor.shape[1:]:
-            raise _fault(tensor, f"holds {values.size:,} values. Give it a shape that fits them")
-        tensors[tensor.name] = values.reshape(tensor.shape)
+            tensors[input.name] = _from_json(input, RUN_BYTES // len(request.inputs))
     if end != len(body):
         detail = "The body's length is not Inference-Header-Content-Length plus the tensors' sizes."
         raise Invalid("invalid_request", detail)
     return request, tensors
 
 
-def encode(name: str, values: NDArray[Any], binary: bool) -> tuple[dict[str, Any], bytes]:
-    """The tensor's JSON, and the raw bytes that go after all the JSON."""
-    datatype = datatype_of(values)
-    tensor: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
+def from_bytes(input: Input[Any], raw: memoryview) -> Tensor:
+    try:
+        if input.datatype != "BYTES":
+            values = np.frombuffer(raw, DTYPES[input.datatype])
+            return Tensor(_shape(input, len(values)), [values])
+        count, texts = sum(1 for _ in _texts(raw)), _texts(raw)
+    except (ValueError, struct.error) as error:
+        raise _fault(input, f"has bytes that are not {input.datatype}: {error}") from None
+    runs = iter(lambda: list(islice(texts, _TEXTS_AT_ONCE)), [])
+    return Tensor(_shape(input, count), (np.array(run, object) for run in runs))
+
+
+def encode(values: NDArray[Any], datatype: str, binary: bool) -> bytes:
+    """The values as raw bytes, or as JSON with no brackets."""
+    values = values.ravel() if datatype == "BYTES" else values.ravel().astype(DTYPES[datatype])
     if not binary:
-        data = values.ravel()  # orjson writes an array of numbers itself
-        return tensor | {"data": data.tolist() if datatype == "BYTES" else data}, b""
+        data = values.tolist() if datatype == "BYTES" else values
+        return orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
     if datatype == "BYTES":
-        raw = b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, values.flat))
+        return b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, values))
+    return values.tobytes()
+
+
+def _decode_request(text: memoryview) -> Request[Any]:
+    """In a long request, or one that holds NaN, each tensor's data stays as text."""
+    try:
+        if len(text) <= RUN_BYTES:
+            with suppress(orjson.JSONDecodeError):
+                return msgspec.convert(orjson.loads(text), _PARSED_REQUEST)
+        return decode_leniently(text, Request[msgspec.Raw])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Invalid("invalid_request", f"This is no inference request: {error}.") from None
+
+
+def _from_json(input: Input[Any], run_bytes: int) -> Tensor:
+    if isinstance(input.data, list):
+        items, runs = len(input.data), iter([input.data])
+    elif isinstance(input.data, msgspec.Raw) and memoryview(input.data)[:1] == b"[":
+        texts = Runs(input.data, run_bytes)
+        items, runs = texts.items, (_parse(input, text) for text in texts)
     else:
-        raw = values.astype(_DTYPES[datatype], copy=False).tobytes()
-    return tensor | {"parameters": {"binary_data_size": len(raw)}}, raw
+        raise _fault(input, "has no values. Give `data`, or `binary_data_size` and raw bytes")
+    first = next(runs)
+    width = len(first[0]) if first and isinstance(first[0], list) else None
+    shape = _shape(input, items * (1 if width is None else width))
+    if width is not None and shape != (items, width):
+        raise _fault(input, f"holds {items:,} rows of {width:,} values. Give it that shape")
+    return Tensor(shape, (_array(input, run, width) for run in chain([first], runs)))
 
 
-def datatype_of(values: NDArray[Any]) -> Any:
-    return {"b": "BOOL", "i": "INT64", "f": "FP64"}.get(values.dtype.kind, "BYTES")
-
-
-def _decode_apart(text: bytes) -> tuple[Request, NDArray[Any]] | None:
-    """The request and its first tensor, if that is many plain numbers, which are read apart.
-
-    A stand-in takes their place, and where it turns up shows whose data they were.
-    """
-    if len(text) < WORTHWHILE_BYTES or not (data := _DATA.search(text)):
-        return None
-    start, end = data.start("list"), text.find(b"]", data.end()) + 1
-    if data["row"] and (last := _LAST_ROW_END.search(text, start)):
-        end = last.end()
+def _parse(input: Input[Any], text: bytes) -> list[Any]:
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(text)
     try:
-        request = _REQUEST.decode(b'%b["%b"]%b' % (text[:start], _STAND_IN.encode(), text[end:]))
-    except msgspec.DecodeError:
-        return None
-    first = request.inputs[0]
-    if (
-        first.data != [_STAND_IN]
-        or not first.datatype.startswith("FP")
-        or _raw_size(first) is not None
-    ):
-        return None
-    width = first.shape[1] if data["row"] and len(first.shape) == 2 else None
-    numbers = number_array(text[start:end], width)
-    return None if numbers is None else (request, numbers)
+        return json.loads(text)  # It takes an infinite number, so that the row can be named.
+    except ValueError as error:
+        raise _fault(input, f"is not valid JSON: {error}") from None
 
 
-def _raw_size(tensor: Input) -> int | None:
-    return tensor.parameters.binary_data_size if tensor.parameters else None
-
-
-def _from_json(tensor: Input) -> NDArray[Any]:
+def _array(input: Input[Any], data: list[Any], width: int | None) -> NDArray[Any]:
     """JSON's digits are kept whatever the datatype, and null is a missing value."""
-    data = tensor.data
-    if data is None:
-        raise _fault(tensor, "has no values. Give `data`, or `binary_data_size` and raw bytes")
-    if data and all(isinstance(row, list) and [len(row)] == tensor.shape[1:] for row in data):
-        data = [value for row in data for value in row]
+    if width is not None:
+        if set(map(type, data)) != {list} or set(map(len, data)) != {width}:
+            raise _fault(input, "does not fit its shape. Give every row the same length")
+        data = list(chain.from_iterable(data))
     try:
-        if tensor.datatype.startswith("FP"):
-            return np.array(msgspec.convert(data, list[float | None]), float)
-        return np.array(msgspec.convert(data, list[str | int | float | bool | None]), object)
+        if not input.datatype.startswith("FP"):
+            return np.array(msgspec.convert(data, list[str | int | float | bool | None]), object)
+        with suppress(struct.error):  # Four times as quick as what follows, but it takes no null.
+            return np.frombuffer(struct.Struct(f"{len(data)}d").pack(*data))
+        return np.array(msgspec.convert(data, list[float | None]), float)
     except (msgspec.ValidationError, OverflowError) as error:
-        raise _fault(tensor, f"does not fit its datatype and shape: {error}") from None
+        raise _fault(input, f"does not fit its datatype and shape: {error}") from None
 
 
-def _from_bytes(tensor: Input, raw: memoryview) -> NDArray[Any]:
-    try:
-        if tensor.datatype != "BYTES":
-            return np.frombuffer(raw, _DTYPES[tensor.datatype])
-        texts, place = [], 0
-        while place < len(raw):
-            start = place + _LENGTH.size
-            place = start + _LENGTH.unpack_from(raw, place)[0]
-            texts.append(str(raw[start:place], "utf-8"))
+def _texts(raw: memoryview) -> Iterator[str]:
+    place = 0
+    while place < len(raw):
+        start = place + _LENGTH.size
+        place = start + _LENGTH.unpack_from(raw, place)[0]
         if place > len(raw):
             raise ValueError("the last text is cut short")
-        return np.array(texts, object)
-    except (ValueError, struct.error) as error:
-        raise _fault(tensor, f"has bytes that are not {tensor.datatype}: {error}") from None
+        yield str(raw[start:place], "utf-8")
 
 
-def _fault(tensor: Input, text: str) -> Invalid:
-    return Invalid("invalid_tensor", f'The input "{tensor.name}" {text}.')
+def _shape(input: Input[Any], size: int) -> tuple[int, ...]:
+    """The input's shape, where one dimension of −1 stands for whatever fits the values."""
+    shape = list(input.shape)
+    if shape.count(-1) == 1 and (others := -prod(shape)):
+        shape[shape.index(-1)] = size // others
+    if size != prod(shape) or -1 in shape or 0 in shape[1:]:
+        raise _fault(input, f"holds {size:,} values. Give it a shape that fits them")
+    return tuple(shape)
+
+
+def _fault(input: Input[Any], text: str) -> Invalid:
+    return Invalid("invalid_tensor", f'The input "{input.name}" {text}.')

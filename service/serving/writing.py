@@ -1,11 +1,9 @@
 """Answers as JSON, CSV or Parquet, written a batch at a time."""
 
-import io
-import shutil
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -15,10 +13,11 @@ import polars as pl
 
 from service.serving.answers import Answer, Answerer
 from service.serving.batches import Batch
+from service.serving.spooling import chunks_of, collect, new_spool
 from service.tables.encoding.categories import label
 from service.tables.encoding.encoding import distinct_names
 
-Form = Literal["json", "csv", "parquet"]
+Format = Literal["json", "csv", "parquet"]
 
 _dumps = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
 _HEADINGS = {
@@ -35,41 +34,50 @@ def json_bytes(answerer: Answerer, batch: Batch) -> bytes:
     if len(answers) == 1:
         fields = {key: _json_rows(answerer, key, values) for key, values in answers[0].items()}
         return _dumps(fields | _json_tail(answerer))
-    _write_json(answerer, answers, file := io.BytesIO(), io.BytesIO)
-    return file.getvalue()
+    return b"".join(_json_chunks(answerer, answers, None))
 
 
-def write(answerer: Answerer, batches: Iterable[Batch], form: Form, path: Path) -> None:
-    answers = answerer.answers(batches)
-    with path.open("wb") as file:
-        if form == "json":
-            _write_json(answerer, answers, file, lambda: tempfile.TemporaryFile(dir=path.parent))  # noqa: SIM115
-        elif form == "csv":
-            for place, frame in enumerate(_frames(answerer, answers)):
-                _inert(frame).write_csv(file, include_header=not place, quote_style="non_numeric")
-        else:
-            _write_parquet(_frames(answerer, answers), file, path)
+def write(answerer: Answerer, batches: Iterable[Batch], format: Format, path: Path) -> bytes | Path:
+    """The answer, or `path` if it was too long to keep in memory."""
+    writer = {"json": _json_chunks, "csv": _csv_chunks, "parquet": _parquet_chunks}[format]
+    return collect(writer(answerer, answerer.answers(batches), path), path)
 
 
-def _write_json(
-    answerer: Answerer, answers: Iterable[Answer], file: IO[bytes], spool: Callable[[], IO[bytes]]
-) -> None:
+def _json_chunks(
+    answerer: Answerer, answers: Iterable[Answer], path: Path | None
+) -> Iterator[bytes]:
     """Each batch adds to every array of the response, so each array waits in its own spool."""
     with ExitStack() as stack:
-        arrays = {"predictions": stack.enter_context(spool())}
+        arrays: dict[str, IO[bytes]] = {"predictions": stack.enter_context(new_spool(path))}
         for place, answer in enumerate(answers):
             for key, values in answer.items():
                 if key not in arrays:
-                    arrays[key] = stack.enter_context(spool())
+                    arrays[key] = stack.enter_context(new_spool(path))
                 items = _dumps(_json_rows(answerer, key, values))[1:-1]
                 arrays[key].write(b"," + items if place else items)
-        file.write(b"{")
+        yield b"{"
         for key, array in arrays.items():
-            file.write(b'"%b":[' % key.encode())
-            array.seek(0)
-            shutil.copyfileobj(array, file)
-            file.write(b"],")
-        file.write(_dumps(_json_tail(answerer))[1:])
+            yield from chain([b'"%b":[' % key.encode()], chunks_of(array), [b"],"])
+        yield _dumps(_json_tail(answerer))[1:]
+
+
+def _csv_chunks(answerer: Answerer, answers: Iterable[Answer], _: Path | None) -> Iterator[bytes]:
+    for place, frame in enumerate(_frames(answerer, answers)):
+        yield _inert(frame).write_csv(include_header=not place, quote_style="non_numeric").encode()
+
+
+def _parquet_chunks(
+    answerer: Answerer, answers: Iterable[Answer], path: Path | None
+) -> Iterator[bytes]:
+    from pyarrow.parquet import ParquetWriter  # pyarrow is slow to load
+
+    tables = (frame.to_arrow() for frame in _frames(answerer, answers))
+    first = next(tables)
+    with new_spool(path) as spool:
+        with ParquetWriter(spool, first.schema, compression="zstd", use_dictionary=False) as writer:
+            for table in chain([first], tables):
+                writer.write_table(table)
+        yield from chunks_of(spool)
 
 
 def _json_rows(answerer: Answerer, key: str, values: Any) -> Any:
@@ -82,7 +90,7 @@ def _json_rows(answerer: Answerer, key: str, values: Any) -> Any:
     if values.ndim == 2:
         return [dict(zip(names, row, strict=True)) for row in values.tolist()]
     return [
-        {name: dict(zip(names, own, strict=True)) for name, own in zip(outputs, row, strict=True)}
+        {name: dict(zip(names, each, strict=True)) for name, each in zip(outputs, row, strict=True)}
         for row in values.tolist()
     ]
 
@@ -136,13 +144,3 @@ def _inert(frame: pl.DataFrame) -> pl.DataFrame:
         r"^[+-][\d.]*$"
     )
     return frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).alias("prediction"))
-
-
-def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes], beside: Path) -> None:
-    # Named after the answer's file, since upkeep sweeps away whatever names no living process.
-    with tempfile.TemporaryDirectory(dir=beside.parent, prefix=beside.name) as folder:
-        pieces = []
-        for place, frame in enumerate(frames):
-            pieces.append(Path(folder, f"{place}.arrow"))
-            frame.write_ipc(pieces[-1])
-        pl.scan_ipc(pieces, glob=False).sink_parquet(file)

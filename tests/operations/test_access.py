@@ -174,3 +174,29 @@ def test_the_docs_page_calls_routes_with_a_key(keyed):
         with page.expect_response(lambda response: "/models?" in response.url) as answer:
             page.locator("button.execute").click()
         assert answer.value.status == 200
+
+
+@pytest.mark.parametrize("route", ["predict", "predict?explain=true", "score"])
+def test_naming_a_stored_dataset_needs_the_scope_that_may_read_it(keyed, order, route):
+    model = keyed.client.post("/models", json=order, headers=bearer(KEYS["train"])).json()
+    path = f"/models/{model['id']}/{route}"
+
+    def status(scope, body):
+        return keyed.client.post(path, json=body, headers=bearer(KEYS[scope])).status_code
+
+    assert status("predict", {"dataset": model["dataset"]}) == 403
+    assert status("predict", {"dataset": "absent"}) == 403
+    assert status("predict", {"rows": order["rows"]}) == 200
+    assert status("train", {"dataset": model["dataset"]}) == 200
+
+
+def test_a_predict_key_reaches_no_other_route_than_those_listed(keyed):
+    """A new route that reads stored rows must not become a predict key's by accident."""
+    allowed = set()
+    for template, operations in keyed.client.get("/openapi.json").json()["paths"].items():
+        for method in operations if not template.startswith(("/v2", "/health")) else ():
+            path = template.replace("{", "").replace("}", "")
+            answer = keyed.client.request(method, path, headers=bearer(KEYS["predict"]))
+            allowed |= {f"{method} {path}"} if answer.status_code != 403 else set()
+    reading = {"get /models", "get /models/model", "get /metrics"}
+    assert allowed == reading | {"post /models/model/predict", "post /models/model/score"}

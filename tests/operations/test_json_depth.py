@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from service.errors import TooLarge
-from service.guards.json_depth import check_depth
+from service.json_text import check_depth
 
 texts = st.text(alphabet='[]{}"\\a\n', max_size=6)
 documents = st.recursive(

@@ -92,7 +92,9 @@ def test_errors_reach_the_client_as_messages(caller, model, name, inputs, messag
         {"data": ["a", "b"]},
         {"data": None},
         {"datatype": "COMPLEX"},
-        {"shape": [-1, 2]},
+        {"shape": [-1, -1]},
+        {"shape": [-1, 3]},
+        {"shape": [2, 2], "data": [[1, 2], [3]]},
         {"shape": [0, 2], "data": []},
         {"parameters": {"binary_data_size": 16}},
     ],
@@ -104,3 +106,43 @@ def test_a_malformed_tensor_is_an_error_object(client, model, fault):
     response = client.post(url, json={"inputs": [sound | fault]})
     assert response.status_code in (400, 422)
     assert list(response.json()) == ["error"]
+
+
+@pytest.mark.parametrize("shape", [[-1, 2], [3, -1]])
+@pytest.mark.parametrize("data", [[50, 3, 120, 40, 77, 0], [[50, 3], [120, 40], [77, 0]]])
+def test_a_dimension_of_minus_one_is_worked_out(client, model, shape, data):
+    request = {"inputs": [{"name": "x", "shape": shape, "datatype": "FP64", "data": data}]}
+    [output] = client.post("/v2/models/v2-prices/infer", json=request).json()["outputs"]
+    assert output["shape"] == [3, 1]
+    assert output["data"] == model.predict([[50, 3], [120, 40], [77, 0]])["predictions"]
+
+
+def test_nan_in_json_is_a_missing_value_and_nan_in_text_is_text(client, train):
+    model = train("x,y\n1,10\n2,20\n3,30\n", type="ols", target="y").model["id"]
+    tensor = {"name": "x", "shape": [2, 1], "datatype": "FP64", "data": [np.nan, 1.0]}
+    text = json.dumps({"id": 'a "NaN" \\', "inputs": [tensor]})
+    answer = client.post(f"/v2/models/{model}/infer", content=text).json()
+    assert answer["outputs"][0]["data"] == pytest.approx([20, 10])
+    assert answer["id"] == 'a "NaN" \\'
+
+
+def raw_request(client, model, content):
+    headers = {"Inference-Header-Content-Length": "0"}
+    response = client.post(f"/v2/models/{model}/infer", content=content, headers=headers)
+    assert response.status_code == 200, response.text
+    length = int(response.headers["Inference-Header-Content-Length"])
+    return triton.InferenceServerClient.parse_response_body(response.content, header_length=length)
+
+
+def test_a_raw_binary_request_is_rows_of_doubles(client, model):
+    x = np.array([[50.0, 3], [120, 40]])
+    result = raw_request(client, "v2-prices", x.tobytes())
+    assert result.as_numpy("predict")[:, 0].tolist() == model.predict(x.tolist())["predictions"]
+
+
+def test_a_raw_binary_request_may_be_one_level_and_gets_every_output(client, train, houses):
+    frame = houses.dropna().assign(dear=lambda rows: rows.roof == "tin")
+    model = train(frame, type="ridge-classifier", target="dear", features=["roof"])
+    result, expected = raw_request(client, model.model["id"], b"tin"), model.predict([["tin"]])
+    assert result.as_numpy("predict").tolist() == [[True]]
+    assert_allclose(result.as_numpy("predict_proba"), expected["probabilities"])

@@ -11,8 +11,10 @@ import polars as pl
 
 from api_schemas.notices import Notice
 from service.errors import Invalid
+from service.json_text import LONGEST_ITEM
 from service.tables.reading.content import Content, occurrences
 from service.tables.reading.keys import Row, has_keys, reconcile, renamed
+from service.tables.reading.long_json import long_rows
 from service.tables.reading.numbers import parse_number
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows
 from service.tables.reading.scalars import encodable, quote, spell
@@ -23,7 +25,11 @@ _SHAPES = 'Send a list of objects, such as [{"area": 50}, {"area": 70}].'
 
 def open_json(content: Content, request: Request) -> RawTable:
     text = content.whole(content.text(_RUN_BYTES))
-    document = _parse_plain(_PLAIN.decode, text) or _parse(text, 0)
+    if len(text) > _RUN_BYTES and (long := long_rows(text, _parse_document)):
+        return _open(long[0], request, "json", long[1])
+    if len(text) > LONGEST_ITEM:
+        raise Invalid("bad_rows", f"The JSON is too long to be one row. {_SHAPES}")
+    document = _parse_document(text)
     names = None
     if isinstance(document, dict):
         document, names = _rows_of_object(document)
@@ -64,6 +70,10 @@ def _no_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _PLAIN = msgspec.json.Decoder()
 # Five times slower, but it sees a key given twice, and takes the NaN that Python's writer emits.
 _DECODER = json.JSONDecoder(object_pairs_hook=_no_duplicates)
+
+
+def _parse_document(text: bytes) -> Any:
+    return _parse_plain(_PLAIN.decode, text) or _parse(text, 0)
 
 
 def _parse_plain(decode: Callable[[bytes], Any], text: bytes) -> Any:
