@@ -118,6 +118,9 @@ class Column(BaseModel, frozen=True):
     thousands: Literal[","] | None = Field(
         default=None, description="Set where commas parted thousands, so that `1,250` is 1250."
     )
+    magnitude_letters: bool | None = Field(
+        default=None, description="`K`, `M` and `B` are magnitudes even without a currency."
+    )
     dash_is_zero: bool | None = Field(
         default=None, description="A lone dash is 0, as in accounts, and not a missing value."
     )
@@ -127,13 +130,6 @@ class Column(BaseModel, frozen=True):
     )
     na_values: list[str] | None = Field(default=None, description="What was read as missing here.")
     flaw: Flaw | None = None
-
-
-# The fields of a column that say how its cells are read. A model keeps them, for later rows.
-READING_FIELDS = frozenset(
-    {"type", "integer", "unit", "labels", "na_values"}
-    | {"decimal", "thousands", "dash_is_zero", "date_order", "century_start"}
-)
 
 
 class Dataset(BaseModel, frozen=True):

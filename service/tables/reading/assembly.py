@@ -13,9 +13,17 @@ import polars as pl
 from api_schemas.datasets import ReadOptions
 from api_schemas.notices import Notice
 from service.errors import Invalid
-from service.tables.reading.columns import describe_column
+from service.tables.reading.columns import describe_column, has_short_years
 from service.tables.reading.conversion import convert
-from service.tables.reading.evidence import Evidence, clean, stack, survey, survey_digits, unstack
+from service.tables.reading.evidence import (
+    Evidence,
+    clean,
+    stack,
+    survey,
+    survey_digits,
+    survey_doubtful,
+    unstack,
+)
 from service.tables.reading.fields import make_fields
 from service.tables.reading.footer import Footer, Tail, find_footer, labelled_totals
 from service.tables.reading.plans import Field, Plan, make_plans
@@ -126,6 +134,10 @@ class _Pass:
                 listed = self.request.options.na_values or []
                 survey(cells, [self.fields[j].evidence for j in texts], listed, first_row)
         if learning:
+            models = ((j, self.fields[j].model) for j in texts)
+            if numbers := [j for j, model in models if model and model.type == "number"]:
+                evidence = [self.fields[j].evidence for j in numbers]
+                survey_doubtful(stack([written[j] for j in numbers]), evidence, first_row)
             self._plan()
         columns = convert(written, self.plans, self.profiles, first_row)
         if whole := [j for j in texts if self._is_whole(j)]:
@@ -161,8 +173,15 @@ class _Pass:
             if commas
             or self.fields[j].evidence.padded
             or self.plans[j].type != "number"
+            or self.plans[j].dash_is_zero
+            or self._trained_on_other_mark(j)
             or (self.profiles[j].integer and 2**53 <= self.profiles[j].high < 1e40)
         }
+
+    def _trained_on_other_mark(self, position: int) -> bool:
+        model, parsed_with = self.fields[position].model, "," if "," in self.raw.marks else "."
+        trained = model.decimal if model and not self.request.options.decimal else None
+        return trained not in (None, parsed_with)
 
     def footer(self) -> Footer:
         given, rows = self.request.options.skip_footer, self.tail.rows
@@ -205,13 +224,23 @@ def _learn(done: _Pass, known: _Settled) -> bool:
     return afresh or done.stale
 
 
+def _file_decimal(done: _Pass) -> str | None:
+    """The mark for columns that show none. Whole numbers among semicolons leave it open."""
+    marks = done.raw.marks
+    if marks == {","} or any(plan.decimal == "," for plan in done.plans):
+        return ","
+    proven = marks or any(field.evidence.marks for field in done.fields)
+    return "." if proven or done.raw.read.get("delimiter") != ";" else None
+
+
 def _table(done: _Pass, known: _Settled, store: PartStore, notices: list[Notice]) -> Table:
     raw, request, rows = done.raw, done.request, done.tail.rows
     if not rows and request.expected is None:
         raise Invalid("no_rows", "The table has no rows of data. Check the export, and skip_rows.")
-    fields, columns = [], []
+    fields, columns, decimal = [], [], _file_decimal(done)
     for j, field in enumerate(done.fields):
-        column = describe_column(field, done.plans[j], done.profiles[j], rows, raw.nested.get(j))
+        plan, profile = done.plans[j], done.profiles[j]
+        column = describe_column(field, plan, profile, rows, raw.nested.get(j), decimal)
         # What a delimiter at the end of each line leaves. Parts hold it, but nobody asks for it.
         vacant = (field.unnamed or raw.read.get("header") is False) and column.missing == rows
         if j in known.left_out or (vacant and not field.model and raw.laid_out):
@@ -230,10 +259,13 @@ def _table(done: _Pass, known: _Settled, store: PartStore, notices: list[Notice]
         notices.append(Notice(code="empty_rows", message=message))
     read = dict(raw.read)
     if raw.laid_out:
-        commas = raw.marks == {","} or any(plan.decimal == "," for plan in done.plans)
-        read |= {"decimal": "," if commas else ".", "skip_footer": footer.rows}
+        read |= {"decimal": decimal or ".", "skip_footer": footer.rows}
     orders = {column.date_order for column in columns} - {None}
     read["date_order"] = orders.pop() if len(orders) == 1 else None
+    centuries = {
+        c.century_start for f, c in zip(fields, columns, strict=True) if has_short_years(f)
+    }
+    read["century_start"] = centuries.pop() if len(centuries) == 1 else None
     spread = (plan.na_values for plan in done.plans if plan.type == "category")
     markers = (
         f.evidence.markers for f, c in zip(fields, columns, strict=True) if c.type == "number"

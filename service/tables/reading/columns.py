@@ -1,6 +1,9 @@
 """A column's public record, once all its cells are read."""
 
+from datetime import datetime, timedelta
+
 from api_schemas.datasets import Column, Flaw
+from service.tables.reading.date_spellings import unknown_zone
 from service.tables.reading.numbers import parse_number
 from service.tables.reading.plans import Field, Plan
 from service.tables.reading.profiles import Profile
@@ -9,18 +12,28 @@ from service.tables.reading.scalars import BOOLEAN_PAIRS, BOOLEAN_WORDS, quote
 
 
 def describe_column(
-    field: Field, plan: Plan, profile: Profile, rows: int, nested_row: int | None
+    field: Field,
+    plan: Plan,
+    profile: Profile,
+    rows: int,
+    nested_row: int | None,
+    file_decimal: str | None,
 ) -> Column:
     facts: dict[str, object] = {"name": field.name, "type": plan.type}
     if plan.type in ("number", "date") and profile.present:
         facts |= {"min": profile.low, "max": profile.high, "mean": profile.mean}
     if plan.type == "number":
         facts |= {"integer": profile.integer, "unit": plan.unit}
+        seen = field.evidence
+        facts["decimal"] = decimal = plan.decimal if seen.marks or seen.doubtful else file_decimal
+        facts["thousands"] = "," if seen.grouped and decimal == "." else None
+        facts["magnitude_letters"] = plan.magnitude_letters or None
+        facts["dash_is_zero"] = plan.dash_is_zero or None
         padded = field.evidence.padded or ""
         if len(padded) == field.evidence.fewest_digits and profile.integer and profile.low >= 0:
             facts["labels"] = ["0" * len(padded)]
     elif plan.type == "date":
-        facts["date_order"] = plan.date_order
+        facts |= {"date_order": plan.date_order, "century_start": _century(field, plan, profile)}
     elif plan.type == "boolean":
         labels = (field.model and field.model.labels) or _labels(field)
         trues = round(profile.mean * profile.present)
@@ -38,6 +51,23 @@ def describe_column(
     facts["na_values"] = sorted(plan.na_values) or None
     facts["flaw"] = _flaw(field, plan, profile, nested_row)
     return Column.model_validate(facts)
+
+
+def has_short_years(field: Field) -> bool:
+    return bool(field.evidence.calendar and field.evidence.calendar.lasts)
+
+
+def _century(field: Field, plan: Plan, profile: Profile) -> int:
+    """Where every year was written in full, later ones of two digits are to fall near them."""
+    if has_short_years(field) or not profile.present:
+        return plan.century_start
+    first, last = (
+        (datetime(1970, 1, 1) + timedelta(days=seconds // 86_400)).year
+        for seconds in (profile.low, min(profile.high, 4e9))  # 9999-12-31 stands for "never"
+    )
+    if plan.century_start <= first <= last < plan.century_start + 100:
+        return plan.century_start
+    return max((first + last) // 2 - 49, last - 99, 1)
 
 
 def holds_codes(field: Field) -> bool:
@@ -84,7 +114,11 @@ def _flaw(field: Field, plan: Plan, profile: Profile, nested_row: int | None) ->
 
 
 def _objection(stray: str, plan: Plan) -> str:
-    number = parse_number(stray)
+    number = parse_number(stray, plan.unit)
     if plan.type == "number" and number and number.unit not in (None, plan.unit):
         return "but its numbers " + (f"are in {plan.unit}" if plan.unit else "have no unit")
+    if plan.type == "number" and number and number.letter:
+        return f"where {number.letter} may be a magnitude or not, unlike in the other rows"
+    if plan.type == "date" and (zone := unknown_zone(stray)):
+        return f"but {zone} names no one time zone, as an offset such as +05:30 does"
     return f"which is not a {plan.type}"

@@ -9,7 +9,7 @@ import polars as pl
 
 from service.tables.reading.dates import parse_dates
 from service.tables.reading.evidence import clean, stack, unstack
-from service.tables.reading.numbers import MARKERS, parse_numbers
+from service.tables.reading.numbers import DASHES, MARKERS, parse_numbers
 from service.tables.reading.plans import Plan
 from service.tables.reading.profiles import Profile
 from service.tables.reading.scalars import TRUTHS, sentinels, spell
@@ -48,6 +48,8 @@ def convert(
 def _from_text(
     texts: pl.Series, plan: Plan, profiles: Sequence[Profile], first_row: int
 ) -> pl.Series:
+    if plan.dash_is_zero:
+        texts = texts.replace(list(DASHES - plan.na_values), "0")
     missing = plan.na_values if plan.type == "category" else plan.na_values | MARKERS
     if missing:
         kept = pl.when(~pl.col("cell").is_in(list(missing))).then("cell")
@@ -55,9 +57,9 @@ def _from_text(
     if plan.type == "category":
         return texts
     if plan.type == "number":
-        values = parse_numbers(texts, plan.decimal, plan.unit)
+        values = parse_numbers(texts, plan.decimal, plan.unit, plan.magnitude_letters)
     elif plan.type == "date":
-        values = parse_dates(texts, plan.date_order)
+        values = parse_dates(texts, plan.date_order, plan.century_start, plan.either_order)
     else:
         lower = texts.str.to_lowercase()
         values = lower.replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)

@@ -1,118 +1,145 @@
 """Dates as people write them. A time with a zone becomes UTC; one without is left as it is."""
 
-import re
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (name, name[:3], name[:4])
-}
-_TIME = (
-    r"(?:(?:T|,? +(?:at )?|:)(?P<hour>\d\d?)[:.](?P<minute>\d\d)"
-    r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)? ?(?P<half>[AP]M)?"
-    r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
-)
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_NAME = r"(?P<month>[a-z]{3,9})\.?"
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_SPELLINGS = [
-    re.compile(pattern + _TIME, re.IGNORECASE | re.ASCII)
-    for pattern in (
-        r"(?P<year>\d{4})(?P<gap>[-/.])(?P<month>\d\d?)(?P=gap)(?P<day>\d\d?)",
-        rf"(?P<first>\d\d?)(?P<gap>[-/])(?P<next>\d\d?)(?P=gap){_YEAR}",
-        r"(?P<first>\d\d?)(?P<gap>\.) ?(?P<next>\d\d?)\. ?(?P<year>\d{4})",
-        r"(?P<first>\d\d)(?P<gap>\.)(?P<next>\d\d)\.(?P<year>\d\d)",
-        rf"{_WEEKDAY}{_DAY}\.?[-/ ]?{_NAME}[-/, ]*{_YEAR}",
-        rf"{_WEEKDAY}{_NAME}[-/ ]{_DAY}[-/, ]+{_YEAR}",
-        rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
-        r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
-        r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d)",
-        r"(?P<month>\d\d?)/(?P<year>(?:19|20)\d\d)",
-        rf"{_NAME}[- ](?P<year>\d{{4}})",
-        # Reached only in a column said to hold dates, since these digits are a number too.
-        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
-    )
-]
+from service.tables.reading.date_spellings import MONTHS, ZONE_HOURS, DateFields, date_fields
+
+POSIX_CENTURY = 1969
 _ISO = r"^[1-9]\d{3}-\d\d-\d\d([T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?Z?)?$"
 
 
 @lru_cache(maxsize=4096)
-def parse_date(text: str, order: str | None = None) -> datetime | None:
+def parse_date(
+    text: str, order: str | None = None, century: int = POSIX_CENTURY
+) -> datetime | None:
     """`order` matters only where digits alone give the day and the month before the year."""
-    if not 6 <= len(text) <= 60:
+    if (fields := date_fields(text)) is None:
         return None
-    match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
-    if match is None:
-        return None
-    parts = match.groupdict()
-    year, month, day = parts["year"], parts.get("month", ""), parts.get("day", "1")
-    if "first" in parts:
-        if order == "ymd" and len(year) == 2:
-            year, month, day = parts["first"], parts["next"], year
-        elif order == "mdy":
-            month, day = parts["first"], parts["next"]
-        elif order == "dmy" or parts["gap"] == ".":  # nobody who writes points puts the month first
-            day, month = parts["first"], parts["next"]
-        else:
-            return None
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX has it
     try:
-        number = int(month) if month.isdigit() else _MONTHS[month.lower()]
-        return _with_time(datetime(century + int(year), number, int(day)), parts)
-    except (KeyError, ValueError, OverflowError):
+        clock = _day(fields, order, century) + _time(fields)
+        return clock - _offset(fields, clock)
+    except (KeyError, ValueError, OverflowError, OSError):
         return None
 
 
-def _with_time(date: datetime, parts: dict[str, str]) -> datetime:
-    if not parts["hour"]:
-        return date
-    hour = int(parts["hour"])
-    if parts["half"] and hour <= 12:
-        hour = hour % 12 + (12 if parts["half"].upper() == "PM" else 0)
-    moment = date.replace(
-        hour=hour,
-        minute=int(parts["minute"]),
-        second=int(parts["second"] or 0),
-        microsecond=int((parts["fraction"] or "").ljust(6, "0")[:6]),
-    )
-    offset = timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
-    return moment + offset if parts["sign"] == "-" else moment - offset
+def _day(fields: DateFields, order: str | None, century: int) -> datetime:
+    year, month, day = fields["year"], fields.get("month", ""), fields.get("day", "1")
+    if "first" in fields:
+        first, second = fields["first"], fields["next"]
+        if order == "ymd" and len(year) == len(first) == 2:
+            year, month, day = first, second, year
+        elif order == "mdy":
+            month, day = first, second
+        elif order == "dmy" or (fields["gap"] == "." and len(year) == 4):
+            day, month = first, second
+    number = int(year) if len(year) == 4 else in_century(int(year), century)
+    if "week" in fields:
+        return datetime.fromisocalendar(number, int(fields["week"]), int(day))
+    if "quarter" in fields:
+        return datetime(number, 3 * int(fields["quarter"]) - 2, 1)
+    return datetime(number, int(month) if month.isdigit() else MONTHS[month.lower()], int(day))
 
 
-def date_readings(text: str) -> dict[str | None, datetime]:
+def _time(fields: DateFields) -> timedelta:
+    if "hour" not in fields:
+        return timedelta()
+    hour, minute, second = (int(fields.get(name, 0)) for name in ("hour", "minute", "second"))
+    if "half" in fields and hour <= 12:
+        hour = hour % 12 + (12 if fields["half"][0] in "pP" else 0)
+    if minute > 59 or second > 59 or (hour, minute, second) > (24, 0, 0):
+        raise ValueError("not a time of day")
+    microseconds = int(fields.get("fraction", "").ljust(6, "0")[:6])
+    return timedelta(hours=hour, minutes=minute, seconds=second, microseconds=microseconds)
+
+
+def _offset(fields: DateFields, clock: datetime) -> timedelta:
+    if "sign" in fields:
+        offset = timedelta(hours=int(fields["hours"]), minutes=int(fields.get("minutes", 0)))
+        return -offset if fields["sign"] == "-" else offset
+    zone = fields.get("zone", "UTC")
+    if "/" in zone:
+        return ZoneInfo(zone).utcoffset(clock) or timedelta()
+    return timedelta(hours=ZONE_HOURS[zone.upper()])
+
+
+def in_century(year: int, century: int) -> int:
+    """The year that ends in the same two digits, of the hundred from `century` on."""
+    return century + (year - century) % 100
+
+
+def shortest_century(short_years: Collection[int], full_years: Collection[int] = ()) -> int:
+    """The first year of the hundred that brings the years closest together; 1969 if that does."""
+
+    def span(century: int) -> int:
+        years = [*ends, *(in_century(year, century) for year in short_years)]
+        return max(years) - min(years)
+
+    if not short_years:
+        return POSIX_CENTURY
+    ends = [min(full_years), max(full_years)] if full_years else []
+    spans = {century: span(century) for century in range(1870, 2001)}
+    least = min(spans.values())
+    if spans[POSIX_CENTURY] == least:
+        return POSIX_CENTURY
+    best = [century for century in spans if spans[century] == least]
+    # The past is likelier than the future, and the middle leaves later rows room at both ends.
+    past = [century for century in best if century < POSIX_CENTURY] or best
+    return past[len(past) // 2]
+
+
+def date_readings(text: str, century: int = POSIX_CENTURY) -> dict[str | None, datetime]:
     """The date under each order that fits, or under None alone if the order makes no odds."""
-    if date := parse_date(text):
+    if date := parse_date(text, None, century):
         return {None: date}
-    dmy, mdy = parse_date(text, "dmy"), parse_date(text, "mdy")
-    if dmy and dmy == mdy:
-        return {None: dmy}
-    return {order: date for order, date in (("dmy", dmy), ("mdy", mdy)) if date}
+    if "first" not in (fields := date_fields(text) or {}):
+        return {}
+    # Nobody who writes points puts the month first.
+    orders = ("dmy", "ymd") if fields["gap"] == "." else ("dmy", "mdy", "ymd")
+    readings: dict[str | None, datetime] = {
+        order: date for order in orders if (date := parse_date(text, order, century))
+    }
+    if readings.keys() == {"ymd"} and 1 <= int(fields["first"]) <= 31:
+        return {}  # 31/02/24 is more likely a slip than a day of 2031.
+    if len(readings) > 1 and len(dates := set(readings.values())) == 1:
+        return {None: dates.pop()}
+    return readings
 
 
-def date_in(text: str, order: str | None) -> datetime | None:
-    """The date of a cell in a column that has this order, or none that is known."""
-    return parse_date(text, order) if order else date_readings(text).get(None)
+def date_in(text: str, order: str | None, century: int, lenient: bool = False) -> datetime | None:
+    """The date of a cell in a column that has this order, or none that is known.
+
+    With `lenient`, a cell that cannot have that order is read in the one that it can have.
+    """
+    if order and ((date := parse_date(text, order, century)) or not lenient):
+        return date
+    readings = date_readings(text, century)
+    if lenient and order:
+        readings.pop("ymd", None)
+    if lenient and len(dates := set(readings.values())) == 1:
+        return dates.pop()
+    return readings.get(None)
 
 
-def parse_dates(texts: pl.Series, order: str | None) -> pl.Series:
+def parse_dates(
+    texts: pl.Series, order: str | None, century: int, lenient: bool = False
+) -> pl.Series:
     """`date_in` for each text. ISO dates, which may all differ, are not parsed in Python."""
     dtype = pl.Datetime("us")
     known = texts.drop_nulls().unique()
     if known.is_empty():
         return pl.repeat(None, len(texts), dtype=dtype, eager=True)
+    parsed = pl.repeat(None, len(known), dtype=dtype, eager=True)
     if len(known) > 200 and known.str.contains(_ISO).all():
         full = (
             known.str.strip_suffix("Z").str.replace("T", " ").str.replace("^.{10}$", "$0 00:00:00")
         )
         parsed = full.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    else:
-        parsed = pl.Series([date_in(text, order) for text in known], dtype=dtype)
+    if len(rest := parsed.is_null().arg_true()):
+        dates = [date_in(text, order, century, lenient) for text in known.gather(rest)]
+        parsed = parsed.scatter(rest, pl.Series(dates, dtype=dtype))
     return texts.replace_strict(known, parsed, default=None, return_dtype=dtype)

@@ -1,6 +1,7 @@
 """What the cells of each column look like, gathered batch by batch."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,12 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from service.tables.reading.date_evidence import DateEvidence
 from service.tables.reading.dates import date_readings
-from service.tables.reading.numbers import MARKERS, loses_digits, parse_number
+from service.tables.reading.numbers import MARKERS, Number, loses_digits, parse_number
 from service.tables.reading.scalars import BOOLEAN_WORDS, PADDING
 
 _SAMPLED_CELLS, _FEWEST, _MOST = 20_000, 8, 500
 _REMEMBERED = 50
+_AS_IN_ACCOUNTS = re.compile(r"\(.*\d.*\)|^\D+$")  # a loss in brackets, or a nil such as $ -
 
 
 @dataclass(slots=True)
@@ -26,9 +29,12 @@ class Evidence:
     truths: float = 0  # cells that came as booleans
     markers: set[str] = field(default_factory=set)  # exact, not sampled
     marks: set[str] = field(default_factory=set)  # decimal marks that some spelling proves
-    orders: set[str] = field(default_factory=set)  # likewise, orders of day and month
-    doubtful_number: tuple[str, int] | None = None  # such as 1,234, with its row
-    doubtful_date: tuple[str, int] | None = None
+    # For each mark, a number such as 1,234 that it leaves open, with its row.
+    doubtful: dict[str, tuple[str, int]] = field(default_factory=dict)
+    grouped: bool = False  # a comma may have parted thousands
+    accounts: bool = False
+    letters: dict[str, float] = field(default_factory=dict)  # by shape, such as "9.9M" or "9 K"
+    calendar: DateEvidence | None = None
     word_rows: dict[str, int] = field(default_factory=dict)  # some words, with a row of each
     spellings: dict[str, int] = field(default_factory=dict)  # some numbers, with their counts
     padded: str | None = None  # the longest cell such as 007; exact, not sampled
@@ -38,28 +44,37 @@ class Evidence:
 
     def count(self, text: str, weight: float, row: int, times: int) -> None:
         has_digit = any(map(str.isdigit, text[:30]))
-        if (has_digit or len(text) < 10) and (number := parse_number(text)):
-            self.numbers[number.unit] = self.numbers.get(number.unit, 0) + weight
-            if mark := number.mark:
-                self.marks.add(mark)
-            elif number.ambiguous and (
-                not self.doubtful_number or ("," in text and "," not in self.doubtful_number[0])
-            ):
-                self.doubtful_number = text, row
+        number = parse_number(text) if has_digit or len(text) < 10 else None
+        if number and not (number.unit and text[4:5] == " " and date_readings(text)):  # 2023 Apr
+            self._count_number(text, number, weight, row)
             if len(self.spellings) < _REMEMBERED or text in self.spellings:
                 self.spellings[text] = self.spellings.get(text, 0) + times
             self.long_integers = self.long_integers or loses_digits(text)
-        elif has_digit and (readings := date_readings(text)):
+        elif has_digit and self._count_date(text, row):
             self.dates += weight
-            if len(readings) > 1:
-                self.doubtful_date = self.doubtful_date or (text, row)
-            else:
-                self.orders.update(filter(None, readings))
         else:
             self.words += weight
             self.not_boolean = self.not_boolean or text.lower() not in BOOLEAN_WORDS
             if len(self.word_rows) < _REMEMBERED:
                 self.word_rows.setdefault(text, row)
+
+    def _count_number(self, text: str, number: Number, weight: float, row: int) -> None:
+        self.numbers[number.unit] = self.numbers.get(number.unit, 0) + weight
+        if mark := number.mark:
+            self.marks.add(mark)
+        elif number.ambiguous:
+            self.doubtful.setdefault("," if "," in text else ".", (text, row))
+        self.grouped = self.grouped or ("," in text and mark != ",")
+        if number.unit or "(" in text:
+            self.accounts = self.accounts or bool(_AS_IN_ACCOUNTS.search(text))
+        if number.letter:
+            digits = "9.9" if "." in text or "," in text else "9"
+            shape = digits + " " * (f" {number.letter}" in text) + number.letter
+            self.letters[shape] = self.letters.get(shape, 0) + weight
+
+    def _count_date(self, text: str, row: int) -> bool:
+        self.calendar = self.calendar or DateEvidence()
+        return self.calendar.count(text, row)
 
     def count_typed(self, column: pl.Series) -> None:
         present = len(column) - column.null_count()
@@ -106,6 +121,17 @@ def survey_digits(texts: pl.Series, evidence: Sequence[Evidence]) -> None:
         column.fewest_digits = min(column.fewest_digits, int(lengths[j][digits[j]].min()))
         if padded.max() > len(column.padded or "0"):
             column.padded = texts[j * rows + int(padded.argmax())]
+
+
+def survey_doubtful(texts: pl.Series, evidence: Sequence[Evidence], first_row: int) -> None:
+    """Add to `evidence` the numbers such as 1,234 that a sample of the stacked `texts` may miss."""
+    rows = len(texts) // len(evidence)
+    for mark in ".,":
+        pattern = rf"^[^\d.,]*[1-9]\d{{0,2}}[{mark}]\d{{3}}(\.?[^\d.,eE][^\d,]*)?$"
+        found = texts.str.contains(pattern).fill_null(False).to_numpy().reshape(-1, rows)
+        for j in np.flatnonzero(found.any(axis=1)).tolist():
+            at = int(found[j].argmax())
+            evidence[j].doubtful.setdefault(mark, (texts[j * rows + at], first_row + at))
 
 
 def survey(

@@ -1,22 +1,51 @@
 """Numbers as people write them. Every value is the float nearest to its digits."""
 
 import re
+import string
 import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 import polars as pl
 
+DASHES = frozenset(["-", "\u2013", "\u2014"])
 # Words for "no value". In a column of words they may be real levels: see `plans`.
-MARKERS = frozenset(
-    {"NA", "na", "N/A", "n/a", "N/a", "<NA>", "#N/A", "#NA", "NaN", "nan", "NAN", "-nan", "NaT"}
-    | {"NULL", "null", "Null", "None", "none", "NONE", "nil", "\\N"}
-    | {"?", "-", "--", ".", "\u2013", "\u2014"}
+MARKERS = DASHES.union(
+    {"NA", "na", "N/A", "n/a", "N/a", "<NA>", "#N/A", "#NA", "NaN", "nan", "NAN", "-nan", "NaT"},
+    {"NULL", "null", "Null", "None", "none", "NONE", "nil", "\\N", "?", "--", "."},
+    {"(null)", "<null>", "[NULL]", "0000-00-00", "0000-00-00 00:00:00"},  # databases
+    {"#NULL!", "#N/A N/A", "#NV", "#N/D", "#N/B"},  # SPSS, Bloomberg, and Excel in other languages
+    {"-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN", "-nan(ind)"},  # C libraries
+    {"..", "...", "\u2026", ":", *(f": {flag}" for flag in "bcdenpuz")},  # statistical offices
+    {f".{letter}" for letter in string.ascii_letters + "_"},  # Stata and SAS
 )
 PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
-_CURRENCY = r"(?:US|R|A|C)?[$€£¥₹₩₽]|(?:USD|EUR|GBP|CHF) "
+_SYMBOL = "[$€£¥₹₩₽]"
+_CODE = "USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR"
+_CURRENCY = rf"(?:US|R|A|C)?{_SYMBOL}|(?:{_CODE}) "
+_MONEY = re.compile(rf"{_SYMBOL}|\b(?:{_CODE})\b")
+_NIL = re.compile(rf"({_CURRENCY}) ?[-\u2014]|[-\u2014] ?({_SYMBOL})")
+_BRACKETS = re.compile(r"([^\d()]*)\( ?([^()]*?) ?\)([^\d()]*)")
+_SUFFIX = re.compile(rf"(?<=\d) ?([A-Za-z]+)\.?(?=$| |{_SYMBOL})")
+_MAGNITUDE_WORDS = {
+    word: exponent
+    for exponent, words in {
+        3: "thousand thousands tausend tsd",
+        5: "lakh lakhs lac lacs",
+        6: "million millions millionen millones mn mln mio",
+        7: "crore crores",
+        9: "billion billions bn bln milliard milliards milliarde milliarden mrd mld",
+        12: "trillion trillions tn trn",
+    }.items()
+    for word in words.split()
+}
+# Beside a currency these are magnitudes in either case. Alone, m is metres and t is tonnes.
+_MAGNITUDE_LETTERS = {"k": 3, "m": 6, "mm": 6, "mil": 6, "b": 9, "bil": 9, "t": 12}
+_BARE_LETTERS = ("k", "K", "M", "B")
+# A credit or a debit has a sign that only the ledger knows, and "mil" is 1,000 in Spanish.
+_NO_UNITS = ("cr", "dr", "mil")
 UNITS = r"%|[$€£¥₹₩₽]|°[CF]?|[kmµμ]?g|[kcm]m[23]?|m[23]|ft2?|sqft|lbs?|ml|ms|kWh?|mph|[kMG]Hz"
 _PARTS = re.compile(
     rf"(?P<sign>[+-]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>[+-]?)"
@@ -39,6 +68,7 @@ class Number(NamedTuple):
     point: float | None
     comma: float | None
     unit: str | None = None
+    letter: str | None = None  # a magnitude with no currency, as in 340K, which may be a code
 
     @property
     def mark(self) -> str | None:
@@ -55,7 +85,8 @@ class Number(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def parse_number(text: str) -> Number | None:
+def parse_number(text: str, unit: str | None = None) -> Number | None:
+    """`unit` is the column's, which is no magnitude even if it is spelled like one."""
     if len(text) > 400:
         return Number(float(text), None) if PLAIN.fullmatch(text) else None
     if not text.isascii():
@@ -65,39 +96,72 @@ def parse_number(text: str) -> Number | None:
     if _INFINITY.fullmatch(text):
         infinity = float("-inf" if text[0] == "-" else "inf")
         return Number(infinity, infinity)
-    if text[:1] == "(" and text[-1] == ")":
-        text = "-" + text[1:-1]
+    if "  " in text:
+        text = " ".join(text.split())
+    if nil := _NIL.fullmatch(text):
+        return Number(0.0, 0.0, (nil[1] or nil[2]).strip())
+    if "(" in text and (brackets := _BRACKETS.fullmatch(text)):
+        text = "-" + "".join(brackets.groups())
+    text, exponent, letter = _without_magnitude(text, unit)
     if not (parts := _PARTS.fullmatch(text)):
         return None
     sign = parts["sign"] + parts["inner"] + parts["minus"]
-    units = [unit.strip() for unit in parts.group("before", "symbol", "word") if unit]
+    units = [found.strip() for found in parts.group("before", "symbol", "word") if found]
+    if (parts["word"] or "").lower() in _NO_UNITS and units != [unit]:
+        return None
+    if units == ["%"]:
+        exponent -= 2
     power = (parts["power"] or "").lower()
     # Fortran writes 1.5D+03; without its sign, 3D1 is more likely a code.
-    if len(sign) > 1 or len(units) > 1 or re.match(r"d\d", power) or (power and units == ["%"]):
+    if len(sign) > 1 or len(units) > 1 or re.match(r"d\d", power) or (power and exponent):
         return None
-    power = "e-2" if units == ["%"] else power.replace("d", "e")
-    point, comma = (_value(sign, parts["digits"], power, mark) for mark in ".,")
+    power = power.replace("d", "e")
+    point, comma = (_value(sign, parts["digits"], power, exponent, mark) for mark in ".,")
     if point is None and comma is None:
         return None
-    return Number(point, comma, units[0] if units else None)
+    return Number(point, comma, units[0] if units else None, letter)
 
 
-def _value(sign: str, digits: str, power: str, mark: str) -> float | None:
+def _without_magnitude(text: str, unit: str | None) -> tuple[str, int, str | None]:
+    """The rest of the text, the magnitude's power of ten, and its letter if it is a bare one."""
+    suffix = _SUFFIX.search(text)
+    if not suffix or suffix[1] == unit:
+        return text, 0, None
+    word, rest = suffix[1].lower(), text[: suffix.start()] + text[suffix.end() :]
+    if word in ("percent", "pct"):
+        return f"{rest}%", 0, None
+    if word in _MAGNITUDE_WORDS:
+        return rest, _MAGNITUDE_WORDS[word], None
+    if word in _MAGNITUDE_LETTERS and _MONEY.search(rest):
+        return rest, _MAGNITUDE_LETTERS[word], None
+    if suffix[1] in _BARE_LETTERS:
+        return rest, _MAGNITUDE_LETTERS[word], suffix[1]
+    return text, 0, None
+
+
+def _value(sign: str, digits: str, power: str, exponent: int, mark: str) -> float | None:
     if not _DIGITS[mark].fullmatch(digits) or (mark == "," and digits.count(",") > 1):
         return None
     whole, _, fraction = digits.partition(mark)
-    if power and power != "e-2" and not (whole or "0").isdigit():
+    if power and not (whole or "0").isdigit():
         return None
+    power = power or f"e{exponent}"
     return float(f"{sign}0{re.sub('[^0-9]', '', whole)}.{fraction}{power}")
 
 
-def number_in(text: str, decimal: str, unit: str | None) -> float | None:
-    """The value of a cell in a column that has this decimal mark and this unit."""
-    number = parse_number(text)
-    return number.value(decimal) if number and number.unit in (None, unit) else None
+def is_money(unit: str | None) -> bool:
+    return bool(unit and _MONEY.search(unit))
 
 
-def parse_numbers(texts: pl.Series, decimal: str, unit: str | None) -> pl.Series:
+def number_in(text: str, decimal: str, unit: str | None, letters: bool = False) -> float | None:
+    """The value of a cell in a column that has this mark and unit, and perhaps K, M and B."""
+    number = parse_number(text, unit)
+    if not number or number.unit not in (None, unit) or (number.letter and not letters):
+        return None
+    return number.value(decimal)
+
+
+def parse_numbers(texts: pl.Series, decimal: str, unit: str | None, letters: bool) -> pl.Series:
     """`number_in` for each text. Only unusual spellings are parsed in Python."""
     if decimal == ",":
         plain = texts.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
@@ -109,7 +173,9 @@ def parse_numbers(texts: pl.Series, decimal: str, unit: str | None) -> pl.Series
     unusual = (values.is_null() & texts.is_not_null()).arg_true()
     rest = texts.gather(unusual)
     known = rest.unique()
-    parsed = pl.Series([number_in(text, decimal, unit) for text in known], dtype=pl.Float64)
+    parsed = pl.Series(
+        [number_in(text, decimal, unit, letters) for text in known], dtype=pl.Float64
+    )
     return values.scatter(unusual, rest.replace_strict(known, parsed, return_dtype=pl.Float64))
 
 

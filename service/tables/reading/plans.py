@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 from api_schemas.datasets import Column, ColumnType, DateOrder, ReadOptions
 from service.errors import Invalid
+from service.tables.reading.ambiguity import settle_decimal, settle_order
+from service.tables.reading.date_evidence import ORDERS, DateEvidence
+from service.tables.reading.dates import POSIX_CENTURY
 from service.tables.reading.evidence import Evidence
 from service.tables.reading.names import named_like_identifier
+from service.tables.reading.numbers import DASHES, is_money
 from service.tables.reading.raw import RawTable
-from service.tables.reading.scalars import BOOLEAN_PAIRS, quote
+from service.tables.reading.scalars import BOOLEAN_PAIRS
 
 # Missing among numbers, but too often meant as a level for that to carry over to words.
 _LIKELY_LEVELS = frozenset(["None", "none", "NONE", "nil", "-", "--", "."])
@@ -20,7 +24,11 @@ class Plan(NamedTuple):
     na_values: frozenset[str] = frozenset()
     decimal: str = "."
     unit: str | None = None
+    magnitude_letters: bool = False
+    dash_is_zero: bool = False
     date_order: DateOrder | None = None
+    either_order: bool = False  # a date that cannot have that order is read in its own
+    century_start: int = POSIX_CENTURY
 
 
 @dataclass(slots=True)
@@ -36,20 +44,38 @@ class Field:
     doubt: Invalid | None = None  # set while the evidence leaves two readings open
 
 
-def make_plans(fields: Sequence[Field], raw: RawTable, options: ReadOptions) -> list[Plan]:
-    types = [_type_of(field) for field in fields]
-    marks, orders, markers = set(raw.marks), set[str](), set(raw.markers)
+@dataclass
+class FileStyle:
+    """What the columns of a file show between them."""
+
+    marks: set[str]  # decimal marks that some spelling proves
+    markers: set[str]  # words for a missing number or date
+    orders: frozenset[DateOrder] = ORDERS
+    accounts: bool = False
+
+
+def _file_style(fields: Sequence[Field], types: Sequence[ColumnType], raw: RawTable) -> FileStyle:
+    # A typed float says nothing of how a model's rows write numbers as text.
+    written = raw.read["format"] == "csv" or not any(f.model and f.model.decimal for f in fields)
+    style = FileStyle(set(raw.marks if written else ()), set(raw.markers))
     for field, kind in zip(fields, types, strict=True):
         seen = field.evidence
         if kind == "number" and seen.numbers:
-            marks |= seen.marks
-            markers |= seen.markers
+            style.marks |= seen.marks
+            style.markers |= seen.markers
+            style.accounts |= seen.accounts
         elif kind == "date":
-            orders |= seen.orders
-            markers |= seen.markers
+            style.orders &= seen.calendar.orders if seen.calendar else ORDERS
+            style.markers |= seen.markers
+    return style
+
+
+def make_plans(fields: Sequence[Field], raw: RawTable, options: ReadOptions) -> list[Plan]:
+    types = [_type_of(field) for field in fields]
+    style = _file_style(fields, types, raw)
     listed = frozenset(value.strip() for value in options.na_values or ())
     # A file that writes NA for a missing number means the same by it among words.
-    among_words = listed | (markers - _LIKELY_LEVELS)
+    among_words = listed | (style.markers - _LIKELY_LEVELS)
     plans = []
     for field, kind in zip(fields, types, strict=True):
         field.doubt = None
@@ -57,15 +83,50 @@ def make_plans(fields: Sequence[Field], raw: RawTable, options: ReadOptions) -> 
         if field.model:
             missing = listed.union(field.model.na_values or ())
         if kind == "number":
-            decimal = options.decimal or _decimal(field, marks, raw.read.get("delimiter"))
-            plans.append(Plan(kind, missing, decimal, _unit(field)))
+            plans.append(_number_plan(field, missing, style, options, raw.read.get("delimiter")))
         elif kind == "date":
-            plans.append(
-                Plan(kind, missing, date_order=options.date_order or _order(field, orders))
-            )
+            plans.append(_date_plan(field, missing, style, options))
         else:
             plans.append(Plan(kind, missing))
     return plans
+
+
+def _number_plan(
+    field: Field,
+    missing: frozenset[str],
+    style: FileStyle,
+    options: ReadOptions,
+    delimiter: str | None,
+) -> Plan:
+    seen, model, unit = field.evidence, field.model, _unit(field)
+    try:
+        decimal = options.decimal or settle_decimal(field.name, seen, model, style.marks, delimiter)
+    except Invalid as doubt:
+        decimal, field.doubt = ".", doubt
+    if model:
+        dash_is_zero = bool(model.dash_is_zero)
+    else:
+        dash_is_zero = seen.accounts or (style.accounts and (seen.grouped or is_money(unit)))
+    dash_is_zero = dash_is_zero and missing.isdisjoint(DASHES)
+    return Plan("number", missing, decimal, unit, _takes_letters(field), dash_is_zero)
+
+
+def _date_plan(
+    field: Field, missing: frozenset[str], style: FileStyle, options: ReadOptions
+) -> Plan:
+    seen, model = field.evidence.calendar or DateEvidence(), field.model
+    try:
+        order = options.date_order or settle_order(field.name, seen, model, style.orders)
+    except Invalid as doubt:
+        order, field.doubt = None, doubt
+    century = (model.century_start or POSIX_CENTURY) if model else seen.century(order)
+    return Plan(
+        "date",
+        missing,
+        date_order=order,
+        either_order=bool(model and not options.date_order),
+        century_start=options.century_start or century,
+    )
 
 
 def _type_of(field: Field) -> ColumnType:
@@ -73,7 +134,7 @@ def _type_of(field: Field) -> ColumnType:
         return "category" if field.given == "text" else field.given
     seen = field.evidence
     if len(seen.numbers) == 1 and not (
-        seen.words or seen.dates or seen.truths or seen.long_integers
+        seen.words or seen.dates or seen.truths or seen.long_integers or seen.letters
     ):
         return "number"
     numbers = count_numbers(field)
@@ -82,14 +143,36 @@ def _type_of(field: Field) -> ColumnType:
         return "category" if seen.markers & {"None", "none", "NONE"} else "number"
     if _prevails(numbers, total, seen):
         return "category" if seen.long_integers and _is_code(field) else "number"
-    if _prevails(seen.dates, total, seen):
+    if _prevails(seen.dates, total, seen) and not (seen.calendar and seen.calendar.lacks_years):
         return "date"
     return "boolean" if not seen.numbers and not seen.dates and _is_boolean(seen) else "category"
 
 
 def count_numbers(field: Field) -> float:
     numbers, unit = field.evidence.numbers, _unit(field)
-    return numbers.get(None, 0) + (numbers.get(unit, 0) if unit else 0)
+    count = numbers.get(None, 0) + (numbers.get(unit, 0) if unit else 0)
+    if _takes_letters(field) or _letter_unit(field.evidence):
+        return count
+    return count - sum(field.evidence.letters.values())
+
+
+def _takes_letters(field: Field) -> bool:
+    """Whether K, M and B are magnitudes. 221B among house numbers is not, nor is 12M of terms."""
+    if field.model:
+        return bool(field.model.magnitude_letters)
+    seen, unit = field.evidence, _unit(field)
+    if not seen.letters or (unit and not is_money(unit)):
+        return False
+    return field.given == "number" or bool(unit) or list(seen.letters) not in (["9B"], ["9M"])
+
+
+def _letter_unit(seen: Evidence) -> str | None:
+    """A letter that stands apart after every number, as K does for kelvins."""
+    endings = {shape[-2:] for shape in seen.letters}
+    if len(endings) != 1 or sum(seen.letters.values()) < 0.999 * sum(seen.numbers.values()):
+        return None
+    gap, letter = endings.pop()
+    return letter if gap == " " else None
 
 
 def _prevails(count: float, total: float, seen: Evidence) -> bool:
@@ -123,54 +206,12 @@ def _is_code(field: Field) -> bool:
 def _unit(field: Field) -> str | None:
     if field.model:
         return field.model.unit
+    if field.evidence.letters and (letter := _letter_unit(field.evidence)):
+        return letter
     numbers = field.evidence.numbers
     if len(numbers) < 2:
         return next(iter(numbers), None)
     unit = max(numbers, key=numbers.__getitem__)
+    if unit is None and len(numbers) == 2:  # A ledger puts the sign on its first and last rows.
+        return next(filter(is_money, numbers), None)
     return None if unit == "%" and None in numbers else unit  # 7 beside 5% may be 7% or 700%
-
-
-def _decimal(field: Field, file_marks: set[str], delimiter: str | None) -> str:
-    seen = field.evidence
-    marks = seen.marks or file_marks
-    if not seen.doubtful_number:
-        return "," if "," in seen.marks and not _stray_commas(seen) else "."
-    if len(marks) == 1:
-        return next(iter(marks))
-    text, row = seen.doubtful_number
-    # Where commas part the cells, they are no decimal marks; where semicolons do, they often are.
-    settled = (
-        (delimiter == "," and not marks) if "," in text else not (seen.marks or delimiter == ";")
-    )
-    if not settled:
-        detail = (
-            f"Column {quote(field.name)} holds {quote(text)} in row {row}, where the mark may "
-            'stand for thousands or for decimals. Set decimal to "." or ",".'
-        )
-        field.doubt = Invalid("ambiguous_decimal", detail, field.name, row)
-    return "."
-
-
-def _stray_commas(seen: Evidence) -> bool:
-    commas = sum(times for text, times in seen.spellings.items() if "," in text)
-    points = sum(times for text, times in seen.spellings.items() if "." in text)
-    return points > commas
-
-
-def _order(field: Field, file_orders: set[str]) -> DateOrder | None:
-    seen, trained = field.evidence, field.model and field.model.date_order
-    orders = seen.orders or ({trained} if trained else file_orders if seen.doubtful_date else set())
-    if trained == "ymd":
-        return "ymd"
-    if len(orders) == 1:
-        return "dmy" if "dmy" in orders else "mdy"
-    if seen.doubtful_date:
-        text, row = seen.doubtful_date
-        cause = f"holds {quote(text)} in row {row}, where the day or the month may come first"
-    elif orders:
-        row, cause = None, "has some dates with the day first and some with the month first"
-    else:
-        return None
-    detail = f"Column {quote(field.name)} {cause}. Set date_order to dmy or mdy."
-    field.doubt = Invalid("ambiguous_date", detail, field.name, row)
-    return None

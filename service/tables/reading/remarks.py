@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from api_schemas.datasets import Column
 from api_schemas.notices import Notice
-from service.tables.reading.columns import holds_codes
+from service.tables.reading.columns import has_short_years, holds_codes
 from service.tables.reading.names import fold
+from service.tables.reading.numbers import DASHES
 from service.tables.reading.plans import Field, count_numbers
 from service.tables.reading.scalars import quote
 
@@ -45,6 +46,18 @@ def _remarks(field: Field, column: Column) -> Remarks:
     if column.unit:
         done = "divided by 100" if column.unit == "%" else f"without the {quote(column.unit)}"
         yield "unit_removed", f"Read column {quote(column.name)} as numbers, {done}."
+    if column.dash_is_zero and field.evidence.markers & DASHES:
+        message = (
+            f"Read a lone dash in column {quote(column.name)} as 0, as in accounts. "
+            "If it means a missing value, list it in na_values."
+        )
+        yield "dash_read_as_zero", message
+    if column.century_start and has_short_years(field):
+        message = (
+            f"Read the two-digit years of column {quote(column.name)} as {column.century_start} "
+            f"to {column.century_start + 99}. If that is wrong, set century_start."
+        )
+        yield "two_digit_years", message
     if field.given:
         return
     if column.type == "number":

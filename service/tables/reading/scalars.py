@@ -7,8 +7,8 @@ from typing import Any
 
 from api_schemas.datasets import Column
 from service.errors import Invalid
-from service.tables.reading.dates import date_in, date_readings
-from service.tables.reading.numbers import MARKERS, number_in, parse_number
+from service.tables.reading.dates import POSIX_CENTURY, date_in, date_readings
+from service.tables.reading.numbers import DASHES, MARKERS, number_in, parse_number
 
 BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
 BOOLEAN_WORDS = {word: bool(i) for pair in BOOLEAN_PAIRS for i, word in enumerate(pair)}
@@ -68,6 +68,8 @@ def parse_cell(
         return None
     if column.type in ("category", "text"):
         return text
+    if column.dash_is_zero and text in DASHES:
+        return 0.0
     if text in MARKERS:
         return None
     result: float | bool | datetime | None
@@ -76,7 +78,7 @@ def parse_cell(
     elif column.type == "date":
         result = _date(text, column, row)
     else:
-        result = _number(text, column, row)
+        result = value if isinstance(value, float) else _number(text, column, row)
         if result is not None and result in sentinels(missing):
             return None
         if result is not None and not math.isfinite(result):
@@ -87,22 +89,36 @@ def parse_cell(
     return result
 
 
+def remembered_decimal(column: Column, mark: str) -> str | None:
+    """The decimal mark for a number whose only `mark` has three digits after it, if it is known.
+
+    A column that never had a comma says nothing of what one means.
+    """
+    return None if mark == "," and "," not in (column.decimal, column.thousands) else column.decimal
+
+
 def _number(text: str, column: Column, row: int | None) -> float | None:
-    number = parse_number(text)
-    if number and number.ambiguous and "," in text:
-        mend = "The comma may mark thousands or decimals. Send a JSON number."
-        raise _refusal("ambiguous_decimal", column, row, quote(text), mend)
-    return number_in(text, (number and number.mark) or ".", column.unit)
+    number = parse_number(text, column.unit)
+    decimal = number.mark if number else None
+    if number and number.ambiguous:
+        decimal = remembered_decimal(column, "," if "," in text else ".")
+        if decimal is None and "," in text:
+            mend = "The comma may mark thousands or decimals. Send a JSON number."
+            raise _refusal("ambiguous_decimal", column, row, quote(text), mend)
+    return number_in(text, decimal or ".", column.unit, bool(column.magnitude_letters))
 
 
 def _date(text: str, column: Column, row: int | None) -> datetime | None:
-    readings = date_readings(text)
-    if column.date_order == "ymd" or (column.date_order and len(readings) > 1):
-        return date_in(text, column.date_order)
+    century = column.century_start or POSIX_CENTURY
+    if date := date_in(text, column.date_order, century, lenient=True):
+        return date
+    readings = date_readings(text, century)
+    if column.century_start is None:  # Such a model took no year to come first.
+        readings.pop("ymd", None)
     if len(readings) > 1:
-        mend = "The day or the month may come first. Write it as YYYY-MM-DD."
+        mend = "The order of day, month and year is not known. Write it as YYYY-MM-DD."
         raise _refusal("ambiguous_date", column, row, quote(text), mend)
-    return next(iter(readings.values()), None)
+    return None if column.date_order else next(iter(readings.values()), None)
 
 
 def _refusal(code: str, column: Column, row: int | None, held: str, mend: str) -> Invalid:

@@ -1,0 +1,77 @@
+"""A number's dress is part of it."""
+
+import pytest
+
+from service.errors import Invalid
+from service.tables.reading.scalars import parse_cell
+from tests.reading.tables import cells, codes, one_column, read
+
+
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        (["1.5 million", "2 Million", "250,000", "3bn", "2 lakh"], [1.5e6, 2e6, 25e4, 3e9, 2e5]),
+        (["1.1 million", "2.3 million"], [1_100_000, 2_300_000]),
+        (["$340K", "$1.3M", "$2b", "$5m", "$7 MM", "$950"], [34e4, 13e5, 2e9, 5e6, 7e6, 950]),
+        (["1,5 Mio. €", "3 k€", "2 Mrd €"], [1.5e6, 3e3, 2e9]),
+        (["340K", "1.3M", "2B", "950", "1.2 k"], [34e4, 13e5, 2e9, 950, 1200]),
+        (["1.2 K", "950"], [1200, 950]),
+        (["300 K", "295.5 K"], [300, 295.5]),
+        (["5 m", "6 m"], [5, 6]),
+        (["5 km", "6km"], [5, 6]),
+        (["$(1,234.50)", "$ (5)", "($1.5M)", "$   7.00"], [-1234.5, -5, -1.5e6, 7]),
+        (["(1.234,50) €", "( 5 €)", "- €"], [-1234.5, -5, 0]),
+        (["$1,200.50", "300.00", "25.00"], [1200.5, 300, 25]),
+        ([" $-   ", "$ -", "$5", "$\u2014", "-"], [0, 0, 5, 0, 0]),
+        (["1,200.50", "(300.00)", " -   ", "\u2013", "NA"], [1200.5, -300, 0, 0, None]),
+        (["1.5", "-", "2"], [1.5, None, 2]),
+        (["(5%)", "(2.5)%", "7 percent", "8%"], [-0.05, -0.025, 0.07, 0.08]),
+    ],
+)
+def test_a_number_keeps_the_value_that_its_dress_gives_it(written, values):
+    table = one_column(written)
+    column = table.by_name["v"]
+    assert (cells(table)["v"], column.flaw) == (values, None)
+    assert [parse_cell(text, column) for text in written] == values
+    assert [cells(read(f"k\tv\n1\t{text}\n", [column]))["v"][0] for text in written] == values
+
+
+@pytest.mark.parametrize(
+    ("usual", "stray"),
+    [("{}", "221B"), ("{} m", "340 k"), ("{}", "100 CR"), ("{}", "5m"), ("{} kg", "2K")],
+)
+def test_a_suffix_that_may_mean_something_else_is_refused_by_its_cell(usual, stray):
+    table = one_column([*(usual.format(i) for i in range(40)), stray])
+    with pytest.raises(Invalid, match=f'"{stray}" in row 41'):
+        table.require(["v"])
+
+
+def test_codes_that_end_in_one_letter_stay_levels():
+    assert cells(one_column(["1B", "2B", "3B"] * 3))["v"][:3] == ["1B", "2B", "3B"]
+    assert cells(one_column(["1M", "2M"], types=["v:number"]))["v"] == [1e6, 2e6]
+
+
+def test_a_column_stored_with_a_magnitude_as_its_unit_keeps_its_scale():
+    column = one_column(["1.5"]).by_name["v"].model_copy(update={"unit": "million"})
+    assert parse_cell("2.5 million", column) == 2.5
+
+
+def test_a_dash_in_accounts_is_announced_and_can_be_listed_as_missing():
+    written = ["1,200.50", "(300.00)", "-"]
+    assert codes(one_column(written)) == ["dash_read_as_zero"]
+    assert cells(one_column(written, na_values=["-"]))["v"] == [1200.5, -300, None]
+
+
+def test_a_dash_is_zero_in_every_column_of_amounts_but_not_in_the_others():
+    found = cells(read('profit,sales,age\n(5),"1,200",40\n7,-,-\n'))
+    assert (found["sales"], found["age"]) == ([1200, 0], [40, None])
+
+
+def test_dashes_are_zero_though_the_first_bracket_comes_late():
+    assert cells(one_column(["5", "-"] * 50 + ["(3)"]))["v"] == [5, 0] * 50 + [-3]
+
+
+@pytest.mark.parametrize("code", ["..", ":", ": c", "#NULL!", ".a", ".Z", "...", "-1.#IND"])
+def test_a_standard_code_is_a_missing_number(code):
+    table = one_column(["1.5", code, "2"])
+    assert (cells(table)["v"], codes(table)) == ([1.5, None, 2], [])
