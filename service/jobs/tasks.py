@@ -81,6 +81,7 @@ def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
             bench.limits,
             lambda share: bench.progress(_READ + (_FITTED - _READ) * share),
             _ledger_of(bench, order.refreshes) if order.refreshes else None,
+            is_refresh=order.refreshes is not None,
         )
     finally:
         wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing

@@ -33,8 +33,8 @@ def class_places(
 ) -> list[int]:
     """Where the classes that a spec's field names are among the target's."""
     places = {label(name): place for place, name in enumerate(classes)}
-    # A client's JSON writer may spell the key 1.0 as it is, and the class "01" is also 1.
-    numbers = [(level, i) for i, level in enumerate(levels) if type(level) is float]
+    # A JSON writer may spell the key 1.0 as it is. "01" is also 1, and "yes" true.
+    numbers = [(level, i) for i, level in enumerate(levels) if type(level) in (float, bool)]
     spellings = {spell(level): i for level, i in numbers for spell in (str, label)} | places
     matches = match_names(spellings, names)
     for name in names:

@@ -48,10 +48,14 @@ def class_weights_of(problem: Problem) -> Floats | None:
     return class_factors(wanted, target.classes, levels, problem.classes, problem.weights)
 
 
-def with_positive_class(problem: Problem) -> Problem:
+def with_positive_class(problem: Problem, is_refresh: bool) -> Problem:
     """The problem with a spec that names its positive class as the data spells it."""
-    rule, classes = decision_rule(problem), problem.target.classes
-    if rule is None or classes is None or len(classes) > 2:
+    if (classes := problem.target.classes) is None:
+        return problem
+    if is_refresh and len(classes) > 2:  # The new rows may have brought a third class.
+        problem = replace(problem, spec=problem.spec.model_copy(update={"positive_class": None}))
+    rule = decision_rule(problem)
+    if rule is None or len(classes) > 2:
         return problem
     spec = problem.spec.model_copy(update={"positive_class": classes[rule.positive]})
     return replace(problem, spec=spec)

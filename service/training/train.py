@@ -33,13 +33,14 @@ def train(
     limits: Limits,
     progress: Progress | None = None,
     earlier: Ledger | None = None,
+    is_refresh: bool = False,
 ) -> Trained:
     """The `earlier` ledger, of this spec on the table's first rows, can spare reading those."""
     report = progress or (lambda done: None)
     spec = respelt(spec, table)
     problem = pose_from(earlier, table, spec, limits) if earlier else None
     if problem is None:
-        problem, earlier = with_positive_class(pose(table, spec, limits)), None
+        problem, earlier = with_positive_class(pose(table, spec, limits), is_refresh), None
     ledger = None
     if keeps_a_ledger(problem):
         require_affordable(problem, limits)

@@ -34,10 +34,11 @@ def predict(
     *,
     interval: float | None = None,
     explain: bool = False,
+    threshold: float | None = None,
     read: Options | None = None,
 ) -> Call[types.Predictions]:
     """One prediction a row. An array's columns are the model's `features`, in order."""
-    params = {"interval": interval, "explain": explain or None}
+    params = {"interval": interval, "explain": explain or None, "threshold": threshold}
     request = Request("POST", path("models", model, "predict"), params)
     return orjson.loads((yield from _apply(request, model, data, read)).content)
 
@@ -48,21 +49,28 @@ def predict_file(
     format: Literal["csv", "parquet"] = "csv",
     *,
     interval: float | None = None,
+    threshold: float | None = None,
     read: Options | None = None,
 ) -> Call[PredictionFile]:
     """The predictions as a file's contents."""
     headers = {"Accept": _MEDIA_TYPES[format]}
-    request = Request("POST", path("models", model, "predict"), {"interval": interval}, headers)
+    params = {"interval": interval, "threshold": threshold}
+    request = Request("POST", path("models", model, "predict"), params, headers)
     response = yield from _apply(request, model, data, read)
     warnings = orjson.loads(response.headers.get("riata-warnings", "[]"))
     return PredictionFile(response.content, warnings)
 
 
 def score(
-    model: str, data: Data, *, columns: Sequence[str] | None = None, read: Options | None = None
+    model: str,
+    data: Data,
+    *,
+    columns: Sequence[str] | None = None,
+    threshold: float | None = None,
+    read: Options | None = None,
 ) -> Call[types.RegressionScore | types.ClassifierScore]:
     """Metrics on rows that include the target."""
-    request = Request("POST", path("models", model, "score"))
+    request = Request("POST", path("models", model, "score"), {"threshold": threshold})
     return orjson.loads((yield from _apply(request, model, data, read, columns)).content)
 
 

@@ -11,6 +11,10 @@ from riata.cli import display, shared
 if TYPE_CHECKING:
     from riata.types import Predictions
 
+Threshold = Annotated[
+    float | None, typer.Option(help="The probability from which a row gets the positive class.")
+]
+
 _MOST_ROWS = 40
 
 
@@ -23,6 +27,7 @@ def predict(
     interval: Annotated[
         float | None, typer.Option(help="Add bounds that cover this share.")
     ] = None,
+    threshold: Threshold = None,
     dataset: shared.DatasetId = None,
     read: shared.Overrides = None,
     url: shared.Url = None,
@@ -31,7 +36,11 @@ def predict(
     """Predict for each row of a table. Into a pipe, the output is CSV."""
     if output and (as_json or output.suffix.lower() not in (".csv", ".parquet")):
         raise typer.BadParameter("--output takes a .csv or .parquet file, and no --json.")
-    options: dict[str, Any] = {"interval": interval, "read": shared.read_options(read)}
+    options: dict[str, Any] = {
+        "interval": interval,
+        "threshold": threshold,
+        "read": shared.read_options(read),
+    }
     with shared.connected(url, as_json) as client:
         if not output and (as_json or sys.stdout.isatty()):
             with shared.progress_bars() as bars, shared.opened(file, dataset, bars) as data:
@@ -48,6 +57,7 @@ def predict(
 def score(
     model: shared.Reference,
     file: shared.TableFile = None,
+    threshold: Threshold = None,
     dataset: shared.DatasetId = None,
     read: shared.Overrides = None,
     url: shared.Url = None,
@@ -59,7 +69,7 @@ def score(
         shared.progress_bars() as bars,
         shared.opened(file, dataset, bars) as data,
     ):
-        metrics = client.score(model, data, read=shared.read_options(read))
+        metrics = client.score(model, data, threshold=threshold, read=shared.read_options(read))
     if as_json:
         display.print_json(metrics)
     else:

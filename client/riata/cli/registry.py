@@ -80,7 +80,7 @@ def delete(model: shared.Reference, url: shared.Url = None) -> None:
 def _summary(model: "ModelSummary") -> list[object]:
     holdout = model["metrics"].get("holdout")
     metrics: Any = holdout or model["metrics"]["train"]
-    figure = "accuracy" if "accuracy" in metrics else "r2"
+    figure = "auc" if "auc" in metrics else "r2"
     value = metrics.get(figure)
     fit = None if value is None else f"{'holdout' if holdout else 'train'} {figure} {value:.3f}"
     created = model["created_at"][:16].replace("T", " ")

@@ -49,7 +49,8 @@ def of_classifier_cv(where: str, cv: CvMetrics, problem: Problem) -> Check:
     classes, folds = problem.classes, problem.validation
     validated = folds.labels > 0 if isinstance(folds, Folds) and folds.forward else slice(None)
     sizes = np.bincount(classes[validated], minlength=classes.max() + 1)
-    return of_log_loss(where, cv.log_loss, sizes, problem)
+    # As in AIC, since the calibration's slope was fitted to these very rows.
+    return of_log_loss(where, cv.log_loss and cv.log_loss + 1 / sizes.sum(), sizes, problem)
 
 
 def of_metrics(where: str, metrics: Metrics, problem: Problem) -> Check:

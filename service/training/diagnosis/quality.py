@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from api_schemas.metrics import ClassifierMetrics
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
+from service.tables.encoding.categories import label
+from service.tables.encoding.choices import listed
 from service.training.diagnosis.gaps import (
     ROWS_A_COEFFICIENT,
     Check,
@@ -50,6 +53,7 @@ def generalisation(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
         return
     checks = _checks(fitted, metrics, float(np.mean(spreads**2)))
     yield from _no_better(fitted, [check for _, check in checks])
+    yield from _never_predicted(fitted, metrics)
     yield from _wide_gap(fitted, metrics, checks)
 
 
@@ -82,6 +86,19 @@ def _no_better(fitted: Fitted, checks: list[Check]) -> Iterator[Notice]:
             f"{check.error:.0%} of that). Try other features, `polynomial` or a different alpha."
         )
         yield Notice(code="no_better_than_mean", message=message)
+
+
+def _never_predicted(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
+    if not isinstance(train := metrics.train, ClassifierMetrics):
+        return
+    if missed := [label(each.label) for each in train.per_class if each.precision is None]:
+        mend = "Set a `threshold` or" if len(train.classes) == 2 else "Set"
+        message = (
+            f"No training row is labelled {listed(missed)}, though `probabilities` may still rank "
+            f"the rows well. {mend} a `class_weight` that reflects what a miss costs."
+        )
+        column = fitted.problem.target.names[0]
+        yield Notice(code="class_never_predicted", column=column, message=message)
 
 
 def _wide_gap(
