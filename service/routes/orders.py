@@ -12,12 +12,11 @@ from api_schemas.models import Overview
 from api_schemas.requests import TrainAtPoint, TrainOnDataset, TrainOnRows
 from api_schemas.specs import SpecDocument
 from service.errors import Invalid
-from service.guards.json_depth import check_depth
 from service.jobs.sources import StoredDataset, TrainingOrder, Upload
+from service.json_text import check_depth
 from service.routes import bodies
 from service.routes.dependencies import services_of
 from service.routes.openapi import form, schema_of
-from service.routes.spool import Spool
 from service.storage import models
 from service.training.inheriting import with_features_of
 from service.training.points import spec_at
@@ -69,12 +68,8 @@ async def receive_order(request: Request) -> AsyncIterator[TrainingOrder]:
         return
     spec = bodies.validated(TrainOnRows, body | {"rows": []}, "invalid_spec").spec
     options = bodies.read_options([*request.query_params.multi_items(), ("format", "json")])
-    spool = Spool(services_of(request).scratch_path())
-    spool.add(memoryview(rows))
-    try:
+    async with bodies.spooled(request, memoryview(rows)) as spool:
         yield TrainingOrder(spec, Upload(await spool.finish(), options, spool.sha256))
-    finally:
-        await spool.discard()
 
 
 def _order_from_form(request: Request, upload: Upload, fields: dict[str, bytes]) -> TrainingOrder:
