@@ -34,6 +34,10 @@ class Estimate(Uncertainty):
     standardized: float | None = Field(
         default=None, description="Standard deviations of the target for one of the term."
     )
+    percent_change: float | None = omitted_if_none(
+        "For one more unit of the term: in the target under `log`, or in 1 + it under `log1p`."
+    )
+    rows: int | None = omitted_if_none("For a level: the training rows that it rests on.")
     hc3: Uncertainty | None = omitted_if_none("OLS: robust to unequal variances.")
     vif: float | None = omitted_if_none("OLS: the variance inflation factor.")
     selection_frequency: float | None = omitted_if_none("With `subsamples`.")

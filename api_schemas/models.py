@@ -1,6 +1,7 @@
 """A trained model, as callers see it."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -73,6 +74,9 @@ class Description(Overview):
 
     features: list[str] = Field(description="The input columns, in the file's order.")
     classes: list[Label] | None = omitted_if_none("A classifier's labels, sorted.")
+    predicts: Literal["mean", "median"] | None = omitted_if_none(
+        "What a regression estimates: under `target_transform`, the median. Medians do not add up."
+    )
     intercept: float | None = omitted_if_none()
     coefficients: dict[str, float] | None = omitted_if_none("By term, in the data's own units.")
     outputs: dict[str, Output] | None = omitted_if_none(

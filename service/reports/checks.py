@@ -1,5 +1,7 @@
 """How well a model does on its own rows and on rows that it has not seen."""
 
+from typing import Any
+
 import numpy as np
 
 from api_schemas.models import Description
@@ -18,14 +20,15 @@ def checks(subject: Subject, model: Description) -> tuple[Check | None, list[Che
     return training, [check for check in unseen if np.isfinite(check.error)]
 
 
-def cross_validated_figures(subject: Subject) -> dict[str, float]:
+def cross_validated_figures(subject: Subject) -> dict[str, Any]:
     """Named as in the metrics, and like them in the target's own units."""
     rows = subject.cross_validated
     if subject.is_classifier:
         return {"rows": rows.count, **vars(subject.classifier_cv)}
     actual, predicted = map(subject.problem.target.backward, (rows.actual, rows.predicted))
-    left = actual - predicted
+    left, fitted_r2 = actual - predicted, 1 - _cross_validated(subject).error
     return {
+        "transformed": {"r2": fitted_r2} if subject.problem.target.transform else None,
         "rows": rows.count,
         "r2": 1 - _unexplained(actual, predicted, rows.weights),
         "rmse": float(np.average(left**2, axis=0, weights=rows.weights).mean() ** 0.5),

@@ -9,7 +9,7 @@ from api_schemas.plots import Axis, Panel, Plot, Series
 from service.reports import pages
 from service.reports.comparison_labels import entry_labels
 from service.reports.comparison_verdict import ERROR_NAMES, is_behind, judge_comparison
-from service.reports.summary import named
+from service.reports.wording import named
 
 _SHARED = {"type", "name", "target"}
 _MOST_DOTS = 2000

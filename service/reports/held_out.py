@@ -31,6 +31,7 @@ class Predicted:
     weights: Floats | None
     name: str
     count: int  # the rows that these stand for
+    places: Indices  # in the table, from 0
 
     @property
     def classes(self) -> Indices:
@@ -61,7 +62,8 @@ def predict_rows(fitted: Fitted, rows: RowChoice) -> Predicted:
         for name in (problem.target.offset, problem.target.weight)
     )
     shift = 0.0 if offsets is None else offsets[:, None]
-    return Predicted(actual + shift, predicted + shift, weights, _NAMES[rows], count)
+    places = np.flatnonzero(mask)
+    return Predicted(actual + shift, predicted + shift, weights, _NAMES[rows], count, places)
 
 
 def _by_the_model(fitted: Fitted, mask: Mask) -> tuple[Floats, Floats]:

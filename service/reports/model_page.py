@@ -15,7 +15,9 @@ from service.reports.checks import cross_validated_figures
 from service.reports.plots.catalogue import make_plot
 from service.reports.subject import Subject
 from service.reports.term_tables import term_tables
-from service.reports.verdict import Verdict, judge
+from service.reports.verdict import Verdict, judge, qualified
+from service.reports.wild_misses import wild_misses
+from service.reports.wording import named
 from service.tables.table import Table
 from service.training.fitted import State, recall
 
@@ -32,20 +34,25 @@ def derive_page(
     subject, model = Subject(recall(table, description, state), limits), Description(**description)
     pictures, omitted = _pictures(subject)
     with np.errstate(all="ignore"):
-        figures, verdict = _figures(subject, model), _verdict(subject, model)
+        figures, misses = _figures(subject, model), wild_misses(subject)
+        verdict = qualified(_verdict(subject, model), model, misses)
     spec = json.dumps(description["spec"], ensure_ascii=False, indent=1)
     name = identity["name"] and f"{identity['name']}, version {identity['version']}"
     return pages.render(
         "model.html",
-        title=name or f"A model of {summary.named(model.spec.targets)}",
+        title=name or f"A model of {named(model.spec.targets)}",
         identity=identity,
         model=model,
         provenance=description.get("provenance"),
         fitted=list(summary.what_was_fitted(subject, model)),
-        how_well=" ".join([summary.how_well(model, figures), *summary.on_the_fitted_scale(model)]),
+        how_well=" ".join(
+            [summary.how_well(model, figures), *summary.on_the_fitted_scale(figures)]
+        ),
+        misses=misses,
         figures=figures,
         verdict=verdict,
         tables=term_tables(subject),
+        transform=subject.problem.target.transform,
         outputs=len(subject.problem.target.outputs),
         pictures=pictures,
         omitted=omitted,
@@ -66,11 +73,11 @@ def _pictures(subject: Subject) -> tuple[dict[str, pages.Picture], dict[str, str
 
 
 def _figures(subject: Subject, model: Description) -> dict[str, dict[str, Any]]:
-    figures = {"Training": vars(model.metrics.train)}
+    figures = {"Training": model.metrics.train.model_dump()}
     with suppress(Invalid):  # the omitted plots say why
         figures["Cross-validation"] = cross_validated_figures(subject)
     if model.metrics.holdout is not None:
-        figures["Holdout"] = vars(model.metrics.holdout)
+        figures["Holdout"] = model.metrics.holdout.model_dump()
     return figures
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from api_schemas.models import Description
 from api_schemas.specs import Stepwise, Tuned
 from service.reports.subject import Subject
-from service.reports.wording import counted, figure, percent, quoted
+from service.reports.wording import counted, figure, named, percent, quoted
 
 _FAR_APART = 0.1
 _METHODS = {
@@ -39,7 +39,10 @@ def what_was_fitted(subject: Subject, model: Description) -> Iterator[str]:
         yield f"It uses {model.nonzero:,} of the {counted(terms, 'term')}."
     target = subject.problem.target
     if target.transform:
-        yield f"It was fitted to the {target.transform} of the target, and so predicts the median."
+        yield (
+            f"It was fitted to the {target.transform} of the target, and so predicts the median, "
+            "not the mean."
+        )
     if target.offset:
         yield f"The column {quoted(target.offset)} is added to each prediction as an offset."
     if target.weight:
@@ -67,22 +70,19 @@ def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> str:
     return f"{where} it explains {percent(r2)} of the variance, and {miss}."
 
 
-def on_the_fitted_scale(model: Description) -> list[str]:
-    """Undoing a logarithm magnifies a few misses, so the two scales can tell unlike stories."""
-    metrics = model.metrics.holdout or model.metrics.train
-    r2 = metrics.transformed.r2 if metrics.transformed else None
-    if r2 is None or metrics.r2 is None or r2 <= 0:
+def on_the_fitted_scale(figures: dict[str, dict[str, Any]]) -> list[str]:
+    """Undoing a logarithm magnifies a few misses, so the two scales can tell unlike stories.
+
+    It speaks of the same rows as `how_well`.
+    """
+    rows = list(figures.values())[-1]
+    r2 = (rows.get("transformed") or {}).get("r2")
+    if r2 is None or rows["r2"] is None or not r2 > 0:
         return []
-    rows = "held-out" if model.metrics.holdout else "training"
-    said = [f"On the log scale it explains {percent(r2)} of the variance of the {rows} rows."]
-    if r2 - metrics.r2 > _FAR_APART:
+    said = [f"On the log scale it explains {percent(r2)} of the variance of those rows."]
+    if r2 - rows["r2"] > _FAR_APART:
         said.append("In the target's own units, misses among the largest values count far more.")
     return said
-
-
-def named(names: list[str]) -> str:
-    words = [quoted(name) for name in names[:4]] + [f"{len(names) - 4:,} more"] * (len(names) > 4)
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _how_it_was_tuned(subject: Subject, model: Description) -> Iterator[str]:

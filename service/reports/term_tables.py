@@ -8,6 +8,7 @@ import numpy as np
 from api_schemas.inference import InferenceQuery
 from service.reports.subject import Subject
 from service.training.inference import inference_of
+from service.training.levels import term_rows
 from service.training.problem import is_plain_ols
 
 _OUTPUTS, _ROWS_IN_ALL, _TERMS_WITH_INTERVALS = 10, 600, 1000
@@ -21,12 +22,17 @@ class TermTable:
     zeros: int  # terms left out for being zero
     weaker: int  # and for want of room
     has_intervals: bool
+    in_percent: bool  # whether a coefficient multiplies the target
+    lone_references: list[str]  # reference levels that rest on one row
 
 
 def term_tables(subject: Subject) -> list[TermTable]:
     names, outputs = subject.problem.encoding.terms, subject.problem.target.outputs[:_OUTPUTS]
     intercepts, coefficients = subject.fitted.predictor.reported()
-    tests, tables = _tests(subject), []
+    tests, tables, rows_of = _tests(subject), [], term_rows(subject.fitted)
+    references = (f"{name}={level}" for name, level in subject.problem.encoding.references.items())
+    lone = [name for name in references if rows_of[name] == 1]
+    in_percent = subject.problem.target.transform is not None
     for output, name in enumerate(outputs):
         effects, used = subject.effects[output], np.flatnonzero(coefficients[output])
         order = used[np.argsort(-np.abs(effects[used]), kind="stable")]
@@ -38,13 +44,14 @@ def term_tables(subject: Subject) -> list[TermTable]:
                 "estimate": coefficients[output, term],
                 "effect": effects[term],
                 "bar": effects[term] / largest,
+                "change": np.expm1(min(coefficients[output, term], 700)),
+                "rows": rows_of.get(names[term]),
             }
             for term in shown
         ]
         left_out = len(names) - len(used), len(used) - len(shown)
-        tables.append(
-            TermTable(subject.fitted_name(output), intercepts[output], rows, *left_out, bool(tests))
-        )
+        on, intercept = subject.fitted_name(output), intercepts[output]
+        tables.append(TermTable(on, intercept, rows, *left_out, bool(tests), in_percent, lone))
     return tables
 
 

@@ -9,9 +9,11 @@ from scipy.special import fdtrc
 from api_schemas.models import Description
 from service.reports.checks import checks
 from service.reports.held_out import Predicted
+from service.reports.objections import Objection, objections
 from service.reports.subject import Subject
+from service.reports.wild_misses import WildMisses
 from service.reports.wording import counted, figure, percent
-from service.training.diagnosis.gaps import ROWS_A_COEFFICIENT, Check, harder_holdout
+from service.training.diagnosis.gaps import ROWS_A_COEFFICIENT, Check, harder_holdout, of_squares
 
 # Errors are shares of a constant prediction's.
 _HARDLY_BETTER, _ALL_BUT_EXACT = 0.9, 1e-9
@@ -20,7 +22,7 @@ _WORTH_A_CHANGE, _CHANCE, _CLOSE_RATIO = 0.05, 0.001, 1.25
 
 @dataclass(frozen=True)
 class Verdict:
-    kind: Literal["overfits", "underfits", "sound", "unknown"]
+    kind: Literal["overfits", "underfits", "sound", "doubtful", "unknown"]
     headline: str
     reasons: list[str]
 
@@ -37,15 +39,38 @@ def judge(subject: Subject, model: Description) -> Verdict:
         return replace(verdict, reasons=reasons)
     doubt = harder_holdout(model.rows.holdout)
     if verdict.kind == "sound":
-        return Verdict("unknown", "It does worse on the holdout", [reasons[0], doubt])
+        return Verdict("doubtful", "It does worse on the holdout", [reasons[0], doubt])
     return replace(verdict, reasons=[*reasons, doubt])
+
+
+def qualified(verdict: Verdict, model: Description, misses: list[WildMisses]) -> Verdict:
+    """With whatever speaks against the model that its errors on the fitted scale do not show."""
+    found = objections(model)
+    if misses:
+        reason = " ".join(each.sentence for each in misses)
+        found.append(Objection("A few rows make most of its error", reason))
+    train, holdout = model.metrics.train, model.metrics.holdout
+    if holdout and holdout.transformed and holdout.r2 is not None and train.r2 is not None:
+        check = of_squares("on the holdout", 1 - holdout.r2, holdout.rows)
+        if check.is_well_above(1 - train.r2):
+            reason = (
+                f"In the target's own units, R² falls from {figure(train.r2, 2)} on its training "
+                f"rows to {figure(holdout.r2, 2)} on the holdout."
+            )
+            found.append(Objection("It does worse on the holdout", reason))
+    if not found:
+        return verdict
+    reasons = [objection.reason for objection in found]
+    if verdict.kind == "sound":  # Its first reason has the figures, and the rest reassure.
+        return Verdict("doubtful", found[0].headline, [*reasons, verdict.reasons[0]])
+    return replace(verdict, reasons=[*verdict.reasons, *reasons])
 
 
 def _by_evidence(subject: Subject, model: Description, training: float, check: Check) -> Verdict:
     unseen, warned = check.error, any(notice.code == "overfit" for notice in model.warnings)
     if unseen < _ALL_BUT_EXACT:
         doubt = "Real data is seldom so kind: check that no feature is made from the target."
-        return Verdict("sound", "It makes next to no errors", [doubt])
+        return Verdict("doubtful", "It makes next to no errors", [doubt])
     direction, tuning = _tuning(subject)
     if warned or check.is_well_above(training) or direction == "simpler":
         why = "It has learnt accidents of its training rows, so expect the larger error in use."

@@ -53,6 +53,11 @@ def quoted(name: str) -> str:
     return f"“{shortened(name, 32)}”"
 
 
+def named(names: list[str]) -> str:
+    words = [quoted(name) for name in names[:4]] + [f"{len(names) - 4:,} more"] * (len(names) > 4)
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
 def model_label(name: str | None, version: int | None, model: str, spec: dict[str, Any]) -> str:
     return f"{name}:{version} ({spec['type']})" if name else f"{spec['type']} …{model[-6:]}"
 

@@ -44,7 +44,7 @@ class Answerer:
         self, predictor: Predictor, question: Question, notices: Sequence[Notice] = ()
     ) -> None:
         self.predictor, self._uncertainty = predictor, question.uncertainty
-        self._novelty, self._notices = Novelty(predictor.encoding), notices
+        self._novelty, self._notices = Novelty(predictor), notices
         self.explainer = Explainer(predictor) if question.explain else None
         self._decision = predictor.decision and predictor.decision.at(question.threshold)
         self._interval = None
@@ -66,7 +66,7 @@ class Answerer:
 
     def _answer(self, batch: Batch) -> Answer:
         target, scores = self.predictor.target, self.predictor.scores(batch.inputs, batch.offsets)
-        self._novelty.inspect(batch)
+        self._novelty.inspect(batch, scores)
         answer: Answer
         if self._decision is None:
             answer = {"predictions": self._finite(target.backward(scores), batch)}

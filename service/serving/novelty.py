@@ -4,16 +4,18 @@ import numpy as np
 
 from api_schemas.notices import Notice
 from service.serving.batches import Batch
+from service.serving.predictor import Predictor
 from service.tables.encoding.categories import UNSEEN
-from service.tables.encoding.encoding import Encoding
 from service.tables.reading.raw import MOST_NOTICES, count_rows
-from solvers.arrays import Indices, Mask
+from solvers.arrays import Floats, Indices, Mask
 
 _MESSAGES = {
     "unseen_level": 'Column "{column}" holds a level that training never saw in {rows}. '
     "It contributes the training average.",
     "outside_training_range": 'Column "{column}" is far outside its training range in {rows}. '
     "The prediction extrapolates; check the units.",
+    "outside_target_range": 'The prediction is far beyond every "{column}" seen in training in '
+    "{rows}. The model extrapolates there; check the features before you rely on it.",
     "prediction_overflow": "The result is past the range of 64-bit numbers in {rows}, "
     "and is given as the nearest of them.",
     "unknown_class": 'Column "{column}" holds a label that training never saw in {rows}. '
@@ -27,12 +29,12 @@ class Novelty:
 
     _overflowed: Indices = np.empty(0, int)  # of the latest batch
 
-    def __init__(self, encoding: Encoding) -> None:
-        self._encoding = encoding
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
         self._found: dict[str, dict[str | None, list[int]]] = {}
 
-    def inspect(self, batch: Batch) -> None:
-        encoding, (numbers, codes, sparse) = self._encoding, batch.inputs
+    def inspect(self, batch: Batch, scores: Floats) -> None:
+        encoding, (numbers, codes, sparse) = self._predictor.encoding, batch.inputs
         low, high = encoding.plausible
         if sparse is not None:
             entries = sparse.tocoo()
@@ -50,6 +52,12 @@ class Novelty:
             for column in np.flatnonzero(unseen.any(axis=0))[:MOST_NOTICES]:
                 name = encoding.factors[column].column
                 self.note("unseen_level", name, unseen[:, column], batch.places)
+        if (bounds := self._predictor.plausible_scores) is None:
+            return
+        if np.count_nonzero(far := (scores < bounds[0]) | (scores > bounds[1])):
+            for output in np.flatnonzero(far.any(axis=0))[:MOST_NOTICES]:
+                name = self._predictor.target.names[output]
+                self.note("outside_target_range", name, far[:, output], batch.places)
 
     def note(self, code: str, column: str | None, faults: Mask, places: Indices | range) -> None:
         if count := np.count_nonzero(faults):

@@ -22,6 +22,7 @@ Purpose = Literal["predict", "predict with weights", "score"]
 
 # Past this ratio of the intercept's parts to the target's spread, its rounding would show.
 _CANCELLATION = 1e4
+_MARGIN = 0.25  # of the targets' range; a prediction further beyond it is flagged
 _CACHED_CELLS = 2**16  # so many stay in the processor's cache from one step to the next
 
 
@@ -39,6 +40,7 @@ class Predictor:
     degrees_of_freedom: float
     mean_weight: float
     decision: DecisionRule | None = None  # a classifier's
+    target_range: Floats | None = None  # (2, outputs): a regression's least and greatest targets
 
     @classmethod
     def from_fit(
@@ -77,6 +79,16 @@ class Predictor:
     def linear(self) -> Linear:
         weights = np.ascontiguousarray(self.coefficients.T)
         return Linear(self.encoding, weights, self.means, self.centre, self.base)
+
+    @cached_property
+    def plausible_scores(self) -> Floats | None:
+        """The targets' range on the fitted scale, with the narrower margin of the two scales."""
+        if self.target_range is None:
+            return None
+        with np.errstate(all="ignore"):
+            low, high = self.target.forward(_widened(self.target_range))
+            fitted_low, fitted_high = _widened(self.target.forward(self.target_range))
+        return np.array([np.fmax(low, fitted_low), np.fmin(high, fitted_high)])
 
     @cached_property
     def required(self) -> list[Column]:
@@ -134,7 +146,14 @@ PREDICTOR = Record(
     degrees_of_freedom="degrees_of_freedom",
     mean_weight="mean_weight",
     decision=("decision", DECISION),
+    target_range="target_range",
 )
+
+
+def _widened(bounds: Floats) -> Floats:
+    low, high = bounds
+    margin = _MARGIN * high - _MARGIN * low + 1e-9 * np.abs(bounds).max(axis=0)
+    return np.array([low - margin, high + margin])
 
 
 def _number_column(name: str | None) -> list[Column]:

@@ -53,7 +53,7 @@ def score_request(predictor: Predictor, table: Table, calibration: Calibration |
     """The metrics of the rows that have a target, with warnings."""
     names = predictor.target.names
     require(table, names)
-    mask, novelty = has_target(table, names), Novelty(predictor.encoding)
+    mask, novelty = has_target(table, names), Novelty(predictor)
     novelty.note("missing_target", names[0] if len(names) == 1 else None, ~mask, range(table.rows))
     metrics = score_table(predictor, table, mask, calibration, novelty)
     kind = ClassifierScore if isinstance(metrics, ClassifierMetrics) else RegressionScore
@@ -95,7 +95,7 @@ class _Scorer:
         target = self._target
         weights = np.ones(len(scores)) if batch.weights is None else batch.weights
         if self._novelty:
-            self._novelty.inspect(batch)
+            self._novelty.inspect(batch, scores)
         if self._confusion is None:
             values = target.values(batch.actual)
             self._errors.add(values, target.backward(scores), weights)

@@ -14,7 +14,7 @@ from solvers.recipe import Folds
 
 def describe(fitted: Fitted) -> Description:
     problem, fit = fitted.problem, fitted.fit
-    spec, encoding = problem.spec, problem.encoding
+    spec, encoding, target = problem.spec, problem.encoding, problem.target
     intercepts, coefficients = fitted.predictor.reported()
     require_finite(intercepts, coefficients)
     outputs = [
@@ -25,7 +25,8 @@ def describe(fitted: Fitted) -> Description:
     return Description(
         spec=spec,
         features=encoding.features,
-        classes=problem.target.classes,
+        classes=target.classes,
+        predicts=None if target.classes else "median" if target.transform else "mean",
         alpha=finite(fit.alpha),
         l1_ratio=fit.l1_ratio if hasattr(spec, "l1_ratio") else None,
         relax=fit.relax if hasattr(spec, "relax") else None,
@@ -38,7 +39,7 @@ def describe(fitted: Fitted) -> Description:
         metrics=metrics,
         certificate=Certificate(kkt_residual=finite(fit.kkt_residual), converged=fit.converged),
         warnings=diagnose(fitted, metrics),
-        **by_output(problem.target.outputs, outputs),
+        **by_output(target.outputs, outputs),
     )
 
 

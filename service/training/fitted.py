@@ -15,6 +15,7 @@ from service.serving.calibration import Calibration
 from service.serving.predictor import Predictor
 from service.serving.scoring import score_table
 from service.storage.model_state import FIT
+from service.tables.encoding import survey
 from service.tables.table import Table
 from service.training.budget import check_budget
 from service.training.decisions import decision_rule
@@ -22,7 +23,7 @@ from service.training.problem import Problem
 from service.training.remembering import remembering
 from service.training.selection import select_rows
 from solvers.accumulate import Groups
-from solvers.arrays import Mask
+from solvers.arrays import Floats, Mask
 from solvers.fitting import fit
 from solvers.recipe import Progress
 from solvers.results import Fit, Path
@@ -47,7 +48,12 @@ class Fitted:
         predictor = Predictor.from_fit(
             problem.encoding, problem.target, self.fit, problem.rows, problem.spec.fit_intercept
         )
-        return replace(predictor, decision=decision_rule(problem))
+        seen = self.target_range(problem.selection.train)
+        return replace(predictor, decision=decision_rule(problem), target_range=seen)
+
+    def target_range(self, rows: Mask) -> Floats | None:
+        table, target = self.problem.table, self.problem.target
+        return None if target.classes else np.array(survey.ranges(table, target.fields, rows))
 
     def score(self, mask: Mask) -> Metrics:
         return score_table(self.predictor, self.problem.table, mask, self.calibration)

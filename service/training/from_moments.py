@@ -30,6 +30,8 @@ class Refreshed(Fitted):
     def predictor(self) -> Predictor:
         problem, fit = self.problem, self.fit
         plain = Predictor.from_fit(problem.encoding, problem.target, fit, problem.rows, False)
+        # The range of all the rows is on record, so none is read for it.
+        plain = replace(plain, target_range=self.target_range(np.ones(problem.table.rows, bool)))
         if not problem.spec.fit_intercept:
             return plain
         centre = plain.means[: problem.encoding.dense_terms]

@@ -15,6 +15,7 @@ from service.tables.table import Table
 from service.training.budget import check_fits
 from service.training.describe import by_output
 from service.training.fitted import Fitted, State, recall
+from service.training.levels import term_rows
 from service.training.problem import is_plain_ols
 from solvers.arrays import Floats
 from solvers.inference import infer
@@ -49,6 +50,10 @@ def inference_of(fitted: Fitted, query: InferenceQuery, limits: Limits) -> dict[
             _output(fitted, output, theory, frequencies, query.level)
             for output in range(len(fit.intercepts))
         ]
+    for term, count in term_rows(fitted).items():
+        for coefficients in (output["coefficients"] for output in outputs):
+            if term in coefficients:
+                coefficients[term]["rows"] = count
     rows = problem.selection.counts.train
     return {
         **by_output(problem.target.outputs, outputs),
@@ -82,6 +87,8 @@ def _output(
     )[:, 0]
     standardized = fit.coefficients[output] * spreads[: len(terms)] / spreads[len(terms) + output]
     columns: Columns = {"estimate": estimates, "standardized": np.append(np.nan, standardized)}
+    if fitted.problem.target.transform:
+        columns["percent_change"] = np.append(np.nan, 100 * np.expm1(estimates[1:]))
     if frequencies is not None:
         columns["selection_frequency"] = np.append(np.nan, frequencies[output])
     if theory is None:

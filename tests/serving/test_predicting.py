@@ -116,7 +116,8 @@ def test_a_far_value_predicts_with_a_warning_and_never_as_infinity(train, houses
     spec = {"target": "price", "target_transform": "log", "polynomial": {"degree": 2}}
     model = train(houses, type="ridge", features=["area", "age"], **spec)
     assert model.predict([[100, 3]])["warnings"] == []
-    assert codes(model.predict([[900, 3]])) == {("outside_training_range", "area")}
+    far = {("outside_training_range", "area"), ("outside_target_range", "price")}
+    assert codes(model.predict([[900, 3]])) == far
     answer = model.predict([[100, 3], [1e300, -1e300], [1e300, 1e300]], interval=0.5)
     assert np.isfinite([answer[key] for key in ("predictions", "lower", "upper")]).all()
     plain = train(houses, type="ols", target="price", target_transform="log", features=["area"])

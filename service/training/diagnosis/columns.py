@@ -1,4 +1,4 @@
-"""Warnings about features that add nothing: constant, duplicate or collinear ones."""
+"""Warnings about features that add nothing: constant, duplicate, collinear or barely seen."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from api_schemas.notices import Notice
 from service.tables.encoding.choices import listed
 from service.training.fitted import Fitted
+from service.training.from_moments import Refreshed
+from service.training.levels import term_rows
 from solvers.arrays import Indices, Mask
 from solvers.rows import Block
 
@@ -85,6 +87,20 @@ def collinearity(fitted: Fitted) -> Iterator[Notice]:
     elif condition > _HIGH_CONDITION:
         message = f"The terms are nearly dependent (condition number {condition:.3g}). {mend}"
         yield Notice(code="collinear_columns", message=message)
+
+
+def lone_levels(fitted: Fitted) -> Iterator[Notice]:
+    encoding = fitted.problem.encoding
+    if not encoding.factors or (isinstance(fitted, Refreshed) and fitted.problem.spec.weight):
+        return  # Counting weighted rows would read the old ones again.
+    unused = {encoding.terms[term] for term in np.flatnonzero(~fitted.fit.coefficients.any(axis=0))}
+    lone = [name for name, rows in term_rows(fitted).items() if rows == 1 and name not in unused]
+    if lone:
+        message = (
+            f"One training row is all that is known of {listed(lone)}. Such a level's effect is "
+            "mostly that row's noise. Merge rare levels, or add rows."
+        )
+        yield Notice(code="single_row_level", message=message)
 
 
 def _originals_by_comparison(fitted: Fitted) -> Indices:

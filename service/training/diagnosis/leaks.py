@@ -12,7 +12,7 @@ from solvers.arrays import Floats
 # The share of the target's variance left unexplained by one term, and by a few.
 _ALONE, _TOGETHER = 2e-3, 1e-4
 _MOST_TERMS = 4
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _ROWS_A_LEVEL = 10, 3
 _SAMPLE_ROWS, _SAMPLE_TERMS = 2000, 32
 
 
@@ -23,6 +23,7 @@ def leaks(fitted: Fitted) -> Iterator[Notice]:
     for output, target in enumerate(problem.target.names):
         terms = _label_leaks(fitted) if problem.target.classes else _number_leaks(fitted, output)
         columns = list(dict.fromkeys(problem.column_of(term) for term in terms))
+        columns = columns or _category_leaks(fitted, output)
         for name in columns:
             others = [other for other in columns[:11] if other != name]
             company = f", with {listed(others)}," if others else ""
@@ -40,6 +41,22 @@ def _label_leaks(fitted: Fitted) -> list[int]:
     shares = (summary.means[len(explained) :] + 1) / 2
     between_classes = explained @ (1 - shares)
     return np.flatnonzero(np.maximum(explained.max(axis=1), between_classes) > 1 - _ALONE).tolist()
+
+
+def _category_leaks(fitted: Fitted, output: int) -> list[str]:
+    """Categories within whose levels the target, or one of its classes, hardly varies."""
+    problem, summary, found = fitted.problem, fitted.fit.summary, []
+    outputs = slice(None) if problem.target.classes else slice(output, output + 1)
+    for factor, span in zip(problem.encoding.factors, problem.encoding.spans, strict=True):
+        shares = summary.means[span, None]
+        covariances = summary.target_correlations[span, outputs] * summary.deviations[span, None]
+        explained = (covariances**2 / shares).sum(axis=0)
+        if factor.has_reference:
+            explained += covariances.sum(axis=0) ** 2 / (1 - shares.sum())
+        crowded = problem.rows.count < _ROWS_A_LEVEL * len(factor.levels)
+        if not crowded and explained.max() > 1 - _TOGETHER:
+            found.append(factor.column)
+    return found
 
 
 def _number_leaks(fitted: Fitted, output: int) -> list[int]:

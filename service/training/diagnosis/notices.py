@@ -8,7 +8,7 @@ import numpy as np
 
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
-from service.training.diagnosis import columns, leaks, quality
+from service.training.diagnosis import columns, leaks, misses, quality
 from service.training.fitted import Fitted
 from service.training.problem import Problem
 from service.training.roles import roles
@@ -25,10 +25,13 @@ def diagnose(fitted: Fitted, metrics: ModelMetrics) -> list[Notice]:
                 leaks.leaks(fitted),
                 quality.solver_faults(fitted),
                 quality.generalisation(fitted, metrics),
+                misses.few_rows(fitted, metrics),
+                misses.totals(fitted),
                 _rows(problem),
                 columns.constants(fitted),
                 columns.duplicates(fitted),
                 columns.collinearity(fitted),
+                columns.lone_levels(fitted),
                 problem.notices,
                 _reading(problem),
             )

@@ -1,0 +1,114 @@
+"""Warnings about what a regression's metrics hide: a few wild misses, and totals that part."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from api_schemas.models import ModelMetrics
+from api_schemas.notices import Notice
+from service.training.fitted import Fitted
+from service.training.row_predictions import random_mask, scored_batches
+from service.training.selection import narrowed
+from service.training.uncertainty import held_out_predictions, targets
+from solvers.arrays import Floats, Indices, Mask
+
+_HANDFUL, _FEWEST_ROWS = 5, 20
+_WILD = 25  # times the mean squared error of the other rows
+_WORTH_NAMING, _MOST = 0.02, 0.5  # of the whole error
+_ROUNDING = 1e-18  # of the targets' squares
+_UNEVEN_FOLDS = 0.25  # the standard error of the folds' errors, over their mean
+_ROWS_FOR_TOTALS, _TOTALS_APART = 50_000, 0.05
+
+
+class Dominant(NamedTuple):
+    positions: Indices  # the worst first
+    share: float  # of the squared error
+
+
+def dominant_rows(actual: Floats, predicted: Floats, weights: Floats | None) -> Dominant | None:
+    """A handful of wild misses that make most of the squared error, if there are such."""
+    if len(actual) < _FEWEST_ROWS:
+        return None
+    unit = np.abs(actual).max() or 1.0
+    misses = np.nan_to_num((actual - predicted) / unit).clip(-1e100, 1e100)
+    squares = np.square(misses).sum(axis=1) * (1.0 if weights is None else weights / weights.max())
+    most = min(_HANDFUL, len(squares) // 10)
+    others, worst = np.split(np.argpartition(squares, -most), [-most])
+    least = max(_WILD * squares[others].mean(), _WORTH_NAMING * squares.sum(), _ROUNDING)
+    worst = worst[squares[worst] > least]
+    share = float(squares[worst].sum() / squares.sum())
+    return Dominant(worst[np.argsort(-squares[worst])], share) if share > _MOST else None
+
+
+def dominance_in_words(places: Indices, share: float, count: int, where: str) -> str:
+    """`places` count the table's rows from 0."""
+    *others, last = (str(place + 1) for place in places.tolist())
+    subject = f"Rows {', '.join(others)} and {last} make" if others else f"Row {last} makes"
+    return f"{subject} {min(share, 0.99):.0%} of the squared error of the {count:,} {where}."
+
+
+def few_rows(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
+    """The metrics show where it is worth looking, so that most models are spared the pass."""
+    problem, holdout, cv = fitted.problem, metrics.holdout, metrics.cv
+    target, train = problem.target, problem.selection.train
+    if target.classes is not None:
+        return
+    if holdout and problem.selection.holdout is not None:
+        # With most of the error in a handful of rows, mae/rmse is under this. A Gaussian has 0.8.
+        reach = np.sqrt(_HANDFUL * _MOST / holdout.rows) + np.sqrt(1 - _MOST)
+        if holdout.rmse is not None and (holdout.mae or np.inf) > reach * holdout.rmse:
+            return
+        rows, where = problem.selection.holdout, "holdout rows"
+        actual, predicted = _in_target_units(fitted, rows)
+    elif cv and cv.se and cv.mse and cv.se > _UNEVEN_FOLDS * cv.mse:
+        scores, where = held_out_predictions(fitted), "cross-validated rows"
+        validated = ~np.isnan(scores[:, 0])
+        rows = narrowed(train, validated)
+        offsets = _column(fitted, target.offset, rows)
+        shift = 0.0 if offsets is None else offsets[:, None]
+        actual, predicted = (
+            target.backward(values[validated] + shift) for values in (targets(problem), scores)
+        )
+    else:
+        return
+    if found := dominant_rows(actual, predicted, _column(fitted, target.weight, rows)):
+        places = np.flatnonzero(rows)[found.positions]
+        message = (
+            f"{dominance_in_words(places, found.share, len(actual), where)} The metrics say more "
+            "about that than about the rest. Look there for a mistake or an extreme feature."
+        )
+        yield Notice(code="few_rows_dominate", message=message)
+
+
+def totals(fitted: Fitted) -> Iterator[Notice]:
+    """Undoing a logarithm gives a median, which lies under the mean of a skewed target."""
+    target, train = fitted.problem.target, fitted.problem.selection.train
+    if not target.transform:
+        return
+    rows = narrowed(train, random_mask(fitted.problem.rows.count, _ROWS_FOR_TOTALS))
+    weights = _column(fitted, target.weight, rows)
+    actual, predicted = (
+        np.average(values, axis=0, weights=weights) for values in _in_target_units(fitted, rows)
+    )
+    for name, ratio in zip(target.names, (predicted / actual).tolist(), strict=True):
+        if _TOTALS_APART < abs(ratio - 1) < np.inf:
+            message = (
+                f"Under `{target.transform}` each prediction is a median, not a mean: on the "
+                f'training rows they total {ratio:.0%} of the actual "{name}". To add '
+                "predictions up or average them, train without `target_transform`."
+            )
+            yield Notice(code="totals_differ", column=name, message=message)
+
+
+def _in_target_units(fitted: Fitted, rows: Mask) -> tuple[Floats, Floats]:
+    target, actual, predicted = fitted.problem.target, [], []
+    for batch, scores in scored_batches(fitted, rows):
+        assert batch.actual is not None
+        actual.append(target.values(batch.actual))
+        predicted.append(target.backward(scores))
+    return np.concatenate(actual), np.concatenate(predicted)
+
+
+def _column(fitted: Fitted, name: str | None, rows: Mask) -> Floats | None:
+    return None if name is None else fitted.problem.table.column(name).to_numpy()[rows]

@@ -1,0 +1,37 @@
+"""How many training rows each level of a category rests on."""
+
+import numpy as np
+
+from service.tables.encoding import survey
+from service.training.fitted import Fitted
+from solvers.arrays import Indices
+
+
+def level_rows(fitted: Fitted) -> list[Indices]:
+    """For each category, the rows of each level, the reference level included."""
+    problem = fitted.problem
+    encoding, count = problem.encoding, problem.rows.count
+    if problem.spec.weight or getattr(problem.spec, "class_weight", None):
+        names = [factor.column for factor in encoding.factors]
+        tallies = survey.count_values(problem.table, names, problem.selection.train, count)
+        return [
+            np.array([tally.get(level, 0) for level in factor.levels])
+            for factor, tally in zip(encoding.factors, tallies, strict=True)
+        ]
+    found = []
+    for factor, span in zip(encoding.factors, encoding.spans, strict=True):
+        rows = np.rint(fitted.fit.summary.means[span] * count).astype(int)
+        found.append(np.append(count - rows.sum(), rows) if factor.has_reference else rows)
+    return found
+
+
+def term_rows(fitted: Fitted) -> dict[str, int]:
+    """The same by the name of each level's term. A reference level is named as a term would be."""
+    encoding, found = fitted.problem.encoding, {}
+    references = encoding.references
+    for factor, span, rows in zip(
+        encoding.factors, encoding.spans, level_rows(fitted), strict=True
+    ):
+        names = [f"{factor.column}={references[factor.column]}"] if factor.has_reference else []
+        found.update(zip(names + encoding.terms[span], rows.tolist(), strict=True))
+    return found
