@@ -515,6 +515,7 @@ class Column(TypedDict):
     labels: NotRequired[list[bool | str] | None]
     decimal: NotRequired[Literal[".", ","] | None]
     thousands: NotRequired[Literal[","] | None]
+    magnitude_letters: NotRequired[bool | None]
     dash_is_zero: NotRequired[bool | None]
     date_order: NotRequired[Literal["dmy", "mdy", "ymd"] | None]
     century_start: NotRequired[int | None]
@@ -609,6 +610,8 @@ class Estimate(TypedDict):
     upper: NotRequired[float | None]
     estimate: float
     standardized: NotRequired[float | None]
+    percent_change: NotRequired[float | None]
+    rows: NotRequired[int | None]
     hc3: NotRequired[Uncertainty | None]
     vif: NotRequired[float | None]
     selection_frequency: NotRequired[float | None]
@@ -962,6 +965,7 @@ class Model(TypedDict):
     certificate: Certificate
     features: list[str]
     classes: NotRequired[list[bool | int | float | str] | None]
+    predicts: NotRequired[Literal["mean", "median"] | None]
     intercept: NotRequired[float | None]
     coefficients: NotRequired[dict[str, float] | None]
     outputs: NotRequired[dict[str, Output] | None]
