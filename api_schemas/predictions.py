@@ -10,7 +10,19 @@ Cell = Label | None
 PerOutput = list[float] | list[list[float]]
 
 
-class PredictQuery(BaseModel, extra="forbid", frozen=True):
+class ScoreQuery(BaseModel, extra="forbid", frozen=True):
+    """What a caller asks of `/score`, beside the rows."""
+
+    threshold: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Of two classes: the probability from which a row gets the positive one, in "
+        "place of the model's own rule.",
+    )
+
+
+class PredictQuery(ScoreQuery):
     """What a caller asks of `/predict`, beside the rows."""
 
     interval: float | None = Field(

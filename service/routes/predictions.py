@@ -12,7 +12,7 @@ from fastapi import APIRouter, Request, Response
 from api_schemas import examples
 from api_schemas.datasets import ReadOptions
 from api_schemas.metrics import Score
-from api_schemas.predictions import InlineRows, Predictions, PredictQuery, StoredRows
+from api_schemas.predictions import InlineRows, Predictions, PredictQuery, ScoreQuery, StoredRows
 from service.errors import Invalid
 from service.guards.keys import KeyScope, require_scope
 from service.jobs.sources import StoredDataset
@@ -99,14 +99,18 @@ async def predict(request: Request, model: Reference) -> Response:
         return predicting.answer_response(answer.content, MEDIA_TYPES[format], headers)
 
 
-@router.post("/score", response_model=Score, openapi_extra=_takes(examples.ROWS[:6]))
+@router.post(
+    "/score",
+    response_model=Score,
+    openapi_extra=_takes(examples.ROWS[:6], *openapi.query_parameters(ScoreQuery)),
+)
 async def score(request: Request, model: Reference) -> Response:
     """The model's metrics on rows that hold the target."""
     services = services_of(request)
     loaded = await services.cache.find(model)
-    _parse_query(request.scope["query_string"])
+    threshold = _threshold(loaded, _parse_query(request.scope["query_string"])[0])
     calibration = await predicting.calibration_of(services, loaded)
-    metrics = await _on_rows(request, loaded, "score", bulk.score_table, calibration)
+    metrics = await _on_rows(request, loaded, "score", bulk.score_table, calibration, threshold)
     return rendered(metrics.model_dump_json().encode())
 
 
@@ -123,9 +127,16 @@ async def _predict_options(request: Request, model: LoadedModel, query: PredictQ
     if classifies and query.interval:
         detail = "A classifier has no interval. Leave it out, and read `probabilities`."
         raise Invalid("invalid_request", detail)
-    uncertain = classifies or query.interval
+    uncertain, threshold = classifies or query.interval, _threshold(model, query)
     state = await predicting.uncertainty_of(services_of(request), model) if uncertain else None
-    return Question(query.interval, query.explain, state)
+    return Question(query.interval, query.explain, state, threshold)
+
+
+def _threshold(model: LoadedModel, query: ScoreQuery) -> float | None:
+    if query.threshold is not None and len(model.predictor.target.classes or ()) != 2:
+        detail = "`threshold` applies only to a classifier of two classes. Leave it out."
+        raise Invalid("invalid_request", detail)
+    return query.threshold
 
 
 async def _small_batch(request: Request, model: LoadedModel) -> Batch | None:

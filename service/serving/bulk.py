@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -103,7 +104,11 @@ def predict_runs(predictor: Predictor, body: Path, task: PredictTask) -> Written
     return None
 
 
-def score_table(predictor: Predictor, table: Table, calibration: State | None) -> Score:
+def score_table(
+    predictor: Predictor, table: Table, calibration: State | None, threshold: float | None
+) -> Score:
+    if predictor.decision and threshold is not None:
+        predictor = replace(predictor, decision=predictor.decision.at(threshold))
     return score_request(predictor, conform(predictor, table, "score"), calibration)
 
 

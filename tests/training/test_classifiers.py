@@ -131,6 +131,31 @@ def test_the_metrics_and_the_threshold_refer_to_the_positive_class(client, posit
     assert model["coefficients"] == train(client, frame, **TUNED)["coefficients"]
 
 
+@pytest.mark.parametrize("spec", [{}, {"threshold": 0.9}, {"decision": "scores"}])
+def test_a_threshold_in_the_query_replaces_the_models_rule(client, spec):
+    frame = rare()
+    model = train(client, frame, **TUNED, **spec)
+    chances = np.array(predict(client, model, frame)["probabilities"])[:, 0]
+    for threshold in (0, np.sort(chances)[-100], 1):
+        labels = np.array(predict(client, model, frame, threshold=threshold)["predictions"])
+        assert ((labels == "fraud") == (chances >= threshold)).all()
+        url, query = f"/models/{model['id']}/score", {"threshold": threshold}
+        score = succeeded(client.post(url, files=as_file(frame), params=query))
+        assert score["recall"] == pytest.approx(np.mean(labels[:40] == "fraud"))
+
+
+@pytest.mark.parametrize("route", ["predict", "score"])
+@pytest.mark.parametrize(
+    ("kind", "classes", "threshold"),
+    [("ols", 2, 0.5), ("ridge-classifier", 3, 0.5), ("ridge-classifier", 2, "nan")],
+)
+def test_a_query_threshold_that_cannot_apply_is_refused(client, route, kind, classes, threshold):
+    frame = pl.DataFrame({"x": np.arange(30) + 0.5, "y": np.arange(30) % classes})
+    url = f"/models/{train(client, frame, type=kind)['id']}/{route}"
+    response = client.post(url, files=as_file(frame), params={"threshold": threshold})
+    assert (response.status_code, "threshold" in response.json()["detail"]) == (422, True)
+
+
 @pytest.mark.parametrize(
     ("class_weight", "weights"), [("balanced", [1 / 0.04, 1 / 0.96]), ({"fraud": 5}, [5, 1])]
 )
