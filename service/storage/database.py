@@ -12,7 +12,6 @@ import sqlalchemy as sa
 
 from service.errors import StorageFull, Unavailable
 from service.limits import DATABASE_TIMEOUT_SECONDS
-from service.storage import schema
 from service.storage.artefacts import Artefacts
 from service.storage.breaker import CircuitBreaker
 from service.storage.failures import explained
@@ -106,11 +105,6 @@ class Database:
             with suppress(OSError), self.file.with_suffix(".reserve").open("ab", 0) as reserve:
                 # Not zeros, which a file system might compress away.
                 reserve.write(os.urandom(max(0, _RESERVE_BYTES - reserve.tell())))
-
-    def check(self) -> None:
-        """Raises unless the catalogue answers, and would take a write."""
-        with self.read() as connection:
-            connection.execute(schema.revision.update().where(sa.false()).values(number=0))
 
     def migrate(self, artefacts: Artefacts | None = None, revision: str = "head") -> None:
         """Bring the schema up to date. Any number of processes may do so at once."""

@@ -4,7 +4,7 @@ import asyncio
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from service.storage import failures
+from service.storage import failures, runners
 from service.storage.store import Store
 
 _PATIENCE_SECONDS = 3
@@ -28,6 +28,6 @@ class StorageProbe:
 
     def _check_both(self) -> None:
         self._waiting_for = "catalogue"
-        self._store.database.check()
+        self._store.database.ask(runners.require_writable)
         self._waiting_for = "artefact store"
         self._store.artefacts.check()

@@ -26,7 +26,13 @@ def renew(db: sa.Connection, runner: str, seconds: int) -> bool:
 def require_alive(db: sa.Connection, runner: str) -> None:
     """Call before recording files: those of a runner taken for dead may have been swept."""
     if not db.scalar(_FIND_ALIVE, {"runner": runner}):
+        require_writable(db)  # no lease can be had from a read-only catalogue
         raise interrupted()
+
+
+def require_writable(db: sa.Connection) -> None:
+    """Changes nothing, but fails wherever a change would."""
+    db.execute(runners.update().where(sa.false()).values(expires=None))
 
 
 def interrupted() -> Unavailable:

@@ -18,6 +18,9 @@ def test_the_client_appends_and_refreshes(server: Server) -> None:
         longer = client.append(old["dataset"], awkward(30, 1, "z"))
         new = client.refresh(old["id"], longer["id"])
         assert (new["rows"]["train"], "shop=z" in new["coefficients"]) == (230, True)
+        with pytest.raises(riata.RiataError, match="repeat"):
+            client.append(longer["id"], awkward(30, 1, "z"))
+        assert client.append(longer["id"], awkward(30, 1, "z"), repeat=True)["rows"] == 260
         with pytest.raises(riata.RiataError, match="RIATA_DATASET_ROOTS"):
             client.append_from(longer["id"], "/data/more.csv")
 
@@ -29,7 +32,12 @@ def test_the_command_line_uploads_appends_and_refreshes(server: Server, tmp_path
         return result.stdout.strip()
 
     awkward(100, 0).write_csv(file := tmp_path / "rows.csv")
-    dataset = run("append", run("upload", file), file)
+    dataset = run("append", run("upload", file), file, "--repeat")
     run("train", "--dataset", dataset, "--target", "y", "--name", "growing")
-    model = json.loads(run("refresh", "growing", file, "--json"))
+    model = json.loads(run("refresh", "growing", file, "--repeat", "--json"))
     assert (model["version"], model["rows"]["train"]) == (2, 300)
+    model = json.loads(run("refresh", "growing:1", "--dataset", dataset, "--force", "--json"))
+    assert (model["version"], model["rows"]["train"]) == (3, 200)
+    run("alias", "growing", "live", 3)
+    run("train", "--dataset", dataset, "--target", "x2", "--name", "growing")
+    assert "version 4" in run("alias", "growing", "live", 4, "--force")

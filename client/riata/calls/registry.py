@@ -30,9 +30,10 @@ def delete_model(model: str) -> Call[None]:
     yield Request("DELETE", path("models", model), repeatable=False)
 
 
-def set_alias(name: str, alias: str, version: int) -> Call[types.Alias]:
+def set_alias(name: str, alias: str, version: int, *, force: bool = False) -> Call[types.Alias]:
+    """With `force`, it moves even to a model of another target or kind of answer."""
     request = Request("PUT", path("models", name, "aliases", alias))
-    return (yield from fetch(with_json(request, {"version": version})))
+    return (yield from fetch(with_json(request, {"version": version, "force": force})))
 
 
 def aliases(name: str) -> Call[list[types.Alias]]:

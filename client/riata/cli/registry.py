@@ -64,10 +64,18 @@ def export(
         _save(client.export(model, format), path, as_json)
 
 
-def alias(name: str, alias: str, version: int, url: shared.Url = None) -> None:
+def alias(
+    name: str,
+    alias: str,
+    version: int,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even to another target or kind of answer.")
+    ] = False,
+    url: shared.Url = None,
+) -> None:
     """Point NAME@ALIAS at a version, to release it or to roll back."""
     with shared.connected(url) as client:
-        client.set_alias(name, alias, version)
+        client.set_alias(name, alias, version, force=force)
     display.stdout.print(f"{name}@{alias} is now version {version}.")
 
 
