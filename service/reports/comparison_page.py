@@ -29,7 +29,7 @@ def comparison_page(document: bytes, coefficients: str | None) -> dict[str, str]
     """Both arguments are JSON: the results, and a plot of the leading models' coefficients."""
     results = Results.model_validate_json(document)
     entries, labels = results.models, entry_labels(results.models)
-    plots = [_errors(results, labels)]
+    plots = [fold_errors_plot(results, labels)]
     plots += [Plot.model_validate_json(coefficients)] if coefficients else []
     return pages.render(
         "comparison.html",
@@ -65,7 +65,7 @@ def _figures(metrics: Metrics | None) -> dict[str, float | None]:
     return {"RMSE": metrics.rmse, "Mean absolute error": metrics.mae, "R²": metrics.r2}
 
 
-def _errors(results: Results, labels: list[str]) -> Plot:
+def fold_errors_plot(results: Results, labels: list[str]) -> Plot:
     standings: list[Gap] = [*results.models]
     if results.baseline:
         standings, labels = [*standings, results.baseline], [*labels, "a constant"]

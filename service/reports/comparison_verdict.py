@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from api_schemas.comparisons import Entry, Gap, Metric, Results
+from service.reports.objections import Objection, objections
 from service.reports.verdict import Verdict
 from service.reports.wording import counted, figure, percent
 
@@ -22,8 +23,8 @@ _DOUBTS = {
 
 def judge_comparison(results: Results, labels: list[str]) -> Verdict:
     findings = list(_findings(results, labels))
-    if objections := list(_objections(results, labels)):
-        return Verdict("unknown", objections[0][0], [*(why for _, why in objections), *findings])
+    if found := list(_objections(results, labels)):
+        return Verdict("doubtful", found[0].headline, [*findings, *(each.reason for each in found)])
     is_clear = all(map(is_behind, results.models[1:]))
     return Verdict("sound", "One model is best" if is_clear else "No clear winner", findings)
 
@@ -32,24 +33,25 @@ def is_behind(standing: Gap) -> bool:
     return standing.gap is None or standing.gap > _CLEAR * (standing.gap_se or 0)
 
 
-def _objections(results: Results, labels: list[str]) -> Iterator[tuple[str, str]]:
-    """Reasons not to trust the best model, each with a headline. The gravest comes first."""
+def _objections(results: Results, labels: list[str]) -> Iterator[Objection]:
+    """Reasons not to trust the ranking or its best model. The gravest comes first."""
     best = results.models[0]
-    for entry, label in zip(results.models, labels, strict=True):
-        if leak := _warning(entry, "target_leak"):
-            yield "The target may have leaked into the features", f"In {label}: {leak}"
+    for entry, label in zip(results.models[1:], labels[1:], strict=True):
+        if _warning(entry, "target_leak") and not _warning(best, "target_leak"):
+            leak = objections(entry)[0]
+            yield leak._replace(reason=f"In {label}: {leak.reason}")
             break
+    for objection in objections(best):
+        yield objection._replace(headline=f"{labels[0]}: {objection.headline}")
     if best.error is None:
-        yield "No model can be judged", "The error of each is too large to represent."
-    elif not best.nonzero:
-        yield "The best model has no terms", "It predicts a constant, and no feature beat that."
+        yield Objection("No model can be judged", "The error of each is too large to represent.")
     elif results.baseline and not is_behind(results.baseline):
-        why = "A constant prediction does as well on these folds, or is behind by chance alone."
-        yield "No model clearly beats a constant", why
+        reason = "A constant does as well on these folds, or trails by no more than chance."
+        yield Objection("No model clearly beats a constant", reason)
     else:
         for code, headline in _DOUBTS.items():
             if message := _warning(best, code):
-                yield headline, message
+                yield Objection(headline, message)
 
 
 def _warning(entry: Entry, code: str) -> str | None:

@@ -32,6 +32,7 @@ def derive_page(
     limits: Limits,
 ) -> dict[str, str]:
     subject, model = Subject(recall(table, description, state), limits), Description(**description)
+    model = subject.with_log_loss(model)
     pictures, omitted = _pictures(subject)
     with np.errstate(all="ignore"):
         figures, misses = _figures(subject, model), wild_misses(subject)

@@ -1,11 +1,12 @@
 """A stored model under study. Each part is worked out once, however many plots use it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from api_schemas.models import CvMetrics
+from api_schemas.metrics import ClassifierMetrics
+from api_schemas.models import CvMetrics, Description
 from service.errors import Invalid
 from service.limits import Limits
 from service.reports.held_out import Predicted, predict_rows
@@ -14,7 +15,7 @@ from service.reports.sweep import Sweep
 from service.reports.wording import quoted, shortened
 from service.serving.calibration import Calibration, log_probabilities
 from service.tables.encoding.choices import listed
-from service.training.classification import cv_metrics, held_out
+from service.training.classification import calibrated, cv_metrics, held_out
 from service.training.fitted import Fitted
 from service.training.problem import Problem
 from service.training.uncertainty import uncertainty_of
@@ -55,6 +56,22 @@ class Subject:
     @cached_property
     def classifier_cv(self) -> CvMetrics:
         return cv_metrics(self.fitted, held_out(self.fitted), self.calibration)
+
+    def fall_in_log_loss(self, alpha: float) -> float:
+        """The share of a classifier's cross-validated log loss that another alpha would remove."""
+        other = calibrated(replace(self.fitted, fit=replace(self.fitted.fit, alpha=alpha))).cv
+        before, after = self.classifier_cv.log_loss, other and other.log_loss
+        return 1 - after / before if before and after else 0.0
+
+    def with_log_loss(self, model: Description) -> Description:
+        """A classifier in format 1 has no log loss in its metrics, so its rows are scored again."""
+        train, rows = model.metrics.train, self.problem.selection
+        if not isinstance(train, ClassifierMetrics) or train.log_loss is not None:
+            return model
+        score = replace(self.fitted, calibration=self.calibration).score
+        holdout = None if rows.holdout is None else score(rows.holdout)
+        metrics = model.metrics.model_copy(update={"train": score(rows.train), "holdout": holdout})
+        return model.model_copy(update={"metrics": metrics})
 
     def predicted_classes(self, scores: Floats) -> Indices:
         decision = self.fitted.predictor.decision

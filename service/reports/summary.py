@@ -8,6 +8,7 @@ from api_schemas.models import Description
 from api_schemas.specs import Stepwise, Tuned
 from service.reports.subject import Subject
 from service.reports.wording import counted, figure, named, percent, quoted
+from service.tables.encoding.categories import label
 
 _FAR_APART = 0.1
 _METHODS = {
@@ -58,7 +59,12 @@ def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> str:
         "Holdout": "On the rows held out,",
     }[source]
     if model.classes:
-        return f"{where} it classifies {percent(own['accuracy'])} rightly."
+        said = f"{where} it classifies {percent(own['accuracy'])} rightly"
+        said += "." if own["auc"] is None else f", with an AUC of {figure(own['auc'])}."
+        positive = getattr(model.spec, "positive_class", None)
+        if positive is None or own["recall"] is None:
+            return said
+        return f"{said} It finds {percent(own['recall'])} of the {quoted(label(positive))} rows."
     r2, several = own["r2"], len(model.spec.targets) > 1
     miss = f"it is off by {figure(own['mae'])} on average"
     if r2 is None or math.isnan(r2):

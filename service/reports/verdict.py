@@ -17,6 +17,7 @@ from service.training.diagnosis.gaps import ROWS_A_COEFFICIENT, Check, harder_ho
 
 # Errors are shares of a constant prediction's.
 _HARDLY_BETTER, _ALL_BUT_EXACT = 0.9, 1e-9
+_HARDLY_BETTER_LOG_LOSS = 0.97  # as with two even classes and an AUC of about 0.6
 _WORTH_A_CHANGE, _CHANCE, _CLOSE_RATIO = 0.05, 0.001, 1.25
 
 
@@ -68,7 +69,7 @@ def qualified(verdict: Verdict, model: Description, misses: list[WildMisses]) ->
 
 def _by_evidence(subject: Subject, model: Description, training: float, check: Check) -> Verdict:
     unseen, warned = check.error, any(notice.code == "overfit" for notice in model.warnings)
-    if unseen < _ALL_BUT_EXACT:
+    if unseen < _ALL_BUT_EXACT or (subject.is_classifier and subject.classifier_cv.accuracy == 1):
         doubt = "Real data is seldom so kind: check that no feature is made from the target."
         return Verdict("doubtful", "It makes next to no errors", [doubt])
     direction, tuning = _tuning(subject)
@@ -82,7 +83,7 @@ def _by_evidence(subject: Subject, model: Description, training: float, check: C
     if subject.sweep.was_cut_short:
         why = "The spec stopped it while each step still cut the error. Try letting it go further."
         return Verdict("underfits", "It may underfit", [why])
-    if unseen > _HARDLY_BETTER:
+    if unseen > (_HARDLY_BETTER_LOG_LOSS if subject.is_classifier else _HARDLY_BETTER):
         why = (
             "That is little or no better than a constant. Either these features say little about "
             "the target, or what they say is not a straight line: try others, or `polynomial`."
@@ -108,7 +109,7 @@ def _comparison(subject: Subject, training: Check, unseen: list[Check]) -> str:
     elif subject.problem.target.transform:
         baseline += " (on the log scale)"
     listed = f"{', '.join(figures[:-1])} and {figures[-1]}"
-    return f"As a share of {baseline}, the model's come to {listed}."
+    return f"As a share of {baseline}, the model scores {listed}."
 
 
 def _tuning(subject: Subject) -> tuple[Literal["simpler", "richer"] | None, str]:
@@ -116,7 +117,11 @@ def _tuning(subject: Subject) -> tuple[Literal["simpler", "richer"] | None, str]
     sweep = subject.sweep
     curve, own, best = sweep.curve, sweep.own, sweep.best
     gain = curve.mean[own] - curve.mean[best]
-    if not gain > max(_WORTH_A_CHANGE * curve.mean[own], curve.se[best]):
+    share, error = gain / curve.mean[own] if gain > curve.se[best] else 0.0, "squared error"
+    if subject.is_classifier and share > _WORTH_A_CHANGE:
+        # Calibration undoes much of what a penalty does to the scores.
+        share, error = subject.fall_in_log_loss(sweep.positions[best]), "log loss"
+    if not share > _WORTH_A_CHANGE:
         if sweep.by_steps:
             return None, "No other step along its path does clearly better in cross-validation."
         other = "ridge penalty" if subject.problem.spec.type == "ols" else "other alpha"
@@ -128,8 +133,7 @@ def _tuning(subject: Subject) -> tuple[Literal["simpler", "richer"] | None, str]
     else:
         change = "A stronger penalty" if best < own else "A weaker penalty"
     return "simpler" if best < own else "richer", (
-        f"{change} ({sweep.place(best)}) would cut the cross-validated squared error by "
-        f"{percent(gain / curve.mean[own])}."
+        f"{change} ({sweep.place(best)}) would cut the cross-validated {error} by {percent(share)}."
     )
 
 

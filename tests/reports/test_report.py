@@ -118,3 +118,13 @@ def test_a_comparison_has_a_page_that_outlives_its_losers(client: httpx.Client) 
     assert "#1 ridge" in words_at(client, comparison["report"])
     client.delete(f"/comparisons/{comparison['id']}").raise_for_status()
     problem(client.get(comparison["report"]), 404)
+
+
+@pytest.mark.parametrize("spec", [{"type": "ridge-classifier-cv"}, {"alpha": 1e6}])
+def test_a_classifier_of_a_rare_class_is_judged_by_its_log_loss(client, spec):
+    classes = np.arange(2000) % 25 == 0
+    x = np.random.default_rng(0).normal(1.2 * classes)
+    table = csv(x=x, y=np.where(classes, "bad", "good"))
+    words = report_on(client, table, **{"type": "ridge-classifier"} | spec)
+    assert "No clear overfitting or underfitting As a share of the log loss" in words
+    assert re.search(r"with an AUC of 0\.[78]\d*\. It finds [\d.]+% of the “bad” rows", words)
