@@ -7,6 +7,7 @@ String (stripped, never empty), a `boolean` is Boolean and a `date` is Datetime(
 import io
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +19,7 @@ import polars as pl
 from api_schemas.datasets import Column, ReadOptions
 from api_schemas.notices import Notice
 from service.errors import Invalid
+from service.tables import matrix
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -30,6 +32,7 @@ Source = pl.DataFrame | Path | bytes | Callable[[], Path | bytes]
 # A sparse table stores its label, and for each row a list of indices and a list of values.
 # The entry at index 7 belongs to the column "x7".
 SPARSE_LABEL, SPARSE_INDICES, SPARSE_VALUES = "label", "indices", "values"
+_FEW_COLUMNS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,13 @@ class Part:
             return pl.DataFrame(height=self.rows)
         return self.stored(columns)
 
+    def load_packed(self, columns: Sequence[str]) -> pl.DataFrame:
+        """As `load`, but a frame that holds a matrix comes whole, for `as_numbers` to take from."""
+        if self.sparse or len(columns) <= _FEW_COLUMNS:
+            return self.load(columns)
+        frame = self.stored()
+        return frame if matrix.holds_matrix(frame) else Part(self.rows, frame).load(columns)
+
     def load_sparse(self, columns: Sequence[str]) -> "csr_array":
         """The named columns of a sparse part, in that order. A missing value is NaN."""
         from scipy.sparse import csr_array, hstack
@@ -69,12 +79,14 @@ class Part:
         return matrix[:, wanted]
 
     def stored(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """The frame as it is stored."""
+        """The frame as it is stored, or just the named columns."""
         source = self.source() if callable(self.source) else self.source
         if not isinstance(source, pl.DataFrame):
             source = _read_ipc(source, columns)
         if columns is None or source.columns == list(columns):
             return source
+        if matrix.holds_matrix(source):
+            return matrix.unpack(source, columns)
         # Not `select`, which would read a name such as "*" or "^a$" as a pattern.
         return source[list(columns)]
 
@@ -99,8 +111,9 @@ class Part:
 
 def _read_ipc(source: Path | bytes, columns: Sequence[str] | None) -> pl.DataFrame:
     """A few columns are copied, since callers keep those of every part. More are only mapped."""
-    if columns is not None and len(columns) <= 16 and not any(name[:1] in "*^" for name in columns):
-        return pl.read_ipc(source, columns=list(dict.fromkeys(columns)))
+    if columns and len(columns) <= _FEW_COLUMNS and not any(name[:1] in "*^" for name in columns):
+        with suppress(pl.exceptions.ColumnNotFoundError):  # they may be in a matrix
+            return pl.read_ipc(source, columns=list(dict.fromkeys(columns)))
     import pyarrow as pa  # slow to load, and the HTTP process never needs it here
 
     opened = pa.memory_map(str(source)) if isinstance(source, Path) else pa.BufferReader(source)

@@ -14,6 +14,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from api_schemas.datasets import Column
+from service.tables import matrix
 from service.tables.encoding.categories import Category, indicators
 from service.tables.encoding.polynomial import Polynomial
 from service.tables.table import Part
@@ -140,7 +141,7 @@ class Encoding:
             levels = [category.column for category in self.factors]
             frame = part.load(levels) if levels else pl.DataFrame(height=part.rows)
             return self.from_frame(frame)._replace(sparse=part.load_sparse(self.numeric))
-        frame = part.load(self.features)
+        frame = part.load_packed(self.features)
         inputs = self.from_frame(frame)
         if self.sparse:
             return inputs._replace(sparse=sp.csr_array(as_numbers(frame, self.numeric)))
@@ -148,8 +149,10 @@ class Encoding:
 
     def from_frame(self, frame: pl.DataFrame) -> Inputs:
         codes = np.empty((frame.height, len(self.factors)), np.int32)
+        names = [category.column for category in self.factors]
+        levels = matrix.unpack(frame, names) if matrix.holds_matrix(frame) else frame
         for place, category in enumerate(self.factors):
-            codes[:, place] = category.codes(frame.get_column(category.column))
+            codes[:, place] = category.codes(levels.get_column(category.column))
         return Inputs(as_numbers(frame, [] if self.sparse else self.numeric, self._floats), codes)
 
     @cached_property
@@ -178,6 +181,11 @@ def as_numbers(frame: pl.DataFrame, columns: Sequence[str], floats: bool = False
     """
     if not columns:
         return np.empty((frame.height, 0))
+    if matrix.holds_matrix(frame):
+        numbers, beside = matrix.take(frame, columns), set(frame.columns)
+        places = [place for place, name in enumerate(columns) if name in beside]
+        numbers[:, places] = as_numbers(frame[:, 1:], [columns[place] for place in places])
+        return numbers
     chosen = frame if frame.columns == columns else frame[list(columns)]
     if not floats and set(chosen.dtypes) != {pl.Float64()}:
         chosen = pl.DataFrame([_as_number(values) for values in chosen.get_columns()])

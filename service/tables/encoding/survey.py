@@ -100,7 +100,7 @@ def _profiled(columns: Sequence[Column]) -> tuple[Floats, Floats]:
 
 
 def _extremes(part: Part, names: list[str], keep: Mask) -> tuple[Floats, Floats]:
-    numbers = take_rows(as_numbers(part.load(names), names), np.flatnonzero(keep))
+    numbers = take_rows(as_numbers(part.load_packed(names), names), np.flatnonzero(keep))
     return np.fmin.reduce(numbers, axis=0), np.fmax.reduce(numbers, axis=0)
 
 
@@ -120,5 +120,5 @@ def means(table: Table, names: list[str], mask: Mask, weight: str | None) -> Flo
 
 
 def _sums(part: Part, names: list[str], origin: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    gaps = as_numbers(part.load(names), names) - origin
+    gaps = as_numbers(part.load_packed(names), names) - origin
     return weights @ np.nan_to_num(gaps), weights @ ~np.isnan(gaps)

@@ -1,8 +1,9 @@
 """CSV, TSV and text aligned with spaces."""
 
+import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
-from itertools import pairwise, zip_longest
+from itertools import filterfalse, pairwise, zip_longest
 
 from service.tables.reading import quotes
 from service.tables.reading.ahead import one_ahead
@@ -11,7 +12,7 @@ from service.tables.reading.csv_parser import Parser
 from service.tables.reading.dialect import WHITESPACE, find_delimiter, split_rows
 from service.tables.reading.layout import find_layout
 from service.tables.reading.numbers import MARKERS, parse_number
-from service.tables.reading.raw import Batch, RawTable, Request, batch_rows
+from service.tables.reading.raw import Batch, Lines, RawTable, Request, batch_rows
 
 _RUN_BYTES, _WIDE_RUN_BYTES = 2**23, 3 * 2**25
 _PADDED = re.compile(r"0\d+")
@@ -62,9 +63,12 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
     most = min(max(_RUN_BYTES, 5000 * width), _WIDE_RUN_BYTES)
     size = max(min(line_bytes * batch_rows(width), most), 2**16)
 
+    def body(size: int) -> Iterator[bytes]:
+        return content.lines(size, skip + lines_before[layout.body])
+
     def batches(as_text: Set[int]) -> Iterator[Batch]:
         parser = Parser(delimiter, width, numeric - as_text, decimal, marker, options.quoting)
-        runs = content.lines(size, skip + lines_before[layout.body])
+        runs = body(size)
         if content.size < 2 * size:
             return parser.batches(runs)
         # Parsing alone uses every core, so the steps before and after it run meanwhile.
@@ -76,7 +80,7 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
         # Searching the text is far quicker than reading it again, and seldom finds anything.
         starts = {"\n", '"', " ", "\t" if delimiter == WHITESPACE else delimiter}
         padded = re.compile(rb"0(?<=[%s]0)\d" % re.escape("".join(starts).encode()))
-        runs = content.lines(size, skip + lines_before[layout.body]) if short else ()
+        runs = body(size) if short else ()
         return short if any(padded.search(b"\n" + run) for run in runs) else set()
 
     read = {
@@ -86,8 +90,18 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
         "skip_rows": skip + lines_before[layout.start],
     }
     markers = {marker} if marker else set()
+    usual = settled and decimal == "." and options.quoting in (None, "double")
+    header = head[lines_before[layout.start] : lines_before[layout.body]]
     return RawTable(
-        layout.names, batches, read, layout.notices, marks, markers, may_be_padded=may_be_padded
+        layout.names,
+        batches,
+        read,
+        layout.notices,
+        marks,
+        markers,
+        may_be_padded=may_be_padded,
+        header=next(csv.reader(header, delimiter=delimiter), ()) if len(delimiter) == 1 else (),
+        lines=Lines(body, delimiter) if usual else None,
     )
 
 
@@ -127,9 +141,13 @@ def _number_columns(
 ) -> tuple[set[int], str | None]:
     """Positions that hold plain numbers so far, and the word that they use for a missing one."""
     plain = _PLAIN[decimal]
+    unusual = set(filterfalse(plain.fullmatch, set().union(*sample, [""])))
     positions, marker = set(), None
     for position, cells in zip(range(width), zip_longest(*sample, fillvalue=""), strict=False):
-        odd = {cell for cell in cells if not plain.fullmatch(cell)}
+        if unusual.isdisjoint(cells):
+            positions.add(position)
+            continue
+        odd = unusual.intersection(cells)
         words = odd - {""}
         if words and (len(words) > 1 or not words <= MARKERS or marker not in (None, *words)):
             continue

@@ -1,13 +1,14 @@
 """A header's names made fit for use: filled in, told apart, and matched to a model's."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import cast, get_args
 
 from api_schemas.datasets import ColumnType
 from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.tables.reading.evidence import Evidence
-from service.tables.reading.names import fold, match_names, numbered, tidy
+from service.tables.reading.names import fold, match_names, tidy
 from service.tables.reading.plans import Field
 from service.tables.reading.raw import RawTable, Request
 from service.tables.reading.scalars import quote
@@ -16,10 +17,10 @@ from service.tables.reading.scalars import quote
 def make_fields(raw: RawTable, request: Request) -> tuple[list[Field], set[int], list[Notice]]:
     """A field for each position, the positions to leave out, and what was done about names."""
     written = [tidy(name) for name in raw.names]
-    notices = []
+    positions, notices = raw.positions or range(len(written)), []
     headed = raw.read.get("header", True)
     if not headed:
-        written, notice = _positional_names(len(written), request)
+        written, notice = _positional_names(positions, request)
         notices.append(notice)
     taken = set(written)
     counts = Counter[str]()
@@ -29,7 +30,7 @@ def make_fields(raw: RawTable, request: Request) -> tuple[list[Field], set[int],
         needed = request.expected is None or fold(name) in wanted
         counts[name] += 1
         if not name:
-            name = _unused(f"column_{position + 1}", taken)
+            name = _unused(f"column_{positions[position] + 1}", taken)
         elif counts[name] > 1:
             policy = request.options.duplicate_names or ("refuse" if needed else "rename")
             if policy == "refuse":
@@ -55,8 +56,9 @@ def _unused(name: str, taken: set[str]) -> str:
     return name
 
 
-def _positional_names(width: int, request: Request) -> tuple[list[str], Notice]:
-    names, wanted = list(numbered(width)), request.expected_names
+def _positional_names(positions: Sequence[int], request: Request) -> tuple[list[str], Notice]:
+    names, wanted = [f"column_{position + 1}" for position in positions], request.expected_names
+    width = len(names)
     if len(wanted) == width and not set(wanted) <= set(names):
         names = wanted
     order = ", ".join(map(quote, names[:3])) + (" and so on" if width > 3 else "")

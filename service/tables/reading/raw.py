@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -48,6 +48,13 @@ class Batch:
         return len(self.columns[0]) if self.columns else 0
 
 
+class Lines(NamedTuple):
+    """The lines below the header of delimited text."""
+
+    runs: Callable[[int], Iterator[bytes]]  # given about how many bytes a run should have
+    delimiter: str
+
+
 @dataclass
 class RawTable:
     names: list[str]  # "" where the header has a gap
@@ -58,6 +65,9 @@ class RawTable:
     markers: set[str] = field(default_factory=set)  # likewise, words for a missing value
     nested: dict[int, int] = field(default_factory=dict)  # position: first row of a list or object
     categories: set[int] = field(default_factory=set)  # positions that the file declares so
+    header: Sequence[str] = ()  # its cells with their padding, where `names` lack it
+    positions: Sequence[int] = ()  # of the columns in the file, where these are just some of them
+    lines: Lines | None = None  # where their numbers have decimal points, and quotes are usual
     # Given the least value of each whole column parsed as floats, those that may have lost zeros.
     may_be_padded: Callable[[Mapping[int, float]], set[int]] | None = None
 

@@ -13,8 +13,10 @@ from service.limits import Limits
 from service.tables.reading.assembly import assemble
 from service.tables.reading.content import Content
 from service.tables.reading.delimited import open_delimited
+from service.tables.reading.names import tidy
 from service.tables.reading.raw import RawTable, Request
 from service.tables.reading.records import open_json, open_json_lines, open_rows
+from service.tables.reading.wide import read_wide
 from service.tables.table import Table
 
 _JSON = re.compile(r'\s*(\{\s*["\'}]|\[\s*([\[{\]]|$))')
@@ -40,7 +42,7 @@ def read_table(
     request = Request(options, limits, expected)
     content = Content(source, limits, options.encoding)
     if kind := content.binary_format():
-        return assemble(_open_binary(kind, content, request, scratch), request, scratch)
+        return _table(_open_binary(kind, content, request, scratch), request, scratch)
     if options.format in ("xlsx", "parquet", "arrow"):
         detail = f"The file is not {options.format}. Leave format out, and it will be recognised."
         raise Invalid("damaged_file", detail)
@@ -54,7 +56,7 @@ def read_table(
         raw = open_delimited(content, content.head(options.skip_rows or 0), request)
     else:
         raw = (open_json if kind == "json" else open_json_lines)(content, request)
-    return _with_encoding(assemble(raw, request, scratch), content.encoding or "utf-8")
+    return _with_encoding(_table(raw, request, scratch), content.encoding or "utf-8")
 
 
 def table_from_rows(
@@ -65,7 +67,22 @@ def table_from_rows(
 ) -> Table:
     """Rows are objects keyed by column name, or arrays in the order of `expected`."""
     request = Request(options or ReadOptions(), limits, expected)
-    return assemble(open_rows(rows, request), request, None)
+    return _table(open_rows(rows, request), request, None)
+
+
+def _table(raw: RawTable, request: Request, scratch: Path | None) -> Table:
+    table = read_wide(raw, request, scratch) or assemble(raw, request, scratch)
+    # Exports look for a column under its name as the file wrote it.
+    cells = raw.header or raw.names
+    untidy = {name: cell for cell in cells if (name := tidy(cell)) != cell}
+    if not untidy or request.expected is not None:
+        return table
+    untidy = {name: untidy[name] for name in untidy.keys() - set(cells)}
+    columns = (
+        c.model_copy(update={"header": untidy[c.name]}) if c.name in untidy else c
+        for c in table.columns
+    )
+    return replace(table, columns=tuple(columns))
 
 
 def _open_binary(kind: str, content: Content, request: Request, scratch: Path | None) -> RawTable:

@@ -74,6 +74,7 @@ def open_workbook(source: Path | bytes, request: Request) -> RawTable:
         "skip_rows": top + skip + layout.start,
     }
     raw = RawTable(layout.names, batches, read, notices + layout.notices)
+    raw.header = [cell for cell in rows[skip + layout.start] if isinstance(cell, str)]
     return raw
 
 
