@@ -6,7 +6,7 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
-from service import guards, telemetry
+from service import callers, guards, telemetry
 from service.jobs.services import Services
 from service.routes import (
     aliases,
@@ -75,6 +75,5 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     handle_errors(app)
     complete_document(app, settings.keyless)
-    return telemetry.wrap(
-        guards.wrap(Shortcut(app), settings, settings.limits, problem_response), settings
-    )
+    guarded = guards.wrap(Shortcut(app), settings, settings.limits, problem_response)
+    return telemetry.wrap(callers.wrap(guarded, problem_response), settings)

@@ -1,10 +1,7 @@
 """The `riata` command of a full install: the client's commands, and those of an operator."""
 
-import math
 import os
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -32,31 +29,13 @@ def serve(
     workers: Annotated[int | None, typer.Option(help="HTTP processes.", show_default="1")] = None,
 ) -> None:
     """Run the service. Each option is also an environment variable, such as RIATA_DATA_DIR."""
-    import uvicorn
-
-    from service import kernel_cache
+    from service import kernel_cache, server
     from service.telemetry import logs
 
     settings = _read_settings(host=host, port=port, data_dir=data_dir, workers=workers)
     logs.configure(settings)
     kernel_cache.ensure_writable(fallback=settings.data_dir / "kernels")
-    with _shared_metrics(settings.workers):
-        uvicorn.run(
-            "service.app:create_app",
-            factory=True,
-            host=settings.host,
-            port=settings.port,
-            workers=settings.workers,
-            http="service.connections:Protocol",
-            lifespan="on",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            timeout_keep_alive=75,  # longer than load balancers keep an idle connection
-            timeout_graceful_shutdown=math.ceil(settings.shutdown_seconds),
-            timeout_worker_healthcheck=60,
-        )
+    server.serve(settings)
 
 
 @app.command()
@@ -117,18 +96,6 @@ def _read_settings(**flags: object) -> "Settings":
             name = "".join(f"RIATA_{field}: ".upper() for field in problem["loc"][:1])
             typer.echo(name + problem["msg"].removeprefix("Value error, "), err=True)
         raise typer.Exit(2) from None
-
-
-@contextmanager
-def _shared_metrics(workers: int) -> Iterator[None]:
-    from service.telemetry.metrics import SHARED_FOLDER
-
-    if workers == 1:
-        yield
-        return
-    with tempfile.TemporaryDirectory(prefix="riata-metrics-") as folder:
-        os.environ[SHARED_FOLDER] = folder
-        yield
 
 
 if __name__ == "__main__":

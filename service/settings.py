@@ -49,8 +49,18 @@ class Settings(BaseSettings, AccessSettings, LogSettings, ScaleSettings, Limits)
     def limits(self) -> Limits:
         return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
 
+    @property
+    def long_task_slots(self) -> int:
+        """How many long tasks other than training one HTTP process runs at once."""
+        return max(1, self.job_workers - 1)
+
+    @property
+    def most_job_workers(self) -> int:
+        """The last one is kept for short tasks."""
+        return self.job_workers + self.long_task_slots + 1
+
     def open_memory_budget(self) -> None:
-        processes = self.workers * (2 + self.job_workers)
+        processes = self.workers * (1 + self.most_job_workers)
         budget.open(self.data_dir, self.port, self.memory_bytes, processes)
 
     @property

@@ -675,6 +675,7 @@ class InferenceResponse(TypedDict):
 
 class Job(TypedDict):
     id: str
+    request: str | None
     state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     progress: float
     model: str | None

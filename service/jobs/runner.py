@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
+from service.callers import stopping
 from service.errors import RiataError
 from service.jobs import admission
+from service.jobs.listing import listed
 from service.jobs.sources import TrainingOrder
 from service.jobs.workshop import Workshop
 from service.serving.cache import ModelCache
@@ -20,14 +23,17 @@ from service.storage.schema import new_id
 from service.storage.store import Store, new_folder
 from service.telemetry.logs import request_id
 
+T = TypeVar("T")
+
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Active:
     claim: Claim
-    task: asyncio.Task[Stored] = field(init=False)
+    task: asyncio.Task[Any] = field(init=False)
     has_slot: bool = False
+    queued: bool = False  # whether it waits here for a slot
     progress: float = 0
 
     def advance(self, share: float) -> None:
@@ -49,7 +55,7 @@ class Runner:
         self._unrecorded: dict[str, RiataError] = {}  # failures that the catalogue could not take
         self._work_waiting = asyncio.Event()
         self._claiming = asyncio.Lock()
-        self._stopping = False
+        self._stop_by: float | None = None  # by the loop's clock
 
     async def train(self, order: TrainingOrder, retry: Retry | None = None) -> Stored:
         """Run a job and wait for its model."""
@@ -58,9 +64,28 @@ class Runner:
         active = _Active(Claim(new_id(), self._workshop.runner))
         self._launch(active, self._admit_and_execute(active, order, retry))
         await asyncio.wait([active.task])
-        if active.task.cancelled():
-            return await self._model_of(active.claim.job)
-        return active.task.result()
+        if not active.task.cancelled():
+            return active.task.result()
+        if self._stop_by is not None:
+            raise stopping()
+        return await self._model_of(active.claim.job)
+
+    async def supervise(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Await work other than training, which is listed as a job if it takes a while."""
+        active = _Active(Claim(new_id(), self._workshop.runner))
+        self._launch(active, listed(self._database, active.claim, work))
+        try:
+            await asyncio.wait([active.task])
+        except asyncio.CancelledError:
+            active.abort()
+            raise
+        if not active.task.cancelled():
+            return active.task.result()
+        if self._stop_by is not None:
+            raise stopping()
+        raise jobs.error_of(
+            await asyncio.to_thread(self._database.ask, jobs.find, active.claim.job)
+        )
 
     async def submit(self, order: TrainingOrder, retry: Retry | None = None) -> Row:
         """Queue a job that outlives this process."""
@@ -117,12 +142,22 @@ class Runner:
         }:
             await self._note(jobs.report, progress)
 
+    def begin_to_stop(self) -> None:
+        """Start no more jobs, and let go of the callers whose jobs have not started."""
+        if self._stop_by is None:
+            self._stop_by = asyncio.get_running_loop().time() + self._settings.shutdown_seconds
+        for active in self._active.values():
+            if active.queued:
+                active.abort()
+
     async def drain(self) -> None:
-        """Claim no more, and give the jobs under way a while to finish."""
+        """Give the jobs under way what is left of their time to finish."""
         async with self._claiming:
-            self._stopping = True
+            self.begin_to_stop()
         if tasks := [active.task for active in self._active.values()]:
-            await asyncio.wait(tasks, timeout=self._settings.shutdown_seconds)
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(self._stop_by):
+                    await asyncio.wait(tasks)
 
     async def abort_all(self) -> None:
         for active in self._active.values():
@@ -131,15 +166,15 @@ class Runner:
             await asyncio.wait([active.task for active in self._active.values()])
 
     async def _claim(self) -> tuple[Claim, TrainingOrder] | None:
-        if self._workshop.pool.ready and not self._stopping:
+        if self._workshop.pool.ready and self._stop_by is None:
             try:
                 return await self._note(admission.claim_next, self._workshop.runner)
             except Exception:  # the dispatcher must go on; `reconcile` will find the job again
                 log.exception("A job could not be claimed")
         return None
 
-    def _launch(self, active: _Active, work: Coroutine[Any, Any, Stored]) -> None:
-        def ended(task: asyncio.Task[Stored]) -> None:
+    def _launch(self, active: _Active, work: Coroutine[Any, Any, Any]) -> None:
+        def ended(task: asyncio.Task[Any]) -> None:
             if self._active.get(active.claim.job) is active:
                 del self._active[active.claim.job]
             self._give_up_slot(active)
@@ -170,7 +205,10 @@ class Runner:
             request_id.set(claim.job)
         try:
             if not active.has_slot:
-                active.has_slot = await self._slots.acquire()
+                if self._stop_by is not None:
+                    raise stopping()
+                active.queued = True
+                active.has_slot, active.queued = await self._slots.acquire(), False
                 await self._note(jobs.start, claim)
             model = await self._workshop.run_admitted(
                 "train_model", (order, claim), writes=True, on_progress=active.advance

@@ -3,12 +3,16 @@
 import asyncio
 import gc
 import logging
+import signal
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from service.callers import while_caller_waits
 from service.errors import RiataError, Unavailable
 from service.jobs.derived import DERIVATIONS, stored_keys
 from service.jobs.messages import Function
@@ -27,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.2
 _TIDY_SECONDS = 1
+_LONG_CELLS = 10_000_000  # what is derived from a larger table counts as long work from the start
 _THREADS = 32  # they wait on disks and networks, so the count of cores is no guide
 
 
@@ -48,6 +53,11 @@ class Services:
         await self.cache.references.settle()
         return result
 
+    async def run(self, task: str, *args: Any, writes: bool = False, long: bool = False) -> Any:
+        return await self.runner.supervise(
+            lambda: self.workshop.run(task, *args, writes=writes, long=long)
+        )
+
     async def derive(self, model: LoadedModel, kind: str, params: Any = None) -> Any:
         """Calls that kind's `function(table, description, state, params)` once, and stores it."""
         keys = stored_keys(kind, params)
@@ -55,9 +65,16 @@ class Services:
         async def load() -> Sized:
             stored = await asyncio.to_thread(self._stored_answer, model.record.id, keys)
             task = "derive", model.record, keys[0], DERIVATIONS[kind].function, params
-            return stored or await self.workshop.run(*task, writes=True)
+            if stored:
+                return stored
+            cells = model.description["rows"]["train"] * len(model.description["features"])
+            return await self.run(*task, writes=True, long=cells > _LONG_CELLS)
 
-        return await self.cache.get((model.record.id, keys[0]), load)
+        answer = self.cache.get((model.record.id, keys[0]), load)
+        # What a prediction needs is finished regardless, or an impatient caller would never get it.
+        return await (
+            answer if kind in ("calibration", "intervals") else while_caller_waits(answer)
+        )
 
     async def apply(
         self,
@@ -68,19 +85,21 @@ class Services:
         purpose: Purpose = "score",
     ) -> Any:
         """`function(predictor, table, *args)`, with the table read as the model expects."""
-        return await self.workshop.run("apply", model.record, source, purpose, function, *args)
+        return await while_caller_waits(
+            self.run("apply", model.record, source, purpose, function, *args)
+        )
 
     async def on_table(self, source: Source, function: Function, *args: Any) -> Any:
         """`function(table, *args)`."""
-        return await self.workshop.run("on_table", source, function, *args)
+        return await while_caller_waits(self.run("on_table", source, function, *args))
 
     async def in_worker(self, function: Function, *args: Any) -> Any:
         """`function(*args)`."""
-        return await self.workshop.run("call", function, *args)
+        return await while_caller_waits(self.run("call", function, *args))
 
     async def on_model(self, model: LoadedModel, function: Function, *args: Any) -> Any:
         """`function(description, state, *args)`."""
-        return await self.workshop.run("on_model", model.record, function, *args)
+        return await while_caller_waits(self.run("on_model", model.record, function, *args))
 
     def scratch_path(self) -> Path:
         return self.workshop.scratch_path()
@@ -95,6 +114,7 @@ class Services:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         self.workshop.pool.start()
         await asyncio.to_thread(self._open)
+        _on_stop_signal(self.runner.begin_to_stop)
         gc.freeze()  # else a full collection visits every import, and stalls all predictions
         chores = [
             asyncio.create_task(chore)
@@ -134,6 +154,20 @@ class Services:
                     content = self.store.artefacts.read(file)
                     return packing.unpack(content)["answer"], len(content)
         return None
+
+
+def _on_stop_signal(callback: Callable[[], None]) -> None:
+    """The server tells the application that it is stopping only once every request has ended."""
+    loop = asyncio.get_running_loop()
+
+    def handle(servers_handler: Callable[..., None], *arguments: object) -> None:
+        loop.call_soon_threadsafe(callback)
+        servers_handler(*arguments)
+
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if callable(handler := signal.getsignal(number)):
+                signal.signal(number, partial(handle, handler))
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:

@@ -7,12 +7,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from service.errors import Busy, RiataError, Unavailable
 from service.jobs.messages import Call
 from service.jobs.pool import Pool
+from service.jobs.scheduler import Scheduler, is_large
 from service.settings import Settings
 from service.storage import jobs, runners
 from service.storage.schema import new_id
@@ -28,6 +30,7 @@ class Workshop:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
         self.pool = Pool(settings)
+        self._scheduler = Scheduler(settings.long_task_slots)
         self._unregistered: set[str] = set()
         self._renewals = ThreadPoolExecutor(1)
         self._renewed_at = self._last_outage = self._next_pruning = -math.inf
@@ -73,28 +76,31 @@ class Workshop:
             if runner_of(entry.name) not in known:
                 remove(entry)
 
-    async def run(self, task: str, *args: Any, writes: bool = False) -> Any:
-        """Run a function of `tasks`, unless too many requests are waiting for a worker."""
-        if self.pool.waiting >= self._settings.max_queued_jobs:
+    async def run(self, task: str, *args: Any, writes: bool = False, long: bool = False) -> Any:
+        """Run a function of `tasks` in its turn, unless too many requests are waiting."""
+        long = long or any(map(is_large, args))
+        if self._scheduler.count_waiting(long) >= self._settings.max_queued_jobs:
             raise Busy(
                 "queue_full", "Too many requests are waiting for a worker. Try again shortly."
             )
-        return await self.run_admitted(task, args, writes)
+        return await self._scheduler.run(partial(self.run_admitted, task, args, writes), long)
 
     async def run_admitted(
         self,
         task: str,
         args: tuple[Any, ...],
         writes: bool,
+        on_start: Callable[[], object] | None = None,
         on_progress: Callable[[float], None] | None = None,
     ) -> Any:
         call = Call(f"service.jobs.tasks:{task}", args, new_folder(self.runner), request_id.get())
         try:
-            return await self.pool.run(call, on_progress)
-        except (RiataError, asyncio.CancelledError) as error:
-            # Silent storage would keep the caller waiting again, and delete nothing.
-            silent = isinstance(error, RiataError) and error.code == "storage_unavailable"
-            await asyncio.to_thread(self.discard, call.folder, writes and not silent)
+            async with self.pool.worker() as worker:
+                if on_start:
+                    on_start()
+                return await worker.ask(call, on_progress)
+        except (RiataError, asyncio.CancelledError):
+            await asyncio.to_thread(self.discard, call.folder, writes)
             raise
 
     def discard(self, folder: str, has_artefacts: bool = True) -> None:

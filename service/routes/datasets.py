@@ -71,7 +71,7 @@ async def _store(request: Request, parent: str | None = None, repeat: bool = Fal
     async with bodies.receive_table(request) as upload:
         essence = upload.sha256 + upload.options.model_dump_json() + (parent or "")
         task = "store_dataset", _source_of(upload), bodies.retry_of(request, essence.encode())
-        dataset = await services_of(request).workshop.run(*task, parent, repeat, writes=True)
+        dataset = await services_of(request).run(*task, parent, repeat, writes=True)
     return created(request, "datasets", dataset)
 
 

@@ -27,7 +27,7 @@ def job_of(row: Row) -> Job:
 
 @router.get("")
 async def list_jobs(query: Annotated[JobQuery, Query()], services: ServicesDep) -> JobPage:
-    """All training of the last seven days, whether its caller waited or not."""
+    """All training of the last seven days, and any other work that took over a second."""
     rows, following = await services.ask(jobs.page, query.limit, query.cursor, query.filters)
     return JobPage(items=await _reported(services, rows), next=following)
 

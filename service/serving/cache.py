@@ -1,7 +1,7 @@
 """Models kept ready to predict. A hit costs two dictionary lookups and never leaves the loop."""
 
 import asyncio
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from functools import cached_property
 from time import monotonic
@@ -50,6 +50,7 @@ class ModelCache:
         self._store, self._most_entries, self._most_bytes = store, most_entries, most_bytes
         self._entries: OrderedDict[Hashable, Sized] = OrderedDict()
         self._loading: dict[Hashable, asyncio.Task[Any]] = {}
+        self._waiting: Counter[Hashable] = Counter()
         self.references = References(store.database)
         self.size_bytes = 0
 
@@ -71,23 +72,28 @@ class ModelCache:
         return await self.get(record.id, lambda: asyncio.to_thread(self._load, record))
 
     async def get(self, key: Hashable, load: Callable[[], Awaitable[Sized]]) -> Any:
-        """The value under `key`. Callers that miss at the same time share one load."""
+        """The value under `key`. Callers share one load, which stops if they all leave."""
         if key in self._entries:
             self._entries.move_to_end(key)
             return self._entries[key][0]
         if key not in self._loading:
             self._loading[key] = asyncio.create_task(self._fill(key, load))
-        return await asyncio.shield(self._loading[key])
+        loading = self._loading[key]
+        self._waiting[key] += 1
+        try:
+            return await asyncio.shield(loading)
+        finally:
+            self._waiting[key] -= 1
+            if not self._waiting[key]:
+                del self._waiting[key], self._loading[key]
+                loading.cancel()
 
     def _load(self, record: ModelRecord) -> Sized:
         model = LoadedModel(self._store, record)
         return model, model.stored_bytes
 
     async def _fill(self, key: Hashable, load: Callable[[], Awaitable[Sized]]) -> Any:
-        try:
-            value, stored_bytes = await load()
-        finally:
-            del self._loading[key]
+        value, stored_bytes = await load()
         size = stored_bytes * _BYTES_IN_MEMORY_PER_BYTE_STORED
         self.size_bytes += size
         while self._entries and (

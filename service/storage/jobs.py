@@ -108,7 +108,7 @@ def report(db: sa.Connection, progress: dict[Claim, float]) -> None:
         _update(db, claim, progress=share)
 
 
-def succeed(db: sa.Connection, claim: Claim, model: str) -> None:
+def succeed(db: sa.Connection, claim: Claim, model: str | None) -> None:
     """Raises if the job was cancelled or handed on, which undoes the transaction's model too."""
     if not _finish(db, claim, state="succeeded", progress=1, model=model):
         raise error_of(find(db, claim.job))
@@ -132,7 +132,8 @@ def cancel(db: sa.Connection, job: str) -> Row:
 
 def hand_on(db: sa.Connection, runner: str, crashed: bool) -> None:
     """Queue a stopped runner's jobs again, or fail those that cannot or should not be resumed."""
-    for job in db.execute(jobs.select().where(_UNFINISHED, jobs.c.runner == runner)).all():
+    query = sa.select(*jobs.c["id", "attempts", "work"])  # a backup may have an older schema
+    for job in db.execute(query.where(_UNFINISHED, jobs.c.runner == runner)).all():
         claim, attempts = Claim(job.id, runner), job.attempts if crashed else job.attempts - 1
         if job.work is None:
             fail(db, claim, runners.interrupted())
@@ -156,7 +157,7 @@ def error_of(job: Row) -> RiataError:
         kind, *args = json.loads(job.error)
         return _ERROR_KINDS[kind](*args)
     if job.state == "cancelled":
-        return Conflict("job_cancelled", f'The job "{job.id}" was cancelled, so it gave no model.')
+        return Conflict("job_cancelled", f'The job "{job.id}" was cancelled, so it has no result.')
     return runners.interrupted()
 
 

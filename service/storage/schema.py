@@ -110,6 +110,7 @@ jobs = sa.Table(
     sa.Column("model", sa.Text),
     sa.Column("idempotency_key", sa.Text, unique=True),
     sa.Column("fingerprint", sa.Text),
+    sa.Column("request", sa.Text),  # the method and path; null for training
     sa.Column("error", sa.LargeBinary),  # JSON
     sa.Column("work", sa.LargeBinary),  # JSON; null where only the receiving process has the input
 )

@@ -85,7 +85,7 @@ def test_several_http_workers_share_one_new_data_folder(start_server):
 
 def test_a_fit_that_runs_out_of_memory_fails_alone(start_server):
     server = start_server()
-    model, [worker] = train(server.client)["id"], server.job_workers()
+    [worker], model = server.job_workers(), train(server.client)["id"]
     worker.rlimit(resource.RLIMIT_DATA, (worker.memory_info().data + 2**26,) * 2)
     wide = {"type": "ols", "polynomial": {"degree": 2}}
     response = post_model(server.client, make_csv(rows=6000, features=100), **wide)

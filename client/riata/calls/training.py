@@ -55,6 +55,8 @@ def wait(job_id: str, on_progress: Callable[[float], object] | None = None) -> C
     pause = 0.02
     while True:
         current = yield from job(job_id)
+        if current.get("request"):
+            raise ValueError(f"Job {job_id} trains no model. Read its state with `job`.")
         if on_progress:
             on_progress(current["progress"])
         if current["state"] == "succeeded":

@@ -2,7 +2,7 @@
 
 import typer
 
-from riata.cli import comparing, growing, predicting, registry, training
+from riata.cli import comparing, growing, jobs, predicting, registry, training
 
 app = typer.Typer(
     help="Train, store and serve exact linear models. An API key is read from RIATA_API_KEY.",
@@ -24,5 +24,7 @@ for command in (
     registry.export,
     registry.alias,
     registry.delete,
+    jobs.jobs,
+    jobs.cancel,
 ):
     app.command()(command)
