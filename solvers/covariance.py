@@ -16,6 +16,7 @@ from solvers.root import Root, factorise
 from solvers.rows import Block, Rows
 from solvers.scaling import Scaling, chunks
 from solvers.study import prepare
+from solvers.threads import serial_blas
 from solvers.validation import residuals
 
 _RESIDUAL_ROUNDING = 1e-10  # of their size; past it, they are worked out in twice the precision
@@ -35,6 +36,19 @@ class Covariance:
     @property
     def centre(self) -> Floats:
         return self.scaling.means[: self.scaling.terms] * self.scaling.intercept
+
+    def inverse_gram(self) -> Floats:
+        """`whiten @ whiten.T`. At full rank, a triangle's product takes a third of the work."""
+        if len(self.factor.basic) < self.scaling.terms:
+            return self.whiten @ self.whiten.T
+        with serial_blas():
+            # Its transpose L is lower triangular, and LAPACK gives the lower half of LᵀL.
+            triangle = self.whiten[self.factor.basic].T
+            half = lapack.dlauum(triangle, lower=1, overwrite_c=1)[0].T
+        half[np.diag_indices_from(half)] /= 2
+        order = np.argsort(self.factor.basic)
+        half = half[order].take(order, axis=1)
+        return half + half.T
 
     @cached_property
     def sigma(self) -> Floats:
@@ -72,9 +86,10 @@ def covariance_of(rows: Rows, recipe: Recipe, fit: Fit) -> Covariance:
             "Inference needs the inverse of a matrix too large for this many sparse terms."
         )
     scaling = problem.scaling
-    factor = factorise(problem, scaling.live)
-    rank = len(factor.basic)
-    inverse = lapack.dtrtri(factor.upper)[0] if rank else np.empty((0, 0))
+    with serial_blas():  # The threads of these routines spend longer waiting than working.
+        factor = factorise(problem, scaling.live)
+        rank = len(factor.basic)
+        inverse = lapack.dtrtri(factor.upper)[0] if rank else np.empty((0, 0))
     whiten = factor.shortest(inverse, scaling.stretch)
     whiten /= scaling.norm[:, None]
 

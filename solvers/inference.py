@@ -16,10 +16,11 @@ from solvers.scaling import Scaling, chunks
 
 # A linear map of arrays that have a row for the intercept and then one a term.
 Basis = Callable[[Floats], Floats]
-# For each row of a block, if it held all the weight: its leverage, and how far its target moves
-# each coefficient.
-Influence = Callable[[Block], tuple[Floats, Floats]]
+# From a block and its rows' weighted residuals: its part of the HC3 variances, (outputs,
+# 1 + terms), and the least `1 − leverage` among its rows.
+Sandwich = Callable[[Block, Floats], tuple[Floats, float]]
 
+_EXACT = 1e-10  # A row whose leverage is this near 1 is fitted exactly.
 _MOST_TERMS_FOR_SVD = 500  # Past it, the condition number is the factor's estimate.
 
 
@@ -47,13 +48,13 @@ def infer(rows: Rows, recipe: Recipe, fit: Fit, basis: Basis = lambda same: same
         condition = float(np.linalg.cond(factor.upper))
 
     if _suits_sparse_products(rows, covariance):
-        influence, units = _sparse_influence(covariance, rows.dense_terms, basis), np.ones(1)
+        sandwich, units = _sparse_sandwich(covariance, rows.dense_terms, basis), np.ones(1)
     else:
-        influence, units = partial(_dense_influence, scaling, whiten, root), lengths
+        sandwich, units = partial(_dense_part, scaling, whiten, root), lengths
     spread = np.sqrt(np.where(covariance.rss > 0, covariance.rss / weight, 1.0))
-    work = partial(_hc3_sums, covariance.residuals, spread, influence)
+    work = partial(_hc3_sums, covariance.residuals, spread, sandwich)
     squares, logs, free = zip(*rows.map(work), strict=True)
-    has_hc3 = min(free) > max(1e-10, 100 * factor.noise)
+    has_hc3 = min(free) > max(_EXACT, 100 * factor.noise)
     with np.errstate(divide="ignore"):
         deviance = rows.count * (np.log(2 * np.pi * covariance.rss / rows.count) + 1)
     return Inference(
@@ -80,26 +81,26 @@ def _normalise(matrix: Floats) -> Floats:
 
 
 def _hc3_sums(
-    residuals: Residuals, spread: Floats, influence: Influence, block: Block
+    residuals: Residuals, spread: Floats, sandwich: Sandwich, block: Block
 ) -> tuple[Floats, float, float]:
     """The HC3 variances over `spread`², the sum of log weights, and the least `1 − leverage`."""
-    scaling = residuals.scaling
-    variances, least_free = np.zeros((len(spread), 1 + scaling.terms)), 1.0
-    for piece in chunks(block, scaling.terms, 512):
-        share, (leverage, moves) = scaling.shares(piece), influence(piece)
-        free = 1.0 - share * leverage
-        least_free = min(least_free, float(free.min()))
-        pulls = residuals(piece) / spread * (share / np.maximum(free, 1e-10))[:, None]
-        variances += np.square(pulls).T @ np.square(moves, out=moves)
+    pulls = residuals(block) / spread * residuals.scaling.shares(block)[:, None]
+    variances, least_free = sandwich(block, pulls)
     return variances, 0.0 if block.weight is None else np.log(block.weight).sum(), least_free
 
 
-def _dense_influence(
-    scaling: Scaling, whiten: Floats, root: Floats, block: Block
-) -> tuple[Floats, Floats]:
-    scores = scaling.centred_product(block, np.arange(scaling.terms), whiten)
-    scores = np.column_stack([scores, np.full(len(scores), float(scaling.intercept))])
-    return np.einsum("ij,ij->i", scores, scores), scores @ root.T
+def _dense_part(
+    scaling: Scaling, whiten: Floats, root: Floats, block: Block, pulls: Floats
+) -> tuple[Floats, float]:
+    variances, least_free, done = np.zeros((pulls.shape[1], len(root))), 1.0, 0
+    for piece in chunks(block, scaling.terms, 1024):
+        scores = scaling.centred_product(piece, np.arange(scaling.terms), whiten)
+        scores = np.column_stack([scores, np.full(len(scores), float(scaling.intercept))])
+        free = 1.0 - scaling.shares(piece) * np.einsum("ij,ij->i", scores, scores)
+        squares = np.square(pulls[done : done + len(free)] / np.maximum(free, _EXACT)[:, None])
+        variances += squares.T @ np.square(scores @ root.T)
+        least_free, done = min(least_free, float(free.min())), done + len(free)
+    return variances, least_free
 
 
 def _suits_sparse_products(rows: Rows, covariance: Covariance) -> bool:
@@ -109,28 +110,38 @@ def _suits_sparse_products(rows: Rows, covariance: Covariance) -> bool:
     return bool(many and moderate and covariance.factor.condition <= SAFE_CONDITION)
 
 
-def _sparse_influence(covariance: Covariance, dense_terms: int, basis: Basis) -> Influence:
+def _sparse_sandwich(covariance: Covariance, dense_terms: int, basis: Basis) -> Sandwich:
     """Inverts the Gram matrix of a column of ones, the centred dense terms and the sparse ones."""
-    scaling, whiten = covariance.scaling, covariance.whiten
+    scaling = covariance.scaling
     uncentred = np.where(np.arange(scaling.terms) < dense_terms, 0.0, covariance.centre)
     inverse = np.empty((1 + scaling.terms, 1 + scaling.terms))
-    inverse[1:, 1:] = whiten @ whiten.T
+    inverse[1:, 1:] = covariance.inverse_gram()
     inverse[1:, 0] = inverse[0, 1:] = -uncentred @ inverse[1:, 1:]
     inverse[0, 0] = scaling.intercept - uncentred @ inverse[1:, 0]
     to_coefficients = inverse.copy()
     to_coefficients[0] -= covariance.centre[:dense_terms] @ inverse[1 : 1 + dense_terms]
-    to_coefficients = np.ascontiguousarray(basis(to_coefficients).T)
-    return partial(_sparse_products, scaling, inverse, to_coefficients)
+    return partial(_sparse_part, scaling, inverse, np.ascontiguousarray(basis(to_coefficients).T))
 
 
-def _sparse_products(
-    scaling: Scaling, inverse: Floats, to_coefficients: Floats, block: Block
-) -> tuple[Floats, Floats]:
+def _sparse_part(
+    scaling: Scaling, inverse: Floats, bread: Floats, block: Block, pulls: Floats
+) -> tuple[Floats, float]:
     means = scaling.means[: block.dense.shape[1]]
     dense = np.where(np.isnan(block.dense), means, block.dense) - means * scaling.intercept
     leading = sp.csr_array(np.column_stack([np.ones(len(dense)), dense]))
     design = sp.hstack([leading, block.sparse], "csr")
-    used = np.unique(design.indices)
-    narrow = design[:, used]
-    leverage = narrow.multiply(narrow @ inverse[np.ix_(used, used)]).sum(axis=1)
-    return leverage, design @ to_coefficients
+    pieces = (design[start : start + 256] for start in range(0, len(dense), 256))
+    leverage = np.concatenate([_quadratic_forms(piece, inverse) for piece in pieces])
+    free = 1.0 - scaling.shares(block) * leverage
+    variances = []
+    for pull in pulls.T / np.maximum(free, _EXACT):
+        meat = design.T @ design.multiply(np.square(pull)[:, None])
+        variances.append(np.einsum("ij,ij->j", bread, sp.csr_array(meat) @ bread))
+    return np.maximum(variances, 0.0), float(free.min())
+
+
+def _quadratic_forms(rows: sp.csr_array, matrix: Floats) -> Floats:
+    """x·matrix·x for each row x, from the part of the matrix that the rows touch."""
+    used = np.unique(rows.indices)
+    narrow = rows[:, used]
+    return np.asarray(narrow.multiply(narrow @ matrix[np.ix_(used, used)]).sum(axis=1))
