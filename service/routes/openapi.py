@@ -15,6 +15,7 @@ from service.routes.problems import MEDIA_TYPE, is_protocol_path
 Json = dict[str, Any]
 
 _REFERENCE = "#/components/schemas/{model}"
+_BYTES = "application/octet-stream"
 _MEANINGS = {
     401: "No API key, or an unknown one.",
     403: "The key's scope, or the request's origin, does not allow this.",
@@ -23,6 +24,7 @@ _MEANINGS = {
     413: "Past a limit.",
     422: "The data, the spec or a parameter is at fault.",
     429: "The queue is full; see `Retry-After`.",
+    500: "A fault in the service.",
     503: "Storage or a worker failed, or the service is starting.",
     507: "The disk is full.",
 }
@@ -57,7 +59,7 @@ BINARY = {"type": "string", "format": "binary"}
 TABLE_CONTENT = {
     "text/csv": {"schema": {"type": "string"}, "example": examples.CSV},
     "multipart/form-data": form(),
-    "application/octet-stream": {"schema": BINARY},
+    _BYTES: {"schema": BINARY},
 }
 READ_PARAMETERS = query_parameters(ReadOptions)
 LONGEST_KEY = 255
@@ -84,9 +86,16 @@ def complete_document(app: FastAPI, keyless: bool) -> None:
 def _complete(document: Json) -> None:
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
+            # They become a generated method's arguments, so the path's go first, in its order.
+            parameters = operation.get("parameters", [])
+            parameters.sort(key=lambda each: len(path.partition(f"{{{each['name']}}}")[0]))
             responses = operation["responses"]
             if "HTTPValidationError" in str(responses.get("422")):
                 del responses["422"]
+            # A generated client parses every answer as the first type, so a file's must be bytes.
+            content = responses.get("200", {}).get("content", {})
+            if method == "get" and {"schema": BINARY} in content.values():
+                responses["200"]["content"] = {_BYTES: {"schema": BINARY}} | content
             for status in _refusals(method, path, operation):
                 responses.setdefault(str(status), _error_response(status, path))
     schemas = document["components"]["schemas"]
@@ -96,6 +105,23 @@ def _complete(document: Json) -> None:
         [(model, "validation") for model in _referred_to], ref_template=_REFERENCE
     )
     document["components"]["schemas"] = dict(sorted((extra["$defs"] | schemas).items()))
+    _suit_generators(document)
+
+
+def _suit_generators(node: Any, in_union: bool = False) -> None:
+    """Respells what the generators of clients misread: `const`, and a union within a union."""
+    if isinstance(node, list):
+        for item in node:
+            _suit_generators(item, in_union)
+    if not isinstance(node, dict):
+        return
+    if "const" in node and "type" in node:
+        node["enum"] = [node.pop("const")]
+    is_union = sum(member.get("type") != "null" for member in node.get("anyOf", ())) > 1
+    if is_union and in_union:
+        del node["anyOf"]
+    for child in node.values():
+        _suit_generators(child, in_union or is_union)
 
 
 def _describe_keys(document: Json, optional: bool) -> None:
@@ -112,7 +138,7 @@ def _describe_keys(document: Json, optional: bool) -> None:
 def _refusals(method: str, path: str, operation: Json) -> list[int]:
     if "health" in path:
         return [503]
-    statuses = {401, 403, 503}
+    statuses = {401, 403, 500, 503}
     if "{" in path:
         statuses.add(404)
     if operation.get("parameters"):
