@@ -128,10 +128,7 @@ class Holdout(TypedDict):
 
 
 class InlineRows(TypedDict):
-    rows: (
-        list[dict[str, bool | int | float | str | None]]
-        | list[list[bool | int | float | str | None]]
-    )
+    rows: list[dict[str, Any]] | list[list[Any]]
 
 
 class Liveness(TypedDict):
@@ -171,7 +168,7 @@ class Polynomial(TypedDict):
 
 
 class Predictions(TypedDict):
-    predictions: list[bool | int | float | str] | list[list[float]]
+    predictions: list[Any] | list[list[float]]
     lower: NotRequired[list[float] | list[list[float]] | None]
     upper: NotRequired[list[float] | list[list[float]] | None]
     scores: NotRequired[list[float] | list[list[float]] | None]

@@ -11,7 +11,7 @@ from service.routes import bodies, predicting
 from service.routes.dependencies import Reference, services_of
 from service.routes.openapi import BINARY, schema_of
 from service.serving import open_inference
-from service.serving.answers import Question
+from service.serving.answers import PredictOptions
 from service.serving.cache import LoadedModel
 
 router = APIRouter(prefix="/v2", tags=["open inference"])
@@ -62,7 +62,7 @@ async def infer(request: Request, model: Reference) -> Response:
     body, length = await request.body(), bodies.header(request, _JSON_LENGTH.lower().encode())
     if length and not (length.isdecimal() and len(length) < 18):
         raise Invalid("invalid_request", f"{_JSON_LENGTH} must be a count of bytes.")
-    options = Question(uncertainty=await predicting.calibration_of(services, loaded))
+    options = PredictOptions(uncertainty=await predicting.calibration_of(services, loaded))
     json_length, predictor = int(length) if length else None, loaded.predictor
     task = open_inference.InferTask(options, json_length, _identity(loaded), None, services.limits)
     most_rows = len(body) // len(predictor.required)

@@ -27,7 +27,7 @@ from service.routes.negotiation import (
 from service.routes.predicting import LOCAL_BYTES, in_worker, on_thread
 from service.routes.responses import rendered
 from service.serving import bulk
-from service.serving.answers import Answerer, Question
+from service.serving.answers import Answerer, PredictOptions
 from service.serving.batches import Batch
 from service.serving.cache import LoadedModel
 from service.serving.json_rows import reader_of
@@ -122,14 +122,16 @@ def _parse_query(query: bytes) -> tuple[PredictQuery, bool]:
     return bodies.validated(PredictQuery, dict(others), "invalid_request"), others != pairs
 
 
-async def _predict_options(request: Request, model: LoadedModel, query: PredictQuery) -> Question:
+async def _predict_options(
+    request: Request, model: LoadedModel, query: PredictQuery
+) -> PredictOptions:
     classifies = model.predictor.target.classes is not None
     if classifies and query.interval:
         detail = "A classifier has no interval. Leave it out, and read `probabilities`."
         raise Invalid("invalid_request", detail)
     uncertain, threshold = classifies or query.interval, _threshold(model, query)
     state = await predicting.uncertainty_of(services_of(request), model) if uncertain else None
-    return Question(query.interval, query.explain, state, threshold)
+    return PredictOptions(query.interval, query.explain, state, threshold)
 
 
 def _threshold(model: LoadedModel, query: ScoreQuery) -> float | None:

@@ -21,7 +21,9 @@ Answer = dict[str, Any]
 _LARGEST = float(np.finfo(np.float64).max)
 
 
-class Question(NamedTuple):
+class PredictOptions(NamedTuple):
+    """What a caller wants beside the predictions, and what the model needs to give it."""
+
     interval: float | None = None
     explain: bool = False
     uncertainty: State | None = None  # needed for an interval, and by a classifier
@@ -41,15 +43,15 @@ class Answerer:
     """Answers one request. Each array is (rows, outputs), but for labels and contributions."""
 
     def __init__(
-        self, predictor: Predictor, question: Question, notices: Sequence[Notice] = ()
+        self, predictor: Predictor, options: PredictOptions, notices: Sequence[Notice] = ()
     ) -> None:
-        self.predictor, self._uncertainty = predictor, question.uncertainty
+        self.predictor, self._uncertainty = predictor, options.uncertainty
         self._novelty, self._notices = Novelty(predictor), notices
-        self.explainer = Explainer(predictor) if question.explain else None
-        self._decision = predictor.decision and predictor.decision.at(question.threshold)
+        self.explainer = Explainer(predictor) if options.explain else None
+        self._decision = predictor.decision and predictor.decision.at(options.threshold)
         self._interval = None
-        if question.interval is not None and question.uncertainty is not None:
-            self._interval = Intervals(predictor, question.uncertainty, question.interval)
+        if options.interval is not None and options.uncertainty is not None:
+            self._interval = Intervals(predictor, options.uncertainty, options.interval)
         # Roughly the values that one row costs.
         self.cells = predictor.cells + (self.explainer.cells if self.explainer else 0)
         self.cells += self._interval.cells if self._interval else 0

@@ -12,7 +12,7 @@ from api_schemas.metrics import Score
 from api_schemas.notices import Notice
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
-from service.serving.answers import Answerer, Question
+from service.serving.answers import Answerer, PredictOptions
 from service.serving.batches import Batch, batches
 from service.serving.conforming import conform
 from service.serving.json_rows import NotPlain, reader_of
@@ -36,7 +36,7 @@ _SMALL_FILE_LIMITS = {
 class PredictTask(NamedTuple):
     """What to answer, and where to write it if it is long."""
 
-    options: Question
+    options: PredictOptions
     format: Format
     path: Path
     limits: Limits

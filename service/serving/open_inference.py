@@ -12,7 +12,7 @@ from api_schemas.open_inference import TensorMetadata
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
 from service.serving import tensors
-from service.serving.answers import Answerer, Question
+from service.serving.answers import Answerer, PredictOptions
 from service.serving.predictor import Predictor
 from service.serving.spooling import chunks_of, collect, new_spool
 from service.serving.tensor_rows import read_tensors
@@ -31,7 +31,7 @@ _LABEL_DATATYPES: dict[str, Any] = {"b": "BOOL", "i": "INT64", "f": "FP64"}
 class InferTask(NamedTuple):
     """What to answer, and where to write it if it is long."""
 
-    options: Question
+    options: PredictOptions
     json_length: int | None  # of the request's JSON, where raw tensors follow it
     identity: dict[str, str]
     path: Path | None

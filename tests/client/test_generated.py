@@ -1,4 +1,4 @@
-"""Clients that other people's tools generate from the OpenAPI document train, predict and export."""
+"""Clients that other tools generate from the OpenAPI document train, predict and export."""
 
 import importlib
 import io
@@ -6,7 +6,6 @@ import json
 import subprocess
 
 import onnx
-import pytest
 
 from tests.support.calls import ROW, make_csv, predict, upload
 from tests.support.programs import require
