@@ -124,6 +124,9 @@ class Column(BaseModel, frozen=True):
     dash_is_zero: bool | None = Field(
         default=None, description="A lone dash is 0, as in accounts, and not a missing value."
     )
+    case_merged: bool | None = Field(
+        default=None, description="Levels that differed by letter case alone were made one."
+    )
     date_order: DateOrder | None = None
     century_start: int | None = Field(
         default=None, description="The first year of the hundred that two-digit years fall in."

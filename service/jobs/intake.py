@@ -69,7 +69,8 @@ def _read(
 ) -> tuple[Table, str, list[str]]:
     """The table, the hash of its source, and the key of each file."""
     if isinstance(source, Upload):
-        table, sha256, hashes = bench.read(source, expected), source.sha256, [source.sha256]
+        table = bench.read(source, expected, keeps_text=expected is None)
+        sha256, hashes = source.sha256, [source.sha256]
     else:
         copy = references.copy_in(source.uri, _roots(bench), bench.scratch, bench.limits)
         table = read_tables(copy.files, source.options, bench.limits, bench.scratch, expected)

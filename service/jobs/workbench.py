@@ -92,11 +92,13 @@ class Workbench:
         table = parts.open_table(self.store.artefacts, record, self.scratch)
         return self._cluster.serving(table) if is_for_cluster(table, self.settings) else table
 
-    def read(self, upload: Upload, expected: Sequence[Column] | None = None) -> Table:
+    def read(
+        self, upload: Upload, expected: Sequence[Column] | None = None, keeps_text: bool = False
+    ) -> Table:
         content = upload.content
         if isinstance(content, Artefact):
             content = self.store.artefacts.as_file(content, self.scratch)
-        return read_table(content, upload.options, self.limits, self.scratch, expected)
+        return read_table(content, upload.options, self.limits, self.scratch, expected, keeps_text)
 
     @contextmanager
     def publishing(self) -> Iterator[sa.Connection]:

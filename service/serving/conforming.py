@@ -1,21 +1,110 @@
 """A stored dataset was read on its own. This makes it look as if it was read for a model."""
 
-from dataclasses import replace
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, time
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
 
 from api_schemas.datasets import Column
+from service.errors import Invalid
 from service.serving.predictor import Predictor, Purpose
 from service.tables.reading.names import match_names
 from service.tables.reading.numbers import MARKERS
-from service.tables.reading.scalars import as_written, parse_cell, sentinels
+from service.tables.reading.rereading import reread
+from service.tables.reading.scalars import as_written, parse_cell, quote, sentinels
 from service.tables.table import DTYPES, Part, Table
 
-# The dataset's column, the model's, and what the dataset's nulls stand for.
-Pair = tuple[Column, Column, str | None]
+_WORDS = ("category", "text")
+_READING = ("decimal", "unit", "dash_is_zero", "date_order", "century_start", "case_merged")
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """A dataset's column, and the model's column of that name."""
+
+    stored: Column
+    wanted: Column
+    levels: dict[Any, int]
+
+    @cached_property
+    def same_values(self) -> bool:
+        """Whether the stored values can be used as they are, if no text was kept."""
+        stored, wanted = self.stored, self.wanted
+        unknown = set(wanted.na_values or ()).difference(stored.na_values or ())
+        return (
+            DTYPES[stored.type] == DTYPES[wanted.type]
+            and not (unknown if wanted.type in _WORDS else sentinels(list(unknown)))
+            and stored.unit in (None, wanted.unit)
+            and not stored.flaw
+            and self._level_read_as_null is None
+        )
+
+    @property
+    def same_reading(self) -> bool:
+        stored, wanted = self.stored, self.wanted
+        return self.same_values and all(getattr(stored, f) == getattr(wanted, f) for f in _READING)
+
+    @cached_property
+    def _level_read_as_null(self) -> str | None:
+        """A few rows can make a word such as "NA" look missing, where training found a level."""
+        words = set(self.stored.na_values or ())
+        if self.stored.type not in _WORDS and None not in self.levels:
+            words.update(MARKERS)
+        found = [word for word in words if word in self.levels]
+        return found[0] if len(found) == 1 else None
+
+    @cached_property
+    def _levels_by_value(self) -> dict[Any, list[str]]:
+        """The model's levels, by the number or date that the dataset would make of each."""
+        levels = defaultdict(list)
+        if self.stored.type in ("number", "date") and not self.stored.labels:
+            for level in self.levels:
+                with suppress(Invalid):
+                    if isinstance(level, str):
+                        levels[parse_cell(level, self.stored)].append(level)
+        return levels
+
+    def convert(self, values: pl.Series, start: int) -> pl.Series:
+        """The stored values, which follow `start` others, as the model's."""
+        if self.same_values:
+            return values
+        stored, wanted = self.stored, self.wanted
+        # A marker such as -999 is among the values still, and the model knows what it means.
+        if (flaw := stored.flaw) and flaw.code != "marker_kept_as_number":
+            raise Invalid(flaw.code, flaw.message, stored.name, flaw.row)
+        if wanted.type == "number" and stored.unit not in (None, wanted.unit):
+            theirs = f"are in {wanted.unit}" if wanted.unit else "have no unit"
+            detail = (
+                f"Column {quote(stored.name)} of the dataset is in {stored.unit}, but the model's "
+                f"numbers {theirs}. Convert them, and upload the table again."
+            )
+            raise Invalid("not_a_number", detail, wanted.name)
+        firsts = values.arg_unique()
+        distinct, kind = values.gather(firsts), DTYPES[wanted.type]
+        rows = (start + first + 1 for first in firsts)
+        parsed = [
+            parse_cell(self._spelling(value, row), wanted, row)
+            for value, row in zip(distinct, rows, strict=True)
+        ]
+        return values.replace_strict(distinct, pl.Series(parsed, dtype=kind), return_dtype=kind)
+
+    def _spelling(self, value: Any, row: int) -> Any:
+        if value is None:
+            return self._level_read_as_null
+        name, levels = self.stored.name, self._levels_by_value.get(value, [])
+        if len(levels) > 1:
+            detail = (
+                f"Column {quote(name)} of the dataset was read as a {self.stored.type}, so row "
+                f"{row} may be the level {quote(levels[0])} or {quote(levels[1])}. Upload the "
+                f"table again with types set to {quote(name + ':category')}."
+            )
+            raise Invalid("ambiguous_level", detail, self.wanted.name, row)
+        value = levels[0] if levels else as_written(value, self.stored)
+        return value.date() if isinstance(value, datetime) and value.time() == time() else value
 
 
 def conform(predictor: Predictor, table: Table, purpose: Purpose) -> Table:
@@ -25,61 +114,32 @@ def conform(predictor: Predictor, table: Table, purpose: Purpose) -> Table:
     found = match_names(table.by_name, (column.name for column in expected))
     categories = [*predictor.encoding.factors, *filter(None, [predictor.target.levels])]
     levels = {category.column: category.code_of for category in categories}
-    pairs: list[Pair] = []
-    for wanted in expected:
-        if wanted.name in found:
-            own = table.by_name[found[wanted.name]]
-            pairs.append((own, wanted, _level_read_as_null(own, levels.get(wanted.name, {}))))
-    if all(own.name == wanted.name and _agree(own, wanted, null) for own, wanted, null in pairs):
-        return table
-    columns = [
-        wanted.model_copy(update={"flaw": own.flaw, "missing": table.rows})
-        for own, wanted, _ in pairs
+    pairs = [
+        _Pair(table.by_name[found[wanted.name]], wanted, levels.get(wanted.name, {}))
+        for wanted in expected
+        if wanted.name in found
     ]
+    differing = {pair.stored.name: pair.wanted for pair in pairs if not pair.same_reading}
+    again = reread(table, differing) if differing else pl.DataFrame()
+    if again.is_empty() and all(p.stored.name == p.wanted.name and p.same_values for p in pairs):
+        return table
+    columns = [pair.wanted.model_copy(update={"missing": table.rows}) for pair in pairs]
     parts, start = [], 0
     for part in table.parts:
-        parts.append(Part(part.rows, partial(_converted, part, start, pairs)))  # type: ignore[arg-type]
+        load = partial(_converted, part, start, pairs, again.slice(start, part.rows))
+        parts.append(Part(part.rows, load))  # type: ignore[arg-type]
         start += part.rows
     return replace(table, columns=tuple(columns), parts=tuple(parts))
 
 
-def _level_read_as_null(own: Column, levels: dict[Any, int]) -> str | None:
-    """A few rows can make a word such as "NA" look missing, where training found a level."""
-    words = set(own.na_values or ())
-    if own.type not in ("category", "text") and None not in levels:
-        words.update(MARKERS)
-    found = [word for word in words if word in levels]
-    return found[0] if len(found) == 1 else None
-
-
-def _agree(own: Column, wanted: Column, null: str | None) -> bool:
-    unknown = set(wanted.na_values or ()).difference(own.na_values or ())
-    blanks = unknown if wanted.type in ("category", "text") else sentinels(list(unknown))
-    return DTYPES[own.type] == DTYPES[wanted.type] and not blanks and null is None
-
-
-def _converted(part: Part, start: int, pairs: list[Pair]) -> pl.DataFrame:
-    frame = part.load([own.name for own, _, _ in pairs])
+def _converted(part: Part, start: int, pairs: list[_Pair], again: pl.DataFrame) -> pl.DataFrame:
+    frame = part.load([pair.stored.name for pair in pairs])
+    done = {series.name: series for series in again.get_columns() if len(series)}
     return pl.DataFrame(
         [
-            (values if _agree(*pair) else _reread(values, start, *pair)).alias(pair[1].name)
+            done[name]
+            if (name := pair.wanted.name) in done
+            else pair.convert(values, start).alias(name)
             for values, pair in zip(frame.get_columns(), pairs, strict=True)
         ]
     )
-
-
-def _reread(
-    values: pl.Series, start: int, own: Column, wanted: Column, null: str | None
-) -> pl.Series:
-    firsts = values.arg_unique()
-    distinct, parsed = values.gather(firsts), []
-    for first, value in zip(firsts, distinct, strict=True):
-        cell = null if value is None else _as_spelled(value, own)
-        parsed.append(parse_cell(cell, wanted, start + first + 1))
-    kind = DTYPES[wanted.type]
-    return values.replace_strict(distinct, pl.Series(parsed, dtype=kind), return_dtype=kind)
-
-
-def _as_spelled(value: Any, column: Column) -> Any:
-    value = as_written(value, column)
-    return value.date() if isinstance(value, datetime) and value.time() == time() else value

@@ -181,3 +181,21 @@ def test_each_column_is_profiled() -> None:
 )
 def test_a_reading_that_may_not_be_meant_is_remarked_on(values: list, expected: list) -> None:
     assert codes(one_column(values)) == expected
+
+
+def test_a_word_in_another_case_is_the_same_level():
+    written = ["New York", "new york", "NEW YORK", "New York", "Rome"]
+    assert cells(one_column(written))["v"] == ["New York"] * 4 + ["Rome"]
+    assert cells(one_column(written, types=["v:category"]))["v"] == written
+
+
+@pytest.mark.parametrize(
+    "written", [["AA", "Aa", "aa"], ["mW", "MW"], ["a", "A"], ["mRNA", "MRNA"]]
+)
+def test_codes_keep_their_case(written):
+    assert cells(one_column(written))["v"] == written
+
+
+def test_appended_levels_take_the_case_of_their_dataset():
+    first = one_column(["Red", "Blue"]).columns
+    assert cells(read("k,v\n1,RED\n2,blue\n", first))["v"] == ["Red", "Blue"]

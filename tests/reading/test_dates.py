@@ -4,8 +4,12 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from api_schemas.datasets import ReadOptions
 from service.errors import Invalid
+from service.limits import Limits
+from service.tables.reading.joining import read_tables
 from service.tables.reading.scalars import parse_cell
+from service.tables.reading.sidecars import offset_name
 from tests.reading.tables import cells, codes, one_column, read
 
 SPELLINGS = {
@@ -94,3 +98,24 @@ def test_an_impossible_day_does_not_put_the_year_first():
     written = [*(f"{day:02}/01/24" for day in range(1, 32)), "31/02/24"]
     with pytest.raises(Invalid, match="31/02/24"):
         one_column(written).require(["v"])
+
+
+def test_a_part_keeps_the_offset_that_each_cell_wrote():
+    zones = ["-05:00", "+0530", "-00:30", " EST", "Z", " Europe/Paris", "+02", ""]
+    (part,) = one_column([f"2024-07-01 09:00:00{zone}" for zone in zones]).parts
+    assert part.stored()[offset_name("v")].to_list() == [-300, 330, -30, -300, 0, 120, 120, None]
+
+
+def test_the_files_of_a_folder_share_one_century():
+    files = [b"k,v\n1,03/14/55\n2,03/14/62\n", b"k,v\n1,03/14/75\n"]
+    assert years(read_tables(files, ReadOptions(), Limits())) == [1955, 1962, 1975]
+
+
+def test_eight_digits_are_dates_where_the_name_says_so_and_every_one_is_a_day():
+    found = cells(
+        read(
+            "sale_date,price,update_date\n20240131,20240131,20240131\n20240201,20240201,20240232\n"
+        )
+    )
+    assert found["sale_date"] == [datetime(2024, 1, 31), datetime(2024, 2, 1)]
+    assert (found["price"], found["update_date"]) == ([20240131, 20240201], [20240131, 20240232])

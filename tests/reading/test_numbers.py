@@ -2,7 +2,10 @@
 
 import pytest
 
+from api_schemas.datasets import ReadOptions
 from service.errors import Invalid
+from service.limits import Limits
+from service.tables.reading.joining import read_tables
 from service.tables.reading.scalars import parse_cell
 from tests.reading.tables import cells, codes, one_column, read
 
@@ -75,3 +78,24 @@ def test_dashes_are_zero_though_the_first_bracket_comes_late():
 def test_a_standard_code_is_a_missing_number(code):
     table = one_column(["1.5", code, "2"])
     assert (cells(table)["v"], codes(table)) == ([1.5, None, 2], [])
+
+
+@pytest.mark.parametrize("code", ["-999", "-9999", "-999.9"])
+def test_a_usual_code_far_below_the_other_numbers_is_refused_until_it_is_settled(code):
+    written = ["3.5", code, "-2"]
+    with pytest.raises(Invalid, match=f"holds {code}, far below"):
+        one_column(written).require(["v"])
+    assert cells(one_column(written, na_values=[code]))["v"] == [3.5, None, -2]
+    assert one_column(written, types=["v:number"]).by_name["v"].flaw is None
+    assert one_column([code, code[:-1] + "8", "5"]).by_name["v"].flaw is None
+
+
+def test_one_file_of_a_folder_settles_the_decimal_mark_of_another():
+    files = [b"a\tb\n1.200\t2,5\n", b"a\tb\n1.250\t3\n"]
+    assert cells(read_tables(files, ReadOptions(), Limits()))["a"] == [1200, 1250]
+
+
+def test_the_files_of_a_folder_cannot_differ_in_unit():
+    files = [b"a,b\n5,1\n", b"a,b\n5 kg,1\n", b"a,b\n5 lb,1\n"]
+    with pytest.raises(Invalid, match="in kg in one table and number in lb"):
+        read_tables(files, ReadOptions(), Limits())

@@ -5,6 +5,7 @@ change a decision, or the last rows prove to be totals, the file is read again. 
 batch, and the result is as if the whole file had been seen first.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import polars as pl
 from api_schemas.datasets import ReadOptions
 from api_schemas.notices import Notice
 from service.errors import Invalid
-from service.tables.reading.columns import describe_column, has_short_years
+from service.tables.reading.columns import describe_column, has_short_years, is_text
 from service.tables.reading.conversion import convert
 from service.tables.reading.evidence import (
     Evidence,
@@ -30,7 +31,9 @@ from service.tables.reading.plans import Field, Plan, make_plans
 from service.tables.reading.profiles import LevelCounter, Profile
 from service.tables.reading.raw import Batch, RawTable, Request
 from service.tables.reading.remarks import column_notices
+from service.tables.reading.revisions import holds_digit_dates, respellings
 from service.tables.reading.rows import RowFilter, RowList
+from service.tables.reading.sidecars import offset_name, utc_offsets, worth_keeping, written_name
 from service.tables.table import Part, Table
 
 # With a multiple of this many rows, a file's columns abut, and are read as one array with no copy.
@@ -79,6 +82,7 @@ class _Settled:
     gaps: int = 0  # empty rows at the end
     footer: Footer | None = None
     plans: list[Plan] | None = None
+    keep_written: set[int] | None = None
 
 
 class _Pass:
@@ -102,10 +106,11 @@ class _Pass:
         self.stale = False
         for batch in self.filter.apply(raw.batches(known.as_text), known.stop):
             request.check_shape(self.filter.kept, len(fields), in_memory=store.scratch is None)
-            columns = self._convert(batch)
+            written, columns = self._convert(batch)
             if not self.stale:
                 kept = (j for j in range(len(fields)) if j not in known.left_out)
-                store.add(pl.DataFrame([columns[j].alias(fields[j].name) for j in kept]))
+                values = [columns[j].alias(fields[j].name) for j in kept]
+                store.add(pl.DataFrame([*values, *self._sidecars(written)]))
         self.levels.settle()
         if not self.plans:
             self._plan()
@@ -115,7 +120,17 @@ class _Pass:
         self.stale = self.stale or (self.tail.rows > 0 and plans != self.plans)
         self.plans = plans
 
-    def _convert(self, batch: Batch) -> list[pl.Series]:
+    def _sidecars(self, written: list[pl.Series]) -> Iterator[pl.Series]:
+        for j in sorted(self.known.keep_written or ()):
+            if written[j].dtype == pl.String:
+                yield written[j].alias(written_name(self.fields[j].name))
+        for field, plan, cells in zip(self.fields, self.plans, written, strict=True):
+            seen = field.evidence.calendar
+            if seen and seen.has_offsets and plan.type == "date" and cells.dtype == pl.String:
+                yield utc_offsets(cells, plan).alias(offset_name(field.name))
+
+    def _convert(self, batch: Batch) -> tuple[list[pl.Series], list[pl.Series]]:
+        """The batch's columns as written, and as values."""
         first_row, learning = self.tail.rows + 1, self.known.plans is None
         written = list(batch.columns)
         texts = []
@@ -154,7 +169,7 @@ class _Pass:
         self.tail.add(written, columns)
         if misjudged:
             self._plan()
-        return columns
+        return written, columns
 
     def _is_whole(self, position: int) -> bool:
         return self.plans[position].type == "number" and self.profiles[position].integer
@@ -182,6 +197,20 @@ class _Pass:
         model, parsed_with = self.fields[position].model, "," if "," in self.raw.marks else "."
         trained = model.decimal if model and not self.request.options.decimal else None
         return trained not in (None, parsed_with)
+
+    def revise(self) -> set[int]:
+        """Change the fields that the whole file shows to be misread, and give their positions."""
+        twins = self.levels.case_twins() if self.request.expected is None else {}
+        revised, rows = set(), self.tail.rows
+        for j, (field, plan) in enumerate(zip(self.fields, self.plans, strict=True)):
+            profile = self.profiles[j]
+            if plan.type == "number" and self.raw.laid_out and holds_digit_dates(field, profile):
+                field.given = "date"
+                revised.add(j)
+            elif plan.type == "category" and not (field.respellings or is_text(profile, rows)):
+                field.respellings = respellings(field, twins.get(j, ()))
+                revised.update([j] if field.respellings else ())
+        return revised
 
     def footer(self) -> Footer:
         given, rows = self.request.options.skip_footer, self.tail.rows
@@ -217,10 +246,18 @@ def _learn(done: _Pass, known: _Settled) -> bool:
         known.footer = done.footer()
         if known.footer.rows:
             known.stop, afresh = done.tail.rows - known.footer.rows, True
+    if not afresh and not done.stale and (revised := done.revise()):
+        known.as_text, afresh = known.as_text | revised, True
     if afresh:
         for field in done.fields:
             field.evidence = Evidence()
     known.plans = None if afresh else done.plans
+    if done.request.keeps_text and not (afresh or done.stale) and known.keep_written is None:
+        known.keep_written = worth_keeping(
+            done.fields, done.plans, done.profiles, done.raw, done.request.options, done.tail.rows
+        )
+        known.as_text |= known.keep_written
+        return bool(known.keep_written)
     return afresh or done.stale
 
 

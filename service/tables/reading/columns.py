@@ -1,12 +1,11 @@
 """A column's public record, once all its cells are read."""
 
-from datetime import datetime, timedelta
-
 from api_schemas.datasets import Column, Flaw
 from service.tables.reading.date_spellings import unknown_zone
+from service.tables.reading.dates import year_of
 from service.tables.reading.numbers import parse_number
 from service.tables.reading.plans import Field, Plan
-from service.tables.reading.profiles import Profile
+from service.tables.reading.profiles import USUAL_MARKERS, Profile
 from service.tables.reading.raw import list_rows
 from service.tables.reading.scalars import BOOLEAN_PAIRS, BOOLEAN_WORDS, quote
 
@@ -41,9 +40,10 @@ def describe_column(
         top = {x if isinstance(x, str) else str(x).lower(): n for x, n in counts if n}
         facts |= {"labels": labels, "top": top, "distinct": len(top)}
     else:
-        kind = field.given or ("text" if _is_text(profile, rows) else "category")
+        kind = field.given or ("text" if is_text(profile, rows) else "category")
         top = {level[:200]: count for level, count in profile.top.items()}
         facts |= {"type": kind, "distinct": profile.distinct, "top": top}
+        facts["case_merged"] = bool(plan.respellings) or None
         if holds_codes(field):
             facts["integer"] = True
     facts["missing"] = rows - profile.present - profile.strays.count - profile.infinities.count
@@ -61,10 +61,7 @@ def _century(field: Field, plan: Plan, profile: Profile) -> int:
     """Where every year was written in full, later ones of two digits are to fall near them."""
     if has_short_years(field) or not profile.present:
         return plan.century_start
-    first, last = (
-        (datetime(1970, 1, 1) + timedelta(days=seconds // 86_400)).year
-        for seconds in (profile.low, min(profile.high, 4e9))  # 9999-12-31 stands for "never"
-    )
+    first, last = year_of(profile.low), year_of(min(profile.high, 4e9))  # 9999 means "never".
     if plan.century_start <= first <= last < plan.century_start + 100:
         return plan.century_start
     return max((first + last) // 2 - 49, last - 99, 1)
@@ -81,7 +78,7 @@ def _labels(field: Field) -> list[bool | str]:
     return [BOOLEAN_WORDS[w] if pair == BOOLEAN_PAIRS[0] else spelled.get(w, w) for w in pair]
 
 
-def _is_text(profile: Profile, rows: int) -> bool:
+def is_text(profile: Profile, rows: int) -> bool:
     """Names and remarks, whose values seldom recur, as against levels."""
     distinct, counted = profile.distinct, profile.counted
     if distinct == counted >= 10 or (distinct > 20 and distinct > 0.6 * counted):
@@ -92,7 +89,7 @@ def _is_text(profile: Profile, rows: int) -> bool:
 
 def _flaw(field: Field, plan: Plan, profile: Profile, nested_row: int | None) -> Flaw | None:
     if nested_row is None and not profile.strays.count and not profile.infinities.count:
-        return None
+        return None if field.given or plan.type != "number" else _marker_flaw(field, profile)
     start = f"Column {quote(field.name)} holds"
     if nested_row is not None:
         message = f"{start} a list, an object or bytes in row {nested_row}. Flatten or exclude it."
@@ -111,6 +108,18 @@ def _flaw(field: Field, plan: Plan, profile: Profile, nested_row: int | None) ->
     if not field.given:
         message += f" If these are levels, set types to {quote(field.name + ':category')}."
     return Flaw(code=f"not_a_{plan.type}", message=message, row=first)
+
+
+def _marker_flaw(field: Field, profile: Profile) -> Flaw | None:
+    """A number such as -999, far below all the others, nearly always stands for a missing one."""
+    if profile.low not in USUAL_MARKERS or profile.low_unmarked < profile.low / 4:
+        return None
+    message = (
+        f"Column {quote(field.name)} holds {profile.low:g}, far below its other numbers. If it "
+        f"means a missing value, list it in na_values; if not, set types to "
+        f"{quote(field.name + ':number')}."
+    )
+    return Flaw(code="marker_kept_as_number", message=message)
 
 
 def _objection(stray: str, plan: Plan) -> str:

@@ -55,7 +55,7 @@ def _from_text(
         kept = pl.when(~pl.col("cell").is_in(list(missing))).then("cell")
         texts = texts.to_frame().select(kept).to_series()
     if plan.type == "category":
-        return texts
+        return texts.replace(dict(plan.respellings)) if plan.respellings else texts
     if plan.type == "number":
         values = parse_numbers(texts, plan.decimal, plan.unit, plan.magnitude_letters)
     elif plan.type == "date":

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from api_schemas.datasets import DateOrder
 from service.tables.reading.date_spellings import date_fields, unknown_zone
-from service.tables.reading.dates import date_readings, shortest_century
+from service.tables.reading.dates import POSIX_CENTURY, date_readings, shortest_century, utc_offset
 
 ORDERS: frozenset[DateOrder] = frozenset(["dmy", "mdy", "ymd"])
 
@@ -19,6 +19,7 @@ class DateEvidence:
     lasts: set[int] = field(default_factory=set)
     full_years: set[int] = field(default_factory=set)
     has_days: bool = False
+    has_offsets: bool = False  # some date is in a zone other than UTC
 
     def count(self, text: str, row: int) -> bool:
         """Take note of a cell, and say whether it is a date."""
@@ -31,6 +32,8 @@ class DateEvidence:
                 if readings[one] != readings[other]:
                     self.disputes.setdefault(frozenset([one, other]), (text, row))
         self.has_days = self.has_days or "day" in fields or "first" in fields
+        if not self.has_offsets and ("sign" in fields or "zone" in fields):
+            self.has_offsets = bool(utc_offset(text, None, POSIX_CENTURY))
         year = fields["year"]
         (self.lasts if len(year) == 2 else self.full_years).add(int(year))
         if len(year) == 2 and "first" in fields:

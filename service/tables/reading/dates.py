@@ -67,6 +67,22 @@ def _offset(fields: DateFields, clock: datetime) -> timedelta:
     return timedelta(hours=ZONE_HOURS[zone.upper()])
 
 
+def utc_offset(text: str, order: str | None, century: int) -> int | None:
+    """The minutes by which a date's clock is ahead of UTC, if it names a zone."""
+    fields = date_fields(text) or {}
+    if "sign" in fields or "zone" in fields:
+        for tried in (order, "dmy", "mdy"):
+            if moment := parse_date(text, tried, century):
+                clock = _day(fields, tried, century) + _time(fields)
+                return (clock - moment) // timedelta(minutes=1)
+    return None
+
+
+def year_of(seconds: float) -> int:
+    """The year of a moment that is given in seconds since 1970."""
+    return (datetime(1970, 1, 1) + timedelta(days=seconds // 86_400)).year
+
+
 def in_century(year: int, century: int) -> int:
     """The year that ends in the same two digits, of the hundred from `century` on."""
     return century + (year - century) % 100

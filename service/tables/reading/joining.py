@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,15 @@ import polars as pl
 from api_schemas.datasets import Column, ColumnType, ReadOptions
 from service.errors import Invalid
 from service.limits import Limits
+from service.tables.reading.dates import shortest_century, year_of
 from service.tables.reading.profiles import TOP_LEVELS
 from service.tables.reading.read import read_table
 from service.tables.reading.scalars import BOOLEAN_WORDS, quote
 from service.tables.reading.svmlight import with_zero_columns
 from service.tables.table import DTYPES, Part, Table
+
+# How cells are read: where the first table says nothing, a later one may.
+_FIRST_KNOWN = ("unit", "decimal", "thousands", "magnitude_letters", "dash_is_zero", "date_order")
 
 
 def read_tables(
@@ -28,10 +32,11 @@ def read_tables(
 ) -> Table:
     """Files that are parts of one table. A column is words in all of them if it is in any."""
 
-    def read(number: int, options: ReadOptions) -> Table:
+    def read(number: int, options: ReadOptions, known: Sequence[Column] | None = expected) -> Table:
         source = sources[number]
         try:
-            table = read_table(source, options, limits, scratch, expected)
+            alone = len(sources) == 1 and known is None
+            table = read_table(source, options, limits, scratch, known, keeps_text=alone)
         except Invalid as error:
             name = source.name if isinstance(source, Path) else f"part {number + 1}"
             raise Invalid(error.code, f"In {name}: {error}", error.column, error.row) from error
@@ -54,7 +59,26 @@ def read_tables(
         if others:
             types = [*(options.types or ()), *(f"{name}:{agreed[name]}" for name in others)]
             tables[number] = read(number, options.model_copy(update={"types": types}))
+    if expected is None:
+        _read_alike(tables, read, options)
     return join_tables(list(tables.values()))
+
+
+def _read_alike(tables: dict[int, Table], read: Callable[..., Table], options: ReadOptions) -> None:
+    """Read again the parts that, alone, took another century or decimal mark than the whole has."""
+    short = [table for table in tables.values() if table.read.century_start]
+    dated = (c for t in short for c in t.columns if c.century_start == t.read.century_start)
+    years = {y % 100 for c in dated for y in range(year_of(c.min or 0), year_of(c.max or 0) + 1)}
+    century = options.century_start or shortest_century(years)
+    commas = next((table for table in tables.values() if table.read.decimal == ","), None)
+    numbers = [c for c in commas.columns if c.type == "number"] if commas else []
+    for number, table in tables.items():
+        pointed = commas is not None and table.read.decimal == "."
+        moved = len(short) > 1 and table.read.century_start not in (None, century)
+        if pointed or moved:
+            update = {"types": table.read.types, "empty_rows": options.empty_rows or "drop"}
+            again = options.model_copy(update=update | {"century_start": century})
+            tables[number] = read(number, again, numbers if pointed else None)
 
 
 def _agreed_types(tables: Sequence[Table]) -> dict[str, str]:
@@ -119,12 +143,12 @@ def _join_columns(pieces: Sequence[Column], rows: Sequence[int]) -> Column:
     if not filled:
         return pieces[0].model_copy(update=facts)
     lead = filled[0][0]
+    dressed = next((column for column, _ in filled if column.unit), lead)
+    for fact in _FIRST_KNOWN:
+        facts[fact] = next(filter(None, (getattr(column, fact) for column, _ in filled)), None)
     for column, _ in filled:
-        if DTYPES[column.type] != DTYPES[lead.type] or column.unit not in (
-            None,
-            lead.unit or column.unit,
-        ):
-            one, other = (" in ".join(filter(None, (c.type, c.unit))) for c in (lead, column))
+        if DTYPES[column.type] != DTYPES[lead.type] or column.unit not in (None, dressed.unit):
+            one, other = (" in ".join(filter(None, (c.type, c.unit))) for c in (dressed, column))
             detail = (
                 f"Column {quote(lead.name)} is {one} in one table and {other} in another. "
                 "Correct it, or set types."

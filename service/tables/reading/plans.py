@@ -29,6 +29,7 @@ class Plan(NamedTuple):
     date_order: DateOrder | None = None
     either_order: bool = False  # a date that cannot have that order is read in its own
     century_start: int = POSIX_CENTURY
+    respellings: frozenset[tuple[str, str]] = frozenset()  # a level, and the one that it joins
 
 
 @dataclass(slots=True)
@@ -41,6 +42,7 @@ class Field:
     given: ColumnType | None = None  # by the caller or by the model
     model: Column | None = None
     needed: bool = True  # false for a column that the model does not use
+    respellings: frozenset[tuple[str, str]] = frozenset()
     doubt: Invalid | None = None  # set while the evidence leaves two readings open
 
 
@@ -87,7 +89,7 @@ def make_plans(fields: Sequence[Field], raw: RawTable, options: ReadOptions) -> 
         elif kind == "date":
             plans.append(_date_plan(field, missing, style, options))
         else:
-            plans.append(Plan(kind, missing))
+            plans.append(Plan(kind, missing, respellings=field.respellings))
     return plans
 
 

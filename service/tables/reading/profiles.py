@@ -12,6 +12,7 @@ from api_schemas.datasets import ColumnType
 from service.tables.reading.rows import RowList
 
 TOP_LEVELS = 10
+USUAL_MARKERS = (-999, -999.9, -999.99, -9999, -99999, -999999)
 _MOST_LEVELS, _MOST_LEVELS_IN_ALL = 200_000, 2_000_000
 
 
@@ -22,6 +23,8 @@ class Profile:
     high: float = -math.inf
     mean: float = 0.0  # for booleans, the share that is true
     integer: bool = True
+    low_unmarked: float = math.inf  # the least number that is none of the usual markers
+    digit_dates: bool = True  # every number reads as a date, such as 20240131
     distinct: int = 0
     counted: int = 0  # the cells among which `distinct` was counted
     top: dict[str, int] = field(default_factory=dict)
@@ -45,11 +48,22 @@ class Profile:
         self.mean = min(max(blend, self.low), self.high)
         if self.integer and kind == "number":
             self.integer = low.is_integer() and high.is_integer() and _whole(column)
+        if low in USUAL_MARKERS:
+            values = column.to_numpy()
+            low = float(np.nanmin(values[~np.isin(values, USUAL_MARKERS)], initial=np.inf))
+        self.low_unmarked = min(self.low_unmarked, low)
+        if self.digit_dates:
+            self.digit_dates = 19000101 <= self.low <= self.high <= 20991231 and _are_dates(column)
 
 
 def _whole(column: pl.Series) -> bool:
     values = column.to_numpy()
     return not (np.floor(values) < values).any()
+
+
+def _are_dates(column: pl.Series) -> bool:
+    digits = column.drop_nulls().unique().cast(pl.Int64).cast(pl.String)
+    return not digits.str.to_date("%Y%m%d", strict=False).has_nulls()
 
 
 class LevelCounter:
@@ -76,6 +90,19 @@ class LevelCounter:
             self.given_up |= {j for j in positions if self.profiles[j].distinct > most}
             rest = self.counts[0].filter(~pl.col("column").is_in(list(self.given_up)))
             self.counts = [rest.with_columns(pl.col("cell") + "")]  # lets go of the batches' text
+
+    def case_twins(self) -> dict[int, list[list[str]]]:
+        """By column, the groups of levels that differ by letter case alone, commonest first."""
+        twins: dict[int, list[list[str]]] = {}
+        for counts in self.counts:
+            folded = counts.with_columns(folded=pl.col("cell").str.to_lowercase())
+            if folded["folded"].n_unique() == folded["cell"].n_unique():
+                continue
+            ranked = folded.sort("count", "cell", descending=[True, False])
+            groups = ranked.group_by("column", "folded", maintain_order=True).agg("cell")
+            for position, _, levels in groups.filter(pl.col("cell").list.len() > 1).iter_rows():
+                twins.setdefault(position, []).append(levels)
+        return twins
 
     def settle(self) -> None:
         """Write the counts so far into the profiles."""

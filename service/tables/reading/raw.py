@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from api_schemas.datasets import Column, ReadOptions
 from api_schemas.notices import Notice
 from service.errors import TooLarge
 from service.limits import Limits
+from service.tables.reading.names import fold
 
 BATCH_CELLS = 1_500_000  # each thread holds a few copies of one part, so this sets the memory
 MOST_NOTICES = 100  # of one code
@@ -21,10 +23,20 @@ class Request:
     options: ReadOptions
     limits: Limits
     expected: Sequence[Column] | None = None  # given when reading for a model
+    keeps_text: bool = False  # set for a new dataset, which models may yet read in their own ways
 
     @property
     def expected_names(self) -> list[str]:
         return [column.name for column in self.expected or ()]
+
+    def decimal_of(self, name: str) -> str | None:
+        """The decimal mark of the model's number column of this name, if there is one."""
+        column = self._numbers.get(fold(name))
+        return (self.options.decimal or column.decimal) if column else None
+
+    @cached_property
+    def _numbers(self) -> dict[str, Column]:
+        return {fold(c.name): c for c in self.expected or () if c.type == "number"}
 
     def check_shape(self, rows: int, width: int, in_memory: bool = False) -> None:
         if width > self.limits.max_columns:

@@ -32,14 +32,15 @@ def read_table(
     limits: Limits,
     scratch: Path | None = None,
     expected: Sequence[Column] | None = None,
+    keeps_text: bool = False,
 ) -> Table:
     """Read a file of any supported format, which is told from its content.
 
     With `scratch`, a table of several parts is written there and not held in memory; the folder
     is made if it is needed. `expected` are the columns that a model was trained on: those found
-    get their names and types.
+    get their names and types. With `keeps_text`, parts also keep cells as written: see `sidecars`.
     """
-    request = Request(options, limits, expected)
+    request = Request(options, limits, expected, keeps_text)
     content = Content(source, limits, options.encoding)
     if kind := content.binary_format():
         return _table(_open_binary(kind, content, request, scratch), request, scratch)

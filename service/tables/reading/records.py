@@ -203,7 +203,7 @@ def to_batch(
         elif kinds == {bool}:
             series.append(pl.Series(values, dtype=pl.Boolean))
         else:
-            series.append(_as_text(values, kinds, request))
+            series.append(_as_text(values, kinds, request, raw.names[position]))
     return Batch(series)
 
 
@@ -211,9 +211,14 @@ def _has_long_integer(values: Sequence[Any]) -> bool:
     return any(type(value) is int and abs(value) > 2**53 for value in values)
 
 
-def _as_text(values: Sequence[Any], kinds: set[type], request: Request) -> pl.Series:
+def _as_text(values: Sequence[Any], kinds: set[type], request: Request, name: str) -> pl.Series:
     texts = values if kinds == {str} else list(map(spell, values))
-    if float in kinds and (request.options.decimal == "," or any("," in t for t in texts if t)):
+    if float in kinds and request.decimal_of(name) == ",":
+        texts = [
+            text.replace(".", ",") if type(value) is float and text else text
+            for value, text in zip(values, texts, strict=True)
+        ]
+    elif float in kinds and (request.options.decimal == "," or any("," in t for t in texts if t)):
         # Among decimal commas, the float 1.234 must not be taken for 1234.
         texts = [
             f"{text}0" if type(value) is float and text and _is_ambiguous(text) else text

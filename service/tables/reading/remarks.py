@@ -8,10 +8,10 @@ from service.tables.reading.columns import has_short_years, holds_codes
 from service.tables.reading.names import fold
 from service.tables.reading.numbers import DASHES
 from service.tables.reading.plans import Field, count_numbers
+from service.tables.reading.profiles import USUAL_MARKERS
 from service.tables.reading.scalars import quote
 
 _MOST_NOTICES = 20  # of one code
-_USUAL_MARKERS = (-999, -9999, -99999)
 
 Remarks = Iterator[tuple[str, str]]
 
@@ -93,12 +93,21 @@ def _about_numbers(field: Field, column: Column) -> Remarks:
         if column.labels:
             mend += " As classes, or in `categorical`, they keep their zeros anyway."
         yield "leading_zeros", f"Read column {name} as numbers, such as {quote(padded)}. {mend}"
-    if column.min in _USUAL_MARKERS:
+    if column.min in USUAL_MARKERS and not column.flaw:
         mend = "If it means a missing value, list it in na_values."
-        yield "marker_kept_as_number", f"Kept {column.min:.0f} as a number in column {name}. {mend}"
+        yield "marker_kept_as_number", f"Kept {column.min:g} as a number in column {name}. {mend}"
 
 
 def _about_levels(field: Field, column: Column) -> Remarks:
+    if field.respellings:
+        level, usual = min(field.respellings)
+        message = (
+            f"Read {quote(level)} as {quote(usual)} in column {quote(column.name)}, and likewise "
+            "any other word that differs by letter case alone. To keep them apart, set types to "
+            f"{quote(column.name + ':category')}."
+        )
+        yield "similar_levels", message
+        return
     first: dict[str, str] = {}
     for word in field.evidence.word_rows:
         if (twin := first.setdefault(fold(word), word)) != word:

@@ -1,0 +1,67 @@
+"""What a part keeps beside a column's values: its cells as written, and their UTC offsets.
+
+Each is a further column of the part, which no table lists. A part need not have either.
+"""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from api_schemas.datasets import ReadOptions
+from service.tables.reading.columns import has_short_years
+from service.tables.reading.dates import utc_offset
+from service.tables.reading.plans import Field, Plan
+from service.tables.reading.profiles import Profile
+from service.tables.reading.raw import RawTable
+
+_SMALL_CELLS, _SMALL_COLUMNS = 200_000, 500
+_NUMERIC_OFFSET = r":\d\d(?:\.\d+)? ?([+-]\d\d):?(\d\d)$"
+
+
+def written_name(column: str) -> str:
+    return f"{column}\twritten"  # No column's name holds a tab.
+
+
+def offset_name(column: str) -> str:
+    return f"{column}\toffset"
+
+
+def worth_keeping(
+    fields: Sequence[Field],
+    plans: Sequence[Plan],
+    profiles: Sequence[Profile],
+    raw: RawTable,
+    options: ReadOptions,
+    rows: int,
+) -> set[int]:
+    """The positions of the columns that a model may read otherwise than the dataset did.
+
+    A large table keeps only those whose reading was a guess. What an override settled stays so.
+    """
+    small = rows * len(fields) <= _SMALL_CELLS and len(fields) <= _SMALL_COLUMNS
+    mark_guessed = not raw.marks and not any(field.evidence.marks for field in fields)
+
+    def is_kept(field: Field, plan: Plan, profile: Profile) -> bool:
+        if plan.type == "number":
+            return not options.decimal and (small or (mark_guessed and not profile.integer))
+        if plan.type == "date":
+            settled = options.date_order or options.century_start
+            return not settled and (small or has_short_years(field))
+        return small and (plan.type == "boolean" or bool(plan.na_values or plan.respellings))
+
+    return {
+        j for j, column in enumerate(zip(fields, plans, profiles, strict=True)) if is_kept(*column)
+    }
+
+
+def utc_offsets(texts: pl.Series, plan: Plan) -> pl.Series:
+    """The minutes by which each cell's clock is ahead of UTC; null where it names no zone."""
+    minutes = texts.str.extract_groups(_NUMERIC_OFFSET).struct.unnest()
+    hhmm = (minutes["1"] + minutes["2"]).cast(pl.Int16, strict=False)
+    offsets = hhmm.sign() * (hhmm.abs() // 100 * 60 + hhmm.abs() % 100)
+    others = texts.filter(offsets.is_null()).drop_nulls().unique()
+    if others.is_empty():
+        return offsets
+    named = [utc_offset(text, plan.date_order, plan.century_start) for text in others]
+    found = texts.replace_strict(others, pl.Series(named, dtype=pl.Int16), default=None)
+    return offsets.fill_null(found)
