@@ -34,3 +34,5 @@ def warm_up_worker(store: Store) -> None:
     with suppress(Unavailable):
         store.database.ask(models.changes)
     gc.freeze()  # what is loaded now stays for good, so collections need not visit it
+    # A wide table makes millions of objects, which frequent collections would visit many times.
+    gc.set_threshold(100_000)

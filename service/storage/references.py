@@ -6,19 +6,21 @@ import logging
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import obstore.exceptions
 
 from api_schemas.notices import Notice
-from service.errors import Conflict, Invalid, TooLarge
+from service.errors import Conflict, Forbidden, Invalid, TooLarge
 from service.limits import Limits
 from service.storage.artefacts import digest, remote_store
 from service.storage.failures import explained, is_denied, is_missing_bucket
 from service.storage.locations import Location, Roots, parse
+from service.storage.table_formats import LOG_FOLDERS, refuse_logged_table
 from service.tables.encoding.choices import listed
 
 log = logging.getLogger(__name__)
@@ -44,6 +46,10 @@ def copy_in(uri: str, roots: Roots, scratch: Path, limits: Limits) -> Copy:
     origin = _Bucket(location, limits) if location.bucket else _Disk(location, roots)
     with _explained():
         sizes, others = _parts_among(origin.files())
+        if () not in sizes:  # A partition, or Iceberg's `data`, has its log further up.
+            for folder in _logs_above(location, roots):
+                for name in origin.names_in(folder):
+                    refuse_logged_table((folder.names[-1], name))
         if sum(sizes.values()) > limits.max_upload_bytes:
             detail = (
                 f"`uri` holds more than {limits.max_upload_bytes:,} bytes. Name fewer files, or "
@@ -60,6 +66,13 @@ def copy_in(uri: str, roots: Roots, scratch: Path, limits: Limits) -> Copy:
     return Copy(files, sha256, list(_notices(sizes, others)), hashes)
 
 
+def _logs_above(location: Location, roots: Roots) -> Iterator[Location]:
+    """Where a table that holds `location` would keep its log, as far up as the roots reach."""
+    for depth, name in product(range(len(location.names)), LOG_FOLDERS):
+        with suppress(Forbidden):
+            yield roots.admit(Location(location.bucket, (*location.names[:depth], name)))
+
+
 class _Disk:
     def __init__(self, location: Location, roots: Roots) -> None:
         self._location, self._roots = location, roots
@@ -72,8 +85,15 @@ class _Disk:
         elif any(real.holds(self._real(below[:depth])) for depth in range(len(below))):
             raise Invalid("invalid_uri", f'The link "{"/".join(below)}" makes a loop. Remove it.')
         else:
-            for name in filter(_is_visible, os.listdir(real.path)):
+            names = os.listdir(real.path)
+            for folder in LOG_FOLDERS.keys() & names:
+                for name in self.names_in(self._real((*below, folder))):
+                    refuse_logged_table((folder, name))
+            for name in filter(_is_visible, names):
                 yield from self.files((*below, name))
+
+    def names_in(self, folder: Location) -> list[str]:
+        return os.listdir(folder.path) if folder.path.is_dir() else []
 
     def chunks(self, below: tuple[str, ...]) -> Iterator[bytes]:
         with open(_open_without_links(self._real(below)), "rb") as file:
@@ -98,11 +118,20 @@ class _Bucket:
         for batch in self._store.list(self._location.key or None):
             for entry in batch:
                 below = tuple(entry["path"].split("/"))[len(self._location.names) :]
+                refuse_logged_table(below)
                 if below and entry["size"] and all(map(_is_visible, below)):
                     found = True
                     yield below, entry["size"]
         if not found and self._location.names:
             yield (), self._store.head(self._location.key)["size"]
+
+    def names_in(self, folder: Location) -> Iterator[str]:
+        try:
+            for batch in self._store.list(folder.key):
+                yield from (entry["path"].rpartition("/")[2] for entry in batch)
+        except (OSError, obstore.exceptions.BaseError) as error:
+            if not is_denied(error):  # The right to list may begin further down.
+                raise
 
     def chunks(self, below: tuple[str, ...]) -> Iterator[bytes]:
         yield from self._store.get("/".join(self._location.names + below)).stream(_CHUNK_BYTES)

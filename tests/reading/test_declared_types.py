@@ -64,6 +64,13 @@ def test_a_factor_gets_a_term_a_level_and_an_index_gets_none(client):
         assert model["coefficients"] == pytest.approx({"store=205": 30, "store=330": 10})
 
 
+def test_an_index_that_starts_again_is_no_feature_in_a_csv_either(client):
+    frame = pd.DataFrame({"x": [3, 1, 4, 1, 5, 9], "y": [6, 2, 8, 2, 10, 19]})
+    dataset = body(client.post("/datasets", content=pd.concat([frame] * 2).to_csv()), 201)
+    request = {"spec": {"type": "ols", "target": "y"}, "dataset": dataset["id"]}
+    assert list(body(client.post("/models", json=request), 201)["coefficients"]) == ["x"]
+
+
 @pytest.mark.parametrize("kind", [np.float32, np.float16])
 def test_a_short_float_is_the_decimal_that_it_stands_for(kind):
     data = parquet(np.array([0.1, 2.7, -99.9, np.nan], kind))

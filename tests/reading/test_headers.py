@@ -15,7 +15,7 @@ PREAMBLE = '"Data Source","Indicators",\n\n"Last Updated Date","2025-07-01",\n\n
 
 
 def assert_reads_as(data, table):
-    """It does so when guessed, with the overrides that it reports, and for a model."""
+    """It does so when guessed, and with the overrides that it reports."""
     found = read(data)
     assert cells(found) == table
     assert cells(read(data, **found.read.model_dump())) == table
@@ -147,6 +147,11 @@ def test_a_short_header_over_what_may_not_be_row_names_is_refused_until_settled(
     assert "row_names" in refusal(text).detail
     assert cells(read(text, row_names=True))["n"] == [1, 2]
     assert cells(read(text, row_names=False))["price"] == [1, 2]
+
+
+def test_a_name_is_also_kept_as_it_was_written():
+    table = read('a, b,"c  d ",e\n1,2,3,4\n')
+    assert [column.header for column in table.columns] == [None, " b", "c  d ", None]
 
 
 def test_a_title_with_a_comma_is_no_short_header():

@@ -115,6 +115,31 @@ def test_what_cannot_be_read_is_refused_by_its_cause(rooted: httpx.Client, root:
     problem(rooted.post("/datasets", json={"uri": 7}), 422)
 
 
+LOGS = {
+    "Delta Lake": "_delta_log/00000000000000000000.json",
+    "Hudi": ".hoodie/hoodie.properties",
+    "Iceberg": "metadata/00001-5c1f.metadata.json",
+}
+
+
+def assert_logged_tables_are_refused(client, uri, put):
+    for number, (kind, log) in enumerate(LOGS.items()):
+        put(f"lake{number}/sales/{log}", b"{}")
+        put(f"lake{number}/sales/data/a.parquet", PARTS["a.parquet"])
+        for folder in ("", "/sales", "/sales/data"):
+            refusal = problem(refer(client, f"{uri}/lake{number}{folder}"), 422)
+            assert refusal["code"] == "unsupported_table_format"
+            assert kind in refusal["detail"]
+    assert body(refer(client, f"{uri}/lake0/sales/data/a.parquet"), 201)["rows"] == 100
+    put("plain/metadata/notes.json", b"{}")
+    put("plain/a.parquet", PARTS["a.parquet"])
+    assert body(refer(client, f"{uri}/plain"), 201)["rows"] == 100
+
+
+def test_a_table_whose_log_may_delete_rows_is_refused(rooted: httpx.Client, root: Path) -> None:
+    assert_logged_tables_are_refused(rooted, root, lambda name, data: write(root, {name: data}))
+
+
 def test_s3_files_and_folders_are_read_under_their_root_alone(
     start_server: Callable[..., Server], s3: S3
 ) -> None:
@@ -131,5 +156,8 @@ def test_s3_files_and_folders_are_read_under_their_root_alone(
     assert body(refer(client, f"{url}/data/sales/a.parquet"), 201)["rows"] == 100
     for outside in ("database/out.csv", "data/../database/out.csv", ""):
         problem(refer(client, f"{url}/{outside}"), 403)
+    assert_logged_tables_are_refused(
+        client, f"{url}/data", lambda name, data: s3.store(url).put(f"data/{name}", data)
+    )
     for absent in ("data/absent", "data/%2e%2e/database/out.csv"):
         assert problem(refer(client, f"{url}/{absent}"), 422)["code"] == "source_not_found"

@@ -4,6 +4,7 @@ Values alone cannot tell, since a year, a dose or an evenly spaced x looks the s
 """
 
 import re
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -36,12 +37,18 @@ _QUANTITY = re.compile(
     r"visit|dose|atomic|mass|mach|reynolds)\b"
 )
 _REPAIRED = re.compile(r"\.\.\.\d+")  # what readr calls a column with no name
+_DIGITS = re.compile(r"\d+")
 _NEARLY_ALL = 0.95  # A few repeated rows do not make a counter a measurement.
 _MOSTLY = 0.75
 
 
 def may_count_rows(name: str) -> bool:
     """Whether a column of this name is worth reading, to see if it is a counter."""
+    return _may_count_rows(_DIGITS.sub("0", name))  # A wide table's names differ by their digits.
+
+
+@lru_cache(1024)
+def _may_count_rows(name: str) -> bool:
     return bool(
         _ANY.fullmatch(_words(name)) or _REPAIRED.fullmatch(name) or named_like_identifier(name)
     )
@@ -50,7 +57,8 @@ def may_count_rows(name: str) -> bool:
 def counts_rows(name: str, unnamed: bool, values: pl.Series) -> bool:
     """`values` are the column's whole numbers in the file's order, with no nulls."""
     words, distinct = _words(name), values.n_unique() > max(1, _NEARLY_ALL * len(values))
-    if _POSITION.fullmatch(words) or _REPAIRED.fullmatch(name):
+    # pandas and R write their row labels first, under no name.
+    if _POSITION.fullmatch(words) or _REPAIRED.fullmatch(name) or (unnamed and name == "column_1"):
         # Files that were joined end to end start their count again.
         return distinct or (values.diff() > 0).sum() > _MOSTLY * len(values)
     if not distinct or unnamed or named_like_identifier(name) or _LABEL.fullmatch(words):

@@ -26,11 +26,16 @@ def learn_encoding(
     columns = candidates(table, choices)
     table.require(column.name for column in columns if column.flaw)
     named = {*(choices.features or ()), *choices.categorical}
+    left_out = {
+        column.name: screening.index(column)
+        for column in columns
+        if screening.is_index(table, column) and column.name not in named
+    }
+    columns = [column for column in columns if column.name not in left_out]
     as_levels = _categorical(columns, set(choices.categorical))
     levelled = [column for column in columns if column.name in as_levels]
     numeric = [column for column in columns if column.name not in as_levels]
 
-    left_out: dict[str, Notice] = {}
     low, high = survey.ranges(table, numeric, mask)
     for column, blank in zip(numeric, np.isnan(low).tolist(), strict=True):
         if blank and not table.sparse:

@@ -11,6 +11,16 @@ _FEW_LEVELS = 20
 _MEND = "It is left out; name it in `features` to use it."
 
 
+def is_index(table: Table, column: Column) -> bool:
+    """Only pandas' index has no name in a typed file. One of dates says when, and so stays."""
+    return column.unnamed and column.type != "date" and table.read.format in ("parquet", "arrow")
+
+
+def index(column: Column) -> Notice:
+    message = f'Column "{column.name}" is the index of a pandas frame. {_MEND}'
+    return Notice(code="identifier_column", column=column.name, message=message)
+
+
 def screen_number(table: Table, column: Column, mask: Mask) -> Notice | None:
     """For whole numbers. A year or a dose can be unique too, so the name must agree."""
     if not (column.unnamed or may_count_rows(column.name)):
