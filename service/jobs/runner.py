@@ -94,8 +94,8 @@ class Runner:
             job = await asyncio.to_thread(
                 admission.admit_durable, self._store, order, retry, folder, room
             )
-        except RiataError:
-            await asyncio.to_thread(self._workshop.discard, folder)
+        except RiataError as error:
+            await asyncio.to_thread(self._workshop.discard, folder, error)
             raise
         self._work_waiting.set()
         return job

@@ -99,13 +99,15 @@ class Workshop:
                 if on_start:
                     on_start()
                 return await worker.ask(call, on_progress)
-        except (RiataError, asyncio.CancelledError):
-            await asyncio.to_thread(self.discard, call.folder, writes)
+        except (RiataError, asyncio.CancelledError) as error:
+            await asyncio.to_thread(self.discard, call.folder, error, writes)
             raise
 
-    def discard(self, folder: str, has_artefacts: bool = True) -> None:
+    def discard(self, folder: str, error: BaseException, has_artefacts: bool = True) -> None:
+        """Removes what a task left when it failed with `error`."""
         remove(self._settings.scratch_dir / folder)
-        if has_artefacts:
+        # Silent storage would keep the caller waiting again, and delete nothing.
+        if has_artefacts and getattr(error, "code", None) != "storage_unavailable":
             with suppress(RiataError):  # logged already; it is swept when this runner ends
                 self._store.sweep([folder])
 
