@@ -514,6 +514,7 @@ class Column(TypedDict):
     thousands: NotRequired[Literal[","] | None]
     magnitude_letters: NotRequired[bool | None]
     dash_is_zero: NotRequired[bool | None]
+    case_merged: NotRequired[bool | None]
     date_order: NotRequired[Literal["dmy", "mdy", "ymd"] | None]
     century_start: NotRequired[int | None]
     na_values: NotRequired[list[str] | None]
