@@ -88,7 +88,7 @@ class Options(BaseModel, extra="forbid"):
 
 
 class Holdout(Options):
-    """The test rows of scikit-learn's `train_test_split`, or those that a column marks."""
+    """Random rows, whole groups, the latest rows, or those that a column marks."""
 
     fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] | None = omitted_if_none(
         "The share of rows held out, 0.25 by default."
@@ -98,8 +98,24 @@ class Holdout(Options):
         "Marks each row: true, 1 or `train` to fit on it; false, 0 or `test` not to."
     )
 
+    group: ColumnName | None = omitted_if_none(
+        "Holds out that share of this column's groups. By default, `cv.group`."
+    )
+    time: ColumnName | None = omitted_if_none(
+        "Holds out the rows that are latest in this column. By default, `cv.time`."
+    )
+    by_row: StrictBool | None = omitted_if_none("Draws rows at random, whatever the folds follow.")
+
+    @property
+    def ways(self) -> int:
+        """How many ways of choosing the rows are named."""
+        named = self.train_column, self.group, self.time, self.by_row or None
+        return sum(way is not None for way in named)
+
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Self:
+        if self.ways > 1:
+            raise refusal("Give just one of `train_column`, `group`, `time` and `by_row`.")
         if self.train_column is None:
             self.fraction, self.seed = self.fraction or 0.25, self.seed or 0
         elif self.fraction is not None or self.seed is not None:

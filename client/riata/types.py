@@ -125,6 +125,9 @@ class Holdout(TypedDict):
     fraction: NotRequired[float | None]
     seed: NotRequired[int | None]
     train_column: NotRequired[str | None]
+    group: NotRequired[str | None]
+    time: NotRequired[str | None]
+    by_row: NotRequired[bool | None]
 
 
 class InlineRows(TypedDict):

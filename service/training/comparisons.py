@@ -22,7 +22,7 @@ from service.training.fitted import solve
 from service.training.folds import make_folds, most_folds, training_rows, validation_rows
 from service.training.naming import respelt
 from service.training.problem import Problem, pose
-from service.training.roles import require_role
+from service.training.roles import require_role, with_holdout_like
 from solvers.arrays import Floats
 from solvers.recipe import Folds
 
@@ -39,8 +39,9 @@ class Figures(NamedTuple):
 
 def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Ranking:
     specs = [respelt(spec, table) for spec in request.specs]
-    _check_comparable(specs)
     cv = respelt(request.cv or _shared_cv(specs), table).with_default_folds()
+    specs = [with_holdout_like(cv, spec) for spec in specs]
+    _check_comparable(specs)
     for field, name in (("cv.group", cv.group), ("cv.time", cv.time)):
         if name is not None:
             require_role(table, name, field, specs[0].targets)

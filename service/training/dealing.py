@@ -22,7 +22,19 @@ Split = Callable[[Table, Mask, CrossValidation, Indices | None], Folds]
 
 def dealt_holdout(table: Table, rows: Mask, fraction: float, seed: int) -> Mask:
     """One entry a chosen row. The share held out is right after every batch, however small."""
-    ends = _ends(table, rows)
+    return _dealt_share(_ends(table, rows), fraction, seed)
+
+
+def dealt_groups(table: Table, rows: Mask, groups: Indices, fraction: float, seed: int) -> Mask:
+    """The same for whole groups, each dealt with the batch that first holds it."""
+    batches = np.searchsorted(_ends(table, rows), np.unique(groups, return_index=True)[1], "right")
+    ends = np.unique(batches, return_counts=True)[1].cumsum().tolist()
+    test = np.empty(len(batches), bool)
+    test[np.argsort(batches, kind="stable")] = _dealt_share(ends, fraction, seed)
+    return test[groups]
+
+
+def _dealt_share(ends: list[int], fraction: float, seed: int) -> Mask:
     test = np.zeros(ends[-1], bool)
     test[: ends[0]] = held_out(ends[0], fraction, seed)
     for start, stop in pairwise(ends):

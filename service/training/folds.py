@@ -1,14 +1,13 @@
 """The folds that a spec's `cv` asks for."""
 
 import numpy as np
-import polars as pl
 
 from api_schemas.options import CrossValidation
 from service.errors import Invalid
 from service.tables.table import Table
 from service.training import splitting
 from service.training.dealing import dealt_folds
-from service.training.selection import complete_column, narrowed
+from service.training.selection import complete_column, groups_of, narrowed, times_of
 from solvers.arrays import Indices, Mask
 from solvers.recipe import Folds
 
@@ -17,14 +16,14 @@ def make_folds(table: Table, rows: Mask, cv: CrossValidation, classes: Indices |
     """Labels for the chosen rows. `classes`, one a chosen row, makes them stratified."""
     if not table.segments or cv.time is not None or cv.folds == "loo":
         return _split(table, rows, cv, classes)
-    groups = None if cv.group is None else _groups(table, cv.group, rows)
+    groups = None if cv.group is None else groups_of(table, cv.group, rows)
     return dealt_folds(table, rows, cv, classes, groups, _split)
 
 
 def _split(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | None) -> Folds:
     seed = cv.seed if cv.shuffle else None
     if cv.time is not None:
-        times = _times(table, cv.time, rows)
+        times = times_of(table, cv.time, rows)
         count = _count(cv, times.n_unique(), f'distinct times in "{cv.time}"', spare=1)
         return Folds(splitting.time_spans(times.to_numpy(), count), count, forward=True)
 
@@ -32,7 +31,7 @@ def _split(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | Non
         units, what = int(np.count_nonzero(rows)), "training rows"
         groups = None
     else:
-        groups = _groups(table, cv.group, rows)
+        groups = groups_of(table, cv.group, rows)
         units, what = int(groups.max()) + 1, f'groups in "{cv.group}"'
     count = _count(cv, units, what)
     if cv.folds == "loo":
@@ -53,7 +52,7 @@ def _split(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | Non
 def most_folds(table: Table, rows: Mask, cv: CrossValidation) -> int:
     """How many folds the chosen rows have the groups, times or number for."""
     if cv.time is not None:
-        return _times(table, cv.time, rows).n_unique() - 1
+        return times_of(table, cv.time, rows).n_unique() - 1
     if cv.group is not None:
         return complete_column(table, cv.group, rows, "group").n_unique()
     return int(np.count_nonzero(rows))
@@ -78,18 +77,3 @@ def _count(cv: CrossValidation, units: int, what: str, spare: int = 0) -> int:
             cv.group or cv.time,
         )
     return count
-
-
-def _groups(table: Table, name: str, rows: Mask) -> Indices:
-    return complete_column(table, name, rows, "group").rank("dense").cast(pl.Int32).to_numpy() - 1
-
-
-def _times(table: Table, name: str, rows: Mask) -> pl.Series:
-    if table.by_name[name].type not in ("number", "date"):
-        raise Invalid(
-            "wrong_column_type",
-            f'Column "{name}" holds neither numbers nor dates, so it cannot order the folds. '
-            "Write it as dates such as 2024-01-31, or choose another `cv.time`.",
-            name,
-        )
-    return complete_column(table, name, rows, "time").to_physical()

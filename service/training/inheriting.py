@@ -1,4 +1,4 @@
-"""A spec for a refit or a refresh that keeps the features of the model that it comes from."""
+"""A spec for a refit or a refresh that keeps the features and the holdout of its model."""
 
 from typing import Any
 
@@ -9,9 +9,12 @@ from service.training.roles import reserved
 
 def with_features_of(description: dict[str, Any], spec: AnySpec) -> AnySpec:
     """The columns behind the model's folds, and any counter it used, stay as they were in it."""
+    features, cv = description["features"], description["spec"].get("cv") or {}
+    if spec.holdout and not spec.holdout.ways and (cv.get("group") or cv.get("time")):
+        # It was stored before a holdout followed the folds, and its rows must not move.
+        spec = spec.model_copy(update={"holdout": spec.holdout.model_copy(update={"by_row": True})})
     if spec.features is not None:
         return spec
-    features, cv = description["features"], description["spec"].get("cv") or {}
     terms = next(iter(description.get("outputs", {"": description}).values()))["coefficients"]
     if any(name in terms and may_count_rows(name) for name in features):
         return spec.model_copy(update={"features": features})

@@ -131,7 +131,8 @@ def _gaussian(predictor: Predictor, state: State) -> Mask:
     """For each output, whether the residuals of least squares agree with Student's t.
 
     If they do, the chance of a smaller one is uniform, with a mean of ½ in each fifth of the
-    predictions. Heavy tails and unequal variances both move those means.
+    predictions. Heavy tails and unequal variances both move those means. Koenker's test is
+    quicker to see a variance that rises or falls steadily.
     """
     agrees = np.full(len(predictor.base), state["theory"] is not None)
     if not agrees.any():
@@ -141,11 +142,14 @@ def _gaussian(predictor: Predictor, state: State) -> Mask:
     rows = np.flatnonzero(found.weights)
     if len(rows) < _ROWS_FOR_BANDS:
         return agrees
-    excess = special.erf(standardised_sizes(state, found)[rows] / np.sqrt(2)) - 0.5
+    sizes = standardised_sizes(state, found)[rows]
+    excess = special.erf(sizes / np.sqrt(2)) - 0.5
     for output, predictions in enumerate(found.predictions[rows].T):
         fifths = band_edges(predictions, 5).searchsorted(predictions)
         counts = np.bincount(fifths)
         means = np.bincount(fifths, excess[:, output]) / counts
         chance = special.chdtrc(len(counts), 12 * counts @ means**2)
-        agrees[output] = chance > _CHANCE or np.abs(means).max() < _NOTABLE
+        trend = np.corrcoef(fifths, sizes[:, output] ** 2)[0, 1] if len(counts) > 1 else 0.0
+        uneven = chance < _CHANCE or special.chdtrc(1, len(rows) * trend**2) < _CHANCE
+        agrees[output] = not (uneven and np.abs(means).max() > _NOTABLE)
     return agrees

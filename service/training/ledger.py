@@ -62,6 +62,8 @@ def keeps_a_ledger(problem: Problem) -> bool:
     cells = rows.count * (encoding.dense_terms + len(encoding.factors))
     if cells < FEWEST_CELLS or problem.table.sparse or problem.target.levels or encoding.imputes:
         return False
+    if problem.spec.holdout and problem.spec.holdout.time:  # New rows move the old ones out of it.
+        return False
     if cv and (cv.time or cv.folds == "loo" or cv.folds > _MOST_FOLDS):
         return False
     if (cv.folds if cv else 1) * rows.terms**2 > min(cells // 2, _MOST_MOMENTS):

@@ -23,7 +23,7 @@ from service.training.class_weights import class_factors
 from service.training.folds import make_folds, training_rows
 from service.training.recipes import make_recipe
 from service.training.remembering import remembering
-from service.training.roles import reserved
+from service.training.roles import reserved, roles
 from service.training.selection import Selection, select_rows
 from solvers.arrays import Floats, Indices, Mask
 from solvers.errors import Unsolvable
@@ -164,12 +164,12 @@ def _class_indices(target: Target, part: Part) -> Indices:
 
 
 def _choices(spec: AnySpec) -> Choices:
-    polynomial, cv = spec.polynomial or Polynomial(degree=1), getattr(spec, "cv", None)
+    polynomial = spec.polynomial or Polynomial(degree=1)
     return Choices(
         features=spec.features,
         exclude=spec.exclude,
         reserved=reserved(spec),
-        time=cv.time if cv else None,
+        time=next((name for role, name in roles(spec) if role.endswith(".time")), None),
         categorical=spec.categorical,
         degree=polynomial.degree,
         interaction_only=polynomial.interaction_only,

@@ -15,10 +15,15 @@ from service.tables.encoding.categories import Category
 from service.tables.encoding.encoding import Encoding
 from service.tables.encoding.learning import check_size, imputation_notices
 from service.tables.table import Table
-from service.training.dealing import dealt_holdout
 from service.training.ledger import Ledger, after, with_levels
 from service.training.problem import Problem, target_of
-from service.training.selection import Selection, marked_for_testing, narrowed, select_rows
+from service.training.selection import (
+    Selection,
+    holdout_rows,
+    marked_for_testing,
+    narrowed,
+    select_rows,
+)
 from solvers.arrays import Mask
 
 
@@ -61,8 +66,7 @@ def _selection(old: Selection, table: Table, spec: AnySpec) -> Selection:
             marked = narrowed(new.train, marked_for_testing(tail, name, new.train))
             holdout = np.concatenate([old.holdout, marked])
         else:
-            fraction, seed = spec.holdout.fraction or 0, spec.holdout.seed or 0
-            holdout = narrowed(usable, dealt_holdout(table, usable, fraction, seed))
+            holdout = holdout_rows(table, spec.holdout, usable)
         train = usable & ~holdout
     counts = RowCounts(
         train=int(np.count_nonzero(train)),

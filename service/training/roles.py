@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 
+from api_schemas.options import CrossValidation
 from api_schemas.specs import AnySpec
 from service.errors import Invalid
 from service.tables.encoding.choices import require_columns
@@ -15,6 +16,8 @@ def roles(spec: AnySpec) -> list[tuple[str, str]]:
         "weight": spec.weight,
         "offset": getattr(spec, "offset", None),
         "holdout.train_column": spec.holdout.train_column if spec.holdout else None,
+        "holdout.group": spec.holdout.group if spec.holdout else None,
+        "holdout.time": spec.holdout.time if spec.holdout else None,
         "cv.group": cv and cv.group,
         "cv.time": cv and cv.time,
     }
@@ -24,7 +27,15 @@ def roles(spec: AnySpec) -> list[tuple[str, str]]:
 
 def reserved(spec: AnySpec) -> list[str]:
     """The columns that cannot be features. A time can, since new rows have one too."""
-    return [name for field, name in roles(spec) if field != "cv.time"]
+    return [name for field, name in roles(spec) if not field.endswith(".time")]
+
+
+def with_holdout_like(cv: CrossValidation | None, spec: AnySpec) -> AnySpec:
+    """A holdout that ignored the folds' groups or times would leak what they keep apart."""
+    if cv is None or spec.holdout is None or spec.holdout.ways:
+        return spec
+    holdout = spec.holdout.model_copy(update={"group": cv.group, "time": cv.time})
+    return spec.model_copy(update={"holdout": holdout})
 
 
 def require_role(table: Table, name: str, field: str, targets: Container[str]) -> None:

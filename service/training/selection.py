@@ -1,5 +1,6 @@
 """Which rows train a model, which are held out, and which are dropped."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +12,9 @@ from api_schemas.specs import AnySpec
 from service.errors import Invalid
 from service.tables.encoding.target import has_target
 from service.tables.table import Table
-from service.training.dealing import dealt_holdout
+from service.training.dealing import dealt_groups, dealt_holdout
 from service.training.roles import require_role, roles
-from solvers.arrays import Mask
+from solvers.arrays import Indices, Mask
 
 _TRAIN_WORDS = ["true", "t", "yes", "y", "1", "1.0", "train", "training"]
 _TEST_WORDS = ["false", "f", "no", "n", "0", "0.0", "test", "testing", "holdout", "validation"]
@@ -40,7 +41,7 @@ def select_rows(table: Table, spec: AnySpec) -> Selection:
         raise Invalid("no_rows", f'No row has a target value ("{name}"). Check `target`.', name)
     if spec.weight is not None:
         usable = _weighted(table, spec.weight, usable)
-    holdout = _holdout(table, spec.holdout, usable) if spec.holdout else None
+    holdout = holdout_rows(table, spec.holdout, usable) if spec.holdout else None
     train = usable if holdout is None else usable & ~holdout
     kept, trained = int(np.count_nonzero(usable)), int(np.count_nonzero(train))
     counts = RowCounts(
@@ -69,6 +70,21 @@ def complete_column(table: Table, name: str, rows: Mask, role: str) -> pl.Series
     return values
 
 
+def groups_of(table: Table, name: str, rows: Mask) -> Indices:
+    return complete_column(table, name, rows, "group").rank("dense").cast(pl.Int32).to_numpy() - 1
+
+
+def times_of(table: Table, name: str, rows: Mask) -> pl.Series:
+    if table.by_name[name].type not in ("number", "date"):
+        raise Invalid(
+            "wrong_column_type",
+            f'Column "{name}" holds neither numbers nor dates, so it cannot order the rows. '
+            "Write it as dates such as 2024-01-31, or choose another `time`.",
+            name,
+        )
+    return complete_column(table, name, rows, "time").to_physical()
+
+
 def _weighted(table: Table, name: str, rows: Mask) -> Mask:
     if table.by_name[name].type != "number":
         detail = f'Column "{name}" does not hold numbers. Choose another `weight`.'
@@ -84,10 +100,10 @@ def _weighted(table: Table, name: str, rows: Mask) -> Mask:
     return narrowed(rows, weights > 0)
 
 
-def _holdout(table: Table, holdout: Holdout, rows: Mask) -> Mask:
+def holdout_rows(table: Table, holdout: Holdout, rows: Mask) -> Mask:
     name = holdout.train_column
     if name is None:
-        test = dealt_holdout(table, rows, holdout.fraction or 0, holdout.seed or 0)
+        test = _drawn(table, holdout, rows)
         mend = "Lower `holdout.fraction`, or remove `holdout`."
     else:
         test = marked_for_testing(table, name, rows)
@@ -96,6 +112,18 @@ def _holdout(table: Table, holdout: Holdout, rows: Mask) -> Mask:
         side = "train" if test.all() else "test"
         raise Invalid("too_few_rows", f"The holdout leaves no rows to {side} on. {mend}", name)
     return narrowed(rows, test)
+
+
+def _drawn(table: Table, holdout: Holdout, rows: Mask) -> Mask:
+    fraction, seed = holdout.fraction or 0, holdout.seed or 0
+    if holdout.group is not None:
+        return dealt_groups(table, rows, groups_of(table, holdout.group, rows), fraction, seed)
+    if holdout.time is None:
+        return dealt_holdout(table, rows, fraction, seed)
+    times = times_of(table, holdout.time, rows).to_numpy()
+    start = np.sort(times)[-math.ceil(fraction * len(times))]
+    # Rows of one time stay together, and those of the first time always train.
+    return (times >= start) & (times > times.min())
 
 
 def marked_for_testing(table: Table, name: str, rows: Mask) -> Mask:

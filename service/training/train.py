@@ -15,6 +15,7 @@ from service.training.ledger import Ledger, keeps_a_ledger, posted
 from service.training.naming import respelt
 from service.training.problem import pose
 from service.training.refreshing import pose_from
+from service.training.roles import with_holdout_like
 from solvers.recipe import Progress
 
 _READING = 0.8  # the pass's share of the time, where the rows far outnumber the terms
@@ -37,7 +38,7 @@ def train(
 ) -> Trained:
     """The `earlier` ledger, of this spec on the table's first rows, can spare reading those."""
     report = progress or (lambda done: None)
-    spec = respelt(spec, table)
+    spec = respelt(with_holdout_like(getattr(spec, "cv", None), spec), table)
     problem = pose_from(earlier, table, spec, limits) if earlier else None
     if problem is None:
         problem, earlier = with_positive_class(pose(table, spec, limits), is_refresh), None

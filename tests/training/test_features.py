@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from api_schemas.specs import SpecDocument
+from service.training.inheriting import with_features_of
 from tests.training.support import as_file, made_up, succeeded, train, upload, warned
 
 FRAME = made_up(columns=3).sort("y")
@@ -81,3 +83,14 @@ def test_folds_by_date_keep_the_trend_in_bicycle_hires(client, shared_data):
     model = train(client, frame, type="lasso-cv", holdout={"train_column": "early"}, **spec)
     assert "dteday" in model["features"]
     assert model["metrics"]["holdout"]["r2"] > 0.3
+
+
+def test_a_model_stored_under_the_former_defaults_keeps_its_features_and_holdout(client):
+    frame = FRAME.with_columns(day=COUNT * 2, rownames=COUNT)
+    spec = {"type": "lasso-cv", "target": "y", "cv": {"time": "day"}, "holdout": {}}
+    for features in (PLAIN, [*PLAIN, "rownames"]):
+        stored = {"spec": spec, "features": features, "coefficients": dict.fromkeys(features, 1.0)}
+        kept = with_features_of(stored, SpecDocument.model_validate(spec).root)
+        model = train(client, frame, **kept.model_dump())
+        assert model["features"] == features
+        assert model["spec"]["holdout"] == {"fraction": 0.25, "seed": 0, "by_row": True}

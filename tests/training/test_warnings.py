@@ -109,7 +109,7 @@ def test_a_best_alpha_at_the_end_of_a_list_is_flagged(client):
 
 def test_a_random_holdout_beside_grouped_folds_is_flagged(client):
     frame = FRAME.with_columns(site=np.arange(200) % 10)
-    model = train(client, frame, type="lasso-cv", cv={"group": "site"}, holdout={})
+    model = train(client, frame, type="lasso-cv", cv={"group": "site"}, holdout={"by_row": True})
     assert columns_warned(model, "holdout_ignores_structure") == ["site"]
 
 

@@ -45,10 +45,10 @@ def _rows(problem: Problem) -> Iterator[Notice]:
         column = spec.targets[0] if len(spec.targets) == 1 else None
         yield Notice(code="missing_target", column=column, message=message)
     cv = getattr(spec, "cv", None)
-    if cv and (column := cv.group or cv.time) and spec.holdout and spec.holdout.fraction:
+    if cv and (column := cv.group or cv.time) and spec.holdout and spec.holdout.by_row:
         message = (
             f'The holdout is drawn at random, with no regard to "{column}", so its metrics may '
-            "flatter the model. Mark the test rows in a `holdout.train_column`."
+            "flatter the model. Remove `holdout.by_row` to have it follow that column."
         )
         yield Notice(code="holdout_ignores_structure", column=column, message=message)
     folds = problem.validation
