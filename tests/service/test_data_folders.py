@@ -3,10 +3,17 @@
 import json
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from tests.support.calls import body
-from tests.support.keep_data_folder import KEPT
+from tests.serving import runtimes
+from tests.support.calls import body, job_when
+from tests.support.keep_data_folder import DERIVED, KEPT, survey
+from tests.support.server import Server
+
+FULL = KEPT / "0.1.0-full"
+EXPECTED = json.loads((FULL / "expected.json").read_text())
 
 
 @pytest.mark.parametrize("kept", sorted(KEPT.iterdir()), ids=lambda folder: folder.name)
@@ -21,3 +28,64 @@ def test_an_earlier_data_folder_still_predicts_explains_and_trains(kept, start_s
     again = body(api.post("/models", json={key: model[key] for key in ("dataset", "spec")}), 201)
     assert again["version"] == 3
     assert again["coefficients"] == pytest.approx(model["coefficients"], rel=1e-9)
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("upgraded")
+    server = Server(folder, data_dir=shutil.copytree(FULL, folder / "data")).start()
+    yield server.client
+    server.close()
+
+
+def answer(api, model, rows, **query):
+    return body(api.post(f"/models/{model}/predict", json={"rows": rows}, params=query))
+
+
+@pytest.mark.parametrize("model", EXPECTED["large"])
+def test_a_large_model_gives_the_same_answers_and_so_do_its_exports(api, model):
+    rows, expected = EXPECTED["large_rows"], runtimes.as_frame(EXPECTED["large"][model])
+    runtimes.assert_same(runtimes.as_frame(answer(api, f"{model}:1", rows)), expected)
+
+    def export(form, **query):
+        return api.get(f"/models/{model}:1/export", params={"format": form, **query}).content
+
+    for run in (runtimes.in_json, runtimes.in_sqlite, runtimes.in_onnx, runtimes.in_sklearn):
+        runtimes.assert_same(run(export, pd.DataFrame(rows)), expected)
+
+
+def test_a_classifier_keeps_its_probabilities_and_labels_by_its_scores(api):
+    found = answer(api, "size", EXPECTED["rows"])["probabilities"]
+    np.testing.assert_allclose(found, EXPECTED["probabilities"], rtol=1e-12)
+    assert body(api.get("/models/size"))["spec"]["decision"] == "scores"
+
+
+def test_a_large_model_is_refreshed_from_its_moments(api):
+    model, rows = body(api.get("/models/large:1")), survey(500, 1).to_csv(index=False)
+    grown = body(api.post(f"/datasets/{model['dataset']}/rows", content=rows), 201)["id"]
+    refreshed = body(api.post("/models/large:1/refresh", json={"dataset": grown}), 201)
+    assert "refreshed_from_moments" in [warning["code"] for warning in refreshed["warnings"]]
+    afresh = body(api.post("/models", json={"dataset": grown, "spec": model["spec"]}), 201)
+    assert refreshed["coefficients"] == pytest.approx(afresh["coefficients"], rel=1e-8, abs=1e-12)
+    assert refreshed["metrics"]["holdout"]["rmse"] == pytest.approx(
+        afresh["metrics"]["holdout"]["rmse"], rel=1e-9
+    )
+
+
+def test_all_that_was_derived_can_still_be_asked_for(api):
+    for path in (*DERIVED, "prices/report", "size/report"):
+        assert api.get(f"/models/{path}").status_code == 200, path
+    found = answer(api, "prices@live", EXPECTED["rows"], interval=0.5)
+    assert np.less(found["lower"], found["upper"]).all()
+
+
+def test_a_comparison_keeps_its_ranking_and_its_link(api):
+    stored = EXPECTED["comparison"]
+    found = body(api.get(f"/comparisons/{stored['models'][0]['model']}"))
+    assert [entry["model"] for entry in found["models"]] == [e["model"] for e in stored["models"]]
+    assert api.get(stored["report"]).status_code == 200
+
+
+def test_a_queued_job_runs(api):
+    job = job_when(api, EXPECTED["job"], "succeeded")
+    assert body(api.get("/models/queued"))["id"] == job["model"]
