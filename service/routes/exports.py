@@ -4,10 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from api_schemas.exports import ExportQuery
+from service.routes import predicting
 from service.routes.dependencies import ModelDep, ServicesDep
 from service.routes.openapi import BINARY
-from service.serving.exports.as_sql import Dialect
-from service.serving.exports.formats import FILE_TYPES, Format, export
+from service.serving.exports.formats import FILE_TYPES, export
 
 router = APIRouter(tags=["models"])
 
@@ -22,15 +23,12 @@ _CONTENT = {
     "/models/{model}/export", response_class=Response, responses={200: {"content": _CONTENT}}
 )
 async def export_model(
-    services: ServicesDep,
-    model: ModelDep,
-    format: Format = "json",
-    table: Annotated[str, Query(min_length=1, description="SQL: the table to read.")] = "data",
-    dialect: Annotated[Dialect, Query(description="SQL: matters only for dates.")] = "postgresql",
+    services: ServicesDep, model: ModelDep, query: Annotated[ExportQuery, Query()]
 ) -> Response:
     """With imputation, encoding and the target's transform folded in."""
-    extension, media_type = FILE_TYPES[format]
-    content = await services.on_model(model, export, format, table, dialect)
+    extension, media_type = FILE_TYPES[query.format]
+    calibration = await predicting.calibration_of(services, model)
+    content = await predicting.in_worker(services, model, export, calibration, query)
     headers = {
         "Content-Disposition": f'attachment; filename="{model.record.id}.{extension}"',
         "X-Content-Type-Options": "nosniff",

@@ -12,8 +12,8 @@ from solvers.results import Curve, Fit, Path, Summary
 
 # A model keeps every fact about how a column was read. These others stay with its dataset.
 _STATISTICS = {"min", "max", "mean", "distinct", "top", "unnamed", "flaw"}
-_READING_FACTS = Column.model_fields.keys() - _STATISTICS
-COLUMNS = public_list(Column, include={"__all__": _READING_FACTS}, exclude_defaults=True)
+READING_FACTS = Column.model_fields.keys() - _STATISTICS
+COLUMNS = public_list(Column, include={"__all__": READING_FACTS}, exclude_defaults=True)
 
 CATEGORY = Record(Category, column="column", levels="levels", has_reference="has_reference")
 

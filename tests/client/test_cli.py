@@ -88,3 +88,9 @@ def test_the_report_is_saved_as_a_page(riata, model, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "<svg" in page or "data:image" in page
     assert "progression" in page
+
+
+def test_sql_is_exported_for_the_table_that_is_named(riata, model, tmp_path):
+    place = ["--schema", "sales", "--table", "flats", "--dialect", "sqlite"]
+    riata("export", model["id"], "--format", "sql", *place, "--output", tmp_path / "model.sql")
+    assert (tmp_path / "model.sql").read_text().endswith('FROM "sales"."flats" AS t;\n')

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import psycopg
 import pytest
 
 from tests.support.calls import body
@@ -30,6 +31,13 @@ def houses():
     for name in ("age", "zone", "roof"):
         frame.loc[rng.random(rows) < 0.1, name] = None
     return frame
+
+
+@pytest.fixture(scope="session")
+def database(postgres):
+    """A connection to an empty PostgreSQL database. Tests roll their changes back."""
+    with psycopg.connect(postgres.new_database(), autocommit=True) as connection:
+        yield connection
 
 
 class Served:

@@ -2,20 +2,18 @@
 
 import io
 import json
-import math
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from operator import itemgetter
 
 import joblib
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
-import psycopg
 import pytest
+
+from tests.serving import runtimes
+from tests.serving.runtimes import as_frame, assert_same
 
 SPECS = {
     "log": {"type": "lasso-cv", "target_transform": "log", "categorical": ["zone"]},
@@ -24,6 +22,20 @@ SPECS = {
     "targets": {"type": "ridge", "target": ["price", "area"]},
     "two classes": {"type": "ridge-classifier", "target": "garden"},
     "four classes": {"type": "ridge-classifier", "target": 'o\'clock "town"'},
+    "by scores": {"type": "ridge-classifier", "target": 'o\'clock "town"', "decision": "scores"},
+    "two by scores": {"type": "ridge-classifier", "target": "garden", "decision": "scores"},
+    "threshold": {"type": "ridge-classifier", "target": "garden", "threshold": 0.2},
+    "first is positive": {
+        "type": "ridge-classifier",
+        "target": "garden",
+        "positive_class": False,
+        "threshold": 0.8,
+    },
+    "weighted": {
+        "type": "ridge-classifier",
+        "target": 'o\'clock "town"',
+        "class_weight": {"St John's": 0.3, "a\\b": 1.2},
+    },
 }
 
 WITHOUT_RIATA = """
@@ -63,19 +75,11 @@ def case(request, trained, train, houses):
             model = train(houses, **{"target": "price"} | SPECS[request.param])
             rows = houses.copy()
             rows.loc[:5, ["roof", "zone"]] = "thatch", 99.0
-            rows.loc[6:9, "roof"] = " tin "
+            rows.loc[6:9, "roof"] = " tin ", "TIN", "Slate", "chaume séché"
             rows.loc[10:12, [houses.columns[1], "sold"]] = None
             answer = model.predict(rows)
-        trained[request.param] = model, rows, answer["predictions"]
+        trained[request.param] = model, rows, as_frame(answer)
     return trained[request.param]
-
-
-def assert_same(actual, expected):
-    actual = np.reshape(actual, np.shape(expected))
-    if np.asarray(expected).dtype.kind == "f":
-        np.testing.assert_allclose(actual, expected, rtol=1e-9)
-    else:
-        assert actual.tolist() == expected
 
 
 def test_the_pipeline_predicts_where_riata_cannot_be_imported(case, outsider, tmp_path):
@@ -83,108 +87,107 @@ def test_the_pipeline_predicts_where_riata_cannot_be_imported(case, outsider, tm
     (tmp_path / "model.joblib").write_bytes(model.export("sklearn"))
     rows.to_pickle(tmp_path / "rows.pickle")
     print(tmp_path, file=outsider.stdin, flush=True)
-    assert_same(json.loads(outsider.stdout.readline()), expected)
+    predictions = as_frame({"predictions": json.loads(outsider.stdout.readline())})
+    assert_same(predictions, expected.filter(like="prediction"))
 
 
-@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m-%d-%y", "%d.%m.%Y", "%d/%m/%y %H:%M", "%F"])
-def test_the_pipeline_reads_dates_as_training_did(train, spelling):
-    days = pd.date_range("1970-01-05", periods=40, freq="401D")
-    rows = pd.DataFrame({"day": days.strftime(spelling), "y": np.arange(40) + 0.5})
-    model = train(rows, type="ridge", target="y")
-    pipeline = joblib.load(io.BytesIO(model.export("sklearn")))
-    assert_same(pipeline.predict(rows), model.predict(rows)["predictions"])
+def test_the_pipeline_predicts_in_scikit_learn(case):
+    model, rows, expected = case
+    assert_same(runtimes.in_sklearn(model.export, rows), expected)
 
 
 def test_onnx_predicts_in_onnxruntime(case):
     model, rows, expected = case
-    onnx.checker.check_model(graph := model.export("onnx"), full_check=True)
-    session, feed = onnxruntime.InferenceSession(graph), {}
     if "sold" in rows:
         rows = rows.assign(sold=(pd.to_datetime(rows.sold) - pd.Timestamp(0)).dt.days)
-    for item in session.get_inputs():
-        values = rows[["age", "area"] if item.name == "X" else [item.name]]
-        is_text = item.type == "tensor(string)"
-        feed[item.name] = (
-            values.fillna("").astype(str).to_numpy() if is_text else values.to_numpy(float)
-        )
-    assert_same(session.run(["prediction"], feed)[0], expected)
-
-
-def run_sql(connection, mark, model, rows, dialect):
-    rows = rows.assign(place=range(len(rows)))
-    kinds = {"f": "DOUBLE PRECISION", "i": "INTEGER", "b": "BOOLEAN"}
-    names = ['"{}"'.format(name.replace('"', '""')) for name in rows]
-    types = [kinds.get(dtype.kind, "TEXT") for dtype in rows.dtypes]
-    columns = ", ".join(map(" ".join, zip(names, types, strict=True)))
-    connection.execute(f'CREATE TEMPORARY TABLE "new ""rows""" ({columns})')
-    insert = f'INSERT INTO "new ""rows""" VALUES ({", ".join([mark] * len(names))})'
-    connection.cursor().executemany(insert, [list(row.values()) for row in model.records(rows)])
-    query = model.export("sql", table='new "rows"', dialect=dialect).decode()
-    return [row[: -len(names)] for row in sorted(connection.execute(query), key=itemgetter(-1))]
+    assert_same(runtimes.in_onnx(model.export, rows), expected)
 
 
 def test_sql_predicts_in_sqlite(case):
     model, rows, expected = case
-    with closing(sqlite3.connect(":memory:")) as connection:
-        assert_same(run_sql(connection, "?", model, rows, "sqlite"), expected)
+    assert_same(runtimes.in_sqlite(model.export, rows), expected)
 
 
-def test_sql_predicts_in_postgresql(case, postgres_url):
+def test_sql_predicts_in_postgresql(case, database):
     model, rows, expected = case
-    with psycopg.connect(postgres_url.replace("+psycopg", "")) as connection:
-        assert_same(run_sql(connection, "%s", model, rows, "postgresql"), expected)
+    assert_same(runtimes.in_postgresql(database, model.export, rows), expected)
 
 
-@pytest.mark.parametrize("dialect", ["sqlite", "postgresql"])
-def test_sql_gives_null_for_a_cell_that_it_would_misread(train, request, dialect):
-    rows = pd.DataFrame({"cost": ["1", "5", "2.5e0", "7"], "open": ["Y", "N", "N", "Y"]})
-    rows = rows.assign(day=[f"2024-01-0{day}" for day in range(1, 5)], y=[1.0, 4, 2, 9])
-    model = train(rows, type="ridge", target="y")
-    expected = model.predict(rows)["predictions"]
-    rows.loc[0, "cost"], rows.loc[1, "open"], rows.loc[3, "day"] = "$5", "maybe", "04/01/2024"
-    if dialect == "sqlite":
-        connection, mark = sqlite3.connect(":memory:"), "?"
-    else:
-        url = request.getfixturevalue("postgres_url").replace("+psycopg", "")
-        connection, mark = psycopg.connect(url), "%s"
-    with closing(connection):
-        actual = [value for (value,) in run_sql(connection, mark, model, rows, dialect)]
-    assert actual == [None, None, pytest.approx(expected[2]), None]
+def test_json_holds_all_that_a_prediction_needs(case):
+    model, rows, expected = case
+    assert_same(runtimes.in_json(model.export, rows), expected)
+
+
+def test_the_pipeline_gives_a_classifiers_own_scores(train, houses):
+    model = train(houses, **SPECS["threshold"])
+    scores = joblib.load(io.BytesIO(model.export("sklearn"))).decision_function(houses)
+    assert scores == pytest.approx(np.ravel(model.predict(houses)["scores"]), rel=1e-9)
+
+
+def test_a_row_whose_probability_is_the_threshold_reaches_it(train, houses):
+    spec = SPECS["two classes"] | {"features": ["area", "price"]}
+    threshold = train(houses, **spec).predict(houses)["probabilities"][3][1]
+    model = train(houses, **spec, threshold=threshold)
+    expected = as_frame(model.predict(houses))
+    assert expected.prediction0[3]
+    for run in (runtimes.in_sklearn, runtimes.in_onnx, runtimes.in_sqlite, runtimes.in_json):
+        assert_same(run(model.export, houses), expected)
 
 
 def test_sql_for_more_terms_than_sqlite_can_nest_still_runs(train):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 1200))).add_prefix("x")
     model = train(rows, type="ridge", target="x0")
-    with closing(sqlite3.connect(":memory:")) as connection:
-        actual = run_sql(connection, "?", model, rows, "sqlite")
-    assert_same(actual, model.predict(rows)["predictions"])
+    assert_same(runtimes.in_sqlite(model.export, rows), as_frame(model.predict(rows)))
 
 
-def test_json_holds_all_that_a_prediction_needs(case):
-    model, rows, expected = case
-    document = json.loads(model.export("json"))
-    assert_same([by_the_manual(document, row) for row in model.records(rows)], expected)
+LINE = "x,kind,y\n1,a,2\n2,b,4\n3,a,6\n"
 
 
-def by_the_manual(document, row):
-    numbers, scores = {}, np.array(document["base"])
-    for name, number in document["numbers"].items():
-        value = row[name]
-        if value is None or value in number["missing"]:
-            value = number["fill"]
-        elif number["type"] == "date":
-            value = pd.Timestamp(value).timestamp() / 86_400
-        numbers[name] = number["spellings"].get(value, value) - number["shift"]
-    for term in document["terms"]:
-        product = math.prod(numbers[name] for name in term["factors"])
-        scores += (product - term["centre"]) * np.array(term["weights"])
-    for name, category in document["categories"].items():
-        effects = dict(zip(category["levels"], category["effects"], strict=True))
-        value = row[name]
-        if value is not None and isinstance(category["levels"][0], str):
-            value = str(value).strip()
-        scores += category["missing"] if value is None else effects.get(value, category["unseen"])
-    scores += row[document["offset"]] if document["offset"] else 0
-    if classes := document["classes"]:
-        return classes[int(scores[0] > 0) if len(classes) == 2 else scores.argmax()]
-    return {None: np.array, "log": np.exp, "log1p": np.expm1}[document["target_transform"]](scores)
+def test_sql_reads_the_table_of_the_schema_that_is_named(train, database):
+    model = train(LINE, type="ols", target="y")
+    place = '"a.""b"""."new rows"'
+    query = model.export("sql", table="new rows", schema='a."b"').decode()
+    with (
+        closing(sqlite3.connect(":memory:")) as attached,
+        database.transaction(force_rollback=True),
+    ):
+        attached.execute("""ATTACH ':memory:' AS "a.""b""" + '"""')
+        database.execute('CREATE SCHEMA "a.""b"""')
+        # Without dates or marks, the default dialect runs in both.
+        for connection in (attached, database):
+            connection.execute(f"CREATE TABLE {place} AS SELECT 5 AS x, 'a' AS kind")
+            assert connection.execute(query).fetchall() == [(pytest.approx(10), 5, "a")]
+
+
+@pytest.mark.parametrize(
+    "setting", ["TimeZone = 'America/New_York'", "DateStyle = 'German'", "DateStyle = 'SQL, MDY'"]
+)
+@pytest.mark.parametrize(
+    ("kind", "written"),
+    [
+        ("TEXT", "2024-03-09 06:00:00-05:00"),
+        ("TIMESTAMPTZ", "2024-03-09 06:00:00-05:00"),
+        ("TIMESTAMP", "2024-03-09 11:00:00"),
+        ("TEXT", "2024-03-09 11:00"),
+    ],
+)
+def test_postgresql_reads_a_time_alike_under_any_setting(train, database, setting, kind, written):
+    hours = "".join(f"2024-03-09 {hour:02}:00:00-05:00,{hour}\n" for hour in (0, 6, 12))
+    model, rows = train("at,y\n" + hours, type="ols", target="y"), pd.DataFrame({"at": [written]})
+    # psycopg cannot parse the time itself under every DateStyle.
+    query = b"SELECT prediction, place FROM (%s) AS scored" % model.export("sql").rstrip(b";\n")
+    with database.transaction(force_rollback=True):
+        database.execute(f"SET LOCAL {setting}")
+        found = runtimes.in_postgresql(database, lambda _: query, rows, {"at": kind})
+    assert found.prediction0.tolist() == [pytest.approx(6)]
+
+
+def test_the_pipeline_takes_typed_dates_in_any_zone(train):
+    moments = pd.date_range("2024-03-09", periods=9, freq="7h", tz="America/New_York")
+    rows = pd.DataFrame({"at": moments, "y": np.arange(9) + 0.5})
+    model = train(rows, type="ols", target="y")
+    naive = rows.assign(at=moments.tz_convert(None))
+    for frame in (rows, naive):
+        assert runtimes.in_sklearn(model.export, frame).prediction0.tolist() == pytest.approx(
+            rows.y
+        )

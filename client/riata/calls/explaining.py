@@ -43,8 +43,14 @@ def report(model: str) -> Call[str]:
 
 
 def export(
-    model: str, format: Literal["json", "sklearn", "onnx", "sql"] = "json", **params: str
+    model: str,
+    format: Literal["json", "sklearn", "onnx", "sql"] = "json",
+    *,
+    table: str | None = None,
+    schema: str | None = None,
+    dialect: Literal["postgresql", "sqlite"] | None = None,
+    names: Literal["headers", "features"] | None = None,
 ) -> Call[bytes]:
-    """A file that predicts without the service."""
-    route = path("models", model, "export")
-    return (yield Request("GET", route, {"format": format, **params})).content
+    """A file that predicts without the service. The keywords apply to SQL."""
+    query = {"format": format, "table": table, "schema": schema, "dialect": dialect, "names": names}
+    return (yield Request("GET", path("models", model, "export"), query)).content

@@ -54,6 +54,15 @@ def report(
 def export(
     model: shared.Reference,
     format: Literal["json", "sklearn", "onnx", "sql"] = "json",
+    table: Annotated[str | None, typer.Option(help="SQL: the table to read.")] = None,
+    schema: Annotated[str | None, typer.Option(help="SQL: the table's schema.")] = None,
+    dialect: Annotated[
+        Literal["postgresql", "sqlite"] | None, typer.Option(help="SQL: the database.")
+    ] = None,
+    names: Annotated[
+        Literal["headers", "features"] | None,
+        typer.Option(help="SQL: name columns as the training file does, or as the model does."),
+    ] = None,
     output: Output = None,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
@@ -61,7 +70,10 @@ def export(
     """Save a model in a form that predicts without the service."""
     with shared.connected(url, as_json) as client:
         path = output or _file_for(model, _SUFFIXES[format])
-        _save(client.export(model, format), path, as_json)
+        content = client.export(
+            model, format, table=table, schema=schema, dialect=dialect, names=names
+        )
+        _save(content, path, as_json)
 
 
 def alias(

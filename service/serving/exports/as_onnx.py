@@ -1,55 +1,27 @@
-"""A model as an ONNX graph in float64."""
+"""A model as an ONNX graph in float64. A cell that cannot be read makes its row's score NaN."""
 
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from service.serving.exports.formula import Formula, Lookup, Number
-from service.serving.uncertainty import State
+from service.serving.exports.formula import Formula, Logits, Lookup, Number
+from service.serving.exports.levels import Levels
+from service.serving.exports.onnx_graph import Graph
 from service.tables.encoding.encoding import distinct_names
+from service.tables.reading.scalars import spell
 
 _ML = "ai.onnx.ml"
 _OPSETS = [helper.make_opsetid("", 20), helper.make_opsetid(_ML, 4)]
 _RESULTS = ["prediction", "scores", "probabilities"]
+_UNREADABLE = -1  # the last row of a table of effects, which holds NaN
 
 
-class _Graph:
-    """Each call adds a node and gives the name of its result. An array stands for a constant."""
-
-    def __init__(self, columns: list[str]) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-        self.inputs: list[Any] = []
-        self._taken = set(columns)
-
-    def input(self, name: str, kind: int = TensorProto.DOUBLE, width: int = 1) -> str:
-        self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", width]))
-        return name
-
-    def __call__(self, operator: str, *operands: Any, results: int = 1, **attributes: Any) -> str:
-        names = [item if isinstance(item, str) else self._constant(item) for item in operands]
-        outputs = [self._fresh() for _ in range(results)]
-        self.nodes.append(helper.make_node(operator, names, outputs, **attributes))
-        return outputs[0]
-
-    def _constant(self, values: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(values), self._fresh()))
-        return self.constants[-1].name
-
-    def _fresh(self) -> str:
-        name = f"_{len(self._taken)}"
-        while name in self._taken:
-            name += "_"
-        self._taken.add(name)
-        return name
-
-
-def as_onnx(formula: Formula, calibration: State | None) -> bytes:
+def as_onnx(formula: Formula) -> bytes:
     """The input is one [rows, features] tensor `X`, or one tensor a column if any holds text."""
-    columns = [column.name for column in formula.predictor.required]
-    graph, outputs = _Graph(columns), []
-    results = _results(graph, formula, _scores(graph, formula, columns), calibration)
+    columns = [column.name for column in formula.columns]
+    graph, outputs = Graph(columns), []
+    results = _results(graph, formula, _scores(graph, formula, columns))
     names = distinct_names([*columns, *_RESULTS])[len(columns) :]
     for name, (value, kind, shape) in zip(names, results, strict=False):
         graph.nodes.append(helper.make_node("Identity", [value], [name]))
@@ -59,10 +31,9 @@ def as_onnx(formula: Formula, calibration: State | None) -> bytes:
     return model.SerializeToString()
 
 
-def _scores(graph: _Graph, formula: Formula, columns: list[str]) -> str:
-    text = {lookup.column for lookup in formula.lookups if not lookup.numeric}
-    words = {number.column.name: number.spellings for number in formula.numbers if number.spellings}
-    text.update(words)
+def _scores(graph: Graph, formula: Formula, columns: list[str]) -> str:
+    words = {each.column.name: each for each in formula.numbers if each.spelling.has_word_labels}
+    text = {*words, *(lookup.column.name for lookup in formula.lookups if lookup.levels)}
     place_of = {name: place for place, name in enumerate(columns)}
     for name in columns if text else ():
         graph.input(name, TensorProto.STRING if name in text else TensorProto.DOUBLE)
@@ -70,7 +41,7 @@ def _scores(graph: _Graph, formula: Formula, columns: list[str]) -> str:
 
     def numbers(*names: str) -> str:
         if matrix is None:
-            values = [_truth(graph, name, words[name]) if name in words else name for name in names]
+            values = [_truth(graph, words[name]) if name in words else name for name in names]
             return graph("Concat", *values, axis=1)
         return graph("Gather", matrix, [place_of[name] for name in names], axis=1)
 
@@ -83,63 +54,118 @@ def _scores(graph: _Graph, formula: Formula, columns: list[str]) -> str:
             terms = graph("Concat", terms, products, axis=1)
         parts.append(graph("MatMul", graph("Sub", terms, formula.centres), formula.weights))
     for lookup in formula.lookups:
-        values = numbers(lookup.column) if lookup.numeric else lookup.column
-        parts.append(_lookup(graph, graph("Reshape", values, [-1]), lookup))
-    if offset := formula.predictor.target.offset:
-        parts.append(numbers(offset))
+        if lookup.levels:
+            rows = _level_rows(graph, _trimmed(graph, lookup.column.name), lookup.levels)
+        else:
+            rows = _number_rows(graph, numbers(lookup.column.name), lookup)
+        effects = np.pad(lookup.effects, ((0, 1), (0, 0)), constant_values=np.nan)
+        parts.append(graph("Gather", effects, rows, axis=0))
+    if formula.offset:
+        offsets = numbers(formula.offset.column.name)
+        parts.append(graph("Where", graph("IsInf", offsets), [np.nan], offsets))
     return graph("Add", graph("Sum", *parts), formula.base)
 
 
-def _imputed(graph: _Graph, values: str, numbers: list[Number]) -> str:
-    missing, blanks = graph("IsNaN", values), [number.missing_numbers for number in numbers]
+def _imputed(graph: Graph, values: str, numbers: list[Number]) -> str:
+    missing, blanks = graph("IsNaN", values), [each.spelling.missing_numbers for each in numbers]
     for turn in range(max(map(len, blanks))):
-        blank = [own[turn] if turn < len(own) else np.nan for own in blanks]
+        blank = [each[turn] if turn < len(each) else np.nan for each in blanks]
         missing = graph("Or", missing, graph("Equal", values, blank))
+    is_truth = graph("Or", graph("Equal", values, [0.0]), graph("Equal", values, [1.0]))
+    booleans = [number.column.type == "boolean" for number in numbers]
+    unreadable = graph("Or", graph("IsInf", values), graph("And", graph("Not", is_truth), booleans))
+    values = graph("Where", unreadable, [np.nan], values)
     filled = graph("Where", missing, [number.fill for number in numbers], values)
     return graph("Sub", filled, [number.shift for number in numbers])
 
 
-def _truth(graph: _Graph, column: str, spellings: dict[str, float]) -> str:
-    """A boolean that the data spells in words, as 0, 1 or NaN."""
-    rows = {word: 1 + int(value) for word, value in spellings.items()}
-    lookup = Lookup(column, False, rows, 0, np.array([[np.nan], [0.0], [1.0]]))
-    return _lookup(graph, graph("Reshape", column, [-1]), lookup)
+def _truth(graph: Graph, number: Number) -> str:
+    """A boolean in words as 0 or 1, as NaN if it is missing, and as infinity if it is unknown."""
+    cells, spelling = _trimmed(graph, number.column.name), number.spelling
+    truths = {word: int(value) for word, value in spelling.truths.items()}
+    rows = _find(graph, _lowered(graph, cells), truths, [_UNREADABLE])
+    rows = _find(graph, cells, dict.fromkeys(spelling.missing_words, 2), rows)
+    return graph("Gather", [[0.0], [1.0], [np.nan], [np.inf]], rows, axis=0)
 
 
-def _lookup(graph: _Graph, values: str, lookup: Lookup) -> str:
-    rows = lookup.rows | ({np.nan: lookup.missing_row} if lookup.numeric else {})
-    if not lookup.numeric:
-        # Splitting no times trims spaces. The extra word keeps a column of blanks one wide.
-        padded = graph("Concat", values, np.array(["x"], object), axis=0)
-        trimmed = graph("Reshape", graph("StringSplit", padded, maxsplit=0, results=2), [-1])
-        values = graph("Slice", trimmed, [0], [-1])
-    keys = np.array(list(rows), float if lookup.numeric else object)
-    places = graph(
+def _number_rows(graph: Graph, values: str, lookup: Lookup) -> str:
+    rows = lookup.rows | {np.nan: lookup.missing_row, np.inf: _UNREADABLE, -np.inf: _UNREADABLE}
+    return _find(graph, graph("Reshape", values, [-1]), rows, [0])
+
+
+def _level_rows(graph: Graph, cells: str, levels: Levels) -> str:
+    def matches(text: str, pattern: str) -> str:
+        return graph("RegexFullMatch", text, pattern=pattern)
+
+    lowered = _lowered(graph, cells)
+    impossible = matches(cells, f"(?s).*[^{_escaped(levels.possible_characters)}].*")
+    word = f"[{_escaped(levels.folded_characters.replace(' ', ''))}]+"
+    is_unseen = graph("Or", impossible, matches(lowered, f"{word}( {word})*"))
+    rows = _find(graph, lowered, levels.lowered, graph("Where", is_unseen, [0], [_UNREADABLE]))
+    # A float's text, such as "20.0", may or may not be meant as the level "20".
+    floats = {text for value in levels.numbers.values() for text in (repr(value), spell(value))}
+    doubtful = dict.fromkeys(sorted(map(str, floats - levels.rows.keys())), _UNREADABLE)
+    return _find(graph, cells, doubtful | levels.exact, rows)
+
+
+def _trimmed(graph: Graph, column: str) -> str:
+    # Splitting no times trims spaces. The extra word keeps a column of blanks one wide.
+    padded = graph("Concat", graph("Reshape", column, [-1]), np.array(["x"], object), axis=0)
+    trimmed = graph("Reshape", graph("StringSplit", padded, maxsplit=0, results=2), [-1])
+    return graph("Slice", trimmed, [0], [-1])
+
+
+def _lowered(graph: Graph, cells: str) -> str:
+    # Every system has the C locale, which lowers ASCII letters alone.
+    options = {"case_change_action": "LOWER", "is_case_sensitive": 1, "locale": "C"}
+    return graph("StringNormalizer", cells, **options)
+
+
+def _escaped(characters: str) -> str:
+    return "".join(f"\\x{{{ord(character):x}}}" for character in characters)
+
+
+def _find(graph: Graph, values: str, rows: dict[Any, int], otherwise: Any) -> str:
+    if not rows:
+        return otherwise
+    absent = _UNREADABLE - 1
+    keys = np.array(list(rows), object if isinstance(next(iter(rows)), str) else float)
+    found = graph(
         "LabelEncoder",
         values,
         domain=_ML,
         keys_tensor=numpy_helper.from_array(keys),
         values_tensor=numpy_helper.from_array(np.array(list(rows.values()), np.int64)),
-        default_tensor=numpy_helper.from_array(np.zeros(1, np.int64)),
+        default_tensor=numpy_helper.from_array(np.array([absent], np.int64)),
     )
-    return graph("Gather", lookup.effects, places, axis=0)
+    return graph("Where", graph("Equal", found, [absent]), otherwise, found)
 
 
-def _results(
-    graph: _Graph, formula: Formula, scores: str, calibration: State | None
-) -> list[tuple[str, int, list[int]]]:
+def _results(graph: Graph, formula: Formula, scores: str) -> list[tuple[str, int, list[int]]]:
     """Each is a value, its type, and its shape past the rows."""
-    target, width = formula.predictor.target, len(formula.base)
-    if target.classes is None:
-        values = graph("Exp", scores) if target.transform else scores
-        values = graph("Sub", values, [1.0]) if target.transform == "log1p" else values
+    classifier, width = formula.classifier, len(formula.base)
+    if classifier is None:
+        values = graph("Exp", scores) if formula.link else scores
+        values = graph("Sub", values, [1.0]) if formula.link == "log1p" else values
         return [(values, TensorProto.DOUBLE, [width])]
-    labels = np.array(target.classes, object if isinstance(target.classes[0], str) else None)
+    labels = np.array(
+        classifier.classes, object if isinstance(classifier.classes[0], str) else None
+    )
     by_class = graph("Mul", scores, [-1.0, 1.0]) if width == 1 else scores
-    chosen = graph("Gather", labels, graph("ArgMax", by_class, axis=1, keepdims=0))
-    results = [(chosen, int(helper.np_dtype_to_tensor_dtype(labels.dtype)), list[int]())]
-    results.append((scores, TensorProto.DOUBLE, [width]))
-    if calibration is not None:
-        logits = graph("Add", graph("Mul", by_class, [calibration["slope"]]), calibration["shifts"])
-        results.append((graph("Softmax", logits, axis=1), TensorProto.DOUBLE, [len(labels)]))
-    return results
+
+    def logits(of: Logits) -> str:
+        return graph("Add", graph("Mul", by_class, [of.slope]), of.shifts)
+
+    # No label can stand for NaN, so such a row asks for one past the last, which fails the run.
+    unreadable = graph("IsNaN", graph("ReduceSum", scores, [1], keepdims=0))
+    best = graph("ArgMax", logits(classifier.label), axis=1, keepdims=0)
+    chosen = graph("Gather", labels, graph("Where", unreadable, [len(labels)], best))
+    return [
+        (chosen, int(helper.np_dtype_to_tensor_dtype(labels.dtype)), []),
+        (scores, TensorProto.DOUBLE, [width]),
+        (
+            graph("Softmax", logits(classifier.probability), axis=1),
+            TensorProto.DOUBLE,
+            [len(labels)],
+        ),
+    ]

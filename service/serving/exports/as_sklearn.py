@@ -1,19 +1,15 @@
-"""A model as a scikit-learn pipeline over a pandas frame.
-
-A pickle names its functions by module, so every step comes from scikit-learn, numpy or the
-standard library, and none from here.
-"""
+"""A model as a scikit-learn pipeline over a pandas frame. No step of it comes from Riata."""
 
 import io
-from itertools import groupby
-from operator import itemgetter, methodcaller
+from collections import defaultdict
+from operator import itemgetter
 from typing import Any
 
 import joblib
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, RidgeClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -22,50 +18,51 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from service.serving.exports.formula import Formula, Lookup, Number
-from service.tables.encoding.target import Target
+from service.serving.exports.formula import Classifier, Formula, Link, Lookup, Number, folded_in
+from service.serving.exports.sklearn_cells import (
+    call,
+    refusing_respelt_numbers,
+    to_floats,
+    to_levels,
+)
 from solvers.arrays import Floats
 
 _FUNCTIONS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
-# pandas takes the month to come first whenever it can, so dates are rewritten to suit it.
-_MONTH_FIRST = {
-    None: {r"^ *(\d\d?)\. ?(\d\d?)\. ?(\d+)": r"\2/\1/\3"},
-    "dmy": {r"^ *(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d+)": r"\2/\1/\3"},
-    "mdy": {r"^ *(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d+)": r"\1/\2/\3"},
-    "ymd": {r"^ *(\d\d?)[-/.](\d\d?)[-/.](\d\d)\b": r"\2/\3/\1"},
-}
-_CENTURIES = {
-    r"^(\d+/\d+)/(69|[7-9]\d)\b": r"\1/19\2",
-    r"^(\d+/\d+)/([0-5]\d|6[0-8])\b": r"\1/20\2",
-}
+
 Branch = tuple[Pipeline, Floats]  # and the weights of the terms that it makes
 
 
 def as_sklearn(formula: Formula) -> bytes:
-    target = formula.predictor.target
-    branches = [*_number_branches(formula), *map(_category_branch, formula.lookups)]
-    if target.offset:
-        steps = [_select([target.offset]), _call("to_numpy", dtype=float, na_value=np.nan)]
-        branches.append((make_pipeline(*steps), np.ones((1, len(formula.base)))))
-    union = FeatureUnion([(f"terms{i}", steps) for i, (steps, _) in enumerate(branches)])
+    branches = _number_branches(formula)
+    for lookup in formula.lookups:
+        branches += _category_branches(lookup)
+    if formula.offset:
+        branches.append((make_pipeline(*_read([formula.offset])), np.ones((1, len(formula.base)))))
     weights = np.vstack([weights for _, weights in branches])
     # An unseen level sets no indicator, so its effect moves into the intercept.
     base = formula.base + sum(lookup.effects[0] for lookup in formula.lookups)
-    model = Pipeline([("terms", union), ("model", _estimator(target, weights, base))])
-    joblib.dump(model, file := io.BytesIO())
+    steps = [("terms", _union([pipeline for pipeline, _ in branches]))]
+    if names := {column.header: column.name for column in formula.columns if column.header}:
+        steps.insert(0, ("names", call("rename", columns=names)))
+    if formula.classifier:
+        steps.append(("model", _classifier(formula.classifier, weights, base)))
+    else:
+        steps.append(("model", _regressor(formula.link, weights, base)))
+    joblib.dump(Pipeline(steps), file := io.BytesIO())
     return file.getvalue()
 
 
 def _number_branches(formula: Formula) -> list[Branch]:
-    """One for each type of column. Only plain numbers have products."""
+    """One for the plain numbers, which alone have products, and one for booleans and dates."""
     branches = []
-    places = sorted(range(len(formula.numbers)), key=lambda i: formula.numbers[i].column.type)
-    for kind, run in groupby(places, lambda i: formula.numbers[i].column.type):
-        terms = list(run)
+    for plain in (True, False):
+        kinds = enumerate(number.column.type for number in formula.numbers)
+        if not (terms := [place for place, kind in kinds if (kind == "number") == plain]):
+            continue
         numbers = [formula.numbers[place] for place in terms]
         fills = np.array([[number.fill for number in numbers]])
-        steps = [*_to_floats(kind, numbers), SimpleImputer().fit(fills)]
-        if kind == "number" and (polynomial := formula.polynomial):
+        steps = [*_read(numbers), SimpleImputer().fit(fills)]
+        if plain and (polynomial := formula.polynomial):
             powers = PolynomialFeatures(
                 polynomial.degree, interaction_only=polynomial.interaction_only, include_bias=False
             )
@@ -76,68 +73,76 @@ def _number_branches(formula: Formula) -> list[Branch]:
     return branches
 
 
-def _to_floats(kind: str, numbers: list[Number]) -> list[Any]:
-    meanings = {
-        number.column.name: number.spellings
-        | dict.fromkeys([*number.missing_words, *number.missing_numbers], np.nan)
-        for number in numbers
-        if number.spellings or number.column.na_values
-    }
-    steps = [_select([number.column.name for number in numbers]), _call("replace", "", np.nan)]
-    if meanings:
-        steps += [_call("astype", object), _call("replace", meanings)]
-    if kind != "date":
-        return [*steps, _call("to_numpy", dtype=float, na_value=np.nan)]
-    rewrites = {number.column.name: _MONTH_FIRST[number.column.date_order] for number in numbers}
-    return [
-        *steps,
-        _call("replace", rewrites, regex=True),
-        _call("replace", _CENTURIES, regex=True),
-        _call("astype", "datetime64[us]"),
-        _call("to_numpy"),
-        _call("__sub__", np.datetime64(0, "us")),
-        _call("__truediv__", np.timedelta64(1, "D")),
+def _read(numbers: list[Number]) -> list[Any]:
+    """The steps from a frame to an array of these columns. Those spelled alike go together."""
+    alike = defaultdict(list)
+    for place, number in enumerate(numbers):
+        alike[number.spelling].append(place)
+    readers = [
+        make_pipeline(_select([numbers[i].column.name for i in places]), *to_floats(spelling))
+        for spelling, places in alike.items()
     ]
+    order = np.argsort(np.concatenate(list(alike.values())))
+    return [_union(readers), call("take", order, axis=1)]
 
 
-def _category_branch(lookup: Lookup) -> Branch:
-    steps, rows = [_select([lookup.column])], dict(sorted(lookup.rows.items()))
-    if lookup.numeric:
-        steps += [_call("replace", "", np.nan), _call("to_numpy", dtype=float, na_value=np.nan)]
-        rows[np.nan] = lookup.missing_row
+def _category_branches(lookup: Lookup) -> list[Branch]:
+    select = _select([lookup.column.name])
+    rows: dict[Any, int]
+    if lookup.levels:
+        steps, rows = to_levels(lookup.levels)
     else:
-        steps += [_call("astype", "string"), _call("to_numpy", na_value=""), _call("astype", str)]
-        steps += [FunctionTransformer(np.strings.strip), _call("astype", object)]
-    levels = np.array(list(rows), float if lookup.numeric else object)
-    encoder = OneHotEncoder(categories=[levels], handle_unknown="ignore").fit(levels[:1, None])
-    return make_pipeline(*steps, encoder), lookup.effects[list(rows.values())] - lookup.effects[0]
+        steps, rows = to_floats(lookup.spelling), dict(sorted(lookup.rows.items()))
+        rows[np.nan] = lookup.missing_row
+    keys = np.array(list(rows), object if lookup.levels else float)
+    encoder = OneHotEncoder(categories=[keys], handle_unknown="ignore").fit(keys[:1, None])
+    weights = lookup.effects[list(rows.values())] - lookup.effects[0]
+    branches = [(make_pipeline(select, *steps, encoder), weights)]
+    if lookup.levels and lookup.levels.respelt_numbers:
+        guard = make_pipeline(select, *refusing_respelt_numbers(lookup.levels))
+        branches.append((guard, np.zeros_like(weights[:1])))
+    return branches
 
 
-def _estimator(target: Target, weights: Floats, base: Floats) -> Any:
-    """Fitted on a stand-in for its bookkeeping, then given the real coefficients."""
+def _regressor(link: Link, weights: Floats, base: Floats) -> Any:
+    """It is fitted on a stand-in for its bookkeeping, and then given the real coefficients."""
     single = len(base) == 1
-    y: Any = np.ones(2) if single else np.ones((2, len(base)))
-    model: Any = LinearRegression()
-    if target.classes is not None:
-        model, y = RidgeClassifier(), np.tile(np.arange(len(target.classes)), 3)
-    elif target.transform:
-        forward, backward = _FUNCTIONS[target.transform]
+    model = LinearRegression()
+    if link:
+        forward, backward = _FUNCTIONS[link]
         model = TransformedTargetRegressor(model, func=forward, inverse_func=backward)
-    model.fit(np.arange(len(y))[:, None], y)
-    inner = model.regressor_ if target.transform else model
+    model.fit(np.arange(2)[:, None], np.ones(2) if single else np.ones((2, len(base))))
+    inner = model.regressor_ if link else model
     inner.coef_, inner.intercept_ = (weights[:, 0], base[0]) if single else (weights.T, base)
     inner.n_features_in_ = len(weights)
-    if target.classes is not None:
-        inner.classes_ = np.array(target.classes)
     return model
+
+
+def _classifier(classifier: Classifier, weights: Floats, base: Floats) -> Any:
+    """No one estimator has separate scores, probabilities and labels, so it borrows two methods."""
+
+    def given(model: Any, weights: Floats, base: Floats) -> Any:
+        stand_in = np.tile(np.arange(len(classifier.classes)), 3)
+        model.fit(np.zeros((len(stand_in), 1)), stand_in)
+        model.coef_, model.intercept_, model.n_features_in_ = weights.T, base, len(weights)
+        model.classes_ = np.array(classifier.classes)
+        return model
+
+    model = given(RidgeClassifier(), weights, base)
+    model.predict = given(RidgeClassifier(), *folded_in(classifier.label, weights, base)).predict
+    # The log odds of two classes are the gap between −s and s.
+    scale = 2 if len(base) == 1 else 1
+    logistic = (scale * each for each in folded_in(classifier.probability, weights, base))
+    model.predict_proba = given(LogisticRegression(), *logistic).predict_proba
+    return model
+
+
+def _union(pipelines: list[Pipeline]) -> FeatureUnion:
+    return FeatureUnion([(f"terms{place}", each) for place, each in enumerate(pipelines)])
 
 
 def _select(columns: list[str]) -> FunctionTransformer:
     return FunctionTransformer(itemgetter(columns))
-
-
-def _call(method: str, *arguments: Any, **keywords: Any) -> FunctionTransformer:
-    return FunctionTransformer(methodcaller(method, *arguments, **keywords))
 
 
 def _subtract(values: Any) -> StandardScaler:

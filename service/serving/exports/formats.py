@@ -1,16 +1,14 @@
 """The export formats, each written by a library that is imported only when it is needed."""
 
-from typing import Any, Literal
-
+from api_schemas.exports import ExportFormat, ExportQuery
+from service.serving.calibration import Calibration
 from service.serving.exports.as_json import as_json
-from service.serving.exports.as_sql import Dialect, as_sql
+from service.serving.exports.as_sql import as_sql
 from service.serving.exports.formula import formula_of
 from service.serving.predictor import Predictor
 
-Format = Literal["json", "sklearn", "onnx", "sql"]
-
 # The file's extension and its media type.
-FILE_TYPES: dict[Format, tuple[str, str]] = {
+FILE_TYPES: dict[ExportFormat, tuple[str, str]] = {
     "json": ("json", "application/json"),
     "sklearn": ("joblib", "application/octet-stream"),
     "onnx": ("onnx", "application/octet-stream"),
@@ -18,19 +16,16 @@ FILE_TYPES: dict[Format, tuple[str, str]] = {
 }
 
 
-def export(
-    description: dict[str, Any], state: dict[str, Any], form: Format, table: str, dialect: Dialect
-) -> bytes:
-    formula = formula_of(Predictor.from_state(state["predictor"]))
-    calibration = state.get("uncertainty") if description.get("classes") else None
-    if form == "json":
-        return as_json(formula, calibration)
-    if form == "sql":
-        return as_sql(formula, table, dialect)
-    if form == "onnx":
+def export(predictor: Predictor, calibration: Calibration | None, query: ExportQuery) -> bytes:
+    formula = formula_of(predictor, calibration)
+    if query.format == "json":
+        return as_json(formula, predictor)
+    if query.format == "sql":
+        return as_sql(formula, query)
+    if query.format == "onnx":
         from service.serving.exports.as_onnx import as_onnx
 
-        return as_onnx(formula, calibration)
+        return as_onnx(formula)
     from service.serving.exports.as_sklearn import as_sklearn
 
     return as_sklearn(formula)
