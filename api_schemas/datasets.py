@@ -42,6 +42,11 @@ class ReadOptions(BaseModel, frozen=True):
     skip_footer: int | None = Field(
         default=None, ge=0, le=1000, description="Rows of totals or notes below the table."
     )
+    subtotals: Literal["drop", "keep"] | None = Field(
+        default=None,
+        description="What to do with a row that is labelled as a total and sums the group above "
+        "it. By default, `drop`.",
+    )
     encoding: str | None = Field(default=None, max_length=40, description="Such as `cp1252`.")
     sheet: str | None = Field(default=None, description="A workbook's sheet, by name.")
     na_values: list[str] | None = Field(

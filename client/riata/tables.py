@@ -118,7 +118,7 @@ def _from_array(rows: Any, columns: Sequence[str] | None) -> Upload:
 
 def _as_csv(text: str) -> Upload:
     known = {"delimiter": ",", "decimal": ".", "header": True, "skip_rows": 0, "encoding": "utf-8"}
-    return Upload(text.encode(), {"format": "csv", **known})
+    return Upload(text.encode(), {"format": "csv", "header_rows": 1, "quoting": "double", **known})
 
 
 def _library(data: Any) -> str | None:

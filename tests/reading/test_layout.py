@@ -149,8 +149,21 @@ def test_a_firm_called_total_stays_with_a_warning() -> None:
     assert (table.rows, codes(table)) == (3, ["totals_row"])
 
 
-def test_a_subtotal_among_the_rows_is_reported() -> None:
-    table = read("firm,sales\nu,5\nv,7\nSubtotal,12\nw,3\nx,1\n")
+@pytest.mark.parametrize("label", ["Subtotal", "Total", "North Total", "Total for north"])
+@pytest.mark.parametrize("last", ["", "Grand Total,23,\n"])
+def test_subtotals_that_sum_their_groups_are_left_out(label: str, last: str) -> None:
+    groups = ["u,5,1\nv,7,9\n", "w,3,4\n", "x,2,6\n\ny,6,3\n"]
+    totals = (f"{label},{total},\n" for total in (12, 3, 8))
+    text = "firm,sales,age\n" + "".join(map(str.__add__, groups, totals)) + last
+    table = read(text)
+    assert cells(table) == cells(read("firm,sales,age\n" + "".join(groups)))
+    assert "subtotal_rows" in codes(table)
+    assert cells(read(text, table.columns)) == cells(table)
+    assert read(text, subtotals="keep", skip_footer=0).rows == 8 + bool(last)
+
+
+def test_a_labelled_row_that_sums_nothing_is_kept_and_reported() -> None:
+    table = read("firm,sales\nu,5\nv,7\nSubtotal,11\nw,3\nx,1\n")
     assert [(n.code, "row 3" in n.message) for n in table.notices] == [("totals_row", True)]
 
 

@@ -1,6 +1,7 @@
 """A table of thousands of columns, read as a matrix, is the table that the usual reader gives."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from api_schemas.datasets import ReadOptions
@@ -10,7 +11,7 @@ from service.tables.reading import wide
 from service.tables.reading.joining import join_tables
 from service.tables.reading.read import read_table
 from service.tables.table import Table
-from tests.reading.tables import cells, read
+from tests.reading.tables import read
 from tests.support.calls import body
 
 WIDTH, ROWS = 300, 40
@@ -37,6 +38,10 @@ def read_wide(monkeypatch, tmp_path):
             return read_table(data, ReadOptions(**options), Limits(), tmp_path, expected)
 
     return read
+
+
+def cells(table):
+    return pl.concat(table.frames()).to_dict(as_series=False)
 
 
 def assert_same(table, usual):

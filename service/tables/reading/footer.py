@@ -22,7 +22,7 @@ _TOTAL = re.compile(
 _AVERAGE = re.compile(r"\W*(average|avg|mean)\W*", re.IGNORECASE)
 _NOTE = re.compile(r"[#*(`]|(sources?|notes?|generated|exported)\b|.*: |(\S+ ){3}", re.IGNORECASE)
 
-_SUBTOTAL = r"(?i)^((sub|grand)[- ]?totals?\b|totals?:?$)"
+_SUBTOTAL = r"(?i)^((sub|grand)[- ]?totals?\b|totals?(:?$| (for|of) ))| (sub)?total$"
 
 Cell = tuple[object, object]  # as written, and as converted
 

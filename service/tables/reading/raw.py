@@ -80,6 +80,7 @@ class RawTable:
     header: Sequence[str] = ()  # its cells with their padding, where `names` lack it
     positions: Sequence[int] = ()  # of the columns in the file, where these are just some of them
     lines: Lines | None = None  # where their numbers have decimal points, and quotes are usual
+    subtotals: np.ndarray | None = None  # indices, among the rows of data, of those to leave out
     # Given the least value of each whole column parsed as floats, those that may have lost zeros.
     may_be_padded: Callable[[Mapping[int, float]], set[int]] | None = None
 

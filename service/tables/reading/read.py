@@ -16,6 +16,7 @@ from service.tables.reading.delimited import open_delimited
 from service.tables.reading.names import tidy
 from service.tables.reading.raw import RawTable, Request
 from service.tables.reading.records import open_json, open_json_lines, open_rows
+from service.tables.reading.subtotals import find_subtotals, left_out
 from service.tables.reading.wide import read_wide
 from service.tables.table import Table
 
@@ -73,10 +74,18 @@ def table_from_rows(
 
 def _table(raw: RawTable, request: Request, scratch: Path | None) -> Table:
     table = read_wide(raw, request, scratch) or assemble(raw, request, scratch)
-    # Exports look for a column under its name as the file wrote it.
+    suspect = raw.laid_out and any(notice.code == "totals_row" for notice in table.notices)
+    if suspect and request.options.subtotals != "keep" and len(rows := find_subtotals(table)):
+        notices = [*raw.notices, left_out(rows)]
+        table = assemble(replace(raw, subtotals=rows, notices=notices), request, scratch)
+    return table if request.expected is not None else _with_headers(table, raw)
+
+
+def _with_headers(table: Table, raw: RawTable) -> Table:
+    """Exports look for a column under its name as the file wrote it."""
     cells = raw.header or raw.names
     untidy = {name: cell for cell in cells if (name := tidy(cell)) != cell}
-    if not untidy or request.expected is not None:
+    if not untidy:
         return table
     untidy = {name: untidy[name] for name in untidy.keys() - set(cells)}
     columns = (

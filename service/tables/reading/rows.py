@@ -43,7 +43,7 @@ class RowFilter:
             and not self.options.empty_rows
             and (raw.read["format"] == "csv" or (raw.laid_out and self.width == 1))
         )
-        self.seen = self.kept = 0
+        self.seen = self.data = self.kept = 0  # `data` counts subtotals too
         self.empty, self.repeated, self.short = RowList(), RowList(), RowList()
         self.first_short: tuple[int, int] | None = None  # its row, and its number of cells
         self.last_filled = self.empty_before_last = 0
@@ -80,6 +80,10 @@ class RowFilter:
             elif self.options.short_rows != "fill" and not self.first_short and short.any():
                 at = int(short.argmax())
                 self.first_short = self.kept + int((~drop[:at]).sum()) + 1, int(batch.widths[at])
+        if self.raw.subtotals is not None:
+            data = np.flatnonzero(~drop)
+            drop[data[np.isin(np.arange(len(data)) + self.data, self.raw.subtotals)]] = True
+            self.data += len(data)
         if self.keeps_gaps and self.width == 1 and batch.columns[0].dtype == pl.String:
             empty &= batch.columns[0].ne_missing("").to_numpy()  # "" was written on purpose
         if len(filled := np.flatnonzero(~empty & ~drop)):

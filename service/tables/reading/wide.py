@@ -212,7 +212,7 @@ def _widened(narrow: Table, scan: _Scan, names: list[str], blocks: PartStore) ->
     columns = tuple(filter(None, found))
     if len(columns) < len(by_name):
         raise _Irregular
-    beside = pl.concat(narrow.frames())
+    beside = pl.concat([part.stored() for part in narrow.parts], how="diagonal")
     store, start = PartStore(blocks.scratch), 0
     for part in blocks.parts:
         store.add(part.stored().hstack(beside.slice(start, part.rows)))
