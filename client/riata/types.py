@@ -214,6 +214,7 @@ class ReadOptions(TypedDict):
     quoting: NotRequired[Literal["double", "backslash", "none"] | None]
     skip_rows: NotRequired[int | None]
     skip_footer: NotRequired[int | None]
+    subtotals: NotRequired[Literal["drop", "keep"] | None]
     encoding: NotRequired[str | None]
     sheet: NotRequired[str | None]
     na_values: NotRequired[list[str] | None]
