@@ -1,36 +1,101 @@
-"""The kinds of file that are computed for a model on first request, and the keys they are under."""
+"""The kinds of file that are computed for a model on first request, and the keys they are under.
 
-from typing import Any, NamedTuple
+The HTTP process imports this module too, so each kind imports its code only as it runs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_json
 
+from api_schemas.inference import InferenceQuery
+from api_schemas.paths import PathQuery
+from api_schemas.plots import PictureFormat, PlotName, PlotOptions
+from service.jobs.registry import Task, task
+from service.jobs.workbench import Workbench
+from service.reports.plots.coefficients import Effects
+from service.serving.uncertainty import State
 from service.storage import format_1
 from service.storage.artefacts import digest
+from service.storage.models import ModelRecord
+
+Params = TypeVar("Params")
+T = TypeVar("T")
 
 
-class Derivation(NamedTuple):
-    function: str  # "module:name", so that only a worker imports it
-    revision: int = 1  # a higher one retires the files that are stored
+@dataclass(frozen=True)
+class Derivation(Generic[Params, T]):
+    kind: str  # part of the stored keys
+    revision: int  # a higher one retires the files that are stored
+    # If so, it is finished though its caller hangs up, or an impatient one could never predict.
+    for_predictions: bool
+    compute: Callable[[ModelRecord, Params], Task[T]]
+
+    def stored_keys(self, params: Params) -> list[str]:
+        """Gives the keys that the file may have, with the present one first."""
+        key = f"{self.kind}/{self.revision}/{digest(to_json(params))}"
+        former = format_1.DERIVED_KEYS.get(self.kind)
+        return [key, former] if former else [key]
 
 
-# The names on the left are part of the stored keys.
-DERIVATIONS = {
-    "calibration": Derivation("service.training.uncertainty:derive_uncertainty"),
-    "intervals": Derivation("service.training.intervals:derive_intervals", 2),
-    "path": Derivation("service.training.paths:derive_path"),
-    "inference": Derivation("service.training.inference:derive_inference"),
-    "plot": Derivation("service.reports.plots.catalogue:derive_plot"),
-    "effects": Derivation("service.reports.plots.catalogue:derive_effects"),
-    "picture": Derivation("service.reports.drawing:derive_picture"),
-    "report": Derivation("service.reports.model_page:derive_page"),
-}
+def _derivation(
+    kind: str, revision: int = 1, for_predictions: bool = False
+) -> Callable[[Callable[[Workbench, ModelRecord, Params], T]], Derivation[Params, T]]:
+    return lambda compute: Derivation(kind, revision, for_predictions, task()(compute))
 
 
-def derived_key(kind: str, params: Any) -> str:
-    return f"{kind}/{DERIVATIONS[kind].revision}/{digest(to_json(params))}"
+@_derivation("calibration", for_predictions=True)
+def calibration(bench: Workbench, record: ModelRecord, _: None) -> State:
+    from service.training.uncertainty import derive_uncertainty
+
+    return derive_uncertainty(*bench.training_inputs(record))
 
 
-def stored_keys(kind: str, params: Any) -> list[str]:
-    """The keys that the file may have, with the present one first."""
-    former = format_1.DERIVED_KEYS.get(kind)
-    return [derived_key(kind, params), *([former] if former else [])]
+@_derivation("intervals", revision=2, for_predictions=True)
+def intervals(bench: Workbench, record: ModelRecord, _: None) -> State:
+    from service.training.intervals import derive_intervals
+
+    return derive_intervals(*bench.training_inputs(record))
+
+
+@_derivation("path")
+def path(bench: Workbench, record: ModelRecord, query: PathQuery) -> bytes:
+    from service.training.paths import derive_path
+
+    return derive_path(*bench.training_inputs(record), query, bench.limits)
+
+
+@_derivation("inference")
+def inference(bench: Workbench, record: ModelRecord, query: InferenceQuery) -> bytes:
+    from service.training.inference import derive_inference
+
+    return derive_inference(*bench.training_inputs(record), query, bench.limits)
+
+
+@_derivation("plot")
+def plot(bench: Workbench, record: ModelRecord, asked: tuple[PlotName, PlotOptions]) -> str:
+    from service.reports.plots.catalogue import derive_plot
+
+    return derive_plot(*bench.training_inputs(record), asked, bench.limits)
+
+
+@_derivation("effects")
+def effects(bench: Workbench, record: ModelRecord, output: str | None) -> Effects:
+    from service.reports.plots.catalogue import derive_effects
+
+    return derive_effects(*bench.training_inputs(record), output, bench.limits)
+
+
+@_derivation("picture")
+def picture(bench: Workbench, record: ModelRecord, asked: tuple[str, PictureFormat]) -> bytes:
+    from service.reports.drawing import draw_picture
+
+    return draw_picture(*asked)
+
+
+@_derivation("report")
+def report(bench: Workbench, record: ModelRecord, identity: dict[str, Any]) -> dict[str, str]:
+    from service.reports.model_page import derive_page
+
+    return derive_page(*bench.training_inputs(record), identity, bench.limits)

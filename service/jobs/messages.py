@@ -2,24 +2,21 @@
 
 import pickle
 import struct
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+from service.jobs.registry import Task
 
 LENGTH = struct.Struct("!Q")
 # How a worker exits when its task outgrows the memory budget, or what other work leaves of it.
 EXIT_TOO_LARGE, EXIT_NO_ROOM = 70, 71
 
-# As "module:name", the function is imported in the worker alone, with all that it needs.
-Function = Callable[..., Any] | str
-
 
 @dataclass(frozen=True)
 class Call:
-    """Asks for `task(workbench, *args)`, which may write to the artefact folder `folder`."""
+    """Asks a worker to run a task, which may write to the artefact folder `folder`."""
 
-    task: Function
-    args: tuple[Any, ...]
+    task: Task[Any]
     folder: str
     request_id: str | None
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from service.callers import stopping
 from service.errors import RiataError
-from service.jobs import admission
+from service.jobs import admission, tasks
 from service.jobs.listing import listed
 from service.jobs.sources import TrainingOrder
 from service.jobs.workshop import Workshop
@@ -210,9 +210,8 @@ class Runner:
                 active.queued = True
                 active.has_slot, active.queued = await self._slots.acquire(), False
                 await self._note(jobs.start, claim)
-            model = await self._workshop.run_admitted(
-                "train_model", (order, claim), writes=True, on_progress=active.advance
-            )
+            task = tasks.train_model(order, claim)
+            model = await self._workshop.run(task, on_progress=active.advance)
         except RiataError as error:
             await self._record_failure(claim, error)
             raise

@@ -10,22 +10,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from service.callers import while_caller_waits
 from service.errors import RiataError, Unavailable
-from service.jobs.derived import DERIVATIONS, stored_keys
-from service.jobs.messages import Function
+from service.jobs import tasks
+from service.jobs.derived import Derivation, Params
+from service.jobs.registry import Task
 from service.jobs.runner import Runner
-from service.jobs.sources import Source
 from service.jobs.workshop import Workshop
 from service.serving.cache import LoadedModel, ModelCache, Sized
-from service.serving.predictor import Purpose
 from service.settings import Settings
 from service.storage import derivations, packing
 from service.storage.artefacts import Damaged
 from service.storage.probe import StorageProbe
 from service.storage.store import Store
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -53,53 +54,29 @@ class Services:
         await self.cache.references.settle()
         return result
 
-    async def run(self, task: str, *args: Any, writes: bool = False, long: bool = False) -> Any:
-        return await self.runner.supervise(
-            lambda: self.workshop.run(task, *args, writes=writes, long=long)
-        )
+    async def finish(self, task: Task[T], long: bool = False) -> T:
+        """Runs a task in a worker, whether or not the request's caller stays for its result."""
+        return await self.runner.supervise(lambda: self.workshop.run_in_turn(task, long))
 
-    async def derive(self, model: LoadedModel, kind: str, params: Any = None) -> Any:
-        """Calls that kind's `function(table, description, state, params)` once, and stores it."""
-        keys = stored_keys(kind, params)
+    async def run(self, task: Task[T]) -> T:
+        """Runs a task in a worker, and stops it if the request's caller hangs up."""
+        return await while_caller_waits(self.finish(task))
+
+    async def derive(
+        self, model: LoadedModel, derivation: Derivation[Params, T], params: Params
+    ) -> T:
+        """Gives what the derivation computes for the model. It is computed once, and stored."""
+        record, keys = model.record, derivation.stored_keys(params)
 
         async def load() -> Sized:
-            stored = await asyncio.to_thread(self._stored_answer, model.record.id, keys)
-            task = "derive", model.record, keys[0], DERIVATIONS[kind].function, params
-            if stored:
+            if stored := await asyncio.to_thread(self._stored_answer, record.id, keys):
                 return stored
+            task = tasks.store_derived(record, keys[0], derivation.compute(record, params))
             cells = model.description["rows"]["train"] * len(model.description["features"])
-            return await self.run(*task, writes=True, long=cells > _LONG_CELLS)
+            return await self.finish(task, long=cells > _LONG_CELLS)
 
-        answer = self.cache.get((model.record.id, keys[0]), load)
-        # What a prediction needs is finished regardless, or an impatient caller would never get it.
-        return await (
-            answer if kind in ("calibration", "intervals") else while_caller_waits(answer)
-        )
-
-    async def apply(
-        self,
-        model: LoadedModel,
-        source: Source,
-        function: Function,
-        *args: Any,
-        purpose: Purpose = "score",
-    ) -> Any:
-        """`function(predictor, table, *args)`, with the table read as the model expects."""
-        return await while_caller_waits(
-            self.run("apply", model.record, source, purpose, function, *args)
-        )
-
-    async def on_table(self, source: Source, function: Function, *args: Any) -> Any:
-        """`function(table, *args)`."""
-        return await while_caller_waits(self.run("on_table", source, function, *args))
-
-    async def in_worker(self, function: Function, *args: Any) -> Any:
-        """`function(*args)`."""
-        return await while_caller_waits(self.run("call", function, *args))
-
-    async def on_model(self, model: LoadedModel, function: Function, *args: Any) -> Any:
-        """`function(description, state, *args)`."""
-        return await while_caller_waits(self.run("on_model", model.record, function, *args))
+        answer = self.cache.get((record.id, keys[0]), load)
+        return await (answer if derivation.for_predictions else while_caller_waits(answer))
 
     def scratch_path(self) -> Path:
         return self.workshop.scratch_path()

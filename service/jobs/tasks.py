@@ -1,44 +1,28 @@
-"""The tasks that a worker process runs."""
+"""The tasks that a worker process runs.
 
-import inspect
-import platform
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+The HTTP process imports this module too, so a task imports training and plotting only as it runs.
+"""
+
+from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import version
 from typing import Any
 
-import orjson
-
-from api_schemas.models import Description, Overview
-from api_schemas.notices import Notice
-from service.errors import NotFound, StorageFull, Unavailable
-from service.jobs.admission import require_no_rows_dropped
-from service.jobs.cluster import is_for_cluster
+from api_schemas.comparisons import ComparisonRequest, Ranking
+from service.errors import StorageFull, Unavailable
 from service.jobs.intake import extended_dataset, new_dataset
-from service.jobs.messages import Function
-from service.jobs.sources import Reference, Source, StoredDataset, TrainingOrder, Upload
-from service.jobs.workbench import Workbench, resolved
+from service.jobs.registry import Task, task
+from service.jobs.sources import Reference, Source, TrainingOrder, Upload
+from service.jobs.workbench import Workbench
+from service.serving.cache import Sized
 from service.serving.predictor import Purpose
-from service.storage import datasets, derivations, jobs, models, packing, parts, succession
-from service.storage.artefacts import Damaged
-from service.storage.documents import Stored, dataset_document, merged
+from service.storage import datasets, derivations, packing
+from service.storage.documents import Stored, dataset_document
 from service.storage.jobs import Claim
 from service.storage.lookups import Retry
 from service.storage.models import ModelRecord
-from service.tables.table import Table
-from service.training.diagnosis import new_rows
-from service.training.ledger import Ledger
-from service.training.ledger_state import LEDGER
-from service.training.train import train
-
-_VERSIONS = {"python": platform.python_version()} | {
-    name: version(name) for name in ("riata", "numpy", "scipy", "numba", "polars", "scikit-learn")
-}
-_READ, _FITTED = 0.1, 0.95  # how far along a job is at these points
-_background = ThreadPoolExecutor(1)
 
 
+@task(writes=True)
 def store_dataset(
     bench: Workbench,
     source: Upload | Reference,
@@ -61,131 +45,59 @@ def store_dataset(
     return dataset_document(earlier or dataset)
 
 
+@task(writes=True)
 def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
-    """Fit the model, store it with its dataset if that is new, and end the job: all or nothing."""
-    source, artefacts, storing = order.source, bench.store.artefacts, None
-    if isinstance(source, StoredDataset):
-        dataset, table = bench.open(source.id)
-    else:
-        table = bench.read(source)
-        storing = _background.submit(
-            parts.write_table, artefacts, bench.folder, table, source.sha256
-        )
-        if is_for_cluster(table, bench.settings):  # its workers can open stored parts alone
-            table = bench.stored(storing.result())
-    try:
-        bench.progress(_READ)
-        trained = train(
-            table,
-            order.spec,
-            bench.limits,
-            lambda share: bench.progress(_READ + (_FITTED - _READ) * share),
-            _ledger_of(bench, order.refreshes) if order.refreshes else None,
-            is_refresh=order.refreshes is not None,
-        )
-    finally:
-        wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing
-    if storing:
-        dataset = storing.result()
+    from service.jobs.training import train_and_store
 
-    trained.description.warnings[:0] = _against_earlier_models(
-        bench, order, table, trained.description
-    )
-    description, overview = _rendered(trained.description, dataset.sha256)
-    packed = packing.pack(description=description, state=trained.state)
-    file = artefacts.put(f"{bench.folder}/model.joblib", packed)
-    ledger = trained.ledger and artefacts.put(
-        f"{bench.folder}/ledger.joblib", packing.pack(moments=LEDGER.dump(trained.ledger))
-    )
-    with bench.publishing() as db:
-        if storing:
-            datasets.add(db, dataset, kept=False)
-        else:
-            datasets.require(db, dataset.id, keep=False)
-        require_no_rows_dropped(db, order)  # again, since another refresh may have ended meanwhile
-        model = models.add(db, order.spec.name, dataset.id, file, overview)
-        if ledger:
-            derivations.add(db, model.id, derivations.LEDGER, ledger)
-        jobs.succeed(db, claim, model.id)
-    return Stored(model.id, model.document(description))
+    return train_and_store(bench, order, claim)
 
 
-def derive(
-    bench: Workbench, record: ModelRecord, question: str, function: Function, params: Any
-) -> tuple[Any, int]:
-    model, compute = bench.model(record), resolved(function)
-    limits = {"limits": bench.limits} if "limits" in inspect.signature(compute).parameters else {}
-    answer = compute(
-        bench.open(record.dataset)[1], model.description, model.state, params, **limits
-    )
+@task(writes=True)
+def store_derived(bench: Workbench, record: ModelRecord, key: str, computation: Task[Any]) -> Sized:
+    """Computes something for a model, and stores it under `key` for later requests."""
+    answer = computation.run(bench)
     packed = packing.pack(answer=answer)
     try:
         file = bench.store.artefacts.put(f"{bench.folder}/derived.joblib", packed)
         with bench.publishing() as db:
-            derivations.add(db, record.id, question, file)
+            derivations.add(db, record.id, key, file)
     except (StorageFull, Unavailable):  # the answer is sound all the same, and can be made again
         with suppress(StorageFull, Unavailable):
             bench.store.sweep([bench.folder])
     return answer, len(packed)
 
 
-def apply(
+@task()
+def rank_specs(bench: Workbench, source: Source, request: ComparisonRequest) -> Ranking:
+    from service.training import comparisons
+
+    return comparisons.rank_specs(bench.table(source), request, bench.limits)
+
+
+@task()
+def comparison_page(bench: Workbench, results: bytes, coefficients: str | None) -> dict[str, str]:
+    from service.reports.comparison_page import comparison_page
+
+    return comparison_page(results, coefficients)
+
+
+@task()
+def on_rows(
     bench: Workbench,
     record: ModelRecord,
     source: Source,
     purpose: Purpose,
-    function: Function,
+    function: Callable[..., Any],
     *args: Any,
 ) -> Any:
+    """Calls `function(predictor, table, *args)`, with the table read as the model expects."""
     predictor = bench.model(record).predictor
-    return resolved(function)(predictor, bench.table(source, predictor.columns_for(purpose)), *args)
+    return function(predictor, bench.table(source, predictor.columns_for(purpose)), *args)
 
 
-def on_table(bench: Workbench, source: Source, function: Function, *args: Any) -> Any:
-    return resolved(function)(bench.table(source), *args)
-
-
-def call(bench: Workbench, function: Function, *args: Any) -> Any:
-    return resolved(function)(*args)
-
-
-def on_model(bench: Workbench, record: ModelRecord, function: Function, *args: Any) -> Any:
-    model = bench.model(record)
-    return resolved(function)(model.description, model.state, *args)
-
-
-def _against_earlier_models(
-    bench: Workbench, order: TrainingOrder, table: Table, description: Description
-) -> Iterator[Notice]:
-    """Warnings from comparing a new model with the one it refreshes, or its name's last version."""
-    ask, name = bench.store.database.ask, order.spec.name
-    with suppress(NotFound, Damaged):  # the earlier model is gone, and the new one is sound
-        if order.refreshes:
-            old = bench.model(ask(models.find, order.refreshes))
-            start = ask(datasets.find, old.record.dataset).rows
-            yield from new_rows.mispredicted(old.predictor, old.description, table, start)
-        elif last := ask(succession.newest, name):
-            overviews = ask(models.overview, last.id), _overview(description)
-            if change := succession.change_of_answer(*overviews):
-                message = (
-                    f'This version {change}, unlike {name}:{last.version}, and callers of "{name}" '
-                    "now get it. If that is not meant, delete it and train under another name."
-                )
-                yield Notice(code="answer_changed", message=message)
-
-
-def _ledger_of(bench: Workbench, model: str) -> Ledger | None:
-    if file := bench.store.database.ask(derivations.find, model, derivations.LEDGER):
-        with suppress(Damaged):  # the rows give the same model
-            return LEDGER.load(packing.unpack(bench.store.artefacts.read(file))["moments"])
-    return None
-
-
-def _rendered(description: Description, data_sha256: str) -> tuple[bytes, bytes]:
-    """The JSON of the whole description, and of the part that lists show."""
-    provenance = orjson.dumps({"provenance": {"data_sha256": data_sha256, "versions": _VERSIONS}})
-    return merged(description.model_dump_json().encode(), provenance), _overview(description)
-
-
-def _overview(description: Description) -> bytes:
-    return description.model_dump_json(include=set(Overview.model_fields)).encode()
+@task()
+def on_predictor(
+    bench: Workbench, record: ModelRecord, function: Callable[..., Any], *args: Any
+) -> Any:
+    """Calls `function(predictor, *args)`."""
+    return function(bench.model(record).predictor, *args)

@@ -21,7 +21,8 @@ _SPECS = ({"type": "lasso-cv", "holdout": {}}, {"type": "ridge-cv"}, {"type": "o
 
 def rehearse() -> None:
     warm_up()
-    import_module("service.jobs.tasks")
+    for name in ("tasks", "derived", "training"):  # the first two fill the registry
+        import_module(f"service.jobs.{name}")
     table = read_table(examples.CSV.encode(), ReadOptions(), Limits())
     Part(table.rows, table.parts[0].to_ipc()).stored()
     for fields in _SPECS:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from pkgutil import resolve_name
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -14,7 +13,7 @@ import sqlalchemy as sa
 from api_schemas.datasets import Column
 from service.errors import RiataError
 from service.jobs.cluster import Cluster, is_for_cluster
-from service.jobs.messages import Call, Function, Outcome, Progress
+from service.jobs.messages import Call, Outcome, Progress
 from service.jobs.sources import Source, StoredDataset, Upload
 from service.memory import out_of_memory
 from service.serving.cache import LoadedModel
@@ -31,10 +30,6 @@ log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_REPORTS = 0.05
 _recent_models = lru_cache(2)(LoadedModel)
-
-
-def resolved(function: Function) -> Callable[..., Any]:
-    return resolve_name(function) if isinstance(function, str) else function
 
 
 class Workbench:
@@ -62,7 +57,7 @@ class Workbench:
     def perform(self, call: Call) -> Outcome:
         try:
             try:
-                return Outcome(resolved(call.task)(self, *call.args))
+                return Outcome(call.task.run(self))
             except Damaged:
                 for dataset in self._opened:  # not found, if it was deleted while being read
                     self.store.database.ask(datasets.find, dataset)
@@ -77,6 +72,11 @@ class Workbench:
 
     def model(self, record: ModelRecord) -> LoadedModel:
         return _recent_models(self.store, record)
+
+    def training_inputs(self, record: ModelRecord) -> tuple[Table, dict[str, Any], dict[str, Any]]:
+        """Gives the model's training table, description and state."""
+        model = self.model(record)
+        return self.open(record.dataset)[1], model.description, model.state
 
     def table(self, source: Source, expected: Sequence[Column] | None = None) -> Table:
         if isinstance(source, StoredDataset):

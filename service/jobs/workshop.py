@@ -9,17 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from service.errors import Busy, RiataError, Unavailable
 from service.jobs.messages import Call
 from service.jobs.pool import Pool
+from service.jobs.registry import Task
 from service.jobs.scheduler import Scheduler, is_large
 from service.settings import Settings
 from service.storage import jobs, runners
 from service.storage.schema import new_id
 from service.storage.store import Store, new_folder, runner_of
 from service.telemetry.logs import request_id
+
+T = TypeVar("T")
 
 _SECONDS_BETWEEN_PRUNINGS = 3600
 
@@ -76,31 +79,30 @@ class Workshop:
             if runner_of(entry.name) not in known:
                 remove(entry)
 
-    async def run(self, task: str, *args: Any, writes: bool = False, long: bool = False) -> Any:
-        """Run a function of `tasks` in its turn, unless too many requests are waiting."""
-        long = long or any(map(is_large, args))
+    async def run_in_turn(self, task: Task[T], long: bool = False) -> T:
+        """Runs a task when the scheduler lets it, unless too many are waiting."""
+        long = long or any(map(is_large, task.args))
         if self._scheduler.count_waiting(long) >= self._settings.max_queued_jobs:
             raise Busy(
                 "queue_full", "Too many requests are waiting for a worker. Try again shortly."
             )
-        return await self._scheduler.run(partial(self.run_admitted, task, args, writes), long)
+        return await self._scheduler.run(partial(self.run, task), long)
 
-    async def run_admitted(
+    async def run(
         self,
-        task: str,
-        args: tuple[Any, ...],
-        writes: bool,
+        task: Task[T],
         on_start: Callable[[], object] | None = None,
         on_progress: Callable[[float], None] | None = None,
-    ) -> Any:
-        call = Call(f"service.jobs.tasks:{task}", args, new_folder(self.runner), request_id.get())
+    ) -> T:
+        """Runs a task on the next idle worker. Every call of a worker passes through here."""
+        call = Call(task, new_folder(self.runner), request_id.get())
         try:
             async with self.pool.worker() as worker:
                 if on_start:
                     on_start()
                 return await worker.ask(call, on_progress)
         except (RiataError, asyncio.CancelledError) as error:
-            await asyncio.to_thread(self.discard, call.folder, error, writes)
+            await asyncio.to_thread(self.discard, call.folder, error, task.writes)
             raise
 
     def discard(self, folder: str, error: BaseException, has_artefacts: bool = True) -> None:

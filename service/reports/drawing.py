@@ -41,10 +41,8 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def derive_picture(
-    table: object, description: object, state: object, params: tuple[str, PictureFormat]
-) -> bytes:
-    plot, format = Plot.model_validate_json(params[0]), params[1]
+def draw_picture(plot_json: str, format: PictureFormat) -> bytes:
+    plot = Plot.model_validate_json(plot_json)
     if format == "png":
         return _render(plot, "png")
     root = svg_element(plot)

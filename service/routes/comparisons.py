@@ -7,9 +7,10 @@ import orjson
 from fastapi import APIRouter, Query, Request, Response
 
 from api_schemas import examples
-from api_schemas.comparisons import Comparison, ComparisonRequest, Entry, Ranking, Results
+from api_schemas.comparisons import Comparison, ComparisonRequest, Entry, Results
 from api_schemas.models import Description
 from api_schemas.pages import ComparisonPage, ComparisonQuery
+from service.jobs import tasks
 from service.jobs.services import Services
 from service.jobs.sources import StoredDataset, TrainingOrder
 from service.routes import bodies, openapi
@@ -73,9 +74,7 @@ async def _compare(services: Services, asked: ComparisonRequest, retry: Retry | 
         if asked.dataset is None
         else asked.dataset
     )
-    ranking: Ranking = await services.on_table(
-        dataset, "service.training.comparisons:rank_specs", asked, services.limits
-    )
+    ranking = await services.run(tasks.rank_specs(dataset, asked))
     entries = []
     for standing in sorted(ranking.standings, key=lambda standing: standing.index):
         spec = ranking.specs[standing.index]

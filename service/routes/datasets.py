@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from api_schemas.datasets import Dataset
 from api_schemas.growth import DatasetReference
 from api_schemas.pages import DatasetPage, DatasetSummary, PageQuery
+from service.jobs import tasks
 from service.jobs.sources import Reference, Upload
 from service.routes import bodies, openapi
 from service.routes.dependencies import ServicesDep, services_of
@@ -70,8 +71,9 @@ async def delete_dataset(id: str, services: ServicesDep) -> None:
 async def _store(request: Request, parent: str | None = None, repeat: bool = False) -> Response:
     async with bodies.receive_table(request) as upload:
         essence = upload.sha256 + upload.options.model_dump_json() + (parent or "")
-        task = "store_dataset", _source_of(upload), bodies.retry_of(request, essence.encode())
-        dataset = await services_of(request).run(*task, parent, repeat, writes=True)
+        retry = bodies.retry_of(request, essence.encode())
+        task = tasks.store_dataset(_source_of(upload), retry, parent, repeat)
+        dataset = await services_of(request).finish(task)
     return created(request, "datasets", dataset)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from api_schemas.inference import InferenceQuery, ModelInference
+from service.jobs import derived
 from service.routes.dependencies import ModelDep, ServicesDep
 from service.routes.responses import rendered
 
@@ -16,4 +17,4 @@ async def read_inference(
     model: ModelDep, query: Annotated[InferenceQuery, Query()], services: ServicesDep
 ) -> Response:
     """Tests and intervals for OLS; standardised coefficients and stability for every type."""
-    return rendered(await services.derive(model, "inference", query))
+    return rendered(await services.derive(model, derived.inference, query))

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Path, Query, Response
 
 from api_schemas.plots import Plot, PlotName, PlotOptions, PlotQuery
 from service.errors import Invalid
+from service.jobs import derived
 from service.jobs.services import Services
 from service.reports.plots.coefficients import Effects, side_by_side
 from service.reports.wording import model_label
@@ -47,15 +48,15 @@ async def read_plot(
     if options.models:
         data = await _beside_others(services, model, options)
     else:
-        data = await services.derive(model, "plot", (plot, options))
+        data = await services.derive(model, derived.plot, (plot, options))
     if query.format == "json":
         return rendered(data.encode())
-    picture = await services.derive(model, "picture", (data, query.format))
+    picture = await services.derive(model, derived.picture, (data, query.format))
     return Response(picture, headers=_HEADERS, media_type=_MEDIA_TYPES[query.format])
 
 
 async def effects_of(services: Services, model: LoadedModel, output: str | None) -> Effects:
-    return await services.derive(model, "effects", output)
+    return await services.derive(model, derived.effects, output)
 
 
 def label_of(model: LoadedModel) -> str:

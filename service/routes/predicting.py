@@ -9,8 +9,8 @@ from typing import Any
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
+from service.jobs import derived, tasks
 from service.jobs.services import Services
-from service.serving.bulk import with_predictor
 from service.serving.cache import LoadedModel
 from service.serving.spooling import chunks_of
 from service.serving.uncertainty import State
@@ -23,8 +23,8 @@ INLINE_CELLS = 2**19
 
 
 async def uncertainty_of(services: Services, model: LoadedModel) -> State:
-    kind = "calibration" if model.predictor.target.classes else "intervals"
-    return model.state.get("uncertainty") or await services.derive(model, kind)
+    kind = derived.calibration if model.predictor.target.classes else derived.intervals
+    return model.state.get("uncertainty") or await services.derive(model, kind, None)
 
 
 async def calibration_of(services: Services, model: LoadedModel) -> State | None:
@@ -40,7 +40,7 @@ async def in_worker(
     services: Services, model: LoadedModel, function: Callable[..., Any], *args: Any
 ) -> Any:
     """`function(predictor, *args)`, in a worker process."""
-    return await services.on_model(model, with_predictor, function, *args)
+    return await services.run(tasks.on_predictor(model.record, function, *args))
 
 
 @contextmanager

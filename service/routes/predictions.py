@@ -15,6 +15,7 @@ from api_schemas.metrics import Score
 from api_schemas.predictions import InlineRows, Predictions, PredictQuery, ScoreQuery, StoredRows
 from service.errors import Invalid
 from service.guards.keys import KeyScope, require_scope
+from service.jobs import tasks
 from service.jobs.sources import StoredDataset
 from service.routes import bodies, openapi, predicting
 from service.routes.dependencies import Reference, services_of
@@ -163,7 +164,7 @@ async def _on_rows(
     if body and len(body) <= LOCAL_BYTES and (dataset := _named_dataset(body)):
         # Explanations give away a row's values, and predictions and scores give away much.
         require_scope(request.scope, KeyScope.TRAIN, "naming a stored dataset")
-        return await services.apply(model, dataset, function, *args, purpose=purpose)
+        return await services.run(tasks.on_rows(model.record, dataset, purpose, function, *args))
     async with bodies.receive_table(request) as upload:
         options = upload.options.model_copy(update={} if body is None else {"format": "json"})
         file = bulk.RowsFile(upload.content, options, purpose, services.limits)

@@ -8,7 +8,9 @@ from fastapi.responses import HTMLResponse
 
 from api_schemas.comparisons import Results
 from api_schemas.plots import MAX_SIDE_BY_SIDE
+from service.callers import while_caller_waits
 from service.errors import Invalid, NotFound
+from service.jobs import derived, tasks
 from service.jobs.services import Services
 from service.reports.comparison_labels import entry_labels
 from service.reports.plots.coefficients import side_by_side
@@ -25,7 +27,7 @@ async def read_report(model: ModelDep, services: ServicesDep) -> HTMLResponse:
     """One self-contained page: what was fitted, how well, its coefficients and its plots."""
     record = model.record
     identity = {key: getattr(record, key) for key in ("id", "name", "version", "created_at")}
-    return _page(await services.derive(model, "report", identity))
+    return _page(await services.derive(model, derived.report, identity))
 
 
 @router.get("/comparisons/{id}/report")
@@ -35,11 +37,10 @@ async def read_comparison_report(id: str, services: ServicesDep) -> HTMLResponse
     bars = await _coefficients(services, Results.model_validate_json(document))
 
     async def render() -> Sized:
-        function = "service.reports.comparison_page:comparison_page"
-        page = await services.in_worker(function, document, bars)
+        page = await services.finish(tasks.comparison_page(document, bars))
         return page, len(page["html"])
 
-    return _page(await services.cache.get((id, "comparison", bars), render))
+    return _page(await while_caller_waits(services.cache.get((id, "comparison", bars), render)))
 
 
 async def _coefficients(services: Services, results: Results) -> str | None:

@@ -112,12 +112,6 @@ def score_table(
     return score_request(predictor, conform(predictor, table, "score"), calibration)
 
 
-def with_predictor(
-    description: dict[str, Any], state: State, function: Callable[..., Any], *args: Any
-) -> Any:
-    return function(Predictor.from_state(state["predictor"]), *args)
-
-
 def _write(answerer: Answerer, rows: Iterable[Batch], task: PredictTask) -> WrittenAnswer:
     return WrittenAnswer(write(answerer, rows, task.format, task.path), answerer.notices())
 

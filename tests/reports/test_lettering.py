@@ -10,7 +10,7 @@ import pytest
 from fontTools.ttLib import TTFont
 
 from api_schemas.plots import Axis, Panel, Plot, Series
-from service.reports.drawing import derive_picture
+from service.reports.drawing import draw_picture
 from service.reports.wording import display_width, figure, percent, shortened
 from tests.reports.samples import AWKWARD_NAMES, awkward, get_plot
 from tests.support.calls import train
@@ -20,7 +20,7 @@ def drawn(name: str, format: str) -> bytes:
     series = [Series(name=name, x=[0, 1], y=[0, 1])]
     panel = Panel(title="", x=Axis(label=""), y=Axis(label=""), series=series)
     plot = Plot(caption="", notes=[], panels=[panel])
-    return derive_picture(None, None, None, (plot.model_dump_json(), format))
+    return draw_picture(plot.model_dump_json(), format)
 
 
 @pytest.mark.parametrize("plot", ["coef-path", "coefficients"])

@@ -1,0 +1,118 @@
+"""The task that trains a model and stores it."""
+
+import platform
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from importlib.metadata import version
+
+import orjson
+
+from api_schemas.models import Description, Overview
+from api_schemas.notices import Notice
+from service.errors import NotFound
+from service.jobs.admission import require_no_rows_dropped
+from service.jobs.cluster import is_for_cluster
+from service.jobs.sources import StoredDataset, TrainingOrder
+from service.jobs.workbench import Workbench
+from service.storage import datasets, derivations, jobs, models, packing, parts, succession
+from service.storage.artefacts import Damaged
+from service.storage.documents import Stored, merged
+from service.storage.jobs import Claim
+from service.tables.table import Table
+from service.training.diagnosis import new_rows
+from service.training.ledger import Ledger
+from service.training.ledger_state import LEDGER
+from service.training.train import train
+
+_VERSIONS = {"python": platform.python_version()} | {
+    name: version(name) for name in ("riata", "numpy", "scipy", "numba", "polars", "scikit-learn")
+}
+_READ, _FITTED = 0.1, 0.95  # how far along a job is at these points
+_background = ThreadPoolExecutor(1)
+
+
+def train_and_store(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
+    """Fit the model, store it with its dataset if that is new, and end the job: all or nothing."""
+    source, artefacts, storing = order.source, bench.store.artefacts, None
+    if isinstance(source, StoredDataset):
+        dataset, table = bench.open(source.id)
+    else:
+        table = bench.read(source)
+        storing = _background.submit(
+            parts.write_table, artefacts, bench.folder, table, source.sha256
+        )
+        if is_for_cluster(table, bench.settings):  # its workers can open stored parts alone
+            table = bench.stored(storing.result())
+    try:
+        bench.progress(_READ)
+        trained = train(
+            table,
+            order.spec,
+            bench.limits,
+            lambda share: bench.progress(_READ + (_FITTED - _READ) * share),
+            _ledger_of(bench, order.refreshes) if order.refreshes else None,
+            is_refresh=order.refreshes is not None,
+        )
+    finally:
+        wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing
+    if storing:
+        dataset = storing.result()
+
+    trained.description.warnings[:0] = _against_earlier_models(
+        bench, order, table, trained.description
+    )
+    description, overview = _rendered(trained.description, dataset.sha256)
+    packed = packing.pack(description=description, state=trained.state)
+    file = artefacts.put(f"{bench.folder}/model.joblib", packed)
+    ledger = trained.ledger and artefacts.put(
+        f"{bench.folder}/ledger.joblib", packing.pack(moments=LEDGER.dump(trained.ledger))
+    )
+    with bench.publishing() as db:
+        if storing:
+            datasets.add(db, dataset, kept=False)
+        else:
+            datasets.require(db, dataset.id, keep=False)
+        require_no_rows_dropped(db, order)  # again, since another refresh may have ended meanwhile
+        model = models.add(db, order.spec.name, dataset.id, file, overview)
+        if ledger:
+            derivations.add(db, model.id, derivations.LEDGER, ledger)
+        jobs.succeed(db, claim, model.id)
+    return Stored(model.id, model.document(description))
+
+
+def _against_earlier_models(
+    bench: Workbench, order: TrainingOrder, table: Table, description: Description
+) -> Iterator[Notice]:
+    """Warnings from comparing a new model with the one it refreshes, or its name's last version."""
+    ask, name = bench.store.database.ask, order.spec.name
+    with suppress(NotFound, Damaged):  # the earlier model is gone, and the new one is sound
+        if order.refreshes:
+            old = bench.model(ask(models.find, order.refreshes))
+            start = ask(datasets.find, old.record.dataset).rows
+            yield from new_rows.mispredicted(old.predictor, old.description, table, start)
+        elif last := ask(succession.newest, name):
+            overviews = ask(models.overview, last.id), _overview(description)
+            if change := succession.change_of_answer(*overviews):
+                message = (
+                    f'This version {change}, unlike {name}:{last.version}, and callers of "{name}" '
+                    "now get it. If that is not meant, delete it and train under another name."
+                )
+                yield Notice(code="answer_changed", message=message)
+
+
+def _ledger_of(bench: Workbench, model: str) -> Ledger | None:
+    if file := bench.store.database.ask(derivations.find, model, derivations.LEDGER):
+        with suppress(Damaged):  # the rows give the same model
+            return LEDGER.load(packing.unpack(bench.store.artefacts.read(file))["moments"])
+    return None
+
+
+def _rendered(description: Description, data_sha256: str) -> tuple[bytes, bytes]:
+    """The JSON of the whole description, and of the part that lists show."""
+    provenance = orjson.dumps({"provenance": {"data_sha256": data_sha256, "versions": _VERSIONS}})
+    return merged(description.model_dump_json().encode(), provenance), _overview(description)
+
+
+def _overview(description: Description) -> bytes:
+    return description.model_dump_json(include=set(Overview.model_fields)).encode()
