@@ -36,7 +36,7 @@ def is_for_cluster(table: Table, settings: Settings) -> bool:
 
 
 class Cluster:
-    """A mapper for one task. It connects when it is first given more than one call.
+    """Runs one task's calls on Dask. It connects when it is first given more than one.
 
     The scheduler drops the calls of a client that has gone, so killing the process stops them.
     """
@@ -181,7 +181,7 @@ class _Shared(StoredPart):
 
 @dataclass(frozen=True)
 class _OnWorker:
-    """Holds no credentials: a worker has its own, so none pass through the scheduler."""
+    """Opens a part on a Dask worker, with that worker's credentials and not the service's."""
 
     location: str
     artefact: Artefact

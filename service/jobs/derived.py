@@ -12,8 +12,8 @@ from pydantic_core import to_json
 from api_schemas.inference import InferenceQuery
 from api_schemas.paths import PathQuery
 from api_schemas.plots import PictureFormat, PlotName, PlotOptions
+from service.jobs.context import TaskContext
 from service.jobs.registry import Task, task
-from service.jobs.workbench import Workbench
 from service.reports.plots.coefficients import Effects
 from service.serving.uncertainty import State
 from service.storage import format_1
@@ -41,61 +41,61 @@ class Derivation(Generic[Params, T]):
 
 def _derivation(
     kind: str, revision: int = 1, for_predictions: bool = False
-) -> Callable[[Callable[[Workbench, ModelRecord, Params], T]], Derivation[Params, T]]:
+) -> Callable[[Callable[[TaskContext, ModelRecord, Params], T]], Derivation[Params, T]]:
     return lambda compute: Derivation(kind, revision, for_predictions, task()(compute))
 
 
 @_derivation("calibration", for_predictions=True)
-def calibration(bench: Workbench, record: ModelRecord, _: None) -> State:
+def calibration(context: TaskContext, record: ModelRecord, _: None) -> State:
     from service.training.uncertainty import derive_uncertainty
 
-    return derive_uncertainty(*bench.training_inputs(record))
+    return derive_uncertainty(*context.training_inputs(record))
 
 
 @_derivation("intervals", revision=2, for_predictions=True)
-def intervals(bench: Workbench, record: ModelRecord, _: None) -> State:
+def intervals(context: TaskContext, record: ModelRecord, _: None) -> State:
     from service.training.intervals import derive_intervals
 
-    return derive_intervals(*bench.training_inputs(record))
+    return derive_intervals(*context.training_inputs(record))
 
 
 @_derivation("path")
-def path(bench: Workbench, record: ModelRecord, query: PathQuery) -> bytes:
+def path(context: TaskContext, record: ModelRecord, query: PathQuery) -> bytes:
     from service.training.paths import derive_path
 
-    return derive_path(*bench.training_inputs(record), query, bench.limits)
+    return derive_path(*context.training_inputs(record), query, context.limits)
 
 
 @_derivation("inference")
-def inference(bench: Workbench, record: ModelRecord, query: InferenceQuery) -> bytes:
+def inference(context: TaskContext, record: ModelRecord, query: InferenceQuery) -> bytes:
     from service.training.inference import derive_inference
 
-    return derive_inference(*bench.training_inputs(record), query, bench.limits)
+    return derive_inference(*context.training_inputs(record), query, context.limits)
 
 
 @_derivation("plot")
-def plot(bench: Workbench, record: ModelRecord, asked: tuple[PlotName, PlotOptions]) -> str:
+def plot(context: TaskContext, record: ModelRecord, asked: tuple[PlotName, PlotOptions]) -> str:
     from service.reports.plots.catalogue import derive_plot
 
-    return derive_plot(*bench.training_inputs(record), asked, bench.limits)
+    return derive_plot(*context.training_inputs(record), asked, context.limits)
 
 
 @_derivation("effects")
-def effects(bench: Workbench, record: ModelRecord, output: str | None) -> Effects:
+def effects(context: TaskContext, record: ModelRecord, output: str | None) -> Effects:
     from service.reports.plots.catalogue import derive_effects
 
-    return derive_effects(*bench.training_inputs(record), output, bench.limits)
+    return derive_effects(*context.training_inputs(record), output, context.limits)
 
 
 @_derivation("picture")
-def picture(bench: Workbench, record: ModelRecord, asked: tuple[str, PictureFormat]) -> bytes:
+def picture(context: TaskContext, record: ModelRecord, asked: tuple[str, PictureFormat]) -> bytes:
     from service.reports.drawing import draw_picture
 
     return draw_picture(*asked)
 
 
 @_derivation("report")
-def report(bench: Workbench, record: ModelRecord, identity: dict[str, Any]) -> dict[str, str]:
+def report(context: TaskContext, record: ModelRecord, identity: dict[str, Any]) -> dict[str, str]:
     from service.reports.model_page import derive_page
 
-    return derive_page(*bench.training_inputs(record), identity, bench.limits)
+    return derive_page(*context.training_inputs(record), identity, context.limits)

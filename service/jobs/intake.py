@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from api_schemas.datasets import Column
 from service.errors import Conflict, Invalid
-from service.jobs.sources import Reference, Upload
-from service.jobs.workbench import Workbench
+from service.jobs.context import TaskContext
+from service.jobs.sources import DatasetUri, Upload
 from service.storage import locations, parts, references
 from service.storage.artefacts import digest
 from service.storage.datasets import DatasetRecord, file_key
@@ -17,26 +17,26 @@ from service.tables.table import Table
 from service.training.diagnosis import new_rows
 
 
-def new_dataset(bench: Workbench, source: Upload | Reference) -> DatasetRecord:
-    table, sha256, files = _read(bench, source)
-    record = parts.write_table(bench.store.artefacts, bench.folder, table, sha256)
+def new_dataset(context: TaskContext, source: Upload | DatasetUri) -> DatasetRecord:
+    table, sha256, files = _read(context, source)
+    record = parts.write_table(context.store.artefacts, context.folder, table, sha256)
     origin = {"uri": getattr(source, "uri", None), "files": files}
     return replace(record, layout=record.layout | origin)
 
 
 def extended_dataset(
-    bench: Workbench, source: Upload | Reference, parent: str, repeat: bool
+    context: TaskContext, source: Upload | DatasetUri, parent: str, repeat: bool
 ) -> DatasetRecord:
     """The parent's parts, which are shared, and then those of the new rows.
 
     Rows that the parent holds already are refused, unless the caller asks to `repeat` them.
     """
-    record, old = bench.open(parent)
+    record, old = context.open(parent)
     # A column that was empty or flawed says nothing sure about its type.
     known = [column for column in old.columns if column.missing < old.rows and not column.flaw]
     options = source.options.model_copy(update={"empty_rows": source.options.empty_rows or "drop"})
     new, sha256, files = _read(
-        bench, replace(source, options=options), None if old.sparse else known
+        context, replace(source, options=options), None if old.sparse else known
     )
     if not new.rows:
         raise Invalid("no_rows", "There are no rows to append. Check the export, and skip_rows.")
@@ -45,7 +45,9 @@ def extended_dataset(
     segments = (*(old.segments or [old.rows]), new.rows)
     notices = (*table.notices, *new_rows.out_of_range(old, new))
     table = replace(table, segments=segments, notices=notices)
-    Request(options, bench.limits).check_shape(0 if old.sparse else table.rows, len(table.columns))
+    Request(options, context.limits).check_shape(
+        0 if old.sparse else table.rows, len(table.columns)
+    )
     repeated, fingerprints = find_repeat(table, record.layout.get("fingerprints", {}))
     if not repeat and (repeated or set(files) & set(record.files)):
         raise _already_appended(repeated, len(files))
@@ -53,7 +55,7 @@ def extended_dataset(
     shared = dict(zip(old.parts, record.parts, strict=True))
     stored = [
         shared.get(part)
-        or bench.store.artefacts.put(f"{bench.folder}/part-{number}.arrow", part.to_ipc())
+        or context.store.artefacts.put(f"{context.folder}/part-{number}.arrow", part.to_ipc())
         for number, part in enumerate(table.parts)
     ]
     origin: dict[str, object] = {"uri": getattr(source, "uri", None), "parent": parent}
@@ -65,15 +67,15 @@ def extended_dataset(
 
 
 def _read(
-    bench: Workbench, source: Upload | Reference, expected: Sequence[Column] | None = None
+    context: TaskContext, source: Upload | DatasetUri, expected: Sequence[Column] | None = None
 ) -> tuple[Table, str, list[str]]:
     """The table, the hash of its source, and the key of each file."""
     if isinstance(source, Upload):
-        table = bench.read(source, expected, keeps_text=expected is None)
+        table = context.read(source, expected, keeps_text=expected is None)
         sha256, hashes = source.sha256, [source.sha256]
     else:
-        copy = references.copy_in(source.uri, _roots(bench), bench.scratch, bench.limits)
-        table = read_tables(copy.files, source.options, bench.limits, bench.scratch, expected)
+        copy = references.copy_in(source.uri, _roots(context), context.scratch, context.limits)
+        table = read_tables(copy.files, source.options, context.limits, context.scratch, expected)
         table = replace(table, notices=(*copy.notices, *table.notices))
         sha256, hashes = copy.sha256, copy.hashes
     return table, sha256, [file_key(each, table.read.sheet) for each in hashes]
@@ -87,8 +89,8 @@ def _already_appended(rows: range | None, files: int) -> Conflict:
     return Conflict("already_appended", detail)
 
 
-def _roots(bench: Workbench) -> locations.Roots:
-    settings, artefacts = bench.settings, bench.store.artefacts.location
+def _roots(context: TaskContext) -> locations.Roots:
+    settings, artefacts = context.settings, context.store.artefacts.location
     private = [locations.local(settings.data_dir)]
     if settings.admin_key_file:
         private.append(locations.local(settings.admin_key_file.absolute()))

@@ -16,13 +16,15 @@ _SECONDS_BEFORE_A_SPARE = 2
 
 
 class Pool:
+    """Each worker has a supervising task, which starts it and replaces it when it dies."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._least = max(1, settings.job_workers)
         self._most = settings.most_job_workers
         # Last in, first out: the worker that has just finished has the warmest caches.
         self._idle: asyncio.LifoQueue[WorkerProcess | None] = asyncio.LifoQueue()
-        self._keepers: list[asyncio.Task[None]] = []
+        self._supervisors: list[asyncio.Task[None]] = []
         self._started = self._calls = self._waiting = 0
         self._failing = False
 
@@ -31,13 +33,13 @@ class Pool:
         return self._started >= self._least and not self._failing
 
     def start(self) -> None:
-        self._keepers = [asyncio.create_task(self._keep_one()) for _ in range(self._least)]
+        self._supervisors = [asyncio.create_task(self._supervise()) for _ in range(self._least)]
 
     async def stop(self) -> None:
         self._most = 0
-        for keeper in self._keepers:
-            keeper.cancel()
-        await asyncio.gather(*self._keepers, return_exceptions=True)
+        for supervisor in self._supervisors:
+            supervisor.cancel()
+        await asyncio.gather(*self._supervisors, return_exceptions=True)
 
     @asynccontextmanager
     async def worker(self) -> AsyncIterator[WorkerProcess]:
@@ -57,8 +59,8 @@ class Pool:
             self._calls -= 1
 
     def _grow(self, spare: int) -> None:
-        while len(self._keepers) < min(self._calls + spare, self._most):
-            self._keepers.append(asyncio.create_task(self._keep_one()))
+        while len(self._supervisors) < min(self._calls + spare, self._most):
+            self._supervisors.append(asyncio.create_task(self._supervise()))
 
     async def _take(self) -> WorkerProcess:
         self._waiting += 1
@@ -72,7 +74,7 @@ class Pool:
             "no_worker", "No job worker could be started; the service's log says why."
         )
 
-    async def _keep_one(self) -> None:
+    async def _supervise(self) -> None:
         while True:
             try:
                 await self._run_one()

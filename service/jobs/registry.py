@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
-    from service.jobs.workbench import Workbench
+    from service.jobs.context import TaskContext
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -22,16 +22,16 @@ class Task(Generic[T]):
     kwargs: dict[str, Any]
     writes: bool  # whether it stores artefacts, which must be swept if it fails
 
-    def run(self, bench: "Workbench") -> T:
-        return _FUNCTIONS[self.name](bench, *self.args, **self.kwargs)
+    def run(self, context: "TaskContext") -> T:
+        return _FUNCTIONS[self.name](context, *self.args, **self.kwargs)
 
 
 def task(
     writes: bool = False,
-) -> Callable[[Callable[Concatenate["Workbench", P], T]], Callable[P, Task[T]]]:
+) -> Callable[[Callable[Concatenate["TaskContext", P], T]], Callable[P, Task[T]]]:
     """Registers a function. Called without its context, it then gives a `Task` for a worker."""
 
-    def register(function: Callable[Concatenate["Workbench", P], T]) -> Callable[P, Task[T]]:
+    def register(function: Callable[Concatenate["TaskContext", P], T]) -> Callable[P, Task[T]]:
         _FUNCTIONS[name := f"{function.__module__}.{function.__name__}"] = function
         return lambda *args, **kwargs: Task(name, args, kwargs, writes)
 

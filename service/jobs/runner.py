@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from service.callers import stopping
 from service.errors import RiataError
 from service.jobs import admission, tasks
+from service.jobs.dispatcher import WorkerDispatcher
+from service.jobs.lease import Lease
 from service.jobs.listing import listed
-from service.jobs.sources import TrainingOrder
-from service.jobs.workshop import Workshop
+from service.jobs.sources import TrainingRequest
 from service.serving.cache import ModelCache
 from service.settings import Settings
 from service.storage import jobs, runners
@@ -29,7 +30,9 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Active:
+class _LocalJob:
+    """A job that this process is running, or that waits here for a slot."""
+
     claim: Claim
     task: asyncio.Task[Any] = field(init=False)
     has_slot: bool = False
@@ -44,25 +47,31 @@ class _Active:
             self.task.cancel()
 
 
-class Runner:
+class JobRunner:
     def __init__(
-        self, settings: Settings, store: Store, workshop: Workshop, cache: ModelCache
+        self,
+        settings: Settings,
+        store: Store,
+        lease: Lease,
+        workers: WorkerDispatcher,
+        cache: ModelCache,
     ) -> None:
-        self._settings, self._store, self._workshop, self._cache = settings, store, workshop, cache
+        self._settings, self._store, self._cache = settings, store, cache
+        self._lease, self._workers = lease, workers
         self._database = store.database
         self._slots = asyncio.Semaphore(settings.job_workers)
-        self._active: dict[str, _Active] = {}
+        self._active: dict[str, _LocalJob] = {}
         self._unrecorded: dict[str, RiataError] = {}  # failures that the catalogue could not take
         self._work_waiting = asyncio.Event()
         self._claiming = asyncio.Lock()
         self._stop_by: float | None = None  # by the loop's clock
 
-    async def train(self, order: TrainingOrder, retry: Retry | None = None) -> Stored:
+    async def train(self, request: TrainingRequest, retry: Retry | None = None) -> Stored:
         """Run a job and wait for its model."""
         if not self._settings.job_workers:
-            return await self._model_of((await self.submit(order, retry)).id)
-        active = _Active(Claim(new_id(), self._workshop.runner))
-        self._launch(active, self._admit_and_execute(active, order, retry))
+            return await self._model_of((await self.submit(request, retry)).id)
+        active = _LocalJob(Claim(new_id(), self._lease.runner))
+        self._launch(active, self._admit_and_execute(active, request, retry))
         await asyncio.wait([active.task])
         if not active.task.cancelled():
             return active.task.result()
@@ -72,7 +81,7 @@ class Runner:
 
     async def supervise(self, work: Callable[[], Awaitable[T]]) -> T:
         """Await work other than training, which is listed as a job if it takes a while."""
-        active = _Active(Claim(new_id(), self._workshop.runner))
+        active = _LocalJob(Claim(new_id(), self._lease.runner))
         self._launch(active, listed(self._database, active.claim, work))
         try:
             await asyncio.wait([active.task])
@@ -87,15 +96,15 @@ class Runner:
             await asyncio.to_thread(self._database.ask, jobs.find, active.claim.job)
         )
 
-    async def submit(self, order: TrainingOrder, retry: Retry | None = None) -> Row:
+    async def submit(self, request: TrainingRequest, retry: Retry | None = None) -> Row:
         """Queue a job that outlives this process."""
-        folder, room = new_folder(self._workshop.runner), self._settings.max_queued_jobs
+        folder, room = new_folder(self._lease.runner), self._settings.max_queued_jobs
         try:
             job = await asyncio.to_thread(
-                admission.admit_durable, self._store, order, retry, folder, room
+                admission.admit_durable, self._store, request, retry, folder, room
             )
         except RiataError as error:
-            await asyncio.to_thread(self._workshop.discard, folder, error)
+            await asyncio.to_thread(self._lease.discard, folder, error)
             raise
         self._work_waiting.set()
         return job
@@ -114,7 +123,7 @@ class Runner:
             self._work_waiting.clear()
             async with self._claiming:
                 if claimed := await self._claim():
-                    active = _Active(claimed[0], has_slot=True)
+                    active = _LocalJob(claimed[0], has_slot=True)
                     self._launch(active, self._execute(active, claimed[1], durable=True))
                     self._work_waiting.set()
                 else:
@@ -128,7 +137,7 @@ class Runner:
             known = self._active | before
         if any(job.runner is None for job in unfinished):
             self._work_waiting.set()
-        ours = {job.id: job for job in unfinished if job.runner == self._workshop.runner}
+        ours = {job.id: job for job in unfinished if job.runner == self._lease.runner}
         if doubtful := [active.claim for job, active in before.items() if job not in ours]:
             for claim in await asyncio.to_thread(self._database.ask, jobs.lost, doubtful):
                 before[claim.job].abort()
@@ -140,7 +149,7 @@ class Runner:
             for job, active in before.items()
             if job in ours and active.progress > ours[job].progress
         }:
-            await self._note(jobs.report, progress)
+            await self._change_unsynced(jobs.report, progress)
 
     def begin_to_stop(self) -> None:
         """Start no more jobs, and let go of the callers whose jobs have not started."""
@@ -165,15 +174,15 @@ class Runner:
         if self._active:
             await asyncio.wait([active.task for active in self._active.values()])
 
-    async def _claim(self) -> tuple[Claim, TrainingOrder] | None:
-        if self._workshop.pool.ready and self._stop_by is None:
+    async def _claim(self) -> tuple[Claim, TrainingRequest] | None:
+        if self._workers.pool.ready and self._stop_by is None:
             try:
-                return await self._note(admission.claim_next, self._workshop.runner)
+                return await self._change_unsynced(admission.claim_next, self._lease.runner)
             except Exception:  # the dispatcher must go on; `reconcile` will find the job again
                 log.exception("A job could not be claimed")
         return None
 
-    def _launch(self, active: _Active, work: Coroutine[Any, Any, Any]) -> None:
+    def _launch(self, active: _LocalJob, work: Coroutine[Any, Any, Any]) -> None:
         def ended(task: asyncio.Task[Any]) -> None:
             if self._active.get(active.claim.job) is active:
                 del self._active[active.claim.job]
@@ -187,18 +196,20 @@ class Runner:
         active.task.add_done_callback(ended)
 
     async def _admit_and_execute(
-        self, active: _Active, order: TrainingOrder, retry: Retry | None
+        self, active: _LocalJob, request: TrainingRequest, retry: Retry | None
     ) -> Stored:
         if not self._slots.locked():
             active.has_slot = await self._slots.acquire()
         room = None if active.has_slot else self._settings.max_queued_jobs
-        if earlier := await self._note(admission.admit_claimed, order, retry, active.claim, room):
+        if earlier := await self._change_unsynced(
+            admission.admit_claimed, request, retry, active.claim, room
+        ):
             self._give_up_slot(active)
             return await self._model_of(earlier.id)
-        return await self._execute(active, order)
+        return await self._execute(active, request)
 
     async def _execute(
-        self, active: _Active, order: TrainingOrder, durable: bool = False
+        self, active: _LocalJob, request: TrainingRequest, durable: bool = False
     ) -> Stored:
         claim = active.claim
         if durable:
@@ -209,13 +220,13 @@ class Runner:
                     raise stopping()
                 active.queued = True
                 active.has_slot, active.queued = await self._slots.acquire(), False
-                await self._note(jobs.start, claim)
-            task = tasks.train_model(order, claim)
-            model = await self._workshop.run(task, on_progress=active.advance)
+                await self._change_unsynced(jobs.start, claim)
+            task = tasks.train_model(request, claim)
+            model = await self._workers.run(task, on_progress=active.advance)
         except RiataError as error:
             await self._record_failure(claim, error)
             raise
-        if order.spec.name:
+        if request.spec.name:
             self._give_up_slot(active)
             await self._cache.references.settle()
         return model
@@ -239,11 +250,11 @@ class Runner:
         await self._cache.references.settle()
         return Stored(job.model, (await self._cache.find(job.model)).document())
 
-    async def _note(self, change: Callable[..., Any], *args: Any) -> Any:
-        """A change that promises a caller nothing, and so need not wait for the disk."""
+    async def _change_unsynced(self, change: Callable[..., Any], *args: Any) -> Any:
+        """Makes a change that no caller relies on, without waiting for the disk."""
         return await asyncio.to_thread(self._database.change, change, *args, synced=False)
 
-    def _give_up_slot(self, active: _Active) -> None:
+    def _give_up_slot(self, active: _LocalJob) -> None:
         if active.has_slot:
             active.has_slot = False
             self._slots.release()

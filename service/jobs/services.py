@@ -16,9 +16,10 @@ from service.callers import while_caller_waits
 from service.errors import RiataError, Unavailable
 from service.jobs import tasks
 from service.jobs.derived import Derivation, Params
+from service.jobs.dispatcher import WorkerDispatcher
+from service.jobs.lease import Lease
 from service.jobs.registry import Task
-from service.jobs.runner import Runner
-from service.jobs.workshop import Workshop
+from service.jobs.runner import JobRunner
 from service.serving.cache import LoadedModel, ModelCache, Sized
 from service.settings import Settings
 from service.storage import derivations, packing
@@ -42,11 +43,12 @@ class Services:
         self.store = Store(settings)
         self.cache = ModelCache(self.store, settings.model_cache_size, settings.model_cache_bytes)
         self._storage_probe = StorageProbe(self.store)
-        self.workshop = Workshop(settings, self.store)
-        self.runner = Runner(settings, self.store, self.workshop, self.cache)
+        self.lease = Lease(settings, self.store)
+        self.workers = WorkerDispatcher(settings, self.lease)
+        self.runner = JobRunner(settings, self.store, self.lease, self.workers, self.cache)
 
     async def ask(self, query: Callable[..., Any], *args: Any) -> Any:
-        """`query(connection, *args)` on the catalogue, off the event loop."""
+        """Runs `query(connection, *args)` on the catalogue, off the event loop."""
         return await asyncio.to_thread(self.store.database.ask, query, *args)
 
     async def change_registry(self, change: Callable[..., Any], *args: Any) -> Any:
@@ -56,7 +58,7 @@ class Services:
 
     async def finish(self, task: Task[T], long: bool = False) -> T:
         """Runs a task in a worker, whether or not the request's caller stays for its result."""
-        return await self.runner.supervise(lambda: self.workshop.run_in_turn(task, long))
+        return await self.runner.supervise(lambda: self.workers.run_in_turn(task, long))
 
     async def run(self, task: Task[T]) -> T:
         """Runs a task in a worker, and stops it if the request's caller hangs up."""
@@ -79,49 +81,49 @@ class Services:
         return await (answer if derivation.for_predictions else while_caller_waits(answer))
 
     def scratch_path(self) -> Path:
-        return self.workshop.scratch_path()
+        return self.lease.scratch_path()
 
     async def require_ready(self) -> None:
-        if not self.workshop.pool.ready:
+        if not self.workers.pool.ready:
             raise Unavailable("not_ready", "The job workers are starting. Try again shortly.")
         await self._storage_probe.require_healthy()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
-        self.workshop.pool.start()
+        self.workers.pool.start()
         await asyncio.to_thread(self._open)
         _on_stop_signal(self.runner.begin_to_stop)
         gc.freeze()  # else a full collection visits every import, and stalls all predictions
-        chores = [
-            asyncio.create_task(chore)
-            for chore in (
+        upkeep = [
+            asyncio.create_task(loop)
+            for loop in (
                 self.runner.dispatch(),
                 self.cache.references.watch(),
                 _every(_WATCH_SECONDS, self.runner.reconcile),
-                _every(self.settings.lease_seconds / 5, self.workshop.keep_lease),
-                _every(_TIDY_SECONDS, lambda: asyncio.to_thread(self.workshop.tidy)),
+                _every(self.settings.lease_seconds / 5, self.lease.keep),
+                _every(_TIDY_SECONDS, lambda: asyncio.to_thread(self.lease.tidy)),
             )
         ]
         try:
             yield
         finally:
             await self.runner.drain()
-            for chore in chores:
-                chore.cancel()
-            await asyncio.wait(chores)
+            for loop in upkeep:
+                loop.cancel()
+            await asyncio.wait(upkeep)
             await self.runner.abort_all()
-            await self.workshop.pool.stop()
+            await self.workers.pool.stop()
             await asyncio.to_thread(self._close)
 
     def _open(self) -> None:
         self.store.open_for_service()
-        self.workshop.take_lease()
+        self.lease.take()
 
     def _close(self) -> None:
         with suppress(RiataError):  # logged already; the lease will lapse instead
-            self.store.retire(self.workshop.runner)
-            self.workshop.sweep_scratch()
+            self.store.retire(self.lease.runner)
+            self.lease.sweep_scratch()
         self.store.close()
 
     def _stored_answer(self, model: str, keys: list[str]) -> Sized | None:
@@ -147,10 +149,10 @@ def _on_stop_signal(callback: Callable[[], None]) -> None:
                 signal.signal(number, partial(handle, handler))
 
 
-async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+async def _every(seconds: float, step: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
-            await chore()
+            await step()
         except RiataError:  # storage is down or full, and has said so in the log
             await asyncio.sleep(1)
         except Exception:

@@ -1,4 +1,4 @@
-"""Where a task finds its table, and an order for a model."""
+"""The places where a task finds its table, and the request for a model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Reference:
+class DatasetUri:
     """Files that a worker fetches, if the operator's roots allow it."""
 
     uri: str
@@ -37,7 +37,7 @@ Source = Upload | StoredDataset
 
 
 @dataclass(frozen=True)
-class TrainingOrder:
+class TrainingRequest:
     spec: AnySpec
     source: Source
     keep_dataset: bool = True  # a dataset that a caller has named by its id outlives its models
@@ -45,21 +45,21 @@ class TrainingOrder:
     force: bool = False  # a refresh may leave out rows that its name's newest version has
 
     def to_json(self) -> bytes:
-        """Without an upload's content: the same order and file always give the same text."""
-        order = {"spec": self.spec.model_dump(mode="json")}
+        """Gives what a queued job stores. It leaves out an upload's content, but has its hash."""
+        request = {"spec": self.spec.model_dump(mode="json")}
         if isinstance(self.source, StoredDataset):
             asked = {"refreshes": self.refreshes, "force": self.force}
             refreshes = {name: value for name, value in asked.items() if value}
-            return orjson.dumps(order | {"dataset": self.source.id} | refreshes)
+            return orjson.dumps(request | {"dataset": self.source.id} | refreshes)
         read = self.source.options.model_dump(mode="json", exclude_none=True)
-        return orjson.dumps(order | {"sha256": self.source.sha256, "read": read})
+        return orjson.dumps(request | {"sha256": self.source.sha256, "read": read})
 
     @classmethod
     def from_json(cls, text: bytes, upload_key: str | None) -> Self:
-        order = orjson.loads(text)
-        spec = SpecDocument.model_validate(order["spec"]).root
+        request = orjson.loads(text)
+        spec = SpecDocument.model_validate(request["spec"]).root
         if upload_key is None:
-            refreshes, force = order.get("refreshes"), order.get("force", False)
-            return cls(spec, StoredDataset(order["dataset"]), refreshes=refreshes, force=force)
-        file = Artefact(upload_key, order["sha256"])
-        return cls(spec, Upload(file, ReadOptions.model_validate(order["read"]), file.sha256))
+            refreshes, force = request.get("refreshes"), request.get("force", False)
+            return cls(spec, StoredDataset(request["dataset"]), refreshes=refreshes, force=force)
+        file = Artefact(upload_key, request["sha256"])
+        return cls(spec, Upload(file, ReadOptions.model_validate(request["read"]), file.sha256))

@@ -9,10 +9,10 @@ from typing import Any
 
 from api_schemas.comparisons import ComparisonRequest, Ranking
 from service.errors import StorageFull, Unavailable
+from service.jobs.context import TaskContext
 from service.jobs.intake import extended_dataset, new_dataset
 from service.jobs.registry import Task, task
-from service.jobs.sources import Reference, Source, TrainingOrder, Upload
-from service.jobs.workbench import Workbench
+from service.jobs.sources import DatasetUri, Source, TrainingRequest, Upload
 from service.serving.cache import Sized
 from service.serving.predictor import Purpose
 from service.storage import datasets, derivations, packing
@@ -24,58 +24,64 @@ from service.storage.models import ModelRecord
 
 @task(writes=True)
 def store_dataset(
-    bench: Workbench,
-    source: Upload | Reference,
+    context: TaskContext,
+    source: Upload | DatasetUri,
     retry: Retry | None,
     parent: str | None = None,
     repeat: bool = False,
 ) -> Stored:
-    if earlier := bench.store.database.ask(datasets.made_earlier, retry):
+    if earlier := context.store.database.ask(datasets.made_earlier, retry):
         return dataset_document(earlier)
     dataset = (
-        extended_dataset(bench, source, parent, repeat) if parent else new_dataset(bench, source)
+        extended_dataset(context, source, parent, repeat)
+        if parent
+        else new_dataset(context, source)
     )
-    with bench.publishing() as db:
+    with context.publishing() as db:
         if not (earlier := datasets.made_earlier(db, retry)):
             if parent:  # had it been deleted meanwhile, the shared parts would be gone
                 datasets.require(db, parent, keep=False)
             datasets.add(db, dataset, kept=True, retry=retry)
     if earlier:
-        bench.store.artefacts.delete_folder(bench.folder)
+        context.store.artefacts.delete_folder(context.folder)
     return dataset_document(earlier or dataset)
 
 
 @task(writes=True)
-def train_model(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
+def train_model(context: TaskContext, request: TrainingRequest, claim: Claim) -> Stored:
     from service.jobs.training import train_and_store
 
-    return train_and_store(bench, order, claim)
+    return train_and_store(context, request, claim)
 
 
 @task(writes=True)
-def store_derived(bench: Workbench, record: ModelRecord, key: str, computation: Task[Any]) -> Sized:
+def store_derived(
+    context: TaskContext, record: ModelRecord, key: str, computation: Task[Any]
+) -> Sized:
     """Computes something for a model, and stores it under `key` for later requests."""
-    answer = computation.run(bench)
+    answer = computation.run(context)
     packed = packing.pack(answer=answer)
     try:
-        file = bench.store.artefacts.put(f"{bench.folder}/derived.joblib", packed)
-        with bench.publishing() as db:
+        file = context.store.artefacts.put(f"{context.folder}/derived.joblib", packed)
+        with context.publishing() as db:
             derivations.add(db, record.id, key, file)
     except (StorageFull, Unavailable):  # the answer is sound all the same, and can be made again
         with suppress(StorageFull, Unavailable):
-            bench.store.sweep([bench.folder])
+            context.store.sweep([context.folder])
     return answer, len(packed)
 
 
 @task()
-def rank_specs(bench: Workbench, source: Source, request: ComparisonRequest) -> Ranking:
+def rank_specs(context: TaskContext, source: Source, request: ComparisonRequest) -> Ranking:
     from service.training import comparisons
 
-    return comparisons.rank_specs(bench.table(source), request, bench.limits)
+    return comparisons.rank_specs(context.table(source), request, context.limits)
 
 
 @task()
-def comparison_page(bench: Workbench, results: bytes, coefficients: str | None) -> dict[str, str]:
+def comparison_page(
+    context: TaskContext, results: bytes, coefficients: str | None
+) -> dict[str, str]:
     from service.reports.comparison_page import comparison_page
 
     return comparison_page(results, coefficients)
@@ -83,7 +89,7 @@ def comparison_page(bench: Workbench, results: bytes, coefficients: str | None) 
 
 @task()
 def on_rows(
-    bench: Workbench,
+    context: TaskContext,
     record: ModelRecord,
     source: Source,
     purpose: Purpose,
@@ -91,13 +97,13 @@ def on_rows(
     *args: Any,
 ) -> Any:
     """Calls `function(predictor, table, *args)`, with the table read as the model expects."""
-    predictor = bench.model(record).predictor
-    return function(predictor, bench.table(source, predictor.columns_for(purpose)), *args)
+    predictor = context.model(record).predictor
+    return function(predictor, context.table(source, predictor.columns_for(purpose)), *args)
 
 
 @task()
 def on_predictor(
-    bench: Workbench, record: ModelRecord, function: Callable[..., Any], *args: Any
+    context: TaskContext, record: ModelRecord, function: Callable[..., Any], *args: Any
 ) -> Any:
     """Calls `function(predictor, *args)`."""
-    return function(bench.model(record).predictor, *args)
+    return function(context.model(record).predictor, *args)

@@ -13,8 +13,8 @@ from api_schemas.notices import Notice
 from service.errors import NotFound
 from service.jobs.admission import require_no_rows_dropped
 from service.jobs.cluster import is_for_cluster
-from service.jobs.sources import StoredDataset, TrainingOrder
-from service.jobs.workbench import Workbench
+from service.jobs.context import TaskContext
+from service.jobs.sources import StoredDataset, TrainingRequest
 from service.storage import datasets, derivations, jobs, models, packing, parts, succession
 from service.storage.artefacts import Damaged
 from service.storage.documents import Stored, merged
@@ -32,27 +32,27 @@ _READ, _FITTED = 0.1, 0.95  # how far along a job is at these points
 _background = ThreadPoolExecutor(1)
 
 
-def train_and_store(bench: Workbench, order: TrainingOrder, claim: Claim) -> Stored:
+def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim) -> Stored:
     """Fit the model, store it with its dataset if that is new, and end the job: all or nothing."""
-    source, artefacts, storing = order.source, bench.store.artefacts, None
+    source, artefacts, storing = request.source, context.store.artefacts, None
     if isinstance(source, StoredDataset):
-        dataset, table = bench.open(source.id)
+        dataset, table = context.open(source.id)
     else:
-        table = bench.read(source)
+        table = context.read(source)
         storing = _background.submit(
-            parts.write_table, artefacts, bench.folder, table, source.sha256
+            parts.write_table, artefacts, context.folder, table, source.sha256
         )
-        if is_for_cluster(table, bench.settings):  # its workers can open stored parts alone
-            table = bench.stored(storing.result())
+        if is_for_cluster(table, context.settings):  # its workers can open stored parts alone
+            table = context.stored(storing.result())
     try:
-        bench.progress(_READ)
+        context.progress(_READ)
         trained = train(
             table,
-            order.spec,
-            bench.limits,
-            lambda share: bench.progress(_READ + (_FITTED - _READ) * share),
-            _ledger_of(bench, order.refreshes) if order.refreshes else None,
-            is_refresh=order.refreshes is not None,
+            request.spec,
+            context.limits,
+            lambda share: context.progress(_READ + (_FITTED - _READ) * share),
+            _ledger_of(context, request.refreshes) if request.refreshes else None,
+            is_refresh=request.refreshes is not None,
         )
     finally:
         wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing
@@ -60,21 +60,21 @@ def train_and_store(bench: Workbench, order: TrainingOrder, claim: Claim) -> Sto
         dataset = storing.result()
 
     trained.description.warnings[:0] = _against_earlier_models(
-        bench, order, table, trained.description
+        context, request, table, trained.description
     )
     description, overview = _rendered(trained.description, dataset.sha256)
     packed = packing.pack(description=description, state=trained.state)
-    file = artefacts.put(f"{bench.folder}/model.joblib", packed)
+    file = artefacts.put(f"{context.folder}/model.joblib", packed)
     ledger = trained.ledger and artefacts.put(
-        f"{bench.folder}/ledger.joblib", packing.pack(moments=LEDGER.dump(trained.ledger))
+        f"{context.folder}/ledger.joblib", packing.pack(moments=LEDGER.dump(trained.ledger))
     )
-    with bench.publishing() as db:
+    with context.publishing() as db:
         if storing:
             datasets.add(db, dataset, kept=False)
         else:
             datasets.require(db, dataset.id, keep=False)
-        require_no_rows_dropped(db, order)  # again, since another refresh may have ended meanwhile
-        model = models.add(db, order.spec.name, dataset.id, file, overview)
+        require_no_rows_dropped(db, request)  # again: another refresh may have ended by now
+        model = models.add(db, request.spec.name, dataset.id, file, overview)
         if ledger:
             derivations.add(db, model.id, derivations.LEDGER, ledger)
         jobs.succeed(db, claim, model.id)
@@ -82,13 +82,13 @@ def train_and_store(bench: Workbench, order: TrainingOrder, claim: Claim) -> Sto
 
 
 def _against_earlier_models(
-    bench: Workbench, order: TrainingOrder, table: Table, description: Description
+    context: TaskContext, request: TrainingRequest, table: Table, description: Description
 ) -> Iterator[Notice]:
     """Warnings from comparing a new model with the one it refreshes, or its name's last version."""
-    ask, name = bench.store.database.ask, order.spec.name
+    ask, name = context.store.database.ask, request.spec.name
     with suppress(NotFound, Damaged):  # the earlier model is gone, and the new one is sound
-        if order.refreshes:
-            old = bench.model(ask(models.find, order.refreshes))
+        if request.refreshes:
+            old = context.model(ask(models.find, request.refreshes))
             start = ask(datasets.find, old.record.dataset).rows
             yield from new_rows.mispredicted(old.predictor, old.description, table, start)
         elif last := ask(succession.newest, name):
@@ -101,10 +101,10 @@ def _against_earlier_models(
                 yield Notice(code="answer_changed", message=message)
 
 
-def _ledger_of(bench: Workbench, model: str) -> Ledger | None:
-    if file := bench.store.database.ask(derivations.find, model, derivations.LEDGER):
+def _ledger_of(context: TaskContext, model: str) -> Ledger | None:
+    if file := context.store.database.ask(derivations.find, model, derivations.LEDGER):
         with suppress(Damaged):  # the rows give the same model
-            return LEDGER.load(packing.unpack(bench.store.artefacts.read(file))["moments"])
+            return LEDGER.load(packing.unpack(context.store.artefacts.read(file))["moments"])
     return None
 
 

@@ -19,7 +19,7 @@ from solvers.warmup import warm_up
 _SPECS = ({"type": "lasso-cv", "holdout": {}}, {"type": "ridge-cv"}, {"type": "ols"})
 
 
-def rehearse() -> None:
+def warm_up_training() -> None:
     warm_up()
     for name in ("tasks", "derived", "training"):  # the first two fill the registry
         import_module(f"service.jobs.{name}")
@@ -31,7 +31,7 @@ def rehearse() -> None:
 
 
 def warm_up_worker(store: Store) -> None:
-    rehearse()
+    warm_up_training()
     with suppress(Unavailable):
         store.database.ask(models.changes)
     gc.freeze()  # what is loaded now stays for good, so collections need not visit it

@@ -41,8 +41,8 @@ def main() -> None:
     channel = Channel(int(sys.argv[1]))
     settings = channel.receive()
 
+    from service.jobs.context import TaskContext
     from service.jobs.warmup import warm_up_worker
-    from service.jobs.workbench import Workbench
     from service.memory import budget
     from service.storage.store import Store
     from service.telemetry import logs
@@ -60,9 +60,9 @@ def main() -> None:
         call = channel.receive()
         logs.request_id.set(call.request_id)
         working.set()
-        with Workbench(settings, store, call.folder, channel.send) as bench:
-            channel.send(bench.perform(call))
-        del call, bench
+        with TaskContext(settings, store, call.folder, channel.send) as context:
+            channel.send(context.perform(call))
+        del call, context
         working.clear()
 
 

@@ -12,7 +12,7 @@ from api_schemas.models import Description
 from api_schemas.pages import ComparisonPage, ComparisonQuery
 from service.jobs import tasks
 from service.jobs.services import Services
-from service.jobs.sources import StoredDataset, TrainingOrder
+from service.jobs.sources import StoredDataset, TrainingRequest
 from service.routes import bodies, openapi
 from service.routes.dependencies import ServicesDep
 from service.routes.responses import created, rendered
@@ -80,9 +80,9 @@ async def _compare(services: Services, asked: ComparisonRequest, retry: Retry | 
         spec = ranking.specs[standing.index]
         # Under its name, a spec that lost would become that name's newest version.
         unnamed = spec.model_copy(update={"name": None})
-        order = TrainingOrder(unnamed, dataset, keep_dataset=asked.model is None)
+        training = TrainingRequest(unnamed, dataset, keep_dataset=asked.model is None)
         stored = await services.runner.train(
-            order, comparisons.retry_of_spec(retry, standing.index)
+            training, comparisons.retry_of_spec(retry, standing.index)
         )
         model = Description.model_validate_json(stored.document)
         entries.append(Entry(**dict(model) | dict(standing), model=stored.id, name=spec.name))

@@ -11,7 +11,7 @@ from api_schemas.datasets import Dataset
 from api_schemas.growth import DatasetReference
 from api_schemas.pages import DatasetPage, DatasetSummary, PageQuery
 from service.jobs import tasks
-from service.jobs.sources import Reference, Upload
+from service.jobs.sources import DatasetUri, Upload
 from service.routes import bodies, openapi
 from service.routes.dependencies import ServicesDep, services_of
 from service.routes.responses import created, rendered
@@ -77,7 +77,7 @@ async def _store(request: Request, parent: str | None = None, repeat: bool = Fal
     return created(request, "datasets", dataset)
 
 
-def _source_of(upload: Upload) -> Upload | Reference:
+def _source_of(upload: Upload) -> Upload | DatasetUri:
     """JSON may also be a table, but a table's `uri` would be a column, and not one text."""
     if isinstance(upload.content, bytes) and len(upload.content) < _LONGEST_REFERENCE:
         try:
@@ -86,5 +86,5 @@ def _source_of(upload: Upload) -> Upload | Reference:
             return upload
         if isinstance(body, dict) and not isinstance(body.get("uri", []), list | dict):
             uri = bodies.validated(DatasetReference, body, "invalid_request").uri
-            return Reference(uri, upload.options)
+            return DatasetUri(uri, upload.options)
     return upload

@@ -10,13 +10,13 @@ from fastapi import APIRouter, Query, Request, Response
 from api_schemas.jobs import Job
 from api_schemas.models import Model
 from api_schemas.pages import ModelPage, ModelQuery
-from service.jobs.sources import TrainingOrder
+from service.jobs.sources import TrainingRequest
 from service.routes import bodies, openapi
 from service.routes.dependencies import ModelDep, Reference, ServicesDep, services_of
 from service.routes.jobs import job_of
-from service.routes.orders import ORDER_CONTENT, receive_order
 from service.routes.refreshes import REFRESH_CONTENT, receive_refresh
 from service.routes.responses import created, rendered
+from service.routes.training_requests import TRAINING_CONTENT, receive_training_request
 from service.storage import models
 from service.storage.documents import Stored
 
@@ -41,13 +41,13 @@ _PREFER = {
     responses=_AS_A_JOB,
     openapi_extra={
         "parameters": [_PREFER, openapi.IDEMPOTENCY_KEY, *openapi.READ_PARAMETERS],
-        "requestBody": {"required": True, "content": ORDER_CONTENT},
+        "requestBody": {"required": True, "content": TRAINING_CONTENT},
     },
 )
 async def train_model(request: Request) -> Response:
     """Fit and store a model: on a file, a stored dataset or JSON rows, or from another's path."""
-    async with receive_order(request) as order:
-        return await _carry_out(request, order)
+    async with receive_training_request(request) as training:
+        return await _train(request, training)
 
 
 @router.post(
@@ -62,16 +62,16 @@ async def train_model(request: Request) -> Response:
 )
 async def refresh_model(model: Reference, request: Request) -> Response:
     """Fit this model's spec to its dataset with rows appended, as a new model or version."""
-    return await _carry_out(request, await receive_refresh(request, model))
+    return await _train(request, await receive_refresh(request, model))
 
 
-async def _carry_out(request: Request, order: TrainingOrder) -> Response:
-    # A retried refresh by name finds the version that its first try made, yet is the same order.
-    essence = replace(order, refreshes=None).to_json()
+async def _train(request: Request, training: TrainingRequest) -> Response:
+    # A retried refresh by name finds the version that its first try made, yet is the same.
+    essence = replace(training, refreshes=None).to_json()
     runner, retry = services_of(request).runner, bodies.retry_of(request, essence)
     if not any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
-        return created(request, "models", await runner.train(order, retry))
-    job = job_of(await runner.submit(order, retry))
+        return created(request, "models", await runner.train(training, retry))
+    job = job_of(await runner.submit(training, retry))
     response = created(request, "jobs", Stored(job.id, job.model_dump_json().encode()), 202)
     response.headers["Preference-Applied"] = "respond-async"
     return response

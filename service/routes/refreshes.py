@@ -1,11 +1,11 @@
-"""The body that asks for a model to be refreshed, turned into an order."""
+"""The body that asks for a model to be refreshed, turned into a `TrainingRequest`."""
 
 from fastapi import Request
 
 from api_schemas.growth import Refresh
 from api_schemas.models import Overview
 from service.errors import Invalid
-from service.jobs.sources import StoredDataset, TrainingOrder
+from service.jobs.sources import StoredDataset, TrainingRequest
 from service.routes import bodies
 from service.routes.dependencies import services_of
 from service.routes.openapi import schema_of
@@ -15,7 +15,7 @@ from service.training.inheriting import with_features_of
 REFRESH_CONTENT = {"application/json": {"schema": schema_of(Refresh)}}
 
 
-async def receive_refresh(request: Request, reference: str) -> TrainingOrder:
+async def receive_refresh(request: Request, reference: str) -> TrainingRequest:
     services = services_of(request)
     model = await services.ask(models.find, reference)
     if not bodies.is_json(request):
@@ -31,4 +31,4 @@ async def receive_refresh(request: Request, reference: str) -> TrainingOrder:
         )
     description = (await services.cache.find(model.id)).description
     spec = with_features_of(description, Overview.model_validate(description).spec)
-    return TrainingOrder(spec, StoredDataset(dataset.id), refreshes=model.id, force=asked.force)
+    return TrainingRequest(spec, StoredDataset(dataset.id), refreshes=model.id, force=asked.force)

@@ -32,7 +32,9 @@ _SECONDS_BETWEEN_REPORTS = 0.05
 _recent_models = lru_cache(2)(LoadedModel)
 
 
-class Workbench:
+class TaskContext:
+    """Gives one task its settings, tables, models and folders, and reports its progress."""
+
     def __init__(
         self, settings: Settings, store: Store, folder: str, send: Callable[[Progress], None]
     ) -> None:
@@ -102,7 +104,7 @@ class Workbench:
 
     @contextmanager
     def publishing(self) -> Iterator[sa.Connection]:
-        """The one transaction that makes the files of this task visible."""
+        """Opens the one transaction that makes the files of this task visible."""
         self.store.artefacts.seal(self.folder)
         with self.store.database.write() as db:
             runners.require_alive(db, runner_of(self.folder))

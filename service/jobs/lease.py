@@ -1,44 +1,34 @@
-"""Hands tasks to the workers under this process's lease, and clears up after those that fail."""
+"""This process's lease in the catalogue, and the files that are written under it."""
 
 import asyncio
 import math
 import shutil
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-from service.errors import Busy, RiataError, Unavailable
-from service.jobs.messages import Call
-from service.jobs.pool import Pool
-from service.jobs.registry import Task
-from service.jobs.scheduler import Scheduler, is_large
+from service.errors import RiataError, Unavailable
 from service.settings import Settings
 from service.storage import jobs, runners
 from service.storage.schema import new_id
 from service.storage.store import Store, new_folder, runner_of
-from service.telemetry.logs import request_id
-
-T = TypeVar("T")
 
 _SECONDS_BETWEEN_PRUNINGS = 3600
 
 
-class Workshop:
-    runner: str  # the id on this process's lease
+class Lease:
+    """Keeps this process's jobs and files its own, and clears up after processes that have died."""
+
+    runner: str  # the id on the lease
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
-        self.pool = Pool(settings)
-        self._scheduler = Scheduler(settings.long_task_slots)
         self._unregistered: set[str] = set()
         self._renewals = ThreadPoolExecutor(1)
         self._renewed_at = self._last_outage = self._next_pruning = -math.inf
 
-    def take_lease(self) -> None:
+    def take(self) -> None:
         self._settings.scratch_dir.mkdir(exist_ok=True)
         try:
             self.runner = self._store.database.change_even_if_full(
@@ -51,9 +41,9 @@ class Workshop:
             self._unregistered.add(self.runner)
         self._renewed_at = time.monotonic()
 
-    async def keep_lease(self) -> None:
+    async def keep(self) -> None:
         # On a thread of its own: requests that fill the shared ones must not cost the lease.
-        await asyncio.get_running_loop().run_in_executor(self._renewals, self._renew_lease)
+        await asyncio.get_running_loop().run_in_executor(self._renewals, self._renew)
 
     def tidy(self) -> None:
         """Clear up after dead processes, this service's earlier runs among them."""
@@ -79,32 +69,6 @@ class Workshop:
             if runner_of(entry.name) not in known:
                 remove(entry)
 
-    async def run_in_turn(self, task: Task[T], long: bool = False) -> T:
-        """Runs a task when the scheduler lets it, unless too many are waiting."""
-        long = long or any(map(is_large, task.args))
-        if self._scheduler.count_waiting(long) >= self._settings.max_queued_jobs:
-            raise Busy(
-                "queue_full", "Too many requests are waiting for a worker. Try again shortly."
-            )
-        return await self._scheduler.run(partial(self.run, task), long)
-
-    async def run(
-        self,
-        task: Task[T],
-        on_start: Callable[[], object] | None = None,
-        on_progress: Callable[[float], None] | None = None,
-    ) -> T:
-        """Runs a task on the next idle worker. Every call of a worker passes through here."""
-        call = Call(task, new_folder(self.runner), request_id.get())
-        try:
-            async with self.pool.worker() as worker:
-                if on_start:
-                    on_start()
-                return await worker.ask(call, on_progress)
-        except (RiataError, asyncio.CancelledError) as error:
-            await asyncio.to_thread(self.discard, call.folder, error, task.writes)
-            raise
-
     def discard(self, folder: str, error: BaseException, has_artefacts: bool = True) -> None:
         """Removes what a task left when it failed with `error`."""
         remove(self._settings.scratch_dir / folder)
@@ -113,7 +77,7 @@ class Workshop:
             with suppress(RiataError):  # logged already; it is swept when this runner ends
                 self._store.sweep([folder])
 
-    def _renew_lease(self) -> None:
+    def _renew(self) -> None:
         lease = self._settings.lease_seconds
         renewed = self._store.database.change_even_if_full(
             runners.renew, self.runner, lease, synced=False
@@ -122,7 +86,7 @@ class Workshop:
             self._last_outage = time.monotonic()
         self._renewed_at = time.monotonic()
         if not renewed:  # this process stalled for so long that others took it for dead
-            self.take_lease()
+            self.take()
 
 
 def remove(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""The four kinds of body that ask for a model, each turned into one order."""
+"""The four kinds of body that ask for a model, each turned into a `TrainingRequest`."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,7 +12,7 @@ from api_schemas.models import Overview
 from api_schemas.requests import TrainAtPoint, TrainOnDataset, TrainOnRows
 from api_schemas.specs import SpecDocument
 from service.errors import Invalid
-from service.jobs.sources import StoredDataset, TrainingOrder, Upload
+from service.jobs.sources import StoredDataset, TrainingRequest, Upload
 from service.json_text import check_depth
 from service.routes import bodies
 from service.routes.dependencies import services_of
@@ -21,7 +21,7 @@ from service.storage import models
 from service.training.inheriting import with_features_of
 from service.training.points import spec_at
 
-ORDER_CONTENT = {
+TRAINING_CONTENT = {
     "application/json": {
         "schema": {
             "oneOf": [schema_of(TrainOnRows), schema_of(TrainOnDataset), schema_of(TrainAtPoint)]
@@ -49,11 +49,11 @@ _WAYS = (
 
 
 @asynccontextmanager
-async def receive_order(request: Request) -> AsyncIterator[TrainingOrder]:
+async def receive_training_request(request: Request) -> AsyncIterator[TrainingRequest]:
     bodies.refuse_unknown_overrides(request)
     if bodies.is_form(request):
         async with bodies.receive_upload(request, "spec") as (upload, fields):
-            yield _order_from_form(request, upload, fields)
+            yield _from_form(request, upload, fields)
         return
     if not bodies.is_json(request):
         raise Invalid("unsupported_content_type", f"The body is neither a form nor JSON. {_WAYS}")
@@ -64,15 +64,15 @@ async def receive_order(request: Request) -> AsyncIterator[TrainingOrder]:
     rows = members.pop("rows", None)
     body = {name: bodies.decode_json(bytes(text)) for name, text in members.items()}
     if rows is None:
-        yield await _order_on_stored_data(request, body)
+        yield await _on_stored_data(request, body)
         return
     spec = bodies.validated(TrainOnRows, body | {"rows": []}, "invalid_spec").spec
     options = bodies.read_options([*request.query_params.multi_items(), ("format", "json")])
     async with bodies.spooled(request, memoryview(rows)) as spool:
-        yield TrainingOrder(spec, Upload(await spool.finish(), options, spool.sha256))
+        yield TrainingRequest(spec, Upload(await spool.finish(), options, spool.sha256))
 
 
-def _order_from_form(request: Request, upload: Upload, fields: dict[str, bytes]) -> TrainingOrder:
+def _from_form(request: Request, upload: Upload, fields: dict[str, bytes]) -> TrainingRequest:
     if "spec" not in fields:
         detail = (
             'The form has no field `spec`. Add one, such as {"type": "ols", "target": "price"}.'
@@ -80,18 +80,20 @@ def _order_from_form(request: Request, upload: Upload, fields: dict[str, bytes])
         raise Invalid("invalid_spec", detail)
     check_depth(fields["spec"], services_of(request).limits.max_json_depth)
     given = bodies.decode_json(fields["spec"], subject="spec")
-    return TrainingOrder(bodies.validated(SpecDocument, given, "invalid_spec", "spec").root, upload)
+    return TrainingRequest(
+        bodies.validated(SpecDocument, given, "invalid_spec", "spec").root, upload
+    )
 
 
-async def _order_on_stored_data(request: Request, body: dict[str, Any]) -> TrainingOrder:
+async def _on_stored_data(request: Request, body: dict[str, Any]) -> TrainingRequest:
     if request.query_params:
         detail = "A stored dataset has been read already. To read it otherwise, upload it again."
         raise Invalid("invalid_request", detail)
     if "dataset" in body:
         asked = bodies.validated(TrainOnDataset, body, "invalid_spec")
-        return TrainingOrder(asked.spec, StoredDataset(asked.dataset))
+        return TrainingRequest(asked.spec, StoredDataset(asked.dataset))
     point, services = bodies.validated(TrainAtPoint, body, "invalid_spec"), services_of(request)
     model = await services.ask(models.find, point.model)
     description = (await services.cache.find(model.id)).description
     spec = with_features_of(description, spec_at(Overview.model_validate(description), point))
-    return TrainingOrder(spec, StoredDataset(model.dataset), keep_dataset=False)
+    return TrainingRequest(spec, StoredDataset(model.dataset), keep_dataset=False)
