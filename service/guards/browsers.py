@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from service.errors import Forbidden
 from service.guards.keys import KeyScope
-from service.guards.settings import AccessSettings, is_loopback
+from service.settings.access import AccessSettings, is_loopback
 
 
 class SameOrigin:

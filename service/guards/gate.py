@@ -10,9 +10,9 @@ from service.errors import RiataError
 from service.guards.bodies import HEADERS, RESERVED, bounded
 from service.guards.browsers import SameOrigin
 from service.guards.keys import HELD_SCOPE, Keyring
-from service.guards.settings import AccessSettings
 from service.limits import Limits
 from service.memory import budget
+from service.settings.access import AccessSettings
 
 # Probes and the documentation: they hold no one's data, and a browser fetches them without a key.
 PUBLIC = re.compile(

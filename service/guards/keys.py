@@ -14,7 +14,7 @@ from pydantic import SecretStr
 from starlette.types import Scope
 
 from service.errors import Forbidden, Unauthenticated
-from service.guards.settings import AccessSettings, usable_key
+from service.settings.access import AccessSettings, usable_key
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from api_schemas.datasets import Column
+from service import locations
 from service.errors import Conflict, Invalid
 from service.jobs.context import TaskContext
 from service.jobs.sources import DatasetUri, Upload
-from service.storage import locations, parts, references
+from service.storage import parts, references
 from service.storage.artefacts import digest
 from service.storage.datasets import DatasetRecord, file_key
 from service.tables.reading.joining import join_tables, read_tables

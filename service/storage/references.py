@@ -17,9 +17,9 @@ import obstore.exceptions
 from api_schemas.notices import Notice
 from service.errors import Conflict, Forbidden, Invalid, TooLarge
 from service.limits import Limits
+from service.locations import Location, Roots, parse
 from service.storage.artefacts import digest, remote_store
 from service.storage.failures import explained, is_denied, is_missing_bucket
-from service.storage.locations import Location, Roots, parse
 from service.storage.table_formats import LOG_FOLDERS, refuse_logged_table
 from service.tables.encoding.choices import listed
 

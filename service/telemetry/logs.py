@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 import orjson
 
-from service.telemetry.settings import LogSettings
+from service.settings.logs import LogSettings
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 

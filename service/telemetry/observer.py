@@ -8,9 +8,9 @@ from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from service.settings.logs import LogSettings
 from service.telemetry import logs
 from service.telemetry.metrics import count_request
-from service.telemetry.settings import LogSettings
 
 _USABLE_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 _CALLER_LEFT = 499  # as nginx logs it

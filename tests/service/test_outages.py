@@ -12,9 +12,9 @@ import pytest
 
 from service.errors import Invalid, Unavailable
 from service.limits import Limits
+from service.locations import Roots
 from service.storage import references
 from service.storage.artefacts import Artefact, Artefacts
-from service.storage.locations import Roots
 from tests.support.calls import body, post_model, predict, problem, train
 from tests.support.processes import wait_for
 from tests.support.programs import require

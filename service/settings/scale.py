@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, NonNegativeInt, PositiveFloat
 
-from service.guards.settings import Names
-from service.storage.locations import parse_root
+from service.locations import parse_root
+from service.settings.access import Names
 
 
 def _usable_roots(roots: tuple[str, ...]) -> tuple[str, ...]:

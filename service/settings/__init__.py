@@ -8,11 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from service.guards.settings import AccessSettings
 from service.limits import GIB, Limits
 from service.memory import available_bytes, budget
-from service.scale_settings import ScaleSettings, needing
-from service.telemetry.settings import LogSettings
+from service.settings.access import AccessSettings
+from service.settings.logs import LogSettings
+from service.settings.scale import ScaleSettings, needing
 
 
 def _unless_injected(port: object) -> object:
