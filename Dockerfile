@@ -10,8 +10,8 @@ RUN NUMBA_CACHE_DIR=/opt/kernels /opt/riata/bin/python -c 'from solvers.warmup i
 RUN chmod -R a+rX /opt/kernels
 
 FROM python:3.11-slim
-# Fonts for the scripts that plots would otherwise draw as boxes, such as Thai and Devanagari.
-RUN apt-get update && apt-get install -y --no-install-recommends fonts-noto-core \
+# Fonts for PNG plots, in scripts such as Chinese, Thai and Devanagari.
+RUN apt-get update && apt-get install -y --no-install-recommends fonts-noto-core fonts-noto-cjk \
     && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --no-create-home --home-dir /tmp riata && install -d -m 700 -o riata /data
 COPY --from=build /opt/riata /opt/riata

@@ -47,8 +47,6 @@ def draw_picture(plot_json: str, format: PictureFormat) -> bytes:
         return _render(plot, "png")
     root = svg_element(plot)
     root.set("xmlns", _SVG.strip("{}"))
-    if face := fonts.font_face("".join(root.itertext())):
-        ElementTree.SubElement(root, "style").text = face
     return ElementTree.tostring(root, "utf-8", xml_declaration=True)
 
 

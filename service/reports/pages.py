@@ -57,10 +57,10 @@ def picture(plot: Plot) -> Picture:
 def render(template: str, title: str, **fields: Any) -> dict[str, str]:
     """The page, and its policy. The page holds that too, since a saved copy has no headers."""
     body = _templates.get_template(template).render(title=title, **fields)
-    style = f"{fonts.font_face(body)}body{{font-family:{fonts.CSS_FAMILIES}}}{_STYLE}"
+    style = f"body{{font-family:{fonts.CSS_FAMILIES}}}{_STYLE}"
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     policy = (
-        f"default-src 'none'; style-src 'sha256-{digest}'; font-src data:; img-src data:; "
+        f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; "
         "base-uri 'none'; form-action 'none'"
     )
     html = _templates.get_template("page.html").render(

@@ -23,7 +23,7 @@ _PICTURES: dict[str, Any] = {
     "content": {kind: {"schema": BINARY} for kind in _MEDIA_TYPES.values()}
 }
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; font-src data:",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
 }
 _TAKEN_BY: dict[str, tuple[PlotName, ...]] = {

@@ -11,7 +11,6 @@ from tests.reports.samples import AWKWARD_NAMES, awkward
 from tests.support.calls import body, train
 
 expect.set_options(timeout=60_000)
-FONTS_LOADED = "document.fonts.ready.then(fonts => [...fonts].map(font => font.status))"
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +32,6 @@ def test_the_report_needs_one_request_and_keeps_names_as_text(tab: Any, report: 
         assert set(AWKWARD_NAMES[1:]) <= set(tab.page.locator(selector).all_text_contents())
     assert tab.page.locator("figure").count() == 8
     assert tab.page.locator("script").count() == 0
-    assert tab.page.evaluate(FONTS_LOADED) == ["loaded"]
     assert (len(tab.requests), tab.faults) == (1, [])
 
 
@@ -61,7 +59,6 @@ def test_a_plot_opened_alone_keeps_names_as_text(tab: Any, model: dict[str, Any]
     tab.page.route("**/favicon.ico", lambda route: route.fulfill(status=204))
     tab.page.goto(f"/models/{model['id']}/plots/coef-path")
     assert set(AWKWARD_NAMES[1:]) <= set(tab.page.locator("text").all_text_contents())
-    assert tab.page.evaluate(FONTS_LOADED) == ["loaded"]
     assert tab.faults == []
 
 

@@ -1,16 +1,15 @@
 """A column's name is drawn as it is written, in any script."""
 
-import base64
-import io
-import re
+import os
 from xml.etree import ElementTree
 
 import httpx
 import pytest
-from fontTools.ttLib import TTFont
+from matplotlib.font_manager import findSystemFonts
 
 from api_schemas.plots import Axis, Panel, Plot, Series
 from service.reports.drawing import draw_picture
+from service.reports.fonts import families_for
 from service.reports.wording import display_width, figure, percent, shortened
 from tests.reports.samples import AWKWARD_NAMES, awkward, get_plot
 from tests.support.calls import train
@@ -40,11 +39,19 @@ def test_no_character_becomes_a_box_in_a_png(pair: str) -> None:
     assert drawn(pair[0], "png") != drawn(pair[1], "png")
 
 
-def test_an_svg_carries_the_chinese_glyphs_that_it_uses() -> None:
-    [encoded] = re.findall(rb"base64,([^)]+)\)", drawn("面积 area", "svg"))
-    font = TTFont(io.BytesIO(base64.b64decode(encoded)))
-    assert set(font.getBestCmap()) == set(map(ord, "面积"))
-    assert b"font-face" not in drawn("area", "svg")
+def test_the_system_s_fonts_draw_chinese_japanese_and_korean() -> None:
+    if not any("CJK" in path for path in findSystemFonts()) and not os.environ.get("CI"):
+        pytest.skip("Debian's fonts-noto-cjk is not installed.")
+    assert families_for("area 面积ひら면적\U0010fff0") == (
+        ["DejaVu Sans", "Noto Sans CJK SC"],
+        {"\U0010fff0"},
+    )
+
+
+def test_an_svg_leaves_its_text_to_the_viewer() -> None:
+    picture = drawn("面积 area", "svg")
+    assert "面积 area" in ElementTree.fromstring(picture).itertext()
+    assert b"font-face" not in picture
 
 
 @pytest.mark.parametrize("letter", "a面")
