@@ -61,13 +61,14 @@ def _warning(entry: Entry, code: str) -> str | None:
 def _findings(results: Results, labels: list[str]) -> Iterator[str]:
     best, baseline = results.models[0], results.baseline
     error = (percent if results.metric == "error_rate" else figure)(best.error)
-    yield f"The best is {labels[0]}, whose {ERROR_NAMES[results.metric]} is {error}."
-    if baseline and baseline.error is not None and best.error is not None:
-        if results.metric == "mse":
-            rmse, constant = figure(best.error**0.5), figure(baseline.error**0.5)
-            yield f"Its RMSE is {rmse}, against {constant} for always predicting the mean."
-        else:
-            yield f"Giving each class its share of the rows would score {figure(baseline.error)}."
+    constant = baseline.error if baseline else None
+    against = ""
+    if constant is not None and results.metric == "log_loss":
+        against = f", against {figure(constant)} for giving each class its share of the rows"
+    yield f"The best is {labels[0]}, whose {ERROR_NAMES[results.metric]} is {error}{against}."
+    if constant is not None and best.error is not None and results.metric == "mse":
+        rmse, of_the_mean = figure(best.error**0.5), figure(constant**0.5)
+        yield f"Its RMSE is {rmse}, against {of_the_mean} for always predicting the mean."
     close = [place for place, entry in enumerate(results.models) if place and not is_behind(entry)]
     if not close:
         yield "It is clearly ahead of the rest."

@@ -94,3 +94,21 @@ def test_sql_is_exported_for_the_table_that_is_named(riata, model, tmp_path):
     place = ["--schema", "sales", "--table", "flats", "--dialect", "sqlite"]
     riata("export", model["id"], "--format", "sql", *place, "--output", tmp_path / "model.sql")
     assert (tmp_path / "model.sql").read_text().endswith('FROM "sales"."flats" AS t;\n')
+
+
+def test_a_comparison_is_made_listed_saved_and_deleted(riata, tmp_path):
+    dataset = json.loads(riata("upload", DIABETES, "--json").stdout)["id"]
+    specs = "--spec", '{"type": "lasso", "alpha": 30}', "--spec", '{"type": "ols"}'
+    made = json.loads(riata("compare", dataset, "--target", "progression", *specs, "--json").stdout)
+    assert made["id"] in riata("comparisons").stdout
+    assert "2: ols" in riata("comparisons", made["id"], "--report", "page.html").stdout
+    assert "The best is #1 ols" in (tmp_path / "page.html").read_text("utf-8")
+    riata("comparisons", made["id"], "--delete")
+    assert made["id"] not in riata("comparisons").stdout
+
+
+def test_predict_and_score_take_a_threshold(riata):
+    riata("train", DIABETES, "--type", "ridge-classifier", "--target", "sex", "--name", "cli-sex")
+    asked = "cli-sex", DIABETES, "--threshold", 0, "--json"
+    assert len(set(json.loads(riata("predict", *asked).stdout)["predictions"])) == 1
+    assert json.loads(riata("score", *asked).stdout)["recall"] == 1

@@ -10,7 +10,7 @@ from riata.cli.training import load_spec
 
 if TYPE_CHECKING:
     from riata import Client
-    from riata.types import Comparison
+    from riata.types import Comparison, Entry
 
 Report = Annotated[Path | None, typer.Option(help="Also save the report to this HTML file.")]
 
@@ -62,18 +62,23 @@ def comparisons(
     )
 
 
+def _label(entry: "Entry") -> str:
+    """The spec's place among those given, from 1, and its name or type."""
+    return f"{entry['index'] + 1}: {entry['name'] or entry['spec']['type']}"
+
+
 def _show(client: "Client", comparison: "Comparison", report: Path | None, as_json: bool) -> None:
     if as_json:
         display.print_json(comparison)
     else:
         display.stdout.print(f"Comparison {comparison['id']}")
         rows = [
-            [each["model"], each["name"] or each["spec"]["type"], each["error"], each["gap_se"]]
+            [each["model"], _label(each), each["error"], each["se"]]
             for each in comparison["models"]
         ]
         if baseline := comparison.get("baseline"):
-            rows.append([None, "a constant", baseline["error"], baseline["gap_se"]])
-        display.print_table(["id", "spec", comparison["metric"], "gap_se"], rows)
+            rows.append([None, "a constant", baseline["error"], baseline["se"]])
+        display.print_table(["id", "spec", comparison["metric"], "se"], rows)
         display.print_warnings(comparison["models"][0]["warnings"])
     if report:
         report.write_text(client.comparison_report(comparison["id"]), "utf-8")
