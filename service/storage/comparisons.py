@@ -58,7 +58,8 @@ def delete(db: sa.Connection, comparison: str) -> None:
     row = lookups.by_id(db, comparisons, comparison, "idempotency_key", "fingerprint")
     db.execute(comparisons.delete().filter_by(id=comparison))
     if row.idempotency_key:  # The key is free again, so it must not find the old jobs.
-        of_its_specs = jobs.c.idempotency_key.startswith(_job_key_prefix(Retry(*row)))
+        prefix = _job_key_prefix(Retry(row.idempotency_key, row.fingerprint))
+        of_its_specs = jobs.c.idempotency_key.startswith(prefix)
         db.execute(jobs.update().where(of_its_specs).values(idempotency_key=None))
 
 

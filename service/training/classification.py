@@ -26,7 +26,6 @@ _FIGURES = ("log_loss", "auc", "accuracy", "precision", "recall", "f1")
 class HeldOut:
     """Training rows with their held-out scores. A sample's weights make it stand for all."""
 
-    rows: Indices  # among the training rows
     scores: Floats
     classes: Indices
     weights: Floats
@@ -51,9 +50,9 @@ def held_out(fitted: Fitted) -> HeldOut:
     rows, scores = np.flatnonzero(sampled), held_out_scores(fitted, sampled)
     if problem.weights is not None:
         weights *= problem.weights[rows] / problem.weights.max()
-    if (unvalidated := np.isnan(scores[:, 0])).any():  # as is the earliest span of time
-        rows, scores, weights = (each[~unvalidated] for each in (rows, scores, weights))
-    return HeldOut(rows, scores, problem.classes[rows], weights)
+    validated = ~np.isnan(scores[:, 0])  # The earliest span of time never is.
+    kept = slice(None) if validated.all() else validated
+    return HeldOut(scores[kept], problem.classes[rows[kept]], weights[kept])
 
 
 def held_out_scores(fitted: Fitted, chosen: Mask | None = None) -> Floats:
@@ -90,19 +89,19 @@ def cv_metrics(fitted: Fitted, held: HeldOut, calibration: Calibration) -> CvMet
     assert problem.target.classes is not None
     assert decision is not None
     confusion = Confusion(problem.target.classes, decision, calibration)
-    squares, step = np.empty(len(held.rows)), _CELLS_AT_ONCE // held.scores.shape[1]
+    squares, step = np.empty(len(held.scores)), _CELLS_AT_ONCE // held.scores.shape[1]
     with np.errstate(all="ignore"):
-        for piece in (slice(start, start + step) for start in range(0, len(held.rows), step)):
+        for piece in (slice(start, start + step) for start in range(0, len(squares), step)):
             classes, scores = held.classes[piece], held.scores[piece]
             confusion.add(classes, scores, held.weights[piece])
             if fit.curve is None:
                 squares[piece] = np.square(problem.target.signs(classes) - scores).mean(axis=1)
         figures = confusion.fields()
     if fit.curve is None:
-        mse = np.average(squares, weights=held.weights)
-        se = np.linalg.norm(held.weights * (squares - mse)) / held.weights.sum()
+        mse = float(np.average(squares, weights=held.weights))
+        se = float(np.linalg.norm(held.weights * (squares - mse)) / held.weights.sum())
     else:
-        mse, se = fit.curve.mean[fit.selected], fit.curve.se[fit.selected]
+        mse, se = fit.curve.mean[fit.selected or 0], fit.curve.se[fit.selected or 0]
     folds = validation_for(problem)
     return CvMetrics(
         mse=finite(mse),

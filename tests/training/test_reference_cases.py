@@ -44,7 +44,9 @@ def observe(client, model, data, key):
 
 
 def check(client, data, case):
-    model = train(client, data, **case["spec"])
+    # The reference labels are scikit-learn's, which follow the scores.
+    rule = {"decision": "scores"} if "classifier" in case["spec"]["type"] else {}
+    model = train(client, data, **case["spec"] | rule)
     assert {key: observe(client, model, data, key) for key in case["expect"]} == close(
         case["expect"]
     )

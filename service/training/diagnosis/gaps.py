@@ -7,7 +7,7 @@ import numpy as np
 from api_schemas.metrics import ClassifierMetrics, Metrics
 from api_schemas.models import CvMetrics
 from service.training.problem import Problem
-from solvers.arrays import Floats
+from solvers.arrays import Indices
 from solvers.recipe import Folds
 
 ROWS_A_COEFFICIENT = 10  # with fewer, a model is free to learn accidents
@@ -30,7 +30,7 @@ def of_squares(where: str, error: float, rows: int) -> Check:
     return Check(where, error, (2 / rows) ** 0.5)
 
 
-def of_log_loss(where: str, log_loss: float | None, sizes: Floats, problem: Problem) -> Check:
+def of_log_loss(where: str, log_loss: float | None, sizes: Indices, problem: Problem) -> Check:
     """The constant gives each class its share of the training rows. `sizes` count those judged."""
     assert problem.classes is not None
     totals = np.bincount(problem.classes, problem.weights)
