@@ -1,9 +1,13 @@
 """Comparisons as records of their own."""
 
+import json
+import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.operations.test_backup import riata
 from tests.support.calls import body, listed, problem, train, upload
+from tests.support.keep_data_folder import KEPT
 
 SPECS = [{"type": "ols", "target": "y"}, {"type": "ridge", "target": "y", "alpha": 1000}]
 
@@ -69,3 +73,30 @@ def test_a_deleted_comparisons_key_starts_afresh(client):
     client.delete(f"/models/{first['models'][0]['model']}").raise_for_status()
     again = body(compare(client, dataset, key=key))
     assert body(client.get(f"/models/{again['models'][0]['model']}"))["dataset"] == dataset
+
+
+def test_a_migrated_comparison_comes_through_a_backup_and_a_restore(start_server, tmp_path):
+    old = shutil.copytree(KEPT / "0.1.0-full", tmp_path / "old")
+    stored = json.loads((old / "expected.json").read_text())["comparison"]
+    # The first restore migrates the folder, and the second copies the new table.
+    assert riata("restore", old, data_dir=tmp_path / "first").returncode == 0
+    assert riata("backup", tmp_path / "copy", data_dir=tmp_path / "first").returncode == 0
+    assert riata("restore", tmp_path / "copy", data_dir=tmp_path / "second").returncode == 0
+    api = start_server(data_dir=tmp_path / "second").client
+    [summary] = listed(api, "comparisons")
+    assert summary["id"] == stored["models"][0]["model"]
+    found = body(api.get(f"/comparisons/{summary['id']}"))
+    assert found["report"] == stored["report"]
+    assert [each["error"] for each in found["models"]] == [
+        each["error"] for each in stored["models"]
+    ]
+
+
+def test_a_classifier_of_version_0_1_keeps_its_rule_and_has_a_verdict(start_server, tmp_path):
+    api = start_server(data_dir=shutil.copytree(KEPT / "0.1.0-full", tmp_path / "data")).client
+    model = body(api.get("/models/size"))
+    [summary] = listed(api, "models", name="size")
+    refreshed = body(api.post("/models/size/refresh", json={"dataset": model["dataset"]}), 201)
+    for spec in (model["spec"], summary["spec"], refreshed["spec"]):
+        assert (spec["decision"], spec["positive_class"]) == ("scores", model["classes"][1])
+    assert "As a share of the log loss" in api.get(f"/models/{model['id']}/report").text
