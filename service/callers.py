@@ -103,4 +103,5 @@ async def while_caller_waits(work: Awaitable[T]) -> T:
         raise ClientDisconnect
     finally:
         gone.cancel()
-        working.cancel()
+        if working.cancel():  # its files can be removed only once it has stopped writing them
+            await asyncio.wait([working])

@@ -46,16 +46,16 @@ class Pool:
         """Lends a worker, and starts another if this one stays busy and leaves none idle."""
         self._calls += 1
         self._grow(spare=0)
-        timer = asyncio.get_running_loop().call_later(_SECONDS_BEFORE_A_SPARE, self._grow, 1)
         try:
             worker = await self._take()
+            timer = asyncio.get_running_loop().call_later(_SECONDS_BEFORE_A_SPARE, self._grow, 1)
             try:
                 yield worker
             finally:
+                timer.cancel()
                 if worker.alive:
                     self._idle.put_nowait(worker)
         finally:
-            timer.cancel()
             self._calls -= 1
 
     def _grow(self, spare: int) -> None:

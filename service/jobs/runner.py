@@ -87,6 +87,7 @@ class JobRunner:
             await asyncio.wait([active.task])
         except asyncio.CancelledError:
             active.abort()
+            await asyncio.wait([active.task])
             raise
         if not active.task.cancelled():
             return active.task.result()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 from service.jobs.sources import Upload
@@ -10,14 +11,15 @@ from service.jobs.sources import Upload
 T = TypeVar("T")
 
 _LONG_SECONDS = 3  # a task that has run for this long has shown itself to be a long one
-_LARGE_BYTES = 2**24
+_LARGE_BYTES = 2**26
 
 
 def is_large(argument: object) -> bool:
     """Tells whether an argument makes its task a long one from the start."""
-    if isinstance(argument, Upload):
-        return not isinstance(argument.content, bytes)
-    return isinstance(argument, bytes) and len(argument) > _LARGE_BYTES
+    content = argument.content if isinstance(argument, Upload) else argument
+    if isinstance(content, Path):
+        return content.is_file() and content.stat().st_size > _LARGE_BYTES
+    return isinstance(content, bytes) and len(content) > _LARGE_BYTES
 
 
 @dataclass(eq=False)

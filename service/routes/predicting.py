@@ -10,6 +10,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 
 from service.jobs import derived, tasks
+from service.jobs.lease import remove
 from service.jobs.services import Services
 from service.serving.cache import LoadedModel
 from service.serving.spooling import chunks_of
@@ -45,12 +46,12 @@ async def in_worker(
 
 @contextmanager
 def scratch_file(services: Services) -> Iterator[Path]:
-    """A path for a long answer. Whatever is there is removed when the block ends."""
+    """Gives a path for a worker to write to. What is there is removed when the block ends."""
     path = services.scratch_path()
     try:
         yield path
     finally:
-        path.unlink(missing_ok=True)
+        remove(path)
 
 
 def answer_response(content: bytes | Path, media_type: str, headers: dict[str, str]) -> Response:

@@ -167,8 +167,8 @@ def test_a_fit_past_the_memory_setting_fails_alone(capped, start_server):
     # What an idle worker holds varies with the machine, so the setting is measured from one.
     most = capped.job_workers()[0].rlimit(resource.RLIMIT_DATA)[0]
     server = start_server(job_memory_bytes=most)
-    model = train(server, table(50, 3)).json()["id"]
     [worker] = server.job_workers()
+    model = train(server, table(50, 3)).json()["id"]
     assert worker.rlimit(resource.RLIMIT_DATA) == (most, most)
     worker.rlimit(resource.RLIMIT_CPU, (int(sum(worker.cpu_times())) + SPARE_CPU_SECONDS,) * 2)
     answer = train(server, table(9000, 135), type="ridge", polynomial={"degree": 2})

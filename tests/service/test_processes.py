@@ -111,6 +111,6 @@ def test_a_write_without_room_is_refused_and_loses_nothing(start_server, rows):
     assert [each["id"] for each in listed(api, "models")] == [model]
     assert set((server.data_dir / "artefacts").rglob("*")) == files
     predict(api, model)
-    for process in processes:
+    for process in [processes[0], *server.job_workers()]:  # a newer worker inherits the limit
         process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     train(api, csv)
