@@ -1,7 +1,6 @@
 """Training, listing, reading and deleting models."""
 
 import re
-from dataclasses import replace
 from typing import Annotated, Any
 
 import orjson
@@ -66,8 +65,11 @@ async def refresh_model(model: Reference, request: Request) -> Response:
 
 
 async def _train(request: Request, training: TrainingRequest) -> Response:
-    # A retried refresh by name finds the version that its first try made, yet is the same.
-    essence = replace(training, refreshes=None).to_json()
+    essence = training.to_json()
+    if training.refreshes:
+        # A retry by name finds the version that the first try made, whose spec may differ.
+        refreshed = training.spec.name or training.refreshes
+        essence = orjson.dumps([refreshed, training.source, training.force])
     runner, retry = services_of(request).runner, bodies.retry_of(request, essence)
     if not any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
         return created(request, "models", await runner.train(training, retry))
