@@ -177,6 +177,8 @@ def test_each_column_is_profiled() -> None:
         (["0", "0.5", "10"], []),
         (["3.5", "-999", "2"], ["marker_kept_as_number"]),
         (["Red", "blue", "red", "blue"], ["similar_levels"]),
+        (["red.", "blue", "red", "blue"], ["similar_levels"]),
+        (["\uff52\uff45\uff44", "blue", "red", "blue"], ["similar_levels"]),
     ],
 )
 def test_a_reading_that_may_not_be_meant_is_remarked_on(values: list, expected: list) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from api_schemas.datasets import ReadOptions
+from api_schemas.datasets import Column, ReadOptions
 from service.errors import Invalid
 from service.limits import Limits
 from service.tables.reading.joining import read_tables
@@ -119,3 +119,10 @@ def test_eight_digits_are_dates_where_the_name_says_so_and_every_one_is_a_day():
     )
     assert found["sale_date"] == [datetime(2024, 1, 31), datetime(2024, 2, 1)]
     assert (found["price"], found["update_date"]) == ([20240131, 20240201], [20240131, 20240232])
+
+
+@pytest.mark.parametrize(("written", "day"), [("15.01.24", 15), ("15/01/24", 15), ("01/01/24", 1)])
+def test_a_model_stored_without_a_century_reads_short_years_as_it_did(written, day):
+    column = Column(name="v", type="date")
+    assert parse_cell(written, column) == datetime(2024, 1, day)
+    assert cells(read(f"v\n{written}\n", [column]))["v"] == [datetime(2024, 1, day)]

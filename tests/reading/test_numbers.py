@@ -18,6 +18,7 @@ from tests.reading.tables import cells, codes, one_column, read
         (["$340K", "$1.3M", "$2b", "$5m", "$7 MM", "$950"], [34e4, 13e5, 2e9, 5e6, 7e6, 950]),
         (["1,5 Mio. €", "3 k€", "2 Mrd €"], [1.5e6, 3e3, 2e9]),
         (["340K", "1.3M", "2B", "950", "1.2 k"], [34e4, 13e5, 2e9, 950, 1200]),
+        (["340k", "1.3m", "2b"], [34e4, 13e5, 2e9]),
         (["1.2 K", "950"], [1200, 950]),
         (["300 K", "295.5 K"], [300, 295.5]),
         (["5 m", "6 m"], [5, 6]),
@@ -49,8 +50,16 @@ def test_a_suffix_that_may_mean_something_else_is_refused_by_its_cell(usual, str
         table.require(["v"])
 
 
+def test_a_unit_that_may_be_a_magnitude_is_refused_beside_large_plain_numbers():
+    written = ["1.5 m", "2 m", "250000"]
+    with pytest.raises(Invalid, match=r'"1\.5 m" beside plain numbers'):
+        one_column(written).require(["v"])
+    assert one_column(written, types=["v:number"]).by_name["v"].flaw is None
+
+
 def test_codes_that_end_in_one_letter_stay_levels():
     assert cells(one_column(["1B", "2B", "3B"] * 3))["v"][:3] == ["1B", "2B", "3B"]
+    assert cells(one_column(["1.5m", "2m"] * 3))["v"][:2] == ["1.5m", "2m"]
     assert cells(one_column(["1M", "2M"], types=["v:number"]))["v"] == [1e6, 2e6]
 
 

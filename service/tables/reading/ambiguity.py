@@ -84,7 +84,8 @@ def settle_order(
             "Write them alike, and set date_order to dmy, mdy or ymd."
         )
         raise Invalid("ambiguous_date", detail, name)
-    return None
+    # Those that remain read every date alike, but an order that was ruled out may not.
+    return min(orders) if seen.disputes else None
 
 
 def _order_refusal(

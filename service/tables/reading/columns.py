@@ -3,7 +3,7 @@
 from api_schemas.datasets import Column, Flaw
 from service.tables.reading.date_spellings import unknown_zone
 from service.tables.reading.dates import year_of
-from service.tables.reading.numbers import parse_number
+from service.tables.reading.numbers import may_be_magnitude, parse_number
 from service.tables.reading.plans import Field, Plan
 from service.tables.reading.profiles import USUAL_MARKERS, Profile
 from service.tables.reading.raw import list_rows
@@ -89,7 +89,7 @@ def is_text(profile: Profile, rows: int) -> bool:
 
 def _flaw(field: Field, plan: Plan, profile: Profile, nested_row: int | None) -> Flaw | None:
     if nested_row is None and not profile.strays.count and not profile.infinities.count:
-        return None if field.given or plan.type != "number" else _marker_flaw(field, profile)
+        return None if field.given or plan.type != "number" else _doubt(field, plan, profile)
     start = f"Column {quote(field.name)} holds"
     if nested_row is not None:
         message = f"{start} a list, an object or bytes in row {nested_row}. Flatten or exclude it."
@@ -110,16 +110,24 @@ def _flaw(field: Field, plan: Plan, profile: Profile, nested_row: int | None) ->
     return Flaw(code=f"not_a_{plan.type}", message=message, row=first)
 
 
-def _marker_flaw(field: Field, profile: Profile) -> Flaw | None:
-    """A number such as -999, far below all the others, nearly always stands for a missing one."""
-    if profile.low not in USUAL_MARKERS or profile.low_unmarked < profile.low / 4:
-        return None
-    message = (
-        f"Column {quote(field.name)} holds {profile.low:g}, far below its other numbers. If it "
-        f"means a missing value, list it in na_values; if not, set types to "
-        f"{quote(field.name + ':number')}."
-    )
-    return Flaw(code="marker_kept_as_number", message=message)
+def _doubt(field: Field, plan: Plan, profile: Profile) -> Flaw | None:
+    """Numbers that convert, but hardly mean what they seem to."""
+    name, keep = quote(field.name), f"set types to {quote(field.name + ':number')}"
+    if profile.low in USUAL_MARKERS and profile.low_unmarked >= profile.low / 4:
+        message = (
+            f"Column {name} holds {profile.low:g}, far below its other numbers. If it means a "
+            f"missing value, list it in na_values; if not, {keep}."
+        )
+        return Flaw(code="marker_kept_as_number", message=message)
+    seen = field.evidence
+    if plan.unit and may_be_magnitude(plan.unit) and profile.high >= 1000 and None in seen.numbers:
+        cell = next((text for text in seen.spellings if plan.unit in text), plan.unit)
+        message = (
+            f"Column {name} holds {quote(cell)} beside plain numbers. If {plan.unit} is a "
+            f"magnitude, write the numbers in full; if it is a unit, {keep}."
+        )
+        return None if seen.letters else Flaw(code="not_a_number", message=message)
+    return None
 
 
 def _objection(stray: str, plan: Plan) -> str:

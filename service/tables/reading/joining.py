@@ -147,7 +147,9 @@ def _join_columns(pieces: Sequence[Column], rows: Sequence[int]) -> Column:
     for fact in _FIRST_KNOWN:
         facts[fact] = next(filter(None, (getattr(column, fact) for column, _ in filled)), None)
     for column, _ in filled:
-        if DTYPES[column.type] != DTYPES[lead.type] or column.unit not in (None, dressed.unit):
+        # A bare 7 beside 5% may be 7% or 700%.
+        same_unit = column.unit == dressed.unit or (column.unit is None and dressed.unit != "%")
+        if DTYPES[column.type] != DTYPES[lead.type] or not same_unit:
             one, other = (" in ".join(filter(None, (c.type, c.unit))) for c in (dressed, column))
             detail = (
                 f"Column {quote(lead.name)} is {one} in one table and {other} in another. "

@@ -34,9 +34,9 @@ _MAGNITUDE_WORDS = {
     for exponent, words in {
         3: "thousand thousands tausend tsd",
         5: "lakh lakhs lac lacs",
-        6: "million millions millionen millones mn mln mio",
+        6: "million millions millionen millones milioni miljoen mill mn mln mio",
         7: "crore crores",
-        9: "billion billions bn bln milliard milliards milliarde milliarden mrd mld",
+        9: "billion billions bn bln milliard milliards milliarde milliarden miliardi miljard mrd",
         12: "trillion trillions tn trn",
     }.items()
     for word in words.split()
@@ -134,7 +134,7 @@ def _without_magnitude(text: str, unit: str | None) -> tuple[str, int, str | Non
         return rest, _MAGNITUDE_WORDS[word], None
     if word in _MAGNITUDE_LETTERS and _MONEY.search(rest):
         return rest, _MAGNITUDE_LETTERS[word], None
-    if suffix[1] in _BARE_LETTERS:
+    if suffix[1] in _BARE_LETTERS or suffix[0] in ("m", "b"):
         return rest, _MAGNITUDE_LETTERS[word], suffix[1]
     return text, 0, None
 
@@ -147,6 +147,10 @@ def _value(sign: str, digits: str, power: str, exponent: int, mark: str) -> floa
         return None
     power = power or f"e{exponent}"
     return float(f"{sign}0{re.sub('[^0-9]', '', whole)}.{fraction}{power}")
+
+
+def may_be_magnitude(unit: str | None) -> bool:
+    return (unit or "").lower() in _MAGNITUDE_LETTERS
 
 
 def is_money(unit: str | None) -> bool:

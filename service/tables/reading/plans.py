@@ -159,13 +159,16 @@ def count_numbers(field: Field) -> float:
 
 
 def _takes_letters(field: Field) -> bool:
-    """Whether K, M and B are magnitudes. 221B among house numbers is not, nor is 12M of terms."""
+    """Whether K, M and B are magnitudes. Alone, 221B may be a house, 12M a term and 5m a length."""
     if field.model:
         return bool(field.model.magnitude_letters)
     seen, unit = field.evidence, _unit(field)
     if not seen.letters or (unit and not is_money(unit)):
         return False
-    return field.given == "number" or bool(unit) or list(seen.letters) not in (["9B"], ["9M"])
+    if unit or len({shape[-1] for shape in seen.letters}) > 1:
+        return True
+    doubtful = {"9m", "9.9m", "9b", "9.9b"} | (set() if field.given else {"9B", "9M"})
+    return not doubtful.issuperset(seen.letters)
 
 
 def _letter_unit(seen: Evidence) -> str | None:

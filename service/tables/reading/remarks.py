@@ -1,5 +1,6 @@
 """Warnings about columns that may not have been read as their author meant."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from api_schemas.datasets import Column
@@ -110,7 +111,8 @@ def _about_levels(field: Field, column: Column) -> Remarks:
         return
     first: dict[str, str] = {}
     for word in field.evidence.word_rows:
-        if (twin := first.setdefault(fold(word), word)) != word:
+        plain = fold(unicodedata.normalize("NFKC", word)).rstrip(".")
+        if (twin := first.setdefault(plain, word)) != word:
             both = f"{quote(twin)} and {quote(word)} are two levels of column {quote(column.name)}"
             yield "similar_levels", f"{both}. If they mean the same, spell them alike."
             return

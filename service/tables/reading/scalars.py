@@ -115,7 +115,7 @@ def _date(text: str, column: Column, row: int | None) -> datetime | None:
     readings = date_readings(text, century)
     if column.century_start is None:  # Such a model took no year to come first.
         readings.pop("ymd", None)
-    if len(readings) > 1:
+    if len(set(readings.values())) > 1:
         mend = "The order of day, month and year is not known. Write it as YYYY-MM-DD."
         raise _refusal("ambiguous_date", column, row, quote(text), mend)
     return None if column.date_order else next(iter(readings.values()), None)
