@@ -59,7 +59,8 @@ async def model_ready(request: Request, model: Reference) -> schemas.ModelReadin
 async def infer(request: Request, model: Reference) -> Response:
     """Takes one [rows, features] tensor or one tensor a column, as JSON or raw bytes."""
     services, loaded = services_of(request), await _find(request, model)
-    body, length = await request.body(), bodies.header(request, _JSON_LENGTH.lower().encode())
+    body = bodies.gathered_json(request) or b""
+    length = bodies.header(request, _JSON_LENGTH.lower().encode())
     if length and not (length.isdecimal() and len(length) < 18):
         raise Invalid("invalid_request", f"{_JSON_LENGTH} must be a count of bytes.")
     options = PredictOptions(uncertainty=await predicting.calibration_of(services, loaded))
