@@ -82,8 +82,9 @@ async def predict(request: Request, model: Reference) -> Response:
     if batch and format == "json":
         answerer = Answerer(loaded.predictor, options)
         if len(batch.places) * answerer.cells <= predicting.INLINE_CELLS:
-            content = json_bytes(answerer, batch)
-            return Response(content, 200, answer_headers(format, []), MEDIA_TYPES[format])
+            response = rendered(json_bytes(answerer, batch))
+            response.raw_headers.append((b"vary", b"Accept"))  # quicker than a dict of headers
+            return response
 
     with predicting.scratch_file(services) as path:
         task, answer = bulk.PredictTask(options, format, path, services.limits), None
