@@ -171,9 +171,8 @@ async def _on_rows(
         file = bulk.RowsFile(upload.content, options, purpose, services.limits)
         if table := await on_thread(file.read_if_small, model.predictor):
             return await on_thread(function, model.predictor, table, *args)
-        return await in_worker(
-            services, model, file.apply, services.scratch_path(), function, *args
-        )
+        with predicting.scratch_file(services) as scratch:  # a killed worker leaves its parts there
+            return await in_worker(services, model, file.apply, scratch, function, *args)
 
 
 def _named_dataset(body: bytes) -> StoredDataset | None:
