@@ -55,6 +55,11 @@ def test_a_first_row_with_stray_or_missing_cells_is_data(first):
     assert read(f"a,b\n{first}\n{BODY}").rows == 5
 
 
+@pytest.mark.parametrize("text", ["a,b,c\nu,u,u\nv,,\nw,w,x\n", "a,b,c\nu,NA,NA\nv,,\nw,1,2\n"])
+def test_a_row_with_only_its_first_cell_is_data(text):
+    assert cells(read(text))["a"] == ["u", "v", "w"]
+
+
 def test_a_survey_s_choices_are_named_for_their_question():
     text = (
         "ID,Age,Tried,,,Spend\n,Response,Tea,Coffee,Milk,Open-Ended Response\n"

@@ -75,12 +75,7 @@ def header_span(
         if not any(row) or any(map(is_value, cells)):
             break
         if _names_the_index(row):
-            # Over an index of words, only repeated or unbroken levels tell it from a row of data.
-            last = rows[at - 1]
-            pivoted = len(set(last)) < len(last) or all(all(x[1:]) for x in rows[levels:at])
-            out_of_place = 0 in valued and len(valued) > 1
-            if (pivoted or out_of_place) if at - levels > 1 else (out_of_place and not predicting):
-                end = at + 1
+            end = at + 1 if _ends_header(rows[levels:at], valued, predicting) else end
             break
         if is_rule(row) or _is_import_ids(row) or _is_types(row) or _is_answer_kinds(row):
             end = at + 1
@@ -132,6 +127,17 @@ def _is_level(row: Row, below: Row, valued: Sequence[int]) -> bool:
 def _names_the_index(row: Row) -> bool:
     """Below a header of several rows, pandas gives the index's name a row to itself."""
     return len(row) > 1 and is_word(row[0]) and not any(row[1:])
+
+
+def _ends_header(above: Sequence[Row], valued: Sequence[int], predicting: bool) -> bool:
+    """Whether a lone word below these rows is an index's name, and not a row with gaps."""
+    last, out_of_place = above[-1], 0 in valued and len(valued) > 1
+    if not any(map(is_word, cells_at(last, valued))):
+        return False
+    if len(above) == 1:
+        return out_of_place and not predicting
+    # pandas repeats the names of one level, or else fills every level.
+    return out_of_place or len(set(last)) < len(last) or all(all(row[1:]) for row in above)
 
 
 def _is_import_ids(row: Row) -> bool:
