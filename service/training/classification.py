@@ -10,7 +10,6 @@ from service.memory import budget
 from service.serving.calibration import Calibration
 from service.serving.tallies import Confusion
 from service.training.calibration import fit_calibration
-from service.training.decisions import class_weights_of
 from service.training.fitted import Fitted
 from service.training.problem import Problem
 from service.training.uncertainty import validation_for
@@ -126,6 +125,6 @@ def _sample(classes: Indices) -> tuple[Mask, Floats]:
 def _fitting_weights(problem: Problem) -> Floats:
     """Each training row's weight in the fit, its class weight included."""
     weights = np.ones(problem.rows.count) if problem.weights is None else problem.weights
-    factors = class_weights_of(problem)
+    factors = problem.class_weights
     weights = weights / weights.max()
     return weights if factors is None else weights * (factors / factors.max())[problem.classes]

@@ -11,9 +11,8 @@ from service.serving.decision import DecisionRule
 from service.tables.encoding.categories import label
 from service.tables.reading.names import fold
 from service.tables.reading.scalars import BOOLEAN_PAIRS
-from service.training.class_weights import class_factors, class_places
+from service.training.class_weights import class_places
 from service.training.problem import Problem
-from solvers.arrays import Floats
 
 
 def decision_rule(problem: Problem) -> DecisionRule | None:
@@ -23,7 +22,7 @@ def decision_rule(problem: Problem) -> DecisionRule | None:
         return None
     rule = DecisionRule(by_scores=spec.decision == "scores", threshold=spec.threshold)
     if not rule.by_scores:
-        rule = replace(rule, class_weights=class_weights_of(problem))
+        rule = replace(rule, class_weights=problem.class_weights)
     if len(classes) > 2:
         for field in ("threshold", "positive_class"):
             if getattr(spec, field) is not None:
@@ -37,15 +36,6 @@ def decision_rule(problem: Problem) -> DecisionRule | None:
         return replace(rule, positive=_usual_positive(problem, [label(name) for name in classes]))
     [place] = class_places([label(spec.positive_class)], "positive_class", classes, levels.levels)
     return replace(rule, positive=place)
-
-
-def class_weights_of(problem: Problem) -> Floats | None:
-    """The spec's weight for each class, if it has any."""
-    wanted, target = getattr(problem.spec, "class_weight", None), problem.target
-    if not wanted or problem.classes is None or target.classes is None or target.levels is None:
-        return None
-    levels = target.levels.levels
-    return class_factors(wanted, target.classes, levels, problem.classes, problem.weights)
 
 
 def with_positive_class(problem: Problem, is_refresh: bool) -> Problem:

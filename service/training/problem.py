@@ -118,12 +118,17 @@ class Problem:
         return np.repeat(np.arange(len(widths)), widths)
 
     @cached_property
-    def _class_factors(self) -> Floats | None:
+    def class_weights(self) -> Floats | None:
+        """The spec's weight for each class, if it has any."""
         wanted = getattr(self.spec, "class_weight", None)
         names, levels = self.target.classes, self.target.levels
         if not wanted or self.classes is None or names is None or levels is None:
             return None
-        return class_factors(wanted, names, levels.levels, self.classes, self.weights)[self.classes]
+        return class_factors(wanted, names, levels.levels, self.classes, self.weights)
+
+    @cached_property
+    def _class_factors(self) -> Floats | None:
+        return None if self.class_weights is None else self.class_weights[self.classes]
 
     def _rows(self, encoding: Encoding) -> Rows:
         train = self.selection.train
