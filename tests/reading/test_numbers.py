@@ -6,7 +6,9 @@ from api_schemas.datasets import ReadOptions
 from service.errors import Invalid
 from service.limits import Limits
 from service.tables.reading.joining import read_tables
+from service.tables.reading.read import read_table
 from service.tables.reading.scalars import parse_cell
+from service.tables.reading.sidecars import written_name
 from tests.reading.tables import cells, codes, one_column, read
 
 
@@ -108,3 +110,22 @@ def test_the_files_of_a_folder_cannot_differ_in_unit():
     files = [b"a,b\n5,1\n", b"a,b\n5 kg,1\n", b"a,b\n5 lb,1\n"]
     with pytest.raises(Invalid, match="in kg in one table and number in lb"):
         read_tables(files, ReadOptions(), Limits())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a;b\n2,5;3\n1,250;NA\n",
+        "a;b\n" + "1;2\n" * 30 + "2,5;3\n",
+        "a,b,c,d\n1e3,NaN,007,yes\n+2.50,-,10,no\n.5,inf,3,\nTotal,,20,\n",
+        "a,b\n1,2\n3,NA\n4,-\n",
+        '[{"a": 1.5, "b": "2024-01-31"}, {"a": "$2", "b": null}]',
+    ],
+)
+def test_keeping_the_text_changes_no_value(text):
+    plain, kept = (
+        read_table(text.encode(), ReadOptions(), Limits(), keeps_text=keep)
+        for keep in (False, True)
+    )
+    assert (kept.columns, cells(kept), kept.read) == (plain.columns, cells(plain), plain.read)
+    assert written_name("b") in kept.parts[0].stored().columns

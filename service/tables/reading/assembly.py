@@ -248,17 +248,22 @@ def _learn(done: _Pass, known: _Settled) -> bool:
             known.stop, afresh = done.tail.rows - known.footer.rows, True
     if not afresh and not done.stale and (revised := done.revise()):
         known.as_text, afresh = known.as_text | revised, True
+    again = afresh or done.stale
+    if done.request.keeps_text and not again and known.keep_written is None:
+        known.keep_written = worth_keeping(
+            done.fields, done.plans, done.profiles, done.raw, done.request.options, done.tail.rows
+        )
+        if done.raw.read["format"] != "csv":
+            known.keep_written -= done.typed  # These were never text.
+        known.as_text |= known.keep_written
+        again = bool(known.keep_written)
+        # The plan of a column that came as floats knows nothing of its decimal commas.
+        afresh = again and "," in done.raw.marks
     if afresh:
         for field in done.fields:
             field.evidence = Evidence()
     known.plans = None if afresh else done.plans
-    if done.request.keeps_text and not (afresh or done.stale) and known.keep_written is None:
-        known.keep_written = worth_keeping(
-            done.fields, done.plans, done.profiles, done.raw, done.request.options, done.tail.rows
-        )
-        known.as_text |= known.keep_written
-        return bool(known.keep_written)
-    return afresh or done.stale
+    return again
 
 
 def _file_decimal(done: _Pass) -> str | None:

@@ -149,13 +149,12 @@ def parse_dates(
     known = texts.drop_nulls().unique()
     if known.is_empty():
         return pl.repeat(None, len(texts), dtype=dtype, eager=True)
-    parsed = pl.repeat(None, len(known), dtype=dtype, eager=True)
+    parsed = None
     if len(known) > 200 and known.str.contains(_ISO).all():
         full = (
             known.str.strip_suffix("Z").str.replace("T", " ").str.replace("^.{10}$", "$0 00:00:00")
         )
         parsed = full.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    if len(rest := parsed.is_null().arg_true()):
-        dates = [date_in(text, order, century, lenient) for text in known.gather(rest)]
-        parsed = parsed.scatter(rest, pl.Series(dates, dtype=dtype))
+    if parsed is None or parsed.has_nulls():  # polars has no 24:00
+        parsed = pl.Series([date_in(text, order, century, lenient) for text in known], dtype=dtype)
     return texts.replace_strict(known, parsed, default=None, return_dtype=dtype)
