@@ -27,6 +27,7 @@ from service.tables.reading.evidence import (
 )
 from service.tables.reading.fields import make_fields
 from service.tables.reading.footer import Footer, Tail, find_footer, labelled_totals
+from service.tables.reading.part_store import PartStore
 from service.tables.reading.plans import Field, Plan, make_plans
 from service.tables.reading.profiles import LevelCounter, Profile
 from service.tables.reading.raw import Batch, RawTable, Request
@@ -34,42 +35,7 @@ from service.tables.reading.remarks import column_notices
 from service.tables.reading.revisions import holds_digit_dates, respellings
 from service.tables.reading.rows import RowFilter, RowList
 from service.tables.reading.sidecars import offset_name, utc_offsets, worth_keeping, written_name
-from service.tables.table import Part, Table
-
-# With a multiple of this many rows, a file's columns abut, and are read as one array with no copy.
-_ALIGNED_ROWS, _FEW_ROWS = 8, 1000
-
-
-class PartStore:
-    """Keeps a table's only part in memory, and writes them all to `scratch` if there are more."""
-
-    def __init__(self, scratch: Path | None, sparse: bool = False) -> None:
-        self.scratch, self.sparse = scratch, sparse
-        self.parts: list[Part] = []
-
-    def add(self, frame: pl.DataFrame) -> None:
-        if self.scratch and self.parts:
-            last = self.parts.pop().stored()
-            kept = last.height - last.height % _ALIGNED_ROWS * (last.height > _FEW_ROWS)
-            if kept < last.height and last.schema == frame.schema:
-                last, frame = last.head(kept), last.slice(kept).vstack(frame)
-            self._spill(Part(last.height, last, self.sparse), self.scratch)
-        self.parts.append(Part(frame.height, frame, self.sparse))
-
-    def finish(self) -> tuple[Part, ...]:
-        if self.scratch and len(self.parts) > 1:
-            self._spill(self.parts.pop(), self.scratch)
-        return tuple(self.parts)
-
-    def _spill(self, part: Part, scratch: Path) -> None:
-        scratch.mkdir(parents=True, exist_ok=True)
-        self.parts.append(part.spill(scratch))
-
-    def discard(self) -> None:
-        for part in self.parts:
-            if isinstance(part.source, Path):
-                part.source.unlink()
-        self.parts = []
+from service.tables.table import Table
 
 
 @dataclass

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from api_schemas.datasets import Column, ReadOptions
 from service.errors import Invalid
-from service.tables.reading.assembly import PartStore
 from service.tables.reading.content import Content
+from service.tables.reading.part_store import PartStore
 from service.tables.reading.raw import Request
 from service.tables.reading.scalars import quote
 from service.tables.table import SPARSE_INDICES, SPARSE_LABEL, SPARSE_VALUES, Table

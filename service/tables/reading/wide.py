@@ -16,11 +16,12 @@ import polars as pl
 from api_schemas.datasets import Column
 from service.errors import Invalid
 from service.tables import matrix
-from service.tables.reading.assembly import PartStore, assemble
+from service.tables.reading.assembly import assemble
 from service.tables.reading.csv_parser import Parser
 from service.tables.reading.dialect import WHITESPACE, WORD
 from service.tables.reading.names import fold, numbered, tidy
 from service.tables.reading.numbers import MARKERS
+from service.tables.reading.part_store import PartStore
 from service.tables.reading.raw import BATCH_CELLS, Batch, Lines, RawTable, Request
 from service.tables.table import Table
 
