@@ -109,6 +109,9 @@ def test_a_model_of_a_wide_table_is_that_of_the_same_rows_as_json(client):
         dataset = body(client.post("/datasets", **sent), 201)["id"]
         model = body(client.post("/models", json={"dataset": dataset, "spec": spec}), 201)
         answer = body(client.post(f"/models/{model['id']}/predict", **sent), 200)
+        longer = body(client.post(f"/datasets/{dataset}/rows?repeat=true", **sent), 201)["id"]
+        again = body(client.post(f"/models/{model['id']}/predict", json={"dataset": longer}), 200)
+        assert again["predictions"] == pytest.approx(answer["predictions"] * 2)
         fits.append((model["coefficients"], answer["predictions"]))
     for ours, theirs in zip(*fits, strict=True):
         assert ours == pytest.approx(theirs)
