@@ -58,6 +58,7 @@ def intervals_of(fitted: Fitted) -> State:
         "method": "exact" if theory else "conformal",
         "theory": theory,
         "columns": columns,
+        "sparse_variances": _sparse_variances(fitted),
         "shares": state["weights"] / fitted.fit.summary.weight,
         "predictions": predictions,
         "held_out": None if theory else actual - predictions,
@@ -94,6 +95,13 @@ def _numbers_in_use(predictor: Predictor) -> Indices:
     if encoding.polynomial:
         return np.arange(len(encoding.numeric))
     return np.flatnonzero(predictor.coefficients[:, : encoding.dense_terms].any(axis=0))
+
+
+def _sparse_variances(fitted: Fitted) -> Floats:
+    """(a sparse table's numbers, outputs): the variance of what each adds to a prediction."""
+    encoding, fit = fitted.problem.encoding, fitted.fit
+    terms = slice(encoding.dense_terms, encoding.numeric_terms)
+    return np.square(fit.coefficients[:, terms] * fit.summary.deviations[terms]).T
 
 
 def _sample(fitted: Fitted, rows: Mask, columns: Indices, theory: State | None) -> State:

@@ -72,6 +72,26 @@ def test_gaps_in_the_training_rows_do_not_widen_the_intervals_of_whole_rows(trai
     assert np.mean(shares, axis=0) == pytest.approx([0.9, 0.9], abs=0.05)
 
 
+@SPECS
+def test_rows_that_lack_a_number_of_a_sparse_table_are_covered(train, spec):
+    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    y = 5 * x + noise
+    lines = (f"{y[row]} 1:{x[row]} {2 + row % 2}:1\n" for row in range(1000))
+    model = train("".join(lines), target="label", **spec)
+    rows = pd.DataFrame({"x1": None, "x2": 1, "x3": 0, "label": y[1000:]})
+    assert covered(model, rows, "label").mean() == pytest.approx(0.9, abs=0.05)
+
+
+@SPECS
+def test_rows_with_gaps_scattered_over_many_features_are_covered(train, spec):
+    rng = np.random.default_rng(0)
+    x = rng.exponential(size=(3000, 20)) + rng.normal(size=(3000, 1))
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=x.sum(axis=1) + rng.normal(size=3000))
+    holed = frame[1000:].mask(rng.random((2000, 21)) < [0.25] * 20 + [0])
+    model = train(frame[:1000], target="y", **spec)
+    assert by_fifth([covered(model, holed)]) == pytest.approx([0.9] * 5, abs=0.05)
+
+
 def test_a_ridge_model_that_predicts_little_but_the_mean_is_covered(train):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 2)), columns=["x", "y"])
     model = train(frame[:1000], type="ridge", alpha=1e9, target="y")

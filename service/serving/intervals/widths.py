@@ -9,7 +9,7 @@ from service.errors import Invalid
 from service.serving.batches import Batch
 from service.serving.intervals.bands import Bands, bands_of, rows_needed
 from service.serving.intervals.leverage import leverages
-from service.serving.intervals.masking import Errors, errors_without, gaps_in
+from service.serving.intervals.masking import Errors, errors_without, gaps_in, gaussian_gaps
 from service.serving.predictor import Predictor
 from service.serving.uncertainty import State
 from solvers.arrays import Floats, Mask
@@ -22,7 +22,8 @@ class _Quantiles(NamedTuple):
 
 # Sorting the calibration rows takes far longer than a prediction, so it is done once a model.
 _KNOWN: WeakKeyDictionary[Predictor, dict[tuple[float, bytes], _Quantiles]] = WeakKeyDictionary()
-_MOST_KNOWN = 256
+_MOST_KNOWN = 4096  # times the outputs
+_CELLS_A_ROW = 1024  # A row with new gaps is dear, so only a few are answered on the event loop.
 
 
 class Intervals:
@@ -36,7 +37,7 @@ class Intervals:
         self._predictor, self._state, self._level = predictor, state, level
         self._theory, self._known = state["theory"], _KNOWN.setdefault(predictor, {})
         self._student, count = 0.0, len(state["fitted"])
-        self.cells = len(state["columns"]) + 4 * len(predictor.base)
+        self.cells = _CELLS_A_ROW + len(state["columns"]) + 4 * len(predictor.base)
         if self._theory is not None:
             from scipy.special import stdtrit
 
@@ -56,6 +57,15 @@ class Intervals:
             spreads = 1 / weights + leverages(self._predictor, self._theory, batch.inputs)
             variances = spreads[:, None] * self._theory["sigma"] ** 2
         gaps = gaps_in(self._state, batch.inputs)
+        gaps, added = gaussian_gaps(self._predictor, self._state, batch.inputs, gaps)
+        widths = self._by_gaps(gaps, scores, variances)
+        if added is None:
+            return widths
+        from scipy.special import ndtri
+
+        return np.hypot(widths, ndtri((1 - self._level) / 2) * np.sqrt(added))
+
+    def _by_gaps(self, gaps: Mask, scores: Floats, variances: Floats | None) -> Floats:
         widths = self._widths(np.zeros(gaps.shape[1], bool), scores, variances)
         incomplete = np.flatnonzero(gaps.any(axis=1))
         if not len(incomplete):
@@ -73,7 +83,7 @@ class Intervals:
     def _widths(self, gaps: Mask, scores: Floats, variances: Floats | None) -> Floats:
         key = self._level, np.packbits(gaps).tobytes()
         if (quantiles := self._known.get(key)) is None:
-            if len(self._known) >= _MOST_KNOWN:
+            if len(self._known) * scores.shape[1] >= _MOST_KNOWN:
                 self._known.clear()
             quantiles = self._known[key] = self._quantiles(gaps)
         sizes = np.full(scores.shape, self._student)
