@@ -27,8 +27,8 @@ def level_rows(fitted: Fitted) -> list[Indices]:
 
 def term_rows(fitted: Fitted) -> dict[str, int]:
     """The same by the name of each level's term. A reference level is named as a term would be."""
-    encoding, found = fitted.problem.encoding, {}
-    references = encoding.references
+    encoding = fitted.problem.encoding
+    references, found = encoding.references, dict[str, int]()
     for factor, span, rows in zip(
         encoding.factors, encoding.spans, level_rows(fitted), strict=True
     ):

@@ -7,7 +7,6 @@ prediction with missing values", with an unseen level treated as a missing one.
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from service.serving.predictor import Predictor
 from service.serving.uncertainty import State
@@ -17,7 +16,6 @@ from solvers.arrays import Floats, Indices, Mask
 
 FEWEST_ALIKE = 30  # rows with a new row's gaps, for those to speak for it alone
 EXACTLY_FITTED = 1 - 1e-8  # A row with more leverage has no held-out error.
-_FEW_NUMBERS, _FEW_GAPS, _ROWS_FOR_VARIANCE = 8, 2, 1000
 _OPEN_LEVELS = 5  # With fewer, a category is likely complete, and an unknown value one of them.
 
 
@@ -34,33 +32,6 @@ class Errors(NamedTuple):
 def gaps_in(state: State, inputs: Inputs) -> Mask:
     """(rows, the numbers in use and then the categories): true where the value is unknown."""
     return np.hstack([np.isnan(inputs.numbers[:, state["columns"]]), inputs.codes == UNSEEN])
-
-
-def gaussian_gaps(
-    predictor: Predictor, state: State, inputs: Inputs, gaps: Mask
-) -> tuple[Mask, Floats | None]:
-    """The gaps that are left to mask, and for each row and output the variance that others add.
-
-    Sets of several numbers among many are too various to mask one by one, and a sum of their terms
-    is near Gaussian. A sparse table's rows are too wide to keep, so its nulls are treated alike.
-    """
-    columns, sparse = state["columns"], inputs.sparse
-    if sparse is not None and (nulls := np.isnan(sparse.data)).any():
-        lacking = sp.csr_array((nulls, sparse.indices, sparse.indptr), sparse.shape)
-        return gaps, lacking @ state["sparse_variances"]
-    if len(columns) <= _FEW_NUMBERS or predictor.encoding.polynomial:
-        return gaps, None
-    rows = np.flatnonzero(gaps[:, : len(columns)].sum(axis=1) > _FEW_GAPS)
-    if not len(rows):
-        return gaps, None
-    sample = state["numbers"][:: -(-len(state["numbers"]) // _ROWS_FOR_VARIANCE)]
-    centred = np.nan_to_num(sample - predictor.means[columns])
-    added, left = np.zeros((len(gaps), len(predictor.base))), gaps.copy()
-    for output, coefficients in enumerate(predictor.coefficients[:, columns]):
-        effects = (gaps[rows, : len(columns)] * coefficients) @ centred.T
-        added[rows, output] = np.mean(np.square(effects), axis=1)
-    left[rows, : len(columns)] = False
-    return left, added
 
 
 def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float) -> Errors:

@@ -9,7 +9,8 @@ from service.errors import Invalid
 from service.serving.batches import Batch
 from service.serving.intervals.bands import Bands, bands_of, rows_needed
 from service.serving.intervals.leverage import leverages
-from service.serving.intervals.masking import Errors, errors_without, gaps_in, gaussian_gaps
+from service.serving.intervals.many_gaps import many_gaps
+from service.serving.intervals.masking import Errors, errors_without, gaps_in
 from service.serving.predictor import Predictor
 from service.serving.uncertainty import State
 from solvers.arrays import Floats, Mask
@@ -57,13 +58,16 @@ class Intervals:
             spreads = 1 / weights + leverages(self._predictor, self._theory, batch.inputs)
             variances = spreads[:, None] * self._theory["sigma"] ** 2
         gaps = gaps_in(self._state, batch.inputs)
-        gaps, added = gaussian_gaps(self._predictor, self._state, batch.inputs, gaps)
+        numbers = gaps[:, : len(self._state["columns"])]
+        lacking = many_gaps(self._predictor, self._state, batch.inputs, numbers, scores)
+        if lacking is None:
+            return self._by_gaps(gaps, scores, variances)
+        numbers[lacking.rows] = False
         widths = self._by_gaps(gaps, scores, variances)
-        if added is None:
-            return widths
-        from scipy.special import ndtri
-
-        return np.hypot(widths, ndtri((1 - self._level) / 2) * np.sqrt(added))
+        widths[lacking.rows] = np.fmax(
+            widths[lacking.rows], lacking.widened(widths[lacking.rows], self._level)
+        )
+        return widths
 
     def _by_gaps(self, gaps: Mask, scores: Floats, variances: Floats | None) -> Floats:
         widths = self._widths(np.zeros(gaps.shape[1], bool), scores, variances)
