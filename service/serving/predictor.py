@@ -93,12 +93,12 @@ class Predictor:
     @cached_property
     def required(self) -> list[Column]:
         """What a row must hold to be predicted, in the order of a row sent as an array."""
-        return [*self.encoding.inputs, *_number_column(self.target.offset)]
+        return [*self.encoding.inputs, *_role_column(self.target, self.target.offset)]
 
     def columns_for(self, purpose: Purpose) -> list[Column]:
         """The columns to read: those required, then any target, then a weight, which may lack."""
         columns = [*self.required, *(self.target.fields if purpose == "score" else ())]
-        columns += [] if purpose == "predict" else _number_column(self.target.weight)
+        columns += [] if purpose == "predict" else _role_column(self.target, self.target.weight)
         return list({column.name: column for column in columns}.values())
 
     @cached_property
@@ -156,8 +156,12 @@ def _widened(bounds: Floats) -> Floats:
     return np.array([low - margin, high + margin])
 
 
-def _number_column(name: str | None) -> list[Column]:
-    return [] if name is None else [Column(name=name, type="number")]
+def _role_column(target: Target, name: str | None) -> list[Column]:
+    """The offset or the weight as it was read, or else as plain numbers."""
+    if name is None:
+        return []
+    known = (each for each in target.role_columns if each.name == name and each.type == "number")
+    return [next(known, Column(name=name, type="number"))]
 
 
 def _residual_sums(coefficients: Floats, centre: Floats, base: Floats, block: Block) -> Floats:

@@ -44,6 +44,7 @@ TARGET = Record(
     transform="transform",
     offset="offset",
     weight="weight",
+    role_columns=("role_columns", COLUMNS),
 )
 
 SUMMARY = Record(

@@ -150,6 +150,15 @@ def test_a_typed_number_is_not_read_by_the_decimal_comma(train, runs):
     assert_equal_or_loud(runs, model.export, rows, model.predict(rows)["predictions"])
 
 
+def test_an_offset_is_read_as_it_was_in_training(train, runs):
+    rows = table_of(READ["decimal commas"]).rename(columns={"v": " base"}).assign(x=range(20))
+    model = train(as_text(rows), type="ols", target="y", offset="base")
+    plain = rows.assign(**{" base": [1234.5, 1250, 12, 0.125, -3.5] * 4})
+    expected = model.predict(plain)["predictions"]
+    assert model.predict(rows[1:2])["predictions"] == pytest.approx(expected[1:2])
+    assert_equal_or_loud(runs, model.export, rows, expected)
+
+
 def test_no_class_is_given_to_a_row_that_cannot_be_read(train, runs):
     model = train("v,y\nY,a\nN,b\nY,a\nN,c\n", type="ridge-classifier", target="y")
     rows = pd.DataFrame({"v": ["maybe"]})

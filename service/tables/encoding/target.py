@@ -34,6 +34,7 @@ class Target:
     transform: Transform | None = None
     offset: str | None = None
     weight: str | None = None
+    role_columns: Sequence[Column] = ()  # how the offset and the weight were read
 
     @cached_property
     def names(self) -> list[str]:
@@ -137,7 +138,8 @@ def learn_target(
                 _require_numbers(table.by_name[name], role)
     fields = [table.by_name[name] for name in columns]
     levels = _classes(table, fields[0], mask) if classify else None
-    target = Target(fields, levels, transform, offset, weight)
+    role_columns = [table.by_name[name] for name in (offset, weight) if name]
+    target = Target(fields, levels, transform, offset, weight, role_columns)
     for part, start, keep in survey.shares(table, mask) if transform or offset or weight else ():
         frame = part.load(target.columns)
         target.offsets(frame, start, keep)
