@@ -117,8 +117,9 @@ def _trimmed(graph: Graph, column: str) -> str:
 
 def _lowered(graph: Graph, cells: str) -> str:
     # Every system has the C locale, which lowers ASCII letters alone.
-    options = {"case_change_action": "LOWER", "is_case_sensitive": 1, "locale": "C"}
-    return graph("StringNormalizer", cells, **options)
+    return graph(
+        "StringNormalizer", cells, case_change_action="LOWER", is_case_sensitive=1, locale="C"
+    )
 
 
 def _escaped(characters: str) -> str:

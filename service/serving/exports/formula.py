@@ -93,7 +93,7 @@ def formula_of(predictor: Predictor, calibration: Calibration | None) -> Formula
     terms = [*((place,) for place in range(count)), *(polynomial.products if polynomial else ())]
     categories = zip(encoding.factors, linear.level_effects, strict=True)
     classifier = None
-    if target.classes and calibration:
+    if target.classes and calibration and predictor.decision:
         probability = Logits(float(calibration["slope"]), calibration["shifts"])
         label = _label_logits(predictor.decision, probability)
         classifier = Classifier(target.classes, probability, label)
