@@ -129,3 +129,7 @@ def test_keeping_the_text_changes_no_value(text):
     )
     assert (kept.columns, cells(kept), kept.read) == (plain.columns, cells(plain), plain.read)
     assert written_name("b") in kept.parts[0].stored().columns
+
+
+def test_a_header_of_terms_is_not_a_row_of_magnitudes():
+    assert list(read("1M,3M,6M\n1.5,2.5,3\n2,3,4\n").by_name) == ["1M", "3M", "6M"]

@@ -111,3 +111,19 @@ def test_a_dataset_that_came_with_a_model_is_refused_in_another_unit(client):
     pounds = body(client.post("/models", data=spec, **form), 201)["dataset"]
     refusal = body(client.post(fitted(client, LOADS), json={"dataset": pounds}), 422)
     assert "is in lb" in refusal["detail"]
+
+
+def test_a_large_dataset_takes_the_century_of_the_model(client):
+    rows = "born,k\n" + "".join(f"03/{15 + i % 2}/55,{i}\n" for i in range(101_000))
+    answer = body(client.post(fitted(client, BIRTHS), json={"dataset": upload(client, rows)}))
+    assert answer["predictions"][-2:] == pytest.approx([1, 2], abs=1e-6)
+
+
+def test_a_dataset_whose_levels_were_merged_suits_a_model_that_keeps_them_apart(client):
+    text = "colour,y\n" + "Red,1\nred,2\nblue,3\n" * 3
+    request = {"dataset": upload(client, text, "?types=colour:category")}
+    model = body(
+        client.post("/models", json=request | {"spec": {"type": "ols", "target": "y"}}), 201
+    )
+    answer = client.post(f"/models/{model['id']}/predict", json={"dataset": upload(client, text)})
+    assert body(answer)["predictions"] == pytest.approx([1, 2, 3] * 3)

@@ -27,7 +27,12 @@ def is_value(cell: str) -> bool:
     """A number, a date, or true or false: not what a column is usually called."""
     if PLAIN.fullmatch(cell) or (len(cell) > 3 and cell.lower() in BOOLEAN_WORDS):
         return True
-    return any(map(str.isdigit, cell)) and bool(parse_number(cell) or date_readings(cell))
+    if not any(map(str.isdigit, cell)):
+        return False
+    number = parse_number(cell)
+    if number and number.letter and cell[:-1].isdigit():  # 3M and 10K are common names.
+        return False
+    return bool(number or date_readings(cell))
 
 
 def is_word(cell: str) -> bool:

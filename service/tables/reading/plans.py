@@ -176,8 +176,8 @@ def _letter_unit(seen: Evidence) -> str | None:
     endings = {shape[-2:] for shape in seen.letters}
     if len(endings) != 1 or sum(seen.letters.values()) < 0.999 * sum(seen.numbers.values()):
         return None
-    gap, letter = endings.pop()
-    return letter if gap == " " else None
+    ending = endings.pop()
+    return ending[1] if ending[0] == " " else None
 
 
 def _prevails(count: float, total: float, seen: Evidence) -> bool:
