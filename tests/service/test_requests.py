@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
+import polars as pl
 import pytest
 
 from api_schemas import examples
-from service.storage.store import runner_of
 from tests.support.calls import body, make_csv, post_model, problem, train, upload
 from tests.support.processes import wait_for
 
@@ -49,24 +48,18 @@ def test_an_upload_too_large_for_memory_arrives_whole_and_leaves_no_scratch(serv
     wait_for(lambda: not any((server.data_dir / "scratch").iterdir()))
 
 
-def test_the_sweep_of_scratch_files_spares_a_parquet_answer_under_way(server):
+def test_a_long_answer_arrives_whole_and_leaves_no_scratch_file(server):
     header, _, rows = make_csv(rows=1000).partition(b"\n")
     model, order = (
         train(server.client)["id"],
         {"dataset": upload(server.client, header + b"\n" + rows * 900)},
     )
-    scratch, seen = server.data_dir / "scratch", set()
-    with ThreadPoolExecutor(1) as pool:
-        headers = {"Accept": "application/vnd.apache.parquet"}
-        answer = pool.submit(
-            server.client.post, f"/models/{model}/predict", json=order, headers=headers
-        )
-        while not answer.done():
-            seen.update(entry.name for entry in scratch.iterdir())
-    assert answer.result().status_code == 200
-    # The sweep goes by the process that a name begins with.
-    assert len(seen) > 1
-    assert len(set(map(runner_of, seen))) == 1
+    path, headers = f"/models/{model}/predict", {"Accept": "application/vnd.apache.parquet"}
+    parquet = server.client.post(path, json=order, headers=headers).content
+    predictions = body(server.client.post(path, json=order))["predictions"]
+    assert len(predictions) == 900_000
+    assert pl.read_parquet(parquet)["prediction"].to_list() == predictions
+    wait_for(lambda: not any((server.data_dir / "scratch").iterdir()))
 
 
 def test_a_new_model_comes_from_a_point_on_a_stored_path(client):
