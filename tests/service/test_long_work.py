@@ -150,3 +150,19 @@ def test_a_task_that_is_known_to_be_long_leaves_the_last_slot_free():
         assert started == ["long", "short", "later"]
 
     asyncio.run(scenario())
+
+
+def test_a_large_prediction_leaves_no_files_when_its_caller_hangs_up(service):
+    api, scratch = service.client, service.data_dir / "scratch"
+    path, csv = f"/models/{train(api)['id']}/predict", make_csv() + b"1,2,3,4\n" * 4_000_000
+    with socket.create_connection((LOOPBACK, service.port), 60) as connection:
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(csv)}\r\n\r\n"
+        connection.sendall(head.encode() + csv)
+        wait_for(lambda: list(scratch.glob("*/*")))
+        for worker in (workers := service.job_workers()):
+            worker.suspend()
+    try:
+        wait_for(lambda: not list(scratch.iterdir()), 30)
+    finally:
+        for worker in filter(lambda worker: not is_gone(worker), workers):
+            worker.resume()
