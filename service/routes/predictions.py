@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -168,6 +169,7 @@ async def _on_rows(
         return await services.run(tasks.on_rows(model.record, dataset, purpose, function, *args))
     async with bodies.receive_table(request) as upload:
         options = upload.options.model_copy(update={} if body is None else {"format": "json"})
+        assert isinstance(upload.content, bytes | Path)  # only a queued job stores its upload
         file = bulk.RowsFile(upload.content, options, purpose, services.limits)
         if table := await on_thread(file.read_if_small, model.predictor):
             return await on_thread(function, model.predictor, table, *args)

@@ -83,7 +83,7 @@ def infer(
         # The data may be on disk, so the JSON around it is written by hand.
         head: list[Any] = [orjson.dumps(fields)[:-1], b',"outputs":[']
         for output, spool in zip(outputs, spools, strict=True):
-            tensor = {
+            tensor: dict[str, Any] = {
                 "name": output.name,
                 "datatype": output.datatype,
                 "shape": (rows, output.width),

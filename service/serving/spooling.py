@@ -14,7 +14,9 @@ _CHUNK_BYTES = 2**20
 def new_spool(beside: Path | None) -> IO[bytes]:
     """A place for part of an answer to wait. With no path to lie beside, it stays in memory."""
     return (
-        tempfile.SpooledTemporaryFile(_MEMORY_BYTES, dir=beside.parent) if beside else io.BytesIO()
+        tempfile.SpooledTemporaryFile(_MEMORY_BYTES, dir=str(beside.parent))
+        if beside
+        else io.BytesIO()
     )
 
 
