@@ -120,7 +120,7 @@ def test_specs_that_need_the_old_rows_equal_refits_too(fields: Any) -> None:
 
 def test_new_rows_that_change_the_columns_or_the_reference_level_give_the_refit() -> None:
     first = awkward(3000, 0)
-    assert "id" in refreshes([first, awkward(50, 1)], parsed(), False).description.features
+    assert "id" in refreshes([first, awkward(500, 1)], parsed(), False).description.features
     filled = [with_gaps(first, x7=1), awkward(50, 1, first_id=3000)]
     assert "x7" in refreshes(filled, parsed(), False).description.features
     earlier = [first, awkward(50, 1, "ab", 3000)]

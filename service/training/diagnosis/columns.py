@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from api_schemas.notices import Notice
 from service.tables.encoding.choices import listed
 from service.training.fitted import Fitted
-from service.training.from_moments import Refreshed
+from service.training.ledger import keeps_a_ledger
 from service.training.levels import term_rows
 from solvers.arrays import Indices, Mask
 from solvers.rows import Block
@@ -91,8 +91,8 @@ def collinearity(fitted: Fitted) -> Iterator[Notice]:
 
 def lone_levels(fitted: Fitted) -> Iterator[Notice]:
     encoding = fitted.problem.encoding
-    if not encoding.factors or (isinstance(fitted, Refreshed) and fitted.problem.spec.weight):
-        return  # Counting weighted rows would read the old ones again.
+    if not encoding.factors or (fitted.problem.spec.weight and keeps_a_ledger(fitted.problem)):
+        return  # Counting weighted rows would make a refresh read the old ones again.
     unused = {encoding.terms[term] for term in np.flatnonzero(~fitted.fit.coefficients.any(axis=0))}
     lone = [name for name, rows in term_rows(fitted).items() if rows == 1 and name not in unused]
     if lone:
