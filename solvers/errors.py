@@ -1,4 +1,4 @@
-"""What a solver raises when the rows and the recipe admit no answer."""
+"""What a solver raises when the rows and the config admit no answer."""
 
 
 class Unsolvable(Exception):

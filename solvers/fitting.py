@@ -7,37 +7,38 @@ from functools import partial
 
 import numpy as np
 
-from solvers import grids, leave_one_out
-from solvers.accumulate import Groups
 from solvers.arrays import Floats, Indices, Mask
-from solvers.cross_validation import CrossValidator
-from solvers.finishing import finish
-from solvers.layouts import layout_of
-from solvers.objective import lanes_of
-from solvers.paths import path_of
-from solvers.recipe import Folds, Progress, Recipe, Validation
+from solvers.config import FitConfig, Folds, Progress, Validation
+from solvers.data.accumulation import Groups
+from solvers.data.rows import Block, Rows
+from solvers.data.scaling import Scaling, chunks
+from solvers.quadratic import leave_one_out
+from solvers.quadratic.fold_problems import Fold, make_problems
+from solvers.quadratic.layouts import layout_of
+from solvers.quadratic.path import STEPWISE, matching_steps, relaxed, solve_paths, steps
+from solvers.quadratic.ridge import MAX_SPARSE_KERNEL, decompose
+from solvers.quadratic.squared_errors import for_new_rows, residuals
+from solvers.quadratic.subproblem import subproblems_of
 from solvers.results import Fit, Path
-from solvers.ridge import MAX_SPARSE_KERNEL, decompose
-from solvers.rows import Block, Rows
-from solvers.scaling import Scaling, chunks
-from solvers.selection import Search
-from solvers.study import Fold, prepare
+from solvers.selection import grids
+from solvers.selection.cross_validation import CrossValidator
+from solvers.selection.finishing import finish
+from solvers.selection.paths import path_of
+from solvers.selection.search import Search
 from solvers.threads import on_threads, serial_blas
-from solvers.tracing import STEPWISE, matching_steps, relaxed, steps, traces
-from solvers.validation import for_new_rows, residuals
 
 LARGE_FACTOR = 1500  # rows and columns
 
 
 def fit(
     rows: Rows,
-    recipe: Recipe,
+    config: FitConfig,
     validation: Validation = None,
     progress: Progress | None = None,
     path_limit: float = np.inf,
     known: Groups | None = None,
 ) -> Fit:
-    """The recipe's model on all the rows, at the point that the validation favours.
+    """The config's model on all the rows, at the point that the validation favours.
 
     A path of more than `path_limit` coefficients is left out, which spares working them out.
     Where the layout is a Gram matrix, the folds' moments, if `known`, spare the pass over the rows.
@@ -49,69 +50,77 @@ def fit(
     def solved(done: float) -> None:
         report(reading + done * (1 - reading))
 
-    with blas_for(rows) if recipe.method in ("ols", "ridge") else serial_blas():
-        study = prepare(rows, recipe, folds, lambda done: report(done * reading), known)
-        search = Search(
-            study.whole, recipe, CrossValidator(study, rows.categories, solved), validation == "loo"
+    with blas_for(rows) if config.method in ("ols", "ridge") else serial_blas():
+        fold_problems = make_problems(
+            rows, config, folds, lambda done: report(done * reading), known
         )
-        return finish(study.whole, recipe, *search.choose(), path_limit)
+        search = Search(
+            fold_problems.whole,
+            config,
+            CrossValidator(fold_problems, rows.categories, solved),
+            validation == "loo",
+        )
+        return finish(fold_problems.whole, config, *search.choose(), path_limit)
 
 
 def trace(
     rows: Rows,
-    recipe: Recipe,
+    config: FitConfig,
     through: float | None = None,
     low: float | None = None,
     high: float | None = None,
 ) -> Path:
-    """The path on the recipe's alphas and `through`. A count of alphas spans `low` to `high`.
+    """The path on the config's alphas and `through`. A count of alphas spans `low` to `high`.
 
     OLS gets the ridge path that ends at it. A stepwise method gets its own steps, except that
     LARS can be read at any alphas that are listed.
     """
-    problem, l1_ratio = prepare(rows, recipe).whole, recipe.l1_ratios[0]
-    if recipe.method in STEPWISE:
+    problem, l1_ratio = make_problems(rows, config).whole, config.l1_ratios[0]
+    if config.method in STEPWISE:
         if (
-            recipe.method == "lars"
-            and not isinstance(recipe.alphas, int)
-            and len(recipe.alphas) > 1
+            config.method == "lars"
+            and not isinstance(config.alphas, int)
+            and len(config.alphas) > 1
         ):
-            alphas = grids.descending(recipe.alphas)
+            alphas = grids.descending(config.alphas)
             return path_of(
-                problem, recipe, matching_steps(problem, recipe, alphas, np.arange(0)), 1.0
+                problem, config, matching_steps(problem, config, alphas, np.arange(0)), 1.0
             )
-        return path_of(problem, recipe, steps(problem, recipe, low or 0.0), 1.0)
-    if recipe.method == "ols":
-        recipe, through = replace(recipe, method="ridge"), None if low else 0.0
-    if isinstance(recipe.alphas, int):
-        top, bottom = grids.automatic_range(problem, recipe, l1_ratio)
+        return path_of(problem, config, steps(problem, config, low or 0.0), 1.0)
+    if config.method == "ols":
+        config, through = replace(config, method="ridge"), None if low else 0.0
+    if isinstance(config.alphas, int):
+        top, bottom = grids.automatic_range(problem, config, l1_ratio)
         first = high or max(top, through or 0.0, 10 * (low or 0.0))
         last = low or min(
             bottom, through or np.inf, first * bottom / top if first < top else np.inf
         )
-        alphas = grids.grid(first, last, recipe.alphas)
+        alphas = grids.grid(first, last, config.alphas)
         if through is not None and (high or np.inf) >= through >= (low or 0.0):
             # It takes the place of its nearest neighbour, so that the count holds.
             alphas[np.abs(np.log(alphas / through)).argmin() if through else -1] = through
     else:
-        alphas = np.array(recipe.alphas, float)
-    found = traces([problem], recipe, grids.descending(alphas), l1_ratio)[0]
-    return path_of(problem, recipe, relaxed(problem, recipe, found)[0], l1_ratio)
+        alphas = np.array(config.alphas, float)
+    found = solve_paths([problem], config, grids.descending(alphas), l1_ratio)[0]
+    return path_of(problem, config, relaxed(problem, config, found)[0], l1_ratio)
 
 
 def out_of_fold(
-    rows: Rows, recipe: Recipe, fit: Fit, validation: Validation, chosen: Mask | None = None
+    rows: Rows, config: FitConfig, fit: Fit, validation: Validation, chosen: Mask | None = None
 ) -> Floats:
     """Each row's prediction, or each chosen one's, by a refit that did not see it."""
     alphas = np.array([fit.alpha or 0.0])
     if not isinstance(validation, Folds):
-        problem = prepare(rows, recipe).whole
-        lane = lanes_of(problem, recipe, alphas, fit.l1_ratio)[0]
-        strength = float(lane.strengths[0, 1])
+        problem = make_problems(rows, config).whole
+        subproblem = subproblems_of(problem, config, alphas, fit.l1_ratio)[0]
+        strength = float(subproblem.strengths[0, 1])
         return leave_one_out.predictions(
-            problem, decompose(problem, lane.penalty.l2, lane.strengths[:, 1]), strength, chosen
+            problem,
+            decompose(problem, subproblem.penalty.l2, subproblem.strengths[:, 1]),
+            strength,
+            chosen,
         )
-    recipe = replace(recipe, relax=(fit.relax,))
+    config = replace(config, relax=(fit.relax,))
 
     wanted = np.ones(rows.count, bool) if chosen is None else chosen
 
@@ -120,22 +129,24 @@ def out_of_fold(
             return np.empty((0, rows.outputs))
         fold = build()
         problem = fold.problem
-        if recipe.method in STEPWISE:
-            found = matching_steps(problem, recipe, alphas, np.array([fit.selected or 0]))
+        if config.method in STEPWISE:
+            found = matching_steps(problem, config, alphas, np.array([fit.selected or 0]))
         else:
-            [found] = relaxed(problem, recipe, traces([problem], recipe, alphas, fit.l1_ratio)[0])
+            [found] = relaxed(
+                problem, config, solve_paths([problem], config, alphas, fit.l1_ratio)[0]
+            )
         model = for_new_rows(problem.scaling, rows.categories, found.terms, found.b)
         held_out = fold.held_out() if kept.all() else fold.held_out().selected(kept)
         return np.concatenate(list(held_out.map(partial(_predictions, problem.scaling, *model))))
 
     labels = validation.labels[wanted]
     predictions = np.full((len(labels), rows.outputs), np.nan)
-    study = prepare(rows, recipe, validation)
+    fold_problems = make_problems(rows, config, validation)
     calls = [
         partial(predict, build, validation.validating(fold))
-        for fold, build in enumerate(study.folds)
+        for fold, build in enumerate(fold_problems.folds)
     ]
-    for fold, own in enumerate(on_threads(calls, study.plan.threads)):
+    for fold, own in enumerate(on_threads(calls, fold_problems.plan.threads)):
         predictions[labels == validation.validating(fold)] = own
     return predictions
 

@@ -23,7 +23,7 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Curve:
+class ValidationCurve:
     """Validation error along a path: weighted mean squared error, averaged over the outputs."""
 
     mean: Floats  # (points,)
@@ -56,7 +56,7 @@ class Fit:
     condition: float | None = None  # OLS: of the equilibrated terms
     path: Path | None = None  # where the fit chose among points or took steps, if within its limit
     selected: int | None = None  # the chosen point of `path`
-    curve: Curve | None = None  # along `path`, where there was validation
+    curve: ValidationCurve | None = None  # along `path`, where there was validation
     error: float | None = None  # the mean squared error on the training rows, at that point
     on_edge: bool = False  # the best alpha is the first or last of a list that the caller gave
 

@@ -73,7 +73,7 @@ def _in_pool() -> bool:
     return threading.current_thread().name.startswith(_PREFIX)
 
 
-def shares(count: int, cells: int) -> list[slice]:
+def spans_by_core(count: int, cells: int) -> list[slice]:
     """`range(count)` cut into one span a core, if `cells` of work are worth the hand-over."""
     pieces = 1 if cells < WORTH_THREADS or _in_pool() else min(CORES, count)
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]

@@ -5,24 +5,24 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
+from solvers.config import FitConfig, Folds
+from solvers.data.rows import rows_of
 from solvers.fitting import fit
 from solvers.kernels.cholesky import empty_factor, remove
 from solvers.kernels.strips import cut, gram_product
-from solvers.problem import compressed
-from solvers.recipe import Folds, Recipe
-from solvers.rows import rows_of
+from solvers.quadratic.problem import compressed
 
 
 def warm_up() -> None:
     x = np.random.default_rng(0).standard_normal((12, 220))
     y, folds = x[:, 0] + x[:, 1] / 2 + x[:, -1] / 4, Folds(np.arange(12) % 2, 2)
-    lasso = Recipe("elastic-net", alphas=(0.5, 0.1))
+    lasso = FitConfig("elastic-net", alphas=(0.5, 0.1))
     for rows in (rows_of(x[:, :3], y), rows_of(x, y)):
         fit(rows, replace(lasso, relax=(0.5,)), folds)
         fit(rows, replace(lasso, solver="coordinate-descent"), folds)
-        fit(rows, Recipe("ridge", alphas=(1.0, 0.1)), "loo")
-        fit(rows, Recipe("lars"))
-        fit(rows, Recipe("ols"))
+        fit(rows, FitConfig("ridge", alphas=(1.0, 0.1)), "loo")
+        fit(rows, FitConfig("lars"))
+        fit(rows, FitConfig("ols"))
     remove(empty_factor(1)._replace(size=np.ones(1, np.intp)), 0)
     fit(rows_of(sp.csr_array(x[:, :3]), y), lasso, folds)
     columns = compressed(sp.csc_array(x), y, y)

@@ -14,9 +14,9 @@ from benchmarks.run import Cases, Run
 from benchmarks.tasks import FOLDS, kkt_error, make_task
 from benchmarks.timing import Side, local, race
 from solvers.arrays import Floats
+from solvers.config import FitConfig, Folds, Validation
+from solvers.data.rows import rows_of
 from solvers.fitting import fit
-from solvers.recipe import Folds, Recipe, Validation
-from solvers.rows import rows_of
 from solvers.threads import CORES, on_threads, serial_blas
 
 STORED_PATH_VALUES = 100_000
@@ -102,16 +102,16 @@ def _fit(task: Task) -> Answer:
     alphas, tuned = tuple(task.alphas.tolist()), task.kind.endswith("-cv")
     validation: Validation = None
     if task.kind == "lars":
-        recipe = Recipe("lars")
+        config = FitConfig("lars")
     elif task.kind == "ols":
-        recipe = Recipe("ols")
+        config = FitConfig("ols")
     elif task.l1_ratio:
-        recipe = Recipe("elastic-net", alphas, (task.l1_ratio,))
+        config = FitConfig("elastic-net", alphas, (task.l1_ratio,))
         validation = Folds(task.folds, FOLDS) if tuned else None
     else:
-        recipe = Recipe("ridge", alphas)
+        config = FitConfig("ridge", alphas)
         validation = "loo" if tuned else None
     # As in the service, a long ridge path waits for a request; RidgeCV gives none either.
-    limit = STORED_PATH_VALUES if recipe.method == "ridge" else np.inf
-    found = fit(rows_of(task.x, task.y), recipe, validation, path_limit=limit)
+    limit = STORED_PATH_VALUES if config.method == "ridge" else np.inf
+    found = fit(rows_of(task.x, task.y), config, validation, path_limit=limit)
     return found.coefficients[0], found.alpha or 0.0

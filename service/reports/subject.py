@@ -20,8 +20,8 @@ from service.training.fitted import Fitted
 from service.training.problem import Problem
 from service.training.uncertainty import uncertainty_of
 from solvers.arrays import Floats, Indices
-from solvers.recipe import Recipe
-from solvers.study import prepare
+from solvers.config import FitConfig
+from solvers.quadratic.fold_problems import make_problems
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ class Subject:
         terms = len(self.problem.encoding.terms)
         if not self.problem.encoding.centred:
             return self.fitted.fit.summary.deviations[:terms]
-        plain = prepare(self.problem.uncentred().rows, Recipe("ols")).whole
+        plain = make_problems(self.problem.uncentred().rows, FitConfig("ols")).whole
         return plain.scaling.moments.deviation[:terms]
 
     @cached_property

@@ -11,13 +11,13 @@ from service.limits import Limits
 from service.reports.wording import figure
 from service.training.budget import check_budget
 from service.training.fitted import Fitted, walked_path
-from service.training.paths import exact_recipe
+from service.training.paths import exact_config
 from service.training.problem import Problem
 from service.training.uncertainty import validation_for
 from solvers.arrays import Floats, Indices
+from solvers.config import FitConfig, Folds
 from solvers.fitting import fit, trace
-from solvers.recipe import Folds, Recipe
-from solvers.results import Curve, Path
+from solvers.results import Path, ValidationCurve
 
 _ALPHAS = 50
 
@@ -38,30 +38,30 @@ class Sweep:
         return isinstance(self.problem.spec, Stepwise)
 
     @cached_property
-    def recipe(self) -> Recipe:
-        own = self.problem.recipe
+    def config(self) -> FitConfig:
+        own = self.problem.config
         if self.by_steps:
             return own
         method = "ridge" if own.method == "ols" else own.method
-        return replace(exact_recipe(own, self.fitted.fit, _ALPHAS), method=method)
+        return replace(exact_config(own, self.fitted.fit, _ALPHAS), method=method)
 
     @cached_property
     def path(self) -> Path:
         if self.by_steps or self._was_tuned:
             return walked_path(self.fitted, self.limits)
-        check_budget(self.problem.rows, self.recipe, 1, self.limits)
-        return trace(self.problem.rows, self.recipe, self.fitted.fit.alpha or 0.0)
+        check_budget(self.problem.rows, self.config, 1, self.limits)
+        return trace(self.problem.rows, self.config, self.fitted.fit.alpha or 0.0)
 
     @cached_property
-    def curve(self) -> Curve:
+    def curve(self) -> ValidationCurve:
         curve = self.fitted.fit.curve
         if not self._was_tuned:
-            recipe, validation = self.recipe, validation_for(self.problem)
+            config, validation = self.config, validation_for(self.problem)
             if not self.by_steps:
-                recipe = replace(recipe, alphas=tuple(self.path.alphas))
+                config = replace(config, alphas=tuple(self.path.alphas))
             folds = validation.count if isinstance(validation, Folds) else 1
-            check_budget(self.problem.rows, recipe, folds, self.limits)
-            curve = fit(self.problem.rows, recipe, validation).curve
+            check_budget(self.problem.rows, config, folds, self.limits)
+            curve = fit(self.problem.rows, config, validation).curve
         assert curve is not None
         return curve
 
@@ -104,8 +104,8 @@ class Sweep:
     @property
     def was_cut_short(self) -> bool:
         """Whether the spec stopped the steps while they were still cutting the error."""
-        recipe, curve, own = self.recipe, self.curve, self.own
-        capped = recipe.max_features or recipe.max_iter or not isinstance(recipe.alphas, int)
+        config, curve, own = self.config, self.curve, self.own
+        capped = config.max_features or config.max_iter or not isinstance(config.alphas, int)
         if not (self.by_steps and capped and 0 < own == len(curve.mean) - 1):
             return False
         unused = not self.fitted.fit.coefficients.any(axis=0).all()
@@ -138,5 +138,5 @@ class Sweep:
         chosen = self.fitted.fit
         if chosen.curve is None or self.by_steps:
             return chosen.curve is not None
-        fenced = chosen.on_edge or self.problem.recipe.max_features is not None
+        fenced = chosen.on_edge or self.problem.config.max_features is not None
         return len(chosen.curve.mean) > 2 and not fenced

@@ -15,8 +15,8 @@ from service.storage.records import Record
 from service.tables.encoding.encoding import Encoding, Inputs
 from service.tables.encoding.target import Target
 from solvers.arrays import Floats
+from solvers.data.rows import Block, Rows
 from solvers.results import Fit
-from solvers.rows import Block, Rows
 
 Purpose = Literal["predict", "predict with weights", "score"]
 

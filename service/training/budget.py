@@ -2,18 +2,20 @@
 
 from service.errors import TooLarge
 from service.limits import Limits
+from solvers.config import FitConfig, Folds, Validation
+from solvers.data.rows import Rows
 from solvers.fitting import needs_all_rows
-from solvers.recipe import Folds, Recipe, Validation
-from solvers.rows import Rows
 
 
-def check_budget(rows: Rows, recipe: Recipe, validation: Validation | int, limits: Limits) -> None:
+def check_budget(
+    rows: Rows, config: FitConfig, validation: Validation | int, limits: Limits
+) -> None:
     """A number stands for that many folds."""
     folds = validation.count if isinstance(validation, Folds) else 1
     folds = validation if isinstance(validation, int) else folds
-    alphas = recipe.alphas if isinstance(recipe.alphas, int) else len(recipe.alphas)
-    points = 1 if recipe.method == "ols" else alphas
-    check_fits(folds * points * len(recipe.l1_ratios) * len(recipe.relax) * rows.outputs, limits)
+    alphas = config.alphas if isinstance(config.alphas, int) else len(config.alphas)
+    points = 1 if config.method == "ols" else alphas
+    check_fits(folds * points * len(config.l1_ratios) * len(config.relax) * rows.outputs, limits)
 
     held = points * rows.terms * rows.outputs
     _check_memory(held, "The path", "Use fewer alphas, features or outputs", limits)

@@ -14,8 +14,8 @@ from service.training.fitted import Fitted
 from service.training.problem import Problem
 from service.training.uncertainty import validation_for
 from solvers.arrays import Floats, Indices, Mask
+from solvers.config import Folds
 from solvers.fitting import out_of_fold
-from solvers.recipe import Folds
 
 _SAMPLED_CELLS, _SAMPLED_ROWS_A_CLASS, _CELLS_AT_ONCE = 2**21, 20, 2**21
 _FIGURES = ("log_loss", "auc", "accuracy", "precision", "recall", "f1")
@@ -63,7 +63,7 @@ def held_out_scores(fitted: Fitted, chosen: Mask | None = None) -> Floats:
     problem = fitted.problem
     folds = validation_for(problem)
     with problem.solving():
-        scores = out_of_fold(problem.rows, problem.recipe, fitted.fit, folds, chosen)
+        scores = out_of_fold(problem.rows, problem.config, fitted.fit, folds, chosen)
     one_at_a_time = not isinstance(folds, Folds) or folds.count == problem.rows.count
     if not (one_at_a_time and problem.spec.fit_intercept):
         return scores

@@ -24,7 +24,7 @@ from service.training.naming import respelt
 from service.training.problem import Problem, pose
 from service.training.roles import require_role, with_holdout_like
 from solvers.arrays import Floats
-from solvers.recipe import Folds
+from solvers.config import Folds
 
 _FITS_A_REFIT = 100
 

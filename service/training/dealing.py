@@ -15,7 +15,7 @@ from service.errors import Invalid
 from service.tables.table import Table
 from service.training.splitting import held_out
 from solvers.arrays import Indices, Mask
-from solvers.recipe import Folds
+from solvers.config import Folds
 
 Split = Callable[[Table, Mask, CrossValidation, Indices | None], Folds]
 

@@ -22,10 +22,10 @@ from service.training.decisions import decision_rule
 from service.training.problem import Problem
 from service.training.remembering import remembering
 from service.training.selection import select_rows
-from solvers.accumulate import Groups
 from solvers.arrays import Floats, Mask
+from solvers.config import Progress
+from solvers.data.accumulation import Groups
 from solvers.fitting import fit
-from solvers.recipe import Progress
 from solvers.results import Fit, Path
 
 # A longer path would slow the saving and loading of every model, so it is refitted on request.
@@ -72,7 +72,7 @@ def solve(
 ) -> Fitted:
     require_affordable(problem, limits)
     with problem.solving():
-        found = fit(problem.rows, problem.recipe, problem.validation, progress, path_limit, known)
+        found = fit(problem.rows, problem.config, problem.validation, progress, path_limit, known)
     if problem.encoding.centred and found.rank not in (None, problem.rows.terms):
         # Among many solutions the basis decides which has the least norm.
         return solve(problem.uncentred(), limits, progress, path_limit)
@@ -84,7 +84,7 @@ def require_affordable(problem: Problem, limits: Limits) -> None:
     # Very many folds are slow even to make, so a count in the spec is checked before they are.
     asked = getattr(getattr(problem.spec, "cv", None), "folds", None)
     folds = asked if isinstance(asked, int) and asked <= problem.rows.count else problem.validation
-    check_budget(problem.rows, problem.recipe, folds, limits)
+    check_budget(problem.rows, problem.config, folds, limits)
 
 
 def recall(table: Table, description: dict[str, Any], state: State) -> Fitted:

@@ -12,8 +12,8 @@ from service.serving.tallies import Errors
 from service.training.fitted import Fitted
 from service.training.ledger import Account, Ledger
 from solvers.arrays import Floats, Mask
-from solvers.moments import Moments, imputed, merge
-from solvers.validation import CANCELLED
+from solvers.data.moments import Moments, imputed, merge
+from solvers.quadratic.squared_errors import CANCELLED
 
 WITHOUT_MAE = Notice(
     code="refreshed_from_moments",

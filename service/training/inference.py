@@ -18,8 +18,8 @@ from service.training.fitted import Fitted, State, recall
 from service.training.levels import term_rows
 from service.training.problem import is_plain_ols
 from solvers.arrays import Floats
-from solvers.inference import infer
-from solvers.resampling import pinned, selection_frequency
+from solvers.inference.least_squares import infer
+from solvers.inference.resampling import pinned, selection_frequency
 from solvers.results import Inference
 
 Columns = dict[str, Floats]  # one value for the intercept, and then one a term
@@ -44,7 +44,7 @@ def inference_of(fitted: Fitted, query: InferenceQuery, limits: Limits) -> dict[
     with problem.solving(), np.errstate(all="ignore"):
         theory = None
         if is_plain_ols(problem.spec):
-            theory = infer(problem.rows, problem.recipe, fit, problem.encoding.raw_units)
+            theory = infer(problem.rows, problem.config, fit, problem.encoding.raw_units)
         frequencies = _frequencies(fitted, query, limits)
         outputs = [
             _output(fitted, output, theory, frequencies, query.level)
@@ -73,8 +73,8 @@ def _frequencies(fitted: Fitted, query: InferenceQuery, limits: Limits) -> Float
     if rows.count < 4:
         raise Invalid("too_few_rows", "`subsamples` needs a model trained on at least 4 rows.")
     check_fits(query.subsamples * rows.outputs, limits)
-    recipe = pinned(fitted.problem.recipe, fitted.fit)
-    return selection_frequency(rows, recipe, query.subsamples, query.seed)
+    config = pinned(fitted.problem.config, fitted.fit)
+    return selection_frequency(rows, config, query.subsamples, query.seed)
 
 
 def _output(

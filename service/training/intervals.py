@@ -19,10 +19,10 @@ from service.training.row_predictions import random_mask, scored_batches
 from service.training.selection import narrowed
 from service.training.uncertainty import validation_for
 from solvers.arrays import Floats, Indices, Mask
-from solvers.covariance import covariance_of
+from solvers.config import Folds
 from solvers.fitting import out_of_fold
-from solvers.layouts import plan_for
-from solvers.recipe import Folds
+from solvers.inference.covariance import covariance_of
+from solvers.quadratic.layouts import plan_for
 
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 500, 20_000, 2**22
 _FOLDS, _ROWS_FOR_BANDS = 10, 40
@@ -70,10 +70,10 @@ def intervals_of(fitted: Fitted) -> State:
 
 def _theory(fitted: Fitted) -> State | None:
     problem = fitted.problem
-    if not is_plain_ols(problem.spec) or plan_for(problem.rows, problem.recipe).layout == "sparse":
+    if not is_plain_ols(problem.spec) or plan_for(problem.rows, problem.config).layout == "sparse":
         return None
     with problem.solving():
-        covariance = covariance_of(problem.rows, problem.recipe, fitted.fit)
+        covariance = covariance_of(problem.rows, problem.config, fitted.fit)
     if covariance.residual_df < 1:
         detail = "The model has as many terms as rows, so its noise is unknown. Add rows."
         raise Invalid("too_few_rows", detail)
@@ -87,7 +87,7 @@ def _out_of_fold(fitted: Fitted) -> Floats:
     if not isinstance(validation, Folds) and problem.rows.count >= _ROWS_FOR_BANDS:
         validation = problem.validation_by(CrossValidation(folds=_FOLDS))
     with problem.solving():
-        return out_of_fold(problem.rows, problem.recipe, fitted.fit, validation)
+        return out_of_fold(problem.rows, problem.config, fitted.fit, validation)
 
 
 def _numbers_in_use(predictor: Predictor) -> Indices:

@@ -13,12 +13,12 @@ from service.tables.encoding.rows import design_rows
 from service.tables.table import Table
 from service.training.problem import Problem
 from service.training.selection import Selection
-from solvers.accumulate import Groups, group_moments, merge_groups
 from solvers.arrays import Indices, Mask
-from solvers.layouts import layout_of
-from solvers.moments import widened
-from solvers.recipe import Folds, Progress
-from solvers.rows import Rows
+from solvers.config import Folds, Progress
+from solvers.data.accumulation import Groups, group_moments, merge_groups
+from solvers.data.moments import widened
+from solvers.data.rows import Rows
+from solvers.quadratic.layouts import layout_of
 
 # With fewer values, reading them all again takes milliseconds, and gives every metric.
 FEWEST_CELLS = 2**20

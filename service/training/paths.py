@@ -16,10 +16,10 @@ from service.training.budget import check_budget
 from service.training.describe import by_output
 from service.training.fitted import Fitted, State, recall, require_finite, walked_path
 from service.training.problem import Problem
+from solvers.config import FitConfig
 from solvers.fitting import trace
-from solvers.recipe import Recipe
-from solvers.resampling import pinned
-from solvers.results import Curve, Fit, Path
+from solvers.inference.resampling import pinned
+from solvers.results import Fit, Path, ValidationCurve
 
 _JSON_BYTES_A_VALUE = 20
 
@@ -39,22 +39,22 @@ def path_of(fitted: Fitted, query: PathQuery, limits: Limits) -> dict[str, Any]:
         return _named(problem, walked_path(fitted, limits), alpha, fit.selected, fit.curve)
 
     problem, low, high = problem.uncentred(), query.alpha_min, query.alpha_max
-    recipe = exact_recipe(problem.recipe, fit, query.grid)
-    _check_size(problem, recipe, limits)
-    check_budget(problem.rows, recipe, None, limits)
+    config = exact_config(problem.config, fit, query.grid)
+    _check_size(problem, config, limits)
+    check_budget(problem.rows, config, None, limits)
     if isinstance(problem.spec, Stepwise):
-        recipe = replace(recipe, alphas=_between_knots(fitted, recipe.alphas, query, limits))
+        config = replace(config, alphas=_between_knots(fitted, config.alphas, query, limits))
     with problem.solving():
-        path = trace(problem.rows, recipe, None if low or high else alpha, low, high)
+        path = trace(problem.rows, config, None if low or high else alpha, low, high)
     selected = next(iter(np.flatnonzero(path.alphas == alpha).tolist()), None)
     return _named(problem, path, alpha, selected, None)
 
 
-def exact_recipe(recipe: Recipe, fit: Fit, grid: int | list[float] | None) -> Recipe:
+def exact_config(config: FitConfig, fit: Fit, grid: int | list[float] | None) -> FitConfig:
     """The model's own penalty, solved exactly at every alpha and with no caps."""
     return replace(
-        pinned(recipe, fit),
-        alphas=tuple(grid) if isinstance(grid, list) else grid or Recipe.alphas,
+        pinned(config, fit),
+        alphas=tuple(grid) if isinstance(grid, list) else grid or FitConfig.alphas,
         solver="auto",
         max_features=None,
         max_iter=None,
@@ -76,10 +76,10 @@ def _between_knots(
     return tuple(np.geomspace(high, low or high / 1000, alphas))
 
 
-def _check_size(problem: Problem, recipe: Recipe, limits: Limits) -> None:
-    points = recipe.alphas if isinstance(recipe.alphas, int) else len(recipe.alphas)
+def _check_size(problem: Problem, config: FitConfig, limits: Limits) -> None:
+    points = config.alphas if isinstance(config.alphas, int) else len(config.alphas)
     rows = problem.rows
-    sparse = recipe.method == "elastic-net" and recipe.l1_ratios == (1.0,)
+    sparse = config.method == "elastic-net" and config.l1_ratios == (1.0,)
     values = points * rows.outputs * (min(rows.terms, rows.count) if sparse else rows.terms)
     if points > limits.max_fits or values * _JSON_BYTES_A_VALUE > limits.max_json_bytes:
         detail = f"This path would hold {values:,} coefficients. Ask for fewer `alphas`."
@@ -87,7 +87,11 @@ def _check_size(problem: Problem, recipe: Recipe, limits: Limits) -> None:
 
 
 def _named(
-    problem: Problem, path: Path, alpha: float | None, selected: int | None, curve: Curve | None
+    problem: Problem,
+    path: Path,
+    alpha: float | None,
+    selected: int | None,
+    curve: ValidationCurve | None,
 ) -> dict[str, Any]:
     require_finite(path.alphas, path.coefficients, path.intercepts)
     names = problem.encoding.terms

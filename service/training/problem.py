@@ -21,16 +21,16 @@ from service.tables.encoding.target import Target, learn_target
 from service.tables.table import Part, Table
 from service.training.class_weights import class_factors
 from service.training.folds import make_folds, training_rows
-from service.training.recipes import make_recipe
+from service.training.recipes import make_config
 from service.training.remembering import remembering
 from service.training.roles import reserved, roles
 from service.training.selection import Selection, select_rows
 from solvers.arrays import Floats, Indices, Mask
+from solvers.config import FitConfig, Folds, Validation
+from solvers.data.rows import Rows
 from solvers.errors import Unsolvable
 from solvers.fitting import blas_for, can_leave_one_out
-from solvers.layouts import plan_for
-from solvers.recipe import Folds, Recipe, Validation
-from solvers.rows import Rows
+from solvers.quadratic.layouts import plan_for
 from solvers.threads import on_threads
 
 
@@ -50,8 +50,8 @@ class Problem:
         return self._rows(self.encoding)
 
     @cached_property
-    def recipe(self) -> Recipe:
-        return make_recipe(self.spec, self.encoding)
+    def config(self) -> FitConfig:
+        return make_config(self.spec, self.encoding)
 
     @cached_property
     def validation(self) -> Validation:
@@ -75,7 +75,7 @@ class Problem:
 
     @property
     def has_exact_loo(self) -> bool:
-        return self.recipe.method == "ridge" and self.recipe.lower is None
+        return self.config.method == "ridge" and self.config.lower is None
 
     def validation_by(self, cv: CrossValidation) -> Validation:
         if cv.folds == "loo" and cv.group is None and self.has_exact_loo and self.rows.count > 1:
@@ -103,7 +103,7 @@ class Problem:
         """For any call of the solvers. It reserves their memory, and names what they refuse."""
         cv = getattr(self.spec, "cv", None)
         folds = cv.folds if cv and isinstance(cv.folds, int) else 5 if cv else 1
-        size = plan_for(self.rows, self.recipe, folds).peak_bytes
+        size = plan_for(self.rows, self.config, folds).peak_bytes
         try:
             with budget.reserved(size, "Use fewer features, levels or alphas"), blas_for(self.rows):
                 yield

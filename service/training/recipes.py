@@ -13,7 +13,7 @@ from service.tables.encoding.choices import listed
 from service.tables.encoding.encoding import Encoding
 from service.tables.reading.names import match_names
 from solvers.arrays import Floats
-from solvers.recipe import Method, Recipe
+from solvers.config import FitConfig, Method
 
 _METHODS: dict[str, Method] = {
     "ols": "ols",
@@ -29,16 +29,16 @@ _METHODS: dict[str, Method] = {
 _SHARED = ("max_features", "max_iter", "criterion", "solver", "tol", "lasso_modification", "step")
 
 
-def make_recipe(spec: AnySpec, encoding: Encoding) -> Recipe:
+def make_config(spec: AnySpec, encoding: Encoding) -> FitConfig:
     given = vars(spec)
-    recipe = Recipe(
+    config = FitConfig(
         _METHODS[spec.type.removesuffix("-cv")],
         alphas=_alphas(spec),
         l1_ratios=_candidates(given.get("l1_ratio", 1.0)),
         relax=_candidates(given.get("relax", 1.0)),
         standardize=spec.standardize,
         intercept=spec.fit_intercept,
-        factors=_factors(spec, encoding) if isinstance(spec, Penalised) else None,
+        penalty_factors=_factors(spec, encoding) if isinstance(spec, Penalised) else None,
         rule=spec.cv.rule if isinstance(spec, Tuned | Stepwise) and spec.cv else "min",
         shuffle_seed=spec.seed if isinstance(spec, Sparse) and spec.selection == "random" else None,
         memory=budget.capacity,
@@ -46,15 +46,15 @@ def make_recipe(spec: AnySpec, encoding: Encoding) -> Recipe:
     )
     if isinstance(spec, Bounded) and spec.constrained:
         lower, upper = _bounds(spec, encoding)
-        return replace(recipe, lower=lower, upper=upper)
-    return recipe
+        return replace(config, lower=lower, upper=upper)
+    return config
 
 
 def _alphas(spec: AnySpec) -> tuple[float, ...] | int:
     given = spec.alphas if isinstance(spec, Tuned) else getattr(spec, "alpha", None)
     if isinstance(spec, Tuned) and isinstance(given, int):
         return given
-    return Recipe.alphas if given is None else _candidates(given)
+    return FitConfig.alphas if given is None else _candidates(given)
 
 
 def _candidates(given: float | list[float]) -> tuple[float, ...]:

@@ -11,9 +11,9 @@ from service.training.calibration import calibration_of_format_1
 from service.training.fitted import Fitted, State, recall
 from service.training.problem import Problem
 from solvers.arrays import Floats
+from solvers.config import Validation
+from solvers.data.rows import Block
 from solvers.fitting import out_of_fold
-from solvers.recipe import Validation
-from solvers.rows import Block
 
 _FOLDS = 10
 
@@ -34,7 +34,7 @@ def held_out_predictions(fitted: Fitted) -> Floats:
     """For each training row, on the fitted scale, from a refit that did not see it."""
     problem = fitted.problem
     with problem.solving():
-        return out_of_fold(problem.rows, problem.recipe, fitted.fit, validation_for(problem))
+        return out_of_fold(problem.rows, problem.config, fitted.fit, validation_for(problem))
 
 
 def validation_for(problem: Problem) -> Validation:

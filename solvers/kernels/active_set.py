@@ -12,7 +12,7 @@ import numpy as np
 from solvers.arrays import Floats, Indices
 from solvers.kernels.cholesky import Factor, append, empty_factor, remove, solve
 from solvers.kernels.jit import lean_kernel
-from solvers.kernels.quadratic import Penalty, Quadratic, pulls, refresh, smooth_span
+from solvers.kernels.quadratic import Penalty, Quadratic, kkt_violations, refresh, smooth_span
 from solvers.kernels.vectors import dot, largest
 
 MAX_REFINEMENTS = 6
@@ -121,16 +121,16 @@ def _admit(
     state: State,
     quadratic: Quadratic,
     penalty: Penalty,
-    pull: Floats,
+    violations: Floats,
     l2: float,
     tolerance: float,
     insist: int,
 ) -> int:
-    """Activate the terms under the strongest pull, and return how many entered."""
+    """Activate the terms that violate their conditions most, and return how many entered."""
     factor, queue, before = state.factor, state.queue, state.factor.size[0]
     count = 0
-    for j in range(len(pull)):
-        if abs(pull[j]) > tolerance and state.side[j] == 0.0:
+    for j in range(len(violations)):
+        if abs(violations[j]) > tolerance and state.side[j] == 0.0:
             queue[count] = j
             count += 1
     # Correlated terms violate together though few of them belong, so admit a few at a time.
@@ -138,13 +138,13 @@ def _admit(
     for first in range(taken):
         best = first
         for i in range(first + 1, count):
-            if abs(pull[queue[i]]) > abs(pull[queue[best]]):
+            if abs(violations[queue[i]]) > abs(violations[queue[best]]):
                 best = i
         queue[first], queue[best] = queue[best], queue[first]
         factor.ridge[queue[first]] = l2 * penalty.l2[queue[first]]
     append(factor, quadratic, queue[:taken], insist)
     for j in factor.members[before : factor.size[0]]:
-        state.side[j] = 1.0 if (state.b[j] if state.b[j] != 0.0 else pull[j]) > 0.0 else -1.0
+        state.side[j] = 1.0 if (state.b[j] if state.b[j] != 0.0 else violations[j]) > 0.0 else -1.0
     return factor.size[0] - before
 
 
@@ -159,7 +159,7 @@ def _refactor(state: State, quadratic: Quadratic, penalty: Penalty, l2: float) -
 
 
 @lean_kernel
-def walk(
+def solve_points(
     state: State,
     quadratic: Quadratic,
     penalty: Penalty,
@@ -170,7 +170,7 @@ def walk(
     residuals: Floats,
 ) -> None:
     """Solve at each `(l1, l2)` row of `strengths`, into rows of `out` and KKT `residuals`."""
-    b, pull, gradient, earlier = state.b, state.work[6], state.work[7], state.work[8]
+    b, violations, gradient, earlier = state.b, state.work[6], state.work[7], state.work[8]
     factor_size = state.factor.size
     slack = tolerance + refresh(gradient, quadratic, b)
     for point in range(len(strengths)):
@@ -184,8 +184,8 @@ def walk(
             onward = (l1 - strengths[point - 1, 0]) / span
             for j in range(len(b)):
                 earlier[j] = gradient[j] + onward * (gradient[j] - earlier[j])
-            pulls(pull, earlier, b, penalty, l1, l2)
-            _admit(state, quadratic, penalty, pull, l2, slack, min(point, 0))
+            kkt_violations(violations, earlier, b, penalty, l1, l2)
+            _admit(state, quadratic, penalty, violations, l2, slack, min(point, 0))
         for j in range(len(b)):
             earlier[j] = gradient[j]
         refinements = 0
@@ -193,10 +193,10 @@ def walk(
             rough = not refinements and done < ROUGH_ROUNDS and factor_size[0] > FEW_ACTIVE
             _descend(state, penalty, gradient, l1, l2, slack, rough)
             slack = tolerance + refresh(gradient, quadratic, b)
-            residuals[point] = pulls(pull, gradient, b, penalty, l1, l2)
-            if largest(pull) <= slack or refinements == MAX_REFINEMENTS:
+            residuals[point] = kkt_violations(violations, gradient, b, penalty, l1, l2)
+            if largest(violations) <= slack or refinements == MAX_REFINEMENTS:
                 break
-            if not _admit(state, quadratic, penalty, pull, l2, slack, min(max_rounds, 1)):
+            if not _admit(state, quadratic, penalty, violations, l2, slack, min(max_rounds, 1)):
                 refinements += 1
                 if state.stale[0] and refinements > 2:
                     _refactor(state, quadratic, penalty, l2)

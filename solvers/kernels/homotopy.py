@@ -6,7 +6,7 @@ from solvers.arrays import EPSILON, Floats
 from solvers.kernels.active_set import State
 from solvers.kernels.cholesky import append, remove, solve
 from solvers.kernels.jit import lean_kernel
-from solvers.kernels.quadratic import Penalty, Quadratic, pull, refresh, subtract_product
+from solvers.kernels.quadratic import Penalty, Quadratic, kkt_violation, refresh, subtract_product
 
 TIE = 1e-12
 
@@ -101,8 +101,10 @@ def follow(
                 out[knots, j] = b[j]
                 signed = b[j] if drops or b[j] == 0.0 else np.sign(gradient[j])
                 l1, ridge = alpha * penalty.l1[j], l2 * penalty.l2[j]
-                excess = pull(gradient[j], signed, l1, ridge, penalty.lower[j], penalty.upper[j])
-                worst = max(worst, abs(excess) * penalty.report[j])
+                excess = kkt_violation(
+                    gradient[j], signed, l1, ridge, penalty.lower[j], penalty.upper[j]
+                )
+                worst = max(worst, abs(excess) * penalty.certificate_scale[j])
             found[0, knots], found[1, knots] = alpha, worst
             knots, ties = knots + 1, 0
     return knots

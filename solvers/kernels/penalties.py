@@ -1,4 +1,4 @@
-"""A recipe's penalty in the solvers' units. In numpy, a small fit would spend a tenth on this."""
+"""A fit's penalty in the solvers' units. In numpy, a small fit would spend a tenth on this."""
 
 import numpy as np
 
@@ -9,17 +9,17 @@ from solvers.kernels.vectors import largest
 
 @strict_kernel
 def penalty_rows(
-    stretch: Floats, norm: Floats, factors: Floats, lower: Floats, upper: Floats
+    penalty_scale: Floats, norm: Floats, factors: Floats, lower: Floats, upper: Floats
 ) -> Floats:
     """The fields of a `Penalty`. Each of the last three arguments is empty if it was not given."""
     out = np.empty((5, len(norm)))
     for j in range(len(norm)):
         factor = factors[j] if len(factors) else 1.0
-        out[0, j] = stretch[j] * factor
-        out[1, j] = min(max(stretch[j], 1e-140), 1e140) ** 2 * factor
+        out[0, j] = penalty_scale[j] * factor
+        out[1, j] = min(max(penalty_scale[j], 1e-140), 1e140) ** 2 * factor
         out[2, j] = lower[j] * norm[j] if len(lower) else -np.inf
         out[3, j] = upper[j] * norm[j] if len(upper) else np.inf
-        out[4, j] = 1.0 / stretch[j]
+        out[4, j] = 1.0 / penalty_scale[j]
     return out
 
 

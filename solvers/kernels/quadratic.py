@@ -23,7 +23,9 @@ class Penalty(NamedTuple):
     l2: Floats
     lower: Floats
     upper: Floats
-    report: Floats  # turns a gradient into the scaling in which the certificate is stated
+    certificate_scale: (
+        Floats  # turns a gradient into the scaling in which the certificate is stated
+    )
 
 
 @lean_kernel
@@ -58,7 +60,9 @@ def refresh(gradient: Floats, quadratic: Quadratic, b: Floats) -> float:
 
 
 @lean_kernel
-def pull(gradient: float, b: float, l1: float, l2: float, lower: float, upper: float) -> float:
+def kkt_violation(
+    gradient: float, b: float, l1: float, l2: float, lower: float, upper: float
+) -> float:
     """How fast the objective falls as `b` moves: positive upwards, 0 if it is optimal."""
     smooth = gradient - l2 * b
     up = smooth - (l1 if b >= 0.0 else -l1) if b < upper else 0.0
@@ -67,26 +71,26 @@ def pull(gradient: float, b: float, l1: float, l2: float, lower: float, upper: f
 
 
 @lean_kernel
-def pulls(
+def kkt_violations(
     out: Floats, gradient: Floats, b: Floats, penalty: Penalty, l1: float, l2: float
 ) -> float:
-    """The pull on every term, and the KKT residual: the largest, in the reported scaling."""
-    l1s, l2s, lower, upper, report = penalty
+    """Every term's KKT violation, and the KKT residual: the largest, in the reported scaling."""
+    l1s, l2s, lower, upper, certificate_scale = penalty
     for j in range(len(b)):
-        out[j] = pull(gradient[j], b[j], l1 * l1s[j], l2 * l2s[j], lower[j], upper[j])
+        out[j] = kkt_violation(gradient[j], b[j], l1 * l1s[j], l2 * l2s[j], lower[j], upper[j])
     worst = 0.0
     for j in range(len(b)):
-        worst = max(worst, abs(out[j]) * report[j])
+        worst = max(worst, abs(out[j]) * certificate_scale[j])
     return worst
 
 
 @lean_kernel
-def worst_pulls(
+def path_kkt_residuals(
     out: Floats, gradients: Floats, b: Floats, penalty: Penalty, strengths: Floats, room: Floats
 ) -> None:
     """The KKT residual at each point of a path."""
     for i in range(len(out)):
-        out[i] = pulls(room, gradients[i], b[i], penalty, strengths[i, 0], strengths[i, 1])
+        out[i] = kkt_violations(room, gradients[i], b[i], penalty, strengths[i, 0], strengths[i, 1])
 
 
 @lean_kernel

@@ -5,8 +5,8 @@ from itertools import pairwise
 import mpmath
 import numpy as np
 
-from solvers.recipe import Folds
-from solvers.rows import Block, Rows
+from solvers.config import Folds
+from solvers.data.rows import Block, Rows
 
 LONG = np.longdouble
 
@@ -37,28 +37,28 @@ def centred(x, share):
     return shifted - share @ shifted
 
 
-def kkt_residual(x, y, recipe, alpha, coefficients, weight=None, l1_ratio=None):
+def kkt_residual(x, y, config, alpha, coefficients, weight=None, l1_ratio=None):
     """The largest violation of the optimality conditions, relative to the gradient at zero."""
     weight = np.ones(len(y), LONG) if weight is None else weight.astype(LONG)
     share = weight / weight.sum()
     deviation = np.sqrt(share @ centred(x, share) ** 2)
-    scale = np.where(recipe.standardize & (deviation > 0), deviation, 1)
-    z, y = (centred(x, share), centred(y, share)) if recipe.intercept else (x, y.astype(LONG))
+    scale = np.where(config.standardize & (deviation > 0), deviation, 1)
+    z, y = (centred(x, share), centred(y, share)) if config.intercept else (x, y.astype(LONG))
     z, b = z / scale, coefficients * scale
-    ratio = recipe.l1_ratios[0] if l1_ratio is None else l1_ratio
+    ratio = config.l1_ratios[0] if l1_ratio is None else l1_ratio
     l1, l2 = (alpha or 0) * ratio, (alpha or 0) * (1 - ratio)
-    if recipe.method == "ridge":
+    if config.method == "ridge":
         l1, l2 = 0, alpha / weight.sum()
-    factors = 1 if recipe.factors is None else recipe.factors
+    factors = 1 if config.penalty_factors is None else config.penalty_factors
     slope = (share * (y - z @ b)) @ z - l2 * factors * b
     up = slope - l1 * factors * np.where(b >= 0, 1, -1)
     down = -slope - l1 * factors * np.where(b <= 0, 1, -1)
-    if recipe.lower is not None:
-        assert (coefficients >= recipe.lower).all()
-        down[coefficients == recipe.lower] = 0
-    if recipe.upper is not None:
-        assert (coefficients <= recipe.upper).all()
-        up[coefficients == recipe.upper] = 0
+    if config.lower is not None:
+        assert (coefficients >= config.lower).all()
+        down[coefficients == config.lower] = 0
+    if config.upper is not None:
+        assert (coefficients <= config.upper).all()
+        up[coefficients == config.upper] = 0
     return float(max(up.max(), down.max(), 0) / (np.abs((share * y) @ z).max() or 1))
 
 

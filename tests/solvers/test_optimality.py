@@ -6,9 +6,9 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from solvers.config import FitConfig
+from solvers.data.rows import rows_of
 from solvers.fitting import fit, trace
-from solvers.recipe import Recipe
-from solvers.rows import rows_of
 from tests.solvers.oracles import correlated, kkt_residual, rows_of_path
 
 SHAPES = [(60, 8), (12, 30), (5, 3), (90, 70), (25, 420)]
@@ -46,17 +46,17 @@ def recipes(draw, terms, solver):
         options["lower"] = random.choice([-np.inf, -0.3, 0, 0.01], terms, p=[0.5, 0.3, 0.15, 0.05])
         options["upper"] = random.choice([np.inf, 0.2], terms)
     if draw(st.booleans()):
-        options["factors"] = random.uniform(0.5, 2, terms) * (np.arange(terms) != 2)
+        options["penalty_factors"] = random.uniform(0.5, 2, terms) * (np.arange(terms) != 2)
     method = draw(st.sampled_from(["elastic-net"] * 3 + ["ridge"] * (solver == "auto")))
     ratio = draw(st.sampled_from([1.0, 1.0, 0.5, 0.05]))
     seed = draw(st.sampled_from([None, 3]))
-    return Recipe(method, 20, (ratio,), solver=solver, shuffle_seed=seed, **options)
+    return FitConfig(method, 20, (ratio,), solver=solver, shuffle_seed=seed, **options)
 
 
-def assert_optimal_path(x, y, weight, recipe, stored=None):
-    path = trace(rows_of(x if stored is None else stored, y, weight), recipe)
+def assert_optimal_path(x, y, weight, config, stored=None):
+    path = trace(rows_of(x if stored is None else stored, y, weight), config)
     points = zip(path.alphas, rows_of_path(path, x.shape[1]), strict=True)
-    assert max(kkt_residual(x, y, recipe, alpha, b, weight) for alpha, b in points) <= 1e-9
+    assert max(kkt_residual(x, y, config, alpha, b, weight) for alpha, b in points) <= 1e-9
     assert path.kkt_residuals.max() <= 1e-9
 
 
@@ -80,9 +80,9 @@ def test_a_single_fit_is_optimal_at_any_alpha(data):
     drawn = data.draw(recipes(x.shape[1], "auto"))
     alpha = data.draw(st.sampled_from([0.0, 1e-300, 1e-12, 1e-5, 0.1, 1e6, 1e280]))
     method = data.draw(st.sampled_from([drawn.method, "ols"]))
-    recipe = Recipe(**{**vars(drawn), "alphas": (alpha,), "method": method})
-    model = fit(rows_of(x, y, weight), recipe)
-    assert kkt_residual(x, y, recipe, model.alpha, model.coefficients[0], weight) <= 1e-9
+    config = FitConfig(**{**vars(drawn), "alphas": (alpha,), "method": method})
+    model = fit(rows_of(x, y, weight), config)
+    assert kkt_residual(x, y, config, model.alpha, model.coefficients[0], weight) <= 1e-9
     assert model.converged
 
 
@@ -92,7 +92,7 @@ def test_a_penalty_past_the_range_of_floats_leaves_nothing_of_any_coefficient(sh
     x, y = correlated(0, *shape)
     x *= 10.0 ** (np.arange(shape[1]) % 7 - 3)
     rows = rows_of(x, y, np.full(len(y), weight))
-    model = fit(rows, Recipe("ridge", (1e300,), standardize=False))
+    model = fit(rows, FitConfig("ridge", (1e300,), standardize=False))
     assert np.abs(model.coefficients).max() < 1e-280
     assert model.intercepts[0] == pytest.approx(y.mean(), rel=1e-14)
 
@@ -108,22 +108,22 @@ def test_sparse_paths_are_optimal(method, rows):
         + 0.1 * (x[:, 0] - 1.7e9)
         + 0.05 * random.standard_normal(rows)
     )
-    assert_optimal_path(x, y, random.uniform(0.5, 2, rows), Recipe(method, 4), sp.csr_array(x))
+    assert_optimal_path(x, y, random.uniform(0.5, 2, rows), FitConfig(method, 4), sp.csr_array(x))
 
 
 def test_the_oracle_rejects_a_slightly_wrong_answer():
     x, y = correlated(0, 60, 8)
-    recipe = Recipe("elastic-net", (0.1,))
-    b = fit(rows_of(x, y), recipe).coefficients[0]
-    assert kkt_residual(x, y, recipe, 0.1, b * (1 + 1e-7)) > 1e-9
+    config = FitConfig("elastic-net", (0.1,))
+    b = fit(rows_of(x, y), config).coefficients[0]
+    assert kkt_residual(x, y, config, 0.1, b * (1 + 1e-7)) > 1e-9
 
 
 @pytest.mark.parametrize("solver", ["auto", "coordinate-descent", "lars"])
 def test_a_cap_on_iterations_is_reported_with_its_true_residual(solver):
     x, y = correlated(1, 80, 40)
-    recipe = Recipe("elastic-net", (1e-3,), solver=solver, max_iter=1)
-    model = fit(rows_of(x, y), recipe)
+    config = FitConfig("elastic-net", (1e-3,), solver=solver, max_iter=1)
+    model = fit(rows_of(x, y), config)
     assert not model.converged
     assert model.kkt_residual == pytest.approx(
-        kkt_residual(x, y, recipe, 1e-3, model.coefficients[0])
+        kkt_residual(x, y, config, 1e-3, model.coefficients[0])
     )

@@ -4,10 +4,10 @@ import sys
 SCRIPT = """
 import numpy as np, scipy.sparse as sp
 from solvers.fitting import fit
-from solvers.inference import infer
+from solvers.inference.least_squares import infer
 from solvers.kernels.jit import KERNELS
-from solvers.recipe import Folds, Recipe
-from solvers.rows import rows_of
+from solvers.config import Folds, Recipe
+from solvers.data.rows import rows_of
 from solvers.warmup import warm_up
 
 warm_up()

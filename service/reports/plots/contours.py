@@ -11,10 +11,10 @@ from service.reports.subject import Subject, not_applicable
 from service.reports.wording import quoted, shortened
 from service.tables.encoding.choices import listed
 from solvers.arrays import Floats
+from solvers.config import FitConfig
+from solvers.data.rows import Rows, rows_of
 from solvers.fitting import fit
-from solvers.recipe import Recipe
 from solvers.results import Fit
-from solvers.rows import Rows, rows_of
 
 _CANDIDATES, _DISTINCT, _COLLINEAR = 8, 0.9, 0.9999
 _ANGLES = np.linspace(0, 2 * np.pi, 181)
@@ -27,7 +27,7 @@ def contours(subject: Subject, options: PlotOptions) -> Plot:
     terms = _asked(subject, options.features) if options.features else _strongest(subject, output)
     names = [subject.problem.encoding.terms[term] for term in terms]
     rows = _pair(subject, terms, output)
-    free = fit(rows, Recipe("ols"))
+    free = fit(rows, FitConfig("ols"))
     if _correlation(free) > _COLLINEAR:
         raise not_applicable(
             f"{quoted(names[0])} and {quoted(names[1])} do not vary independently, so the loss "
@@ -58,7 +58,7 @@ def _touch(rows: Rows, free: Fit, order: int, budget: float | None) -> list[Seri
 
     def penalised(log_alpha: float) -> Floats:
         method = "elastic-net" if order == 1 else "ridge"
-        return _standardised(fit(rows, Recipe(method, (unit * np.exp(log_alpha),))))  # type: ignore[arg-type]
+        return _standardised(fit(rows, FitConfig(method, (unit * np.exp(log_alpha),))))  # type: ignore[arg-type]
 
     point = penalised(brentq(lambda at: np.linalg.norm(penalised(at), order) - radius, -40, 10))
     root = np.linalg.cholesky(gram).T
@@ -107,7 +107,7 @@ def _strongest(subject: Subject, output: int) -> list[int]:
     if not pairs:
         raise not_applicable("This plot needs two terms that vary, and the model has fewer.")
     for pair in pairs:
-        if _correlation(fit(_pair(subject, list(pair), output), Recipe("ols"))) < _DISTINCT:
+        if _correlation(fit(_pair(subject, list(pair), output), FitConfig("ols"))) < _DISTINCT:
             return list(pair)
     return list(pairs[0])
 

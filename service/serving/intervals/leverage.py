@@ -8,7 +8,7 @@ from service.serving.predictor import Predictor
 from service.tables.encoding.categories import UNSEEN, indicators
 from service.tables.encoding.encoding import Inputs
 from solvers.arrays import Floats
-from solvers.covariance import Covariance
+from solvers.inference.covariance import Covariance
 
 
 def theory_state(predictor: Predictor, covariance: Covariance) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from service.tables.encoding.encoding import Encoding
 from service.tables.encoding.target import Target
 from service.tables.table import Part, Table
 from solvers.arrays import Floats, Indices, Mask
-from solvers.rows import Block, Rows
+from solvers.data.rows import Block, Rows
 from solvers.threads import on_threads
 
 # Products and classes can make a part hundreds of times larger, so it is cut down to this.

@@ -12,7 +12,7 @@ from service.training.fitted import Fitted
 from service.training.ledger import keeps_a_ledger
 from service.training.levels import term_rows
 from solvers.arrays import Indices, Mask
-from solvers.rows import Block
+from solvers.data.rows import Block
 
 _SAME = 1 - 1e-14  # the correlation of a column with a copy, in any units
 _HIGH_VIF = 10

@@ -12,7 +12,7 @@ from service.training.diagnosis import columns, leaks, misses, quality
 from service.training.fitted import Fitted
 from service.training.problem import Problem
 from service.training.roles import roles
-from solvers.recipe import Folds
+from solvers.config import Folds
 
 MOST_OF_A_CODE = 20
 

@@ -27,7 +27,7 @@ def solver_faults(fitted: Fitted) -> Iterator[Notice]:
     fit = fitted.fit
     if not fit.converged:
         mend = "Raise `max_iter`, or remove it"
-        if fitted.problem.recipe.max_iter is None:
+        if fitted.problem.config.max_iter is None:
             mend = "The terms are nearly dependent: centre large values, or exclude some"
         message = (
             f"The solver stopped short of the optimum, at a KKT residual of "

@@ -1,0 +1,72 @@
+"""What to fit, and on which folds to judge it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from solvers.arrays import Floats, Indices
+from solvers.data.rows import Rows
+
+Method = Literal["ols", "ridge", "elastic-net", "lars", "forward-selection", "forward-stagewise"]
+
+# Told the fraction done, from any thread. Whatever it raises stops the fit.
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class FitConfig:
+    """A model and how to choose among its candidates. The lasso is an elastic net of ratio 1."""
+
+    method: Method
+    # One value fixes alpha. Several, or a count for an automatic grid, need folds to choose.
+    # `lars` takes one value, or a count to run to the end. The other methods ignore it.
+    alphas: tuple[float, ...] | int = 100
+    l1_ratios: tuple[float, ...] = (1.0,)
+    # The relaxed lasso: this share of the penalised fit, the rest least squares on its terms.
+    relax: tuple[float, ...] = (1.0,)
+    standardize: bool = True
+    intercept: bool = True
+    lower: Floats | None = None  # one bound a term, in the data's units; not for stepwise methods
+    upper: Floats | None = None
+    penalty_factors: Floats | None = None  # one multiplier of the penalty a term, used as given
+    max_features: int | None = None
+    rule: Literal["min", "1se"] = "min"
+    criterion: Literal["aic", "bic"] | None = None  # stepwise methods without folds
+    solver: Literal["auto", "coordinate-descent", "lars"] = "auto"
+    shuffle_seed: int | None = None  # coordinate descent in a seeded random order
+    max_iter: int | None = None  # sweeps of coordinate descent, or steps of the other solvers
+    tol: float | None = None  # the relative KKT residual at which coordinate descent may stop
+    lasso_modification: bool = True
+    step: float = 0.01  # forward stagewise, in standard deviations of the target and the term
+    memory: float = float("inf")  # bytes; within them a fit takes its fastest route
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Row i is validated in fold `labels[i]`, counted from 0, and trains all the others.
+
+    With `forward`, the labels are `count + 1` spans of time: fold k trains on the spans up to k
+    and is validated on span k + 1.
+    """
+
+    labels: Indices
+    count: int
+    forward: bool = False
+    # For terms that moments cannot impute, such as powers: all the rows, encoded with what the
+    # training rows of the given fold taught.
+    encoded_for: Callable[[int], Rows] | None = None
+
+    @property
+    def groups(self) -> int:
+        return self.count + self.forward
+
+    def validating(self, fold: int) -> int:
+        return fold + self.forward
+
+    def training(self, fold: int) -> list[int]:
+        if self.forward:
+            return list(range(fold + 1))
+        return [group for group in range(self.count) if group != fold]
+
+
+Validation = Folds | Literal["loo"] | None

@@ -1,0 +1,1 @@
+"""Training rows, their moments and their scaling."""

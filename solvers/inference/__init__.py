@@ -1,0 +1,1 @@
+"""How much of a fit is owed to chance."""

@@ -1,0 +1,1 @@
+"""Factorisations and iterations that the solvers share."""

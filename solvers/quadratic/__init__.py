@@ -1,0 +1,1 @@
+"""Penalised least squares: the problem, and the solvers of its path."""

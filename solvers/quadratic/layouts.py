@@ -1,0 +1,84 @@
+"""How a fit holds its data, chosen with an estimate of the memory that this takes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from solvers.config import FitConfig
+from solvers.data.rows import Rows
+from solvers.quadratic.ridge import MAX_SPARSE_KERNEL
+from solvers.quadratic.working_set import MAX_SLOTS, SLOTS_PER_ACTIVE, SPARE_SLOTS
+from solvers.threads import CORES
+
+Layout = Literal["gram", "wide", "sparse"]
+
+MAX_GRAM_OF_SPARSE = 2500  # terms; OLS, which has no folds and needs G for inference, gets twice
+DENSE_ENOUGH = 8  # a matrix with one value in so many cells is solved sooner as a dense one
+FEW_CELLS = 2**24  # so few moments are kept for every fold, however small the folds are
+WIDE_TOGETHER = 4  # wide problems that share each screening product
+
+
+@dataclass(frozen=True)
+class Plan:
+    layout: Layout
+    bundle: int = 1  # how many folds share one set of kept moments; a power of two
+    threads: int = CORES  # how many folds are solved at once
+    peak_bytes: int = 0
+
+
+def layout_of(rows: Rows, allowance: int = 1) -> Layout:
+    filled = rows.terms <= DENSE_ENOUGH * (rows.dense_terms + rows.indicators)
+    if rows.sparse_terms > max(rows.dense_terms, 100) and not filled:
+        return "gram" if rows.terms <= MAX_GRAM_OF_SPARSE * allowance else "sparse"
+    return "gram" if rows.terms <= max(rows.count, 200) else "wide"
+
+
+def plan_for(rows: Rows, config: FitConfig, groups: int = 1) -> Plan:
+    """The fastest plan for so many groups of rows within `config.memory`, or else the leanest."""
+    plans = []
+    for plan in _plans(rows, config, groups):
+        plans.append(replace(plan, peak_bytes=8 * int(_peak_cells(rows, config, groups, plan))))
+        if plans[-1].peak_bytes <= config.memory:
+            break
+    return min(plans, key=lambda plan: plan.peak_bytes)
+
+
+def _plans(rows: Rows, config: FitConfig, groups: int) -> Iterator[Plan]:
+    """From the fastest to the leanest."""
+    layout, bundle = layout_of(rows, 1 + (config.method == "ols" and groups == 1)), 1
+    bundles = layout == "gram"
+    # Moments that outweigh their rows are cheaper to compute again than to keep.
+    worth_keeping = max(FEW_CELLS, 2 * rows.count * rows.terms)
+    while bundles and bundle < groups and -(-groups // bundle) * rows.terms**2 > worth_keeping:
+        bundle *= 2
+    while True:
+        threads = min(CORES, groups + (groups > 1))
+        while threads:
+            yield Plan(layout, bundle, threads)
+            threads //= 2
+        if not bundles or bundle >= groups:
+            return
+        bundle *= 2
+
+
+def _peak_cells(rows: Rows, config: FitConfig, groups: int, plan: Plan) -> float:
+    """The multiples count the copies that each solver makes."""
+    count, terms, smooth = rows.count, rows.terms, config.method in ("ols", "ridge")
+    alphas = config.alphas if isinstance(config.alphas, int) else len(config.alphas)
+    points = (1 if config.method == "ols" else alphas) * len(config.relax)
+    # A lasso path holds only the terms that enter, which are about as many as the rows at most.
+    breadth = terms if smooth or config.l1_ratios != (1.0,) else min(terms, 2 * count)
+    paths = points * rows.outputs * breadth * (plan.threads + 2)
+    if plan.layout == "gram":
+        kept = -(-groups // plan.bundle) + (groups - 1).bit_length()
+        solving = plan.threads * (5 if smooth and points > 1 else 3)
+        return paths + (terms + rows.outputs) ** 2 * (kept + max(solving, 4))
+    if plan.layout == "sparse":
+        stored = 1.5 * count * (rows.dense_terms + rows.indicators)
+        kernel = 5 * count**2 if smooth and count <= MAX_SPARSE_KERNEL else 0
+        return paths + 2 * stored + plan.threads * (2 * stored + kernel + 30 * terms)
+    if smooth:
+        return paths + 2 * count * terms + plan.threads * (count * terms + 5 * count**2)
+    slots = min(terms, SLOTS_PER_ACTIVE * count + SPARE_SLOTS, MAX_SLOTS)
+    together = plan.threads * max(min(WIDE_TOGETHER, groups), rows.outputs)
+    return paths + 2.5 * count * terms + together * (slots * count + count**2 + 20 * terms)

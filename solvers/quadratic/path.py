@@ -1,0 +1,227 @@
+"""From problems and alphas to paths, by whichever solver suits the config and the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from solvers.arrays import Floats, Indices
+from solvers.config import FitConfig
+from solvers.errors import Unsolvable
+from solvers.kernels.quadratic import kkt_violations
+from solvers.linalg.rank_revealing import RankRevealingFactor, factorise
+from solvers.quadratic import active_set, coordinate_descent, lars, ridge, stepwise
+from solvers.quadratic.problem import GramProblem, Problem, RowProblem, SparseProblem
+from solvers.quadratic.subproblem import (
+    Solution,
+    Subproblem,
+    is_bounded,
+    nearest_zero,
+    subproblems_of,
+)
+from solvers.quadratic.working_set import MAX_SLOTS, TooManyTerms
+
+STEPWISE = ("lars", "forward-selection", "forward-stagewise")
+
+
+@dataclass(frozen=True)
+class ScaledPath:
+    """A path in the solvers' units, for every output."""
+
+    alphas: Floats
+    terms: Indices
+    b: Floats  # (points, outputs, len(terms))
+    kkt_residuals: Floats | None  # None from a direct solver, until someone asks
+    spectrum: ridge.Spectrum | None = None
+    root: RankRevealingFactor | None = None
+    size: float | None = None  # the effective number of terms, where the solver found it
+
+    @property
+    def is_deferred(self) -> bool:
+        return self.b.shape[1] == 0
+
+    @property
+    def breadth(self) -> int:
+        """The number of terms that the path uses."""
+        return self.spectrum.terms if self.spectrum else int(self.b.any(axis=(0, 1)).sum())
+
+    def solved(self, problem: Problem, config: FitConfig) -> "ScaledPath":
+        """With its coefficients, if they were deferred."""
+        if not (self.is_deferred and self.spectrum):
+            return self
+        b = self.spectrum.solve(
+            subproblems_of(problem, config, self.alphas, 0.0)[0].strengths[:, 1]
+        )
+        return replace(self, terms=np.arange(problem.terms), b=b)
+
+    def take(self, points: Indices | slice) -> "ScaledPath":
+        residuals = None if self.kkt_residuals is None else self.kkt_residuals[points]
+        return replace(self, alphas=self.alphas[points], b=self.b[points], kkt_residuals=residuals)
+
+    def on(self, terms: Indices) -> Floats:
+        """`b` on more terms than its own."""
+        if len(terms) == len(self.terms):
+            return self.b
+        b = np.zeros((*self.b.shape[:2], len(terms)))
+        b[:, :, np.searchsorted(terms, self.terms)] = self.b
+        return b
+
+    @property
+    def features(self) -> Indices:
+        return np.count_nonzero(self.b.any(axis=1), axis=1)
+
+
+def deferred(alphas: Floats, spectrum: ridge.Spectrum) -> ScaledPath:
+    """A ridge path whose coefficients wait until it is known which of them are wanted."""
+    return ScaledPath(alphas, np.empty(0, np.intp), np.empty((len(alphas), 0, 0)), None, spectrum)
+
+
+def solve_paths(
+    problems: Sequence[Problem], config: FitConfig, alphas: Floats, l1_ratio: float
+) -> list[ScaledPath]:
+    """Each problem at each alpha. Wide problems that share a screen are solved together."""
+    subproblems = [subproblems_of(problem, config, alphas, l1_ratio) for problem in problems]
+    first = subproblems[0][0]
+    smooth = not np.count_nonzero(first.strengths[:, 0]) and not is_bounded(first.penalty)
+    if smooth and config.solver == "auto" and ridge.has_spectrum(first.problem):
+        return [_direct(own, alphas) for own in subproblems]
+    solutions = solve([subproblem for own in subproblems for subproblem in own], config)
+    outputs = len(subproblems[0])
+    return [
+        _joined(alphas, solutions[at : at + outputs]) for at in range(0, len(solutions), outputs)
+    ]
+
+
+def solve(subproblems: Sequence[Subproblem], config: FitConfig) -> list[Solution]:
+    if config.solver == "lars":
+        return [
+            lars.solve(subproblem, config.max_iter, alpha_max(subproblem))
+            for subproblem in subproblems
+        ]
+    if config.solver == "auto" and not isinstance(subproblems[0].problem, SparseProblem):
+        try:
+            return active_set.solve(subproblems, config.max_iter)
+        except TooManyTerms:
+            pass
+    return [coordinate_descent.solve(subproblem, config) for subproblem in subproblems]
+
+
+def alpha_max(subproblem: Subproblem) -> tuple[Floats, float]:
+    """The fit under an infinite l1 penalty, and the strength at which it first changes."""
+    penalty, problem = subproblem.penalty, subproblem.problem
+    b, penalised = nearest_zero(penalty), penalty.l1 > 0
+    if not penalised.all():
+        lower, upper = np.where(penalised, b, penalty.lower), np.where(penalised, b, penalty.upper)
+        pinned = replace(subproblem.at(0, 0), penalty=penalty._replace(lower=lower, upper=upper))
+        b = solve([pinned], FitConfig("ols"))[0].spread(problem.terms)[0]
+    gradient = subproblem.linear - problem.product(b[None])[0] if b.any() else subproblem.linear
+    violations = np.empty(problem.terms)
+    kkt_violations(violations, gradient, b, penalty, 0.0, 0.0)
+    return b, float(np.max(np.abs(violations[penalised]) / penalty.l1[penalised], initial=0.0))
+
+
+def steps(problem: Problem, config: FitConfig, end: float) -> ScaledPath:
+    """A stepwise method's whole path; for LARS, down to the alpha `end`."""
+    subproblems = subproblems_of(problem, config, np.array([end]), 1.0)
+    if config.method == "lars":
+        stops = lars.Stops(config.max_iter, config.max_features, config.lasso_modification)
+        paths = [lars.knots(subproblem, stops, alpha_max(subproblem)) for subproblem in subproblems]
+        if len(paths) > 1:
+            alphas = np.unique(np.concatenate([own for own, _ in paths]))[::-1]
+            alphas = alphas[alphas >= max(own[-1] for own, _ in paths)]
+            points = [(own, alphas) for own, _ in paths]
+    else:
+        method = (
+            stepwise.forward_selection
+            if config.method == "forward-selection"
+            else stepwise.forward_stagewise
+        )
+        found = (method(subproblem, config) for subproblem in subproblems)
+        paths = [(np.minimum.accumulate(own), solution) for own, solution in found]
+        count = np.arange(max(len(own) for own, _ in paths))
+        alphas = np.max([own[np.minimum(count, len(own) - 1)] for own, _ in paths], axis=0)
+        points = [(-np.arange(len(own), dtype=float), -count.astype(float)) for own, _ in paths]
+    if len(paths) == 1:
+        return _joined(paths[0][0], [paths[0][1]])
+    solutions = [
+        Solution(
+            own.terms,
+            lars.between(at, own.b, wanted),
+            lars.between(at, own.kkt_residuals[:, None], wanted)[:, 0],
+        )
+        for (_, own), (at, wanted) in zip(paths, points, strict=True)
+    ]
+    return _joined(alphas, solutions)
+
+
+def matching_steps(
+    problem: Problem, config: FitConfig, alphas: Floats, points: Indices
+) -> ScaledPath:
+    """A fold's models that match some points of the whole path: by alpha for LARS, else by step."""
+    if config.method == "lars":
+        own = steps(problem, replace(config, max_iter=None, max_features=None), alphas[-1])
+        b = lars.between(own.alphas, own.b.reshape(len(own.b), -1), alphas)
+        return ScaledPath(alphas, own.terms, b.reshape(len(alphas), *own.b.shape[1:]), None)
+    own = steps(problem, replace(config, max_iter=max(int(points[-1]), 1), max_features=None), 0.0)
+    return own.take(np.minimum(points, len(own.alphas) - 1))
+
+
+def relaxed(problem: Problem, config: FitConfig, trace: ScaledPath) -> list[ScaledPath]:
+    """The trace for each of the config's `relax` shares."""
+    if config.relax == (1.0,):
+        return [trace]
+    if np.count_nonzero(trace.b.any(axis=(0, 1))) > MAX_SLOTS:
+        raise Unsolvable(
+            f"The relaxed lasso refits at most {MAX_SLOTS:,} terms. Use larger alphas."
+        )
+    subproblems = subproblems_of(problem, config, trace.alphas, 1.0)
+    own = [
+        Solution(trace.terms, trace.b[:, subproblem.output], np.empty(0))
+        for subproblem in subproblems
+    ]
+    free = _joined(
+        trace.alphas, [active_set.unpenalised(*pair) for pair in zip(subproblems, own, strict=True)]
+    )
+    assert free.kkt_residuals is not None
+    residuals = np.maximum(
+        free.kkt_residuals, 0.0 if trace.kkt_residuals is None else trace.kkt_residuals
+    )
+    blends = (share * trace.b + (1 - share) * free.b for share in config.relax)
+    return [ScaledPath(trace.alphas, trace.terms, b, residuals) for b in blends]
+
+
+def _direct(subproblems: list[Subproblem], alphas: Floats) -> ScaledPath:
+    """Ridge or least squares, with no iteration."""
+    problem, weights, strengths = (
+        subproblems[0].problem,
+        subproblems[0].penalty.l2,
+        subproblems[0].strengths[:, 1],
+    )
+    terms, varying = np.arange(problem.terms), problem.scaling.varying
+    if not strengths.any():
+        spectrum = None
+        if isinstance(problem, RowProblem):
+            spectrum = ridge.quick_spectrum(problem, problem.scaling.penalty_scale**2, 0.0)
+        if spectrum is None:
+            root = factorise(problem, varying)
+            b = root.shortest(root.solve(root.rotated.T), problem.scaling.penalty_scale).T
+            return ScaledPath(alphas, terms, np.tile(b, (len(alphas), 1, 1)), None, root=root)
+    else:
+        if len(strengths) == 1 and len(varying) and isinstance(problem, GramProblem):
+            factor = ridge.factor_penalised(problem, varying, strengths[0] * weights[varying])
+            if factor.is_safe:
+                return ScaledPath(
+                    alphas, terms, factor.solve(problem.linear)[None], None, size=factor.size
+                )
+        spectrum = ridge.decompose(problem, weights, strengths)
+    return ScaledPath(alphas, terms, spectrum.solve(strengths), None, spectrum)
+
+
+def _joined(alphas: Floats, solutions: Sequence[Solution]) -> ScaledPath:
+    """One trace from one solution an output."""
+    parts = [ScaledPath(alphas, own.terms, own.b[:, None], own.kkt_residuals) for own in solutions]
+    if len(parts) == 1:
+        return parts[0]
+    terms = np.unique(np.concatenate([part.terms for part in parts]))
+    b = np.concatenate([part.on(terms) for part in parts], axis=1)
+    return ScaledPath(alphas, terms, b, np.max([own.kkt_residuals for own in solutions], axis=0))

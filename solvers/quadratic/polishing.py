@@ -1,0 +1,73 @@
+"""The chosen point of one output: how many terms it really has, and its last digits."""
+
+import numpy as np
+
+from solvers.arrays import Floats, Indices
+from solvers.linalg.rank_revealing import factorise
+from solvers.quadratic.path import ScaledPath
+from solvers.quadratic.problem import SparseProblem
+from solvers.quadratic.refinement import refine
+from solvers.quadratic.ridge import factor_penalised
+from solvers.quadratic.subproblem import Subproblem, is_bounded
+
+ALWAYS_REFINED = 2000  # cells: so few that refinement costs next to nothing
+WELL_CONDITIONED = 300.0  # of the terms: a solve with their Gram matrix keeps eleven digits
+MAX_FACTORED = 3000  # terms
+
+
+def size_and_doubt(subproblem: Subproblem, trace: ScaledPath, relax: float) -> tuple[float, bool]:
+    """The effective number of terms, and whether the solve on them may have lost digits."""
+    problem, strength, free = (
+        subproblem.problem,
+        subproblem.strengths[0, 1],
+        _free_terms(subproblem, trace),
+    )
+    if trace.size is not None:
+        return trace.size, False
+    if trace.root:
+        few = problem.rows().count * len(free) <= ALWAYS_REFINED
+        return len(trace.root.basic), few or trace.root.condition > WELL_CONDITIONED
+    if trace.spectrum:
+        doubt = trace.spectrum.from_root and len(free) <= min(MAX_FACTORED, problem.rows().count)
+        return trace.spectrum.degrees_of_freedom(strength), doubt
+    ridge = strength * subproblem.penalty.l2[free]
+    if not len(free) or len(free) > MAX_FACTORED:
+        # Exact with no ridge; with one, what uncorrelated terms would have.
+        return min(float(np.sum(1 / (1 + ridge))), problem.rows().count - 1), False
+    factor = factor_penalised(problem, free, ridge)
+    size = relax * factor.size + (1 - relax) * len(factor.terms)
+    return size, not (factor.is_safe or isinstance(problem, SparseProblem))
+
+
+def polished(subproblem: Subproblem, trace: ScaledPath) -> tuple[Floats, float] | None:
+    """Refined coefficients and intercept, unless refining would change which terms are free."""
+    scaling, penalty, b = (
+        subproblem.problem.scaling,
+        subproblem.penalty,
+        trace.b[0, subproblem.output],
+    )
+    root = trace.root or factorise(subproblem.problem, _free_terms(subproblem, trace))
+    if len(root.dependent):
+        if not trace.root:
+            return None
+        b = np.zeros(len(b))
+        b[root.basic] = root.solve(root.rotated[subproblem.output])
+    coefficients, intercept = refine(subproblem, root, b)
+    new = coefficients * scaling.norm
+    if len(root.dependent):
+        shortest = root.shortest(new[root.basic, None], scaling.penalty_scale)[:, 0] / scaling.norm
+        tied = np.concatenate([root.basic[root.null.any(axis=1)], root.dependent])
+        intercept -= scaling.intercept * scaling.means[tied] @ (shortest - coefficients)[tied]
+        coefficients[tied] = shortest[tied]
+    crossed = (subproblem.strengths[0, 0] * penalty.l1 > 0) & (np.sign(new) != np.sign(b))
+    outside = is_bounded(penalty) and ((new < penalty.lower) | (new > penalty.upper)).any()
+    return None if crossed.any() or outside else (coefficients, intercept)
+
+
+def _free_terms(subproblem: Subproblem, trace: ScaledPath) -> Indices:
+    """Those at neither a bound nor the l1 penalty's kink."""
+    varying, penalty = subproblem.problem.scaling.varying, subproblem.penalty
+    if trace.root or trace.spectrum:
+        return varying
+    b = trace.b[0, subproblem.output, varying]
+    return varying[(b != 0) & (b > penalty.lower[varying]) & (b < penalty.upper[varying])]

@@ -1,0 +1,1 @@
+"""Choosing a point of a path, and finishing the fit there."""

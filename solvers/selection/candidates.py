@@ -1,0 +1,54 @@
+"""A path with its validation errors, from which one point will be chosen."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from solvers.arrays import Floats
+from solvers.quadratic.path import ScaledPath
+from solvers.results import ValidationCurve
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """One path, and its validation error if there was any validation."""
+
+    trace: ScaledPath
+    l1_ratio: float = 1.0
+    relax: float = 1.0
+    curve: ValidationCurve | None = None
+
+    def take(self, points: slice) -> "Candidates":
+        curve = self.curve and ValidationCurve(self.curve.mean[points], self.curve.se[points])
+        return replace(self, trace=self.trace.take(points), curve=curve)
+
+    @property
+    def errors(self) -> Floats:
+        assert self.curve
+        return np.where(np.isnan(self.curve.mean), np.inf, self.curve.mean)
+
+
+def best_of(found: list[Candidates]) -> Candidates:
+    if len(found) == 1 or not found[0].curve:
+        return found[0]
+    return min(found, key=lambda own: own.errors.min())
+
+
+def chained(a: Candidates, b: Candidates) -> Candidates:
+    """Two stretches of one path, in descending order. `b` is the newer."""
+    spectrum = b.trace.spectrum if b.trace.alphas[0] < a.trace.alphas[0] else a.trace.spectrum
+    both = sorted([a, b], key=lambda own: -own.trace.alphas[0])
+    parts, curves = [own.trace for own in both], [own.curve for own in both if own.curve]
+    terms = np.union1d(a.trace.terms, b.trace.terms)
+    known = [part.kkt_residuals for part in parts if part.kkt_residuals is not None]
+    trace = ScaledPath(
+        np.concatenate([part.alphas for part in parts]),
+        terms,
+        np.concatenate([part.on(terms) for part in parts]),
+        np.concatenate(known) if known else None,
+        spectrum,
+    )
+    curve = ValidationCurve(
+        np.concatenate([own.mean for own in curves]), np.concatenate([own.se for own in curves])
+    )
+    return replace(a, trace=trace, curve=curve)
