@@ -1,11 +1,10 @@
-"""What to fit, and on which folds to judge it."""
+"""What to fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from solvers.arrays import Floats, Indices
-from solvers.data.rows import Rows
+from solvers.arrays import Floats
 
 Method = Literal["ols", "ridge", "elastic-net", "lars", "forward-selection", "forward-stagewise"]
 
@@ -40,33 +39,14 @@ class FitConfig:
     step: float = 0.01  # forward stagewise, in standard deviations of the target and the term
     memory: float = float("inf")  # bytes; within them a fit takes its fastest route
 
-
-@dataclass(frozen=True)
-class Folds:
-    """Row i is validated in fold `labels[i]`, counted from 0, and trains all the others.
-
-    With `forward`, the labels are `count + 1` spans of time: fold k trains on the spans up to k
-    and is validated on span k + 1.
-    """
-
-    labels: Indices
-    count: int
-    forward: bool = False
-    # For terms that moments cannot impute, such as powers: all the rows, encoded with what the
-    # training rows of the given fold taught.
-    encoded_for: Callable[[int], Rows] | None = None
+    @property
+    def is_stepwise(self) -> bool:
+        return self.method in ("lars", "forward-selection", "forward-stagewise")
 
     @property
-    def groups(self) -> int:
-        return self.count + self.forward
+    def has_alpha(self) -> bool:
+        return self.method in ("ridge", "elastic-net", "lars")
 
-    def validating(self, fold: int) -> int:
-        return fold + self.forward
-
-    def training(self, fold: int) -> list[int]:
-        if self.forward:
-            return list(range(fold + 1))
-        return [group for group in range(self.count) if group != fold]
-
-
-Validation = Folds | Literal["loo"] | None
+    def is_smooth(self, l1_ratio: float) -> bool:
+        """Whether the penalty has no l1 part."""
+        return self.method in ("ols", "ridge") or l1_ratio == 0

@@ -2,7 +2,18 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from solvers.arrays import Floats, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Points:
+    """Places on a path. Forward selection and forward stagewise go by step, the rest by alpha."""
+
+    alphas: Floats
+    l1_ratio: float = 1.0
+    steps: Indices | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,11 @@ class Fit:
     curve: ValidationCurve | None = None  # along `path`, where there was validation
     error: float | None = None  # the mean squared error on the training rows, at that point
     on_edge: bool = False  # the best alpha is the first or last of a list that the caller gave
+
+    @property
+    def point(self) -> Points:
+        """Where this model lies on its path, so that it can be refitted to other rows."""
+        return Points(np.array([self.alpha or 0.0]), self.l1_ratio, np.array([self.selected or 0]))
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from solvers.config import FitConfig, Folds
+from solvers.config import FitConfig
 from solvers.data.rows import rows_of
 from solvers.fitting import fit
 from solvers.kernels.cholesky import empty_factor, remove
 from solvers.kernels.strips import cut, gram_product
 from solvers.quadratic.problem import compressed
+from solvers.selection.folds import Folds
 
 
 def warm_up() -> None:

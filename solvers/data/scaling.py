@@ -1,6 +1,6 @@
 """Between the data's units and the solvers', where every term has a mean square of 1."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -46,11 +46,26 @@ class Scaling:
         own = slice(len(fixed) - len(correlation), None)
         return correlation * np.outer(varying[own], varying) + np.outer(fixed[own], fixed)
 
-    def intercepts(self, terms: Indices, coefficients: Floats) -> Floats:
-        """For coefficients of shape (…, outputs, terms), in the data's units."""
-        if not self.intercept:
-            return np.zeros(coefficients.shape[:-1])
-        return self.means[self.terms :] - coefficients @ self.means[terms]
+    def for_new_rows(
+        self, categories: Sequence[slice], terms: Indices, b: Floats
+    ) -> tuple[Indices, Floats]:
+        """Coefficients in the data's units, where a level unseen in training gets the average."""
+        coefficients = b / self.norm[terms]
+        for levels in categories:
+            unseen = levels.start + np.flatnonzero(self.means[levels] == 0)
+            if not len(unseen):
+                continue
+            known = slice(*np.searchsorted(terms, (levels.start, levels.stop)))
+            average = coefficients[..., known] @ self.means[terms[known]]
+            absent = np.setdiff1d(unseen, terms, assume_unique=True)
+            if len(absent):
+                places = np.searchsorted(terms, absent)
+                terms, coefficients = (
+                    np.insert(terms, places, absent),
+                    np.insert(coefficients, places, 0, -1),
+                )
+            coefficients[..., np.searchsorted(terms, unseen)] = average[..., None]
+        return terms, coefficients
 
     def centred_y(self, block: Block) -> Floats:
         return block.y - self.affine[0, self.terms :] - self.affine[1, self.terms :]

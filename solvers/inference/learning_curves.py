@@ -1,29 +1,21 @@
 """How error depends on the training rows: on how many there are, and on which they happen to be."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from solvers.arrays import Floats, Indices
-from solvers.config import FitConfig, Folds
+from solvers.config import FitConfig
 from solvers.data.rows import Block, Rows
+from solvers.fitting import objective_on
 from solvers.inference.resampling import bootstrap_samples
-from solvers.quadratic.fold_problems import make_problems
-from solvers.quadratic.path import STEPWISE, matching_steps, relaxed, solve_paths
-from solvers.quadratic.squared_errors import for_new_rows, residuals
+from solvers.results import Points
+from solvers.selection.folds import Folds
 
 Split = tuple[Rows, Block]  # rows to train on, and rows to test on
 
 _TEST_CELLS = 2**22  # residuals held at once
-
-
-@dataclass(frozen=True)
-class Points:
-    """Places on a path. Forward selection and forward stagewise go by step, the rest by alpha."""
-
-    alphas: Floats
-    steps: Indices
 
 
 def splits(rows: Rows, folds: Folds) -> list[Split]:
@@ -85,14 +77,9 @@ def _residuals(
 ) -> Iterator[Floats]:
     """For each block, of shape (rows, points, outputs)."""
     config = replace(config, solver="auto", max_iter=None, tol=None)
-    problem = make_problems(train, config).whole
-    if config.method in STEPWISE:
-        found = matching_steps(problem, config, points.alphas, points.steps)
-    else:
-        [trace] = solve_paths([problem], config, points.alphas, config.l1_ratios[0])
-        [found] = relaxed(problem, config, trace)
-    model = for_new_rows(problem.scaling, train.categories, found.terms, found.b)
-    return (residuals(problem.scaling, *model, block) for block in blocks)
+    objective = objective_on(train, config)
+    predict = objective.predictor(objective.path(points)[0])
+    return (block.y[:, None] - predict(block) for block in blocks)
 
 
 def _average(values: Floats, block: Block) -> Floats:

@@ -8,7 +8,7 @@ from functools import cache, partial
 import numpy as np
 
 from solvers.arrays import Floats, Indices, Mask
-from solvers.config import FitConfig, Folds, Progress
+from solvers.config import FitConfig, Progress
 from solvers.data.accumulation import Groups, MissingValues, group_moments
 from solvers.data.fold_moments import FoldMoments
 from solvers.data.moments import Moments, imputed
@@ -17,16 +17,22 @@ from solvers.data.scaling import Scaling
 from solvers.errors import Unsolvable
 from solvers.quadratic.layouts import Layout, Plan, plan_for
 from solvers.quadratic.problem import GramProblem, Problem, Screen, SparseProblem, WideProblem
+from solvers.selection.folds import Folds
 from solvers.threads import on_threads
 
 TARGET_RANGE = (1e-150, 1e150)  # beyond it, a squared error is no longer a float
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    rows: Callable[[], Rows]
+    moments: Moments | None = None  # where they hold every cross-product
+
+
+@dataclass(frozen=True)
 class Fold:
     problem: Problem
-    held_out: Callable[[], Rows]
-    moments: Moments | None  # of the held-out rows, where they hold every cross-product
+    held_out: HeldOut
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,10 @@ def make_problems(
         filled_folds[folds.labels] = True  # Unlike `bincount`, this copies no 8 bytes a row.
         if not filled_folds.all():
             raise Unsolvable("A fold has no rows. Use fewer folds.")
-    layout, encoded_for = plan.layout, folds and folds.encoded_for
+    layout, encoded_for = (
+        plan.layout,
+        folds.encoded.__getitem__ if folds and folds.encoded else None,
+    )
     source = _as_needed(rows, layout)
     labels, count = (None, 1) if encoded_for or not folds else (folds.labels, folds.groups)
     bundle = 1 if known or labels is None else plan.bundle
@@ -98,6 +107,11 @@ class _Problems:
         self._screen: Screen | None = None
 
     def problem(self, moments: Moments, roles: Callable[[], Indices] | None) -> Problem:
+        problem = self._in_layout(moments, roles)
+        problem.categories = self.rows.categories
+        return problem
+
+    def _in_layout(self, moments: Moments, roles: Callable[[], Indices] | None) -> Problem:
         config, rows = self.config, self.rows
         scaling = Scaling(imputed(moments), rows.terms, config.intercept, config.standardize)
         own = (lambda: rows) if roles is None else partial(self._having, roles, 0)
@@ -121,7 +135,7 @@ class _Problems:
         moments = None
         if held_out and self.layout == "gram":
             moments = imputed(held_out, problem.scaling.moments)
-        return Fold(problem, partial(self._having, roles, 1), moments)
+        return Fold(problem, HeldOut(partial(self._having, roles, 1), moments))
 
     def _having(self, roles: Callable[[], Indices], role: int) -> Rows:
         return self.rows.selected(roles() == role)

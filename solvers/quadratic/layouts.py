@@ -15,6 +15,7 @@ Layout = Literal["gram", "wide", "sparse"]
 MAX_GRAM_OF_SPARSE = 2500  # terms; OLS, which has no folds and needs G for inference, gets twice
 DENSE_ENOUGH = 8  # a matrix with one value in so many cells is solved sooner as a dense one
 FEW_CELLS = 2**24  # so few moments are kept for every fold, however small the folds are
+FEW_TERMS = 50  # so few that a fold is solved sooner than it is handed to a thread
 WIDE_TOGETHER = 4  # wide problems that share each screening product
 
 
@@ -31,6 +32,15 @@ def layout_of(rows: Rows, allowance: int = 1) -> Layout:
     if rows.sparse_terms > max(rows.dense_terms, 100) and not filled:
         return "gram" if rows.terms <= MAX_GRAM_OF_SPARSE * allowance else "sparse"
     return "gram" if rows.terms <= max(rows.count, 200) else "wide"
+
+
+def needs_all_rows(rows: Rows) -> bool:
+    """Whether a fit holds the rows in memory, rather than reading them a part at a time."""
+    return layout_of(rows) != "gram"
+
+
+def can_leave_one_out(rows: Rows) -> bool:
+    return layout_of(rows) != "sparse" or rows.count <= MAX_SPARSE_KERNEL
 
 
 def plan_for(rows: Rows, config: FitConfig, groups: int = 1) -> Plan:
@@ -52,7 +62,7 @@ def _plans(rows: Rows, config: FitConfig, groups: int) -> Iterator[Plan]:
     while bundles and bundle < groups and -(-groups // bundle) * rows.terms**2 > worth_keeping:
         bundle *= 2
     while True:
-        threads = min(CORES, groups + (groups > 1))
+        threads = 1 if rows.terms <= FEW_TERMS else min(CORES, groups + (groups > 1))
         while threads:
             yield Plan(layout, bundle, threads)
             threads //= 2

@@ -21,8 +21,6 @@ from solvers.quadratic.subproblem import (
 )
 from solvers.quadratic.working_set import MAX_SLOTS, TooManyTerms
 
-STEPWISE = ("lars", "forward-selection", "forward-stagewise")
-
 
 @dataclass(frozen=True)
 class ScaledPath:
@@ -154,40 +152,28 @@ def steps(problem: Problem, config: FitConfig, end: float) -> ScaledPath:
     return _joined(alphas, solutions)
 
 
-def matching_steps(
-    problem: Problem, config: FitConfig, alphas: Floats, points: Indices
-) -> ScaledPath:
-    """A fold's models that match some points of the whole path: by alpha for LARS, else by step."""
-    if config.method == "lars":
-        own = steps(problem, replace(config, max_iter=None, max_features=None), alphas[-1])
-        b = lars.between(own.alphas, own.b.reshape(len(own.b), -1), alphas)
-        return ScaledPath(alphas, own.terms, b.reshape(len(alphas), *own.b.shape[1:]), None)
-    own = steps(problem, replace(config, max_iter=max(int(points[-1]), 1), max_features=None), 0.0)
-    return own.take(np.minimum(points, len(own.alphas) - 1))
-
-
-def relaxed(problem: Problem, config: FitConfig, trace: ScaledPath) -> list[ScaledPath]:
+def relaxed(problem: Problem, config: FitConfig, path: ScaledPath) -> list[ScaledPath]:
     """The trace for each of the config's `relax` shares."""
     if config.relax == (1.0,):
-        return [trace]
-    if np.count_nonzero(trace.b.any(axis=(0, 1))) > MAX_SLOTS:
+        return [path]
+    if np.count_nonzero(path.b.any(axis=(0, 1))) > MAX_SLOTS:
         raise Unsolvable(
             f"The relaxed lasso refits at most {MAX_SLOTS:,} terms. Use larger alphas."
         )
-    subproblems = subproblems_of(problem, config, trace.alphas, 1.0)
+    subproblems = subproblems_of(problem, config, path.alphas, 1.0)
     own = [
-        Solution(trace.terms, trace.b[:, subproblem.output], np.empty(0))
+        Solution(path.terms, path.b[:, subproblem.output], np.empty(0))
         for subproblem in subproblems
     ]
     free = _joined(
-        trace.alphas, [active_set.unpenalised(*pair) for pair in zip(subproblems, own, strict=True)]
+        path.alphas, [active_set.unpenalised(*pair) for pair in zip(subproblems, own, strict=True)]
     )
     assert free.kkt_residuals is not None
     residuals = np.maximum(
-        free.kkt_residuals, 0.0 if trace.kkt_residuals is None else trace.kkt_residuals
+        free.kkt_residuals, 0.0 if path.kkt_residuals is None else path.kkt_residuals
     )
-    blends = (share * trace.b + (1 - share) * free.b for share in config.relax)
-    return [ScaledPath(trace.alphas, trace.terms, b, residuals) for b in blends]
+    blends = (share * path.b + (1 - share) * free.b for share in config.relax)
+    return [ScaledPath(path.alphas, path.terms, b, residuals) for b in blends]
 
 
 def _direct(subproblems: list[Subproblem], alphas: Floats) -> ScaledPath:

@@ -15,21 +15,21 @@ WELL_CONDITIONED = 300.0  # of the terms: a solve with their Gram matrix keeps e
 MAX_FACTORED = 3000  # terms
 
 
-def size_and_doubt(subproblem: Subproblem, trace: ScaledPath, relax: float) -> tuple[float, bool]:
+def size_and_doubt(subproblem: Subproblem, path: ScaledPath, relax: float) -> tuple[float, bool]:
     """The effective number of terms, and whether the solve on them may have lost digits."""
     problem, strength, free = (
         subproblem.problem,
         subproblem.strengths[0, 1],
-        _free_terms(subproblem, trace),
+        _free_terms(subproblem, path),
     )
-    if trace.size is not None:
-        return trace.size, False
-    if trace.root:
+    if path.size is not None:
+        return path.size, False
+    if path.root:
         few = problem.rows().count * len(free) <= ALWAYS_REFINED
-        return len(trace.root.basic), few or trace.root.condition > WELL_CONDITIONED
-    if trace.spectrum:
-        doubt = trace.spectrum.from_root and len(free) <= min(MAX_FACTORED, problem.rows().count)
-        return trace.spectrum.degrees_of_freedom(strength), doubt
+        return len(path.root.basic), few or path.root.condition > WELL_CONDITIONED
+    if path.spectrum:
+        doubt = path.spectrum.from_root and len(free) <= min(MAX_FACTORED, problem.rows().count)
+        return path.spectrum.degrees_of_freedom(strength), doubt
     ridge = strength * subproblem.penalty.l2[free]
     if not len(free) or len(free) > MAX_FACTORED:
         # Exact with no ridge; with one, what uncorrelated terms would have.
@@ -39,16 +39,16 @@ def size_and_doubt(subproblem: Subproblem, trace: ScaledPath, relax: float) -> t
     return size, not (factor.is_safe or isinstance(problem, SparseProblem))
 
 
-def polished(subproblem: Subproblem, trace: ScaledPath) -> tuple[Floats, float] | None:
+def polished(subproblem: Subproblem, path: ScaledPath) -> tuple[Floats, float] | None:
     """Refined coefficients and intercept, unless refining would change which terms are free."""
     scaling, penalty, b = (
         subproblem.problem.scaling,
         subproblem.penalty,
-        trace.b[0, subproblem.output],
+        path.b[0, subproblem.output],
     )
-    root = trace.root or factorise(subproblem.problem, _free_terms(subproblem, trace))
+    root = path.root or factorise(subproblem.problem, _free_terms(subproblem, path))
     if len(root.dependent):
-        if not trace.root:
+        if not path.root:
             return None
         b = np.zeros(len(b))
         b[root.basic] = root.solve(root.rotated[subproblem.output])
@@ -64,10 +64,10 @@ def polished(subproblem: Subproblem, trace: ScaledPath) -> tuple[Floats, float] 
     return None if crossed.any() or outside else (coefficients, intercept)
 
 
-def _free_terms(subproblem: Subproblem, trace: ScaledPath) -> Indices:
+def _free_terms(subproblem: Subproblem, path: ScaledPath) -> Indices:
     """Those at neither a bound nor the l1 penalty's kink."""
     varying, penalty = subproblem.problem.scaling.varying, subproblem.penalty
-    if trace.root or trace.spectrum:
+    if path.root or path.spectrum:
         return varying
-    b = trace.b[0, subproblem.output, varying]
+    b = path.b[0, subproblem.output, varying]
     return varying[(b != 0) & (b > penalty.lower[varying]) & (b < penalty.upper[varying])]

@@ -5,7 +5,7 @@ compressed columns.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
 
 import numpy as np
@@ -22,6 +22,8 @@ from solvers.threads import on_threads, spans_by_core
 
 
 class Problem(ABC):
+    categories: Sequence[slice] = ()  # those of its rows
+
     def __init__(self, scaling: Scaling, rows: Callable[[], Rows]) -> None:
         self.scaling, self.rows = scaling, rows
         self.terms = terms = scaling.terms

@@ -1,6 +1,6 @@
 """The squared error of a path's models on some rows: from their moments, where that is safe."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -15,28 +15,6 @@ from solvers.threads import on_threads, spans_by_core
 
 # Below this share of its parts' sizes, a quadratic form has fewer than nine digits left.
 CANCELLED = 1e-7
-
-
-def for_new_rows(
-    scaling: Scaling, categories: Sequence[slice], terms: Indices, b: Floats
-) -> tuple[Indices, Floats]:
-    """Coefficients in the data's units, where a level unseen in training gets the average."""
-    coefficients = b / scaling.norm[terms]
-    for levels in categories:
-        unseen = levels.start + np.flatnonzero(scaling.means[levels] == 0)
-        if not len(unseen):
-            continue
-        own = slice(*np.searchsorted(terms, (levels.start, levels.stop)))
-        average = coefficients[..., own] @ scaling.means[terms[own]]
-        absent = np.setdiff1d(unseen, terms, assume_unique=True)
-        if len(absent):
-            places = np.searchsorted(terms, absent)
-            terms, coefficients = (
-                np.insert(terms, places, absent),
-                np.insert(coefficients, places, 0, -1),
-            )
-        coefficients[..., np.searchsorted(terms, unseen)] = average[..., None]
-    return terms, coefficients
 
 
 def mean_squared_errors(

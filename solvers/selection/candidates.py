@@ -13,14 +13,14 @@ from solvers.results import ValidationCurve
 class Candidates:
     """One path, and its validation error if there was any validation."""
 
-    trace: ScaledPath
+    path: ScaledPath
     l1_ratio: float = 1.0
     relax: float = 1.0
     curve: ValidationCurve | None = None
 
     def take(self, points: slice) -> "Candidates":
         curve = self.curve and ValidationCurve(self.curve.mean[points], self.curve.se[points])
-        return replace(self, trace=self.trace.take(points), curve=curve)
+        return replace(self, path=self.path.take(points), curve=curve)
 
     @property
     def errors(self) -> Floats:
@@ -36,12 +36,12 @@ def best_of(found: list[Candidates]) -> Candidates:
 
 def chained(a: Candidates, b: Candidates) -> Candidates:
     """Two stretches of one path, in descending order. `b` is the newer."""
-    spectrum = b.trace.spectrum if b.trace.alphas[0] < a.trace.alphas[0] else a.trace.spectrum
-    both = sorted([a, b], key=lambda own: -own.trace.alphas[0])
-    parts, curves = [own.trace for own in both], [own.curve for own in both if own.curve]
-    terms = np.union1d(a.trace.terms, b.trace.terms)
+    spectrum = b.path.spectrum if b.path.alphas[0] < a.path.alphas[0] else a.path.spectrum
+    both = sorted([a, b], key=lambda own: -own.path.alphas[0])
+    parts, curves = [own.path for own in both], [own.curve for own in both if own.curve]
+    terms = np.union1d(a.path.terms, b.path.terms)
     known = [part.kkt_residuals for part in parts if part.kkt_residuals is not None]
-    trace = ScaledPath(
+    path = ScaledPath(
         np.concatenate([part.alphas for part in parts]),
         terms,
         np.concatenate([part.on(terms) for part in parts]),
@@ -51,4 +51,4 @@ def chained(a: Candidates, b: Candidates) -> Candidates:
     curve = ValidationCurve(
         np.concatenate([own.mean for own in curves]), np.concatenate([own.se for own in curves])
     )
-    return replace(a, trace=trace, curve=curve)
+    return replace(a, path=path, curve=curve)

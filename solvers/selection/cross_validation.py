@@ -1,73 +1,42 @@
 """Solving every fold, on threads, and judging each on the rows that it held out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, zip_longest
+from itertools import count
 
 import numpy as np
 
 from solvers.arrays import Floats
 from solvers.config import Progress
-from solvers.quadratic.fold_problems import Fold, FoldProblems
-from solvers.quadratic.layouts import WIDE_TOGETHER
+from solvers.objectives.objective import Objective, Solved
+from solvers.quadratic.fold_problems import FoldProblems
 from solvers.quadratic.path import ScaledPath
-from solvers.quadratic.problem import GramProblem, Problem, WideProblem
-from solvers.quadratic.squared_errors import for_new_rows, mean_squared_errors
-from solvers.results import ValidationCurve
+from solvers.results import Points, ValidationCurve
 from solvers.threads import on_threads
-
-FEW_TERMS = 50  # so few that a fold is solved sooner than it is handed to a thread
-
-# For each problem, one or more traces.
-Solve = Callable[[Sequence[Problem]], list[list[ScaledPath]]]
-Task = Callable[[], Fold] | None  # None stands for all the rows
 
 
 @dataclass(frozen=True)
 class CrossValidator:
-    fold_problems: FoldProblems
-    categories: Sequence[slice]
+    objective: Objective  # on all the rows
+    problems: FoldProblems
     progress: Progress
 
-    def with_whole(
-        self, solve: Solve, screens: bool
-    ) -> list[tuple[ScaledPath, ValidationCurve | None]]:
-        """The traces of all the rows, solved alongside the folds, each with its curve."""
-        whole, *errors = self._run(solve, [None, *self.fold_problems.folds], screens)
-        curves = [_curve(own) for own in zip(*errors, strict=True)]
-        return list(zip_longest(whole, curves))
+    def run(self, points: Points, whole: bool) -> tuple[list[ScaledPath], list[ValidationCurve]]:
+        """The folds' curves, and with `whole` the paths of all the rows, solved alongside them."""
+        size, finished = self.objective.folds_together(self.problems, points), count(1)
+        starts = range(-whole, len(self.problems.folds), size)  # −1 stands for all the rows
 
-    def curve(self, solve: Solve) -> ValidationCurve:
-        return _curve([errors for [errors] in self._run(solve, [*self.fold_problems.folds], False)])
+        def work(start: int) -> Solved:
+            folds = range(len(self.problems.folds))[max(start, 0) : start + size]
+            solved = self.objective.solve_folds(self.problems, folds, points, start < 0)
+            self.progress(next(finished) / len(starts))
+            return solved
 
-    def _run(self, solve: Solve, tasks: list[Task], screens: bool) -> list[list]:
-        """The traces for all the rows; for a fold, only their errors, so that it can be freed."""
-        whole, finished, size = self.fold_problems.whole, count(1), 1
-        threads = self.fold_problems.plan.threads
-        if screens and isinstance(whole, WideProblem) and self.fold_problems.shared:
-            size = min(-(-len(tasks) // threads), max(WIDE_TOGETHER // whole.outputs, 1))
-            _ = whole.screen.singles  # Made here, it is made once and on every core.
-        groups = [tasks[at : at + size] for at in range(0, len(tasks), size)]
-
-        def work(group: list[Task]) -> list[list]:
-            folds = [build() if build else None for build in group]
-            solved = solve([fold.problem if fold else whole for fold in folds])
-            self.progress(next(finished) / len(groups))
-            return [
-                [self._errors(fold, trace) for trace in own] if fold else own
-                for fold, own in zip(folds, solved, strict=True)
-            ]
-
-        if isinstance(whole, GramProblem) and whole.terms <= FEW_TERMS:
-            return [own for group in groups for own in work(group)]
-        results = on_threads([partial(work, group) for group in groups], threads)
-        return [own for group in results for own in group]
-
-    def _errors(self, fold: Fold, trace: ScaledPath) -> Floats:
-        scaling = fold.problem.scaling
-        terms, coefficients = for_new_rows(scaling, self.categories, trace.terms, trace.b)
-        return mean_squared_errors(scaling, terms, coefficients, fold.moments, fold.held_out)
+        calls = [partial(work, start) for start in starts]
+        results = list(on_threads(calls, self.problems.plan.threads))
+        by_fold = [losses for solved in results for losses in solved.losses]
+        return results[0].paths, [_curve(losses) for losses in zip(*by_fold, strict=True)]
 
 
 def _curve(by_fold: Sequence[Floats]) -> ValidationCurve:

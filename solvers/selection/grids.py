@@ -1,46 +1,14 @@
-"""Automatic alphas: where a grid starts and ends, and how it widens."""
+"""Grids of alphas, and how an automatic one widens."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from solvers.arrays import Floats
-from solvers.config import FitConfig
-from solvers.quadratic.path import alpha_max
-from solvers.quadratic.problem import Problem, SparseProblem
-from solvers.quadratic.subproblem import penalty_of, subproblems_of
+from solvers.quadratic.alpha_range import LARGEST, SMALLEST
 
 WORTH_WIDENING = 1e-4  # the relative fall in error, over the last stretch of the grid
 MAX_WIDENINGS = 6
-SMALLEST, LARGEST = 1e-307, 1e308
-
-
-def is_smooth(config: FitConfig, l1_ratio: float) -> bool:
-    return config.method in ("ols", "ridge") or l1_ratio == 0
-
-
-def automatic_range(problem: Problem, config: FitConfig, l1_ratio: float) -> tuple[float, float]:
-    """The largest and smallest alpha."""
-    count = problem.rows().count
-    if not is_smooth(config, l1_ratio):
-        subproblems = subproblems_of(problem, config, np.zeros(1), l1_ratio)
-        # With nothing to explain, every alpha gives the same model.
-        top = (
-            min(max(alpha_max(subproblem)[1] for subproblem in subproblems) / l1_ratio, LARGEST)
-            or 1.0
-        )
-        wide = count < problem.terms or isinstance(problem, SparseProblem)
-        return top, top * (1e-2 if wide else 1e-3)
-    weights = penalty_of(problem, config).l2[problem.scaling.varying]
-    variances = 1.0 / weights[weights > 0] if weights.any() else np.ones(1)
-    unit = problem.scaling.moments.weight if config.method != "elastic-net" else 1.0
-    unit *= max(1.0, len(variances) / count)  # Wide data packs its variance into few directions.
-    depth = 1e-2 if isinstance(problem, SparseProblem) else 1e-5  # Iterations slow as alpha falls.
-    with np.errstate(over="ignore"):
-        ends = np.clip(
-            [1e3 * variances.max() * unit, depth * variances.min() * unit], SMALLEST, LARGEST
-        )
-    return float(ends[0]), float(ends[1])
 
 
 def grid(high: float, low: float, count: int) -> Floats:

@@ -1,0 +1,1 @@
+"""The losses that a fit can minimise, each behind the `Objective` interface."""

@@ -1,0 +1,39 @@
+"""Which rows validate each fold of a cross-validation, and which train it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from solvers.arrays import Indices
+from solvers.data.rows import Rows
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Row i is validated in fold `labels[i]`, counted from 0, and trains all the others.
+
+    With `forward`, the labels are `count + 1` spans of time: fold k trains on the spans up to k
+    and is validated on span k + 1.
+    """
+
+    labels: Indices
+    count: int
+    forward: bool = False
+    # For terms that moments cannot impute, such as powers: for each fold, all the rows as they
+    # are encoded with what its training rows taught.
+    encoded: Sequence[Rows] = ()
+
+    @property
+    def groups(self) -> int:
+        return self.count + self.forward
+
+    def validating(self, fold: int) -> int:
+        return fold + self.forward
+
+    def training(self, fold: int) -> list[int]:
+        if self.forward:
+            return list(range(fold + 1))
+        return [group for group in range(self.count) if group != fold]
+
+
+Validation = Folds | Literal["loo"] | None
