@@ -6,7 +6,7 @@ RUN /opt/riata/bin/pip install --no-cache-dir --constraint requirements.lock '.[
 
 # From outside the sources, so that the kernels are cached for the installed copy.
 WORKDIR /opt
-RUN NUMBA_CACHE_DIR=/opt/kernels /opt/riata/bin/python -c 'from solvers.warmup import warm_up; warm_up()'
+RUN NUMBA_CACHE_DIR=/opt/kernels /opt/riata/bin/python -c 'from solvers import warm_up; warm_up()'
 RUN chmod -R a+rX /opt/kernels
 
 FROM python:3.11-slim

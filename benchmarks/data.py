@@ -9,7 +9,7 @@ import polars as pl
 import scipy.sparse as sp
 from sklearn.datasets import load_breast_cancer
 
-from solvers.arrays import Floats
+from solvers import Floats
 
 CORRELATION, COMMON_FACTOR, SIGNAL_TO_NOISE = 0.7, 0.5, 3.0
 DECIMALS = 6

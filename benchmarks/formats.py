@@ -10,7 +10,7 @@ import polars as pl
 import scipy.sparse as sp
 from sklearn.datasets import dump_svmlight_file
 
-from solvers.arrays import Floats
+from solvers import Floats
 
 
 def write_svmlight(x: Any, y: Floats, path: Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from riata import Client
-from solvers.arrays import Mask
+from solvers import Mask
 
 _TYPES = ("ols", "ridge-cv", "lasso-cv")
 _LEVEL, _HELD_OUT = 0.9, 0.25

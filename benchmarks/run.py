@@ -11,7 +11,7 @@ import polars as pl
 
 from benchmarks import data
 from benchmarks.figures import Line
-from solvers.arrays import Floats
+from solvers import Floats
 
 T = TypeVar("T")
 Cases = Iterator[tuple[str, Callable[[], list[Line]]]]

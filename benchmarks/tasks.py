@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold
 
 from benchmarks.data import deviations, names
 from benchmarks.peers.task import Task
-from solvers.arrays import Floats
+from solvers import Floats
 
 FOLDS, ALPHAS = 5, 100
 

@@ -16,7 +16,7 @@ from benchmarks.formats import write_svmlight
 from benchmarks.processes import memory_samples
 from benchmarks.run import Cases, Run
 from benchmarks.tasks import model_error
-from solvers.arrays import Floats
+from solvers import Floats
 
 PIECE = replace(data.TALL, rows=100_000)
 

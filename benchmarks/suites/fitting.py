@@ -13,11 +13,17 @@ from benchmarks.peers.task import Answer, Task
 from benchmarks.run import Cases, Run
 from benchmarks.tasks import FOLDS, kkt_error, make_task
 from benchmarks.timing import Side, local, race
-from solvers.arrays import Floats
-from solvers.config import FitConfig, Folds, Validation
-from solvers.data.rows import rows_of
-from solvers.fitting import fit
-from solvers.threads import CORES, on_threads, serial_blas
+from solvers import (
+    CORES,
+    FitConfig,
+    Floats,
+    Folds,
+    Validation,
+    fit,
+    on_threads,
+    rows_of,
+    serial_blas,
+)
 
 STORED_PATH_VALUES = 100_000
 SKLEARN, PRODUCT = "scikit-learn", "one matrix product"

@@ -14,7 +14,7 @@ from benchmarks.figures import Figure, Line, against_fastest, faster, within
 from benchmarks.load import Load
 from benchmarks.processes import family, resident_megabytes
 from benchmarks.run import Cases, Run
-from solvers.arrays import Floats
+from solvers import Floats
 
 OLS = {"type": "ols", "target": "y"}
 STARTS = {

@@ -19,7 +19,7 @@ from service.settings import Settings
 from service.storage.artefacts import Artefact, Damaged, open_artefacts
 from service.storage.parts import StoredPart
 from service.tables.table import Table
-from solvers.threads import on_threads
+from solvers import on_threads
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -14,7 +14,7 @@ from service.storage.store import Store
 from service.tables.reading.read import read_table
 from service.tables.table import Part
 from service.training.train import train
-from solvers.warmup import warm_up
+from solvers import warm_up
 
 _SPECS = ({"type": "lasso-cv", "holdout": {}}, {"type": "ridge-cv"}, {"type": "ols"})
 

@@ -12,7 +12,7 @@ from service.training.fitted import Fitted
 from service.training.row_predictions import random_mask
 from service.training.selection import narrowed
 from service.training.uncertainty import held_out_predictions, targets
-from solvers.arrays import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask
 
 _MOST_ROWS, _CELLS_AT_ONCE = 100_000, 2**22
 _NAMES = {

@@ -11,11 +11,7 @@ from service.errors import Invalid
 from service.training.folds import make_folds, most_folds
 from service.training.problem import Problem
 from service.training.row_predictions import random_mask
-from solvers.arrays import Mask
-from solvers.config import Folds
-from solvers.data.rows import Block, Rows
-from solvers.inference.learning_curves import Split, splits
-from solvers.quadratic.layouts import layout_of
+from solvers import Block, Folds, Mask, Rows, Split, layout_of, splits
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 200, 20_000, 8_000_000
 _SPARSE_WIDTH = 1000  # the dense terms that cost as much as a fit by iteration

@@ -19,9 +19,7 @@ from service.training.classification import calibrated, cv_metrics, held_out
 from service.training.fitted import Fitted
 from service.training.problem import Problem
 from service.training.uncertainty import uncertainty_of
-from solvers.arrays import Floats, Indices
-from solvers.config import FitConfig
-from solvers.quadratic.fold_problems import make_problems
+from solvers import FitConfig, Floats, Indices, make_problems
 
 
 @dataclass(frozen=True, eq=False)

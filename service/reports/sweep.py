@@ -14,10 +14,7 @@ from service.training.fitted import Fitted, walked_path
 from service.training.paths import exact_config
 from service.training.problem import Problem
 from service.training.uncertainty import validation_for
-from solvers.arrays import Floats, Indices
-from solvers.config import FitConfig, Folds
-from solvers.fitting import fit, trace
-from solvers.results import Path, ValidationCurve
+from solvers import FitConfig, Floats, Folds, Indices, Path, ValidationCurve, fit, fit_path
 
 _ALPHAS = 50
 
@@ -50,7 +47,7 @@ class Sweep:
         if self.by_steps or self._was_tuned:
             return walked_path(self.fitted, self.limits)
         check_budget(self.problem.rows, self.config, 1, self.limits)
-        return trace(self.problem.rows, self.config, self.fitted.fit.alpha or 0.0)
+        return fit_path(self.problem.rows, self.config, self.fitted.fit.alpha or 0.0)
 
     @cached_property
     def curve(self) -> ValidationCurve:

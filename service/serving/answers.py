@@ -14,7 +14,7 @@ from service.serving.intervals.widths import Intervals
 from service.serving.novelty import Novelty
 from service.serving.predictor import Predictor, Purpose
 from service.serving.uncertainty import State
-from solvers.arrays import Floats
+from solvers import Floats
 
 Answer = dict[str, Any]
 

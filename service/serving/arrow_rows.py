@@ -11,7 +11,7 @@ from service.serving.json_rows import reader_of
 from service.serving.predictor import Predictor
 from service.tables.encoding.categories import Category
 from service.tables.reading.arrow_sizes import is_plain_batch
-from solvers.arrays import Indices
+from solvers import Indices
 
 _FILE_MAGIC = b"ARROW1\0\0"
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())

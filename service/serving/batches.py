@@ -17,7 +17,7 @@ from service.tables.encoding.survey import shares
 from service.tables.reading.names import near_names
 from service.tables.reading.scalars import quote
 from service.tables.table import Part, Table
-from solvers.arrays import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask
 
 _BATCH_CELLS = 2**19
 _INDEXED = re.compile(r"x\d{1,9}")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from service.serving.decision import class_scores
-from solvers.arrays import Floats
+from solvers import Floats
 
 Calibration = dict[str, Any]  # `slope`, and `shifts` with one for each class
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from solvers.arrays import Floats, Indices
+from solvers import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import numpy as np
 
 from service.serving.predictor import Predictor
 from service.tables.encoding.encoding import Inputs, distinct_names
-from solvers.arrays import Floats
+from solvers import Floats
 
 
 class Explainer:

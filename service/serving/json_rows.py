@@ -26,7 +26,7 @@ from service.tables.encoding.categories import UNSEEN
 from service.tables.encoding.encoding import Inputs
 from service.tables.reading.keys import has_keys
 from service.tables.reading.scalars import parse_cell, sentinels
-from solvers.arrays import Floats, Indices
+from solvers import Floats, Indices
 
 Row = Sequence[Any]
 

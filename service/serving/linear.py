@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from service.tables.encoding.encoding import Encoding, Inputs
-from solvers.arrays import Floats, Indices
+from solvers import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

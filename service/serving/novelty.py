@@ -7,7 +7,7 @@ from service.serving.batches import Batch
 from service.serving.predictor import Predictor
 from service.tables.encoding.categories import UNSEEN
 from service.tables.reading.raw import MOST_NOTICES, count_rows
-from solvers.arrays import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask
 
 _MESSAGES = {
     "unseen_level": 'Column "{column}" holds a level that training never saw in {rows}. '

@@ -14,9 +14,7 @@ from service.storage.model_state import ENCODING, TARGET
 from service.storage.records import Record
 from service.tables.encoding.encoding import Encoding, Inputs
 from service.tables.encoding.target import Target
-from solvers.arrays import Floats
-from solvers.data.rows import Block, Rows
-from solvers.results import Fit
+from solvers import Block, Fit, Floats, Rows
 
 Purpose = Literal["predict", "predict with weights", "score"]
 

@@ -21,8 +21,7 @@ from service.serving.predictor import Predictor
 from service.serving.tallies import Confusion, Errors
 from service.tables.encoding.target import has_target
 from service.tables.table import Table
-from solvers.arrays import Floats, Mask
-from solvers.threads import on_threads
+from solvers import Floats, Mask, on_threads
 
 Sums = tuple[Errors, Errors, Confusion | None]
 

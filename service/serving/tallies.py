@@ -8,7 +8,7 @@ import numpy as np
 from api_schemas.metrics import ClassMetrics, RegressionMetrics, finite
 from service.serving.calibration import Calibration, log_probabilities
 from service.serving.decision import DecisionRule
-from solvers.arrays import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask
 
 # Past this many scores in all, AUC treats those within one grain of each other as tied.
 EXACT_SCORES = 2**21

@@ -8,7 +8,7 @@ from service.tables.encoding.categories import Category
 from service.tables.encoding.encoding import Encoding
 from service.tables.encoding.polynomial import Polynomial
 from service.tables.encoding.target import Target
-from solvers.results import Fit, Path, Summary, ValidationCurve
+from solvers import Fit, Path, Summary, ValidationCurve
 
 # A model keeps every fact about how a column was read. These others stay with its dataset.
 _STATISTICS = {"min", "max", "mean", "distinct", "top", "unnamed", "flaw"}

@@ -24,7 +24,7 @@ from service.tables import matrix
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from solvers.data.rows import Mapper
+    from solvers import Mapper
 
 # A frame in memory, an Arrow IPC file or its bytes, or a picklable function that fetches one.
 Source = pl.DataFrame | Path | bytes | Callable[[], Path | bytes]

@@ -2,9 +2,7 @@
 
 from service.errors import TooLarge
 from service.limits import Limits
-from solvers.config import FitConfig, Folds, Validation
-from solvers.data.rows import Rows
-from solvers.fitting import needs_all_rows
+from solvers import FitConfig, Folds, Rows, Validation, needs_all_rows
 
 
 def check_budget(

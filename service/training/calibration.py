@@ -5,8 +5,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from service.serving.calibration import Calibration
 from service.serving.decision import class_scores
-from solvers.arrays import Floats, Indices
-from solvers.threads import serial_blas
+from solvers import Floats, Indices, serial_blas
 
 _MOST_STEPS, _MOST_HALVINGS, _LONGEST_STEP = 100, 40, 10.0
 _SETTLED = 1e-12  # the fall in the loss that Newton's next step promises

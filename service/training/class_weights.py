@@ -9,7 +9,7 @@ from service.errors import Invalid
 from service.tables.encoding.categories import label
 from service.tables.encoding.choices import listed
 from service.tables.reading.names import match_names
-from solvers.arrays import Floats, Indices
+from solvers import Floats, Indices
 
 
 def class_factors(

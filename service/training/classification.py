@@ -13,9 +13,7 @@ from service.training.calibration import fit_calibration
 from service.training.fitted import Fitted
 from service.training.problem import Problem
 from service.training.uncertainty import validation_for
-from solvers.arrays import Floats, Indices, Mask
-from solvers.config import Folds
-from solvers.fitting import out_of_fold
+from solvers import Floats, Folds, Indices, Mask, out_of_fold
 
 _SAMPLED_CELLS, _SAMPLED_ROWS_A_CLASS, _CELLS_AT_ONCE = 2**21, 20, 2**21
 _FIGURES = ("log_loss", "auc", "accuracy", "precision", "recall", "f1")

@@ -23,8 +23,7 @@ from service.training.folds import make_folds, most_folds, training_rows, valida
 from service.training.naming import respelt
 from service.training.problem import Problem, pose
 from service.training.roles import require_role, with_holdout_like
-from solvers.arrays import Floats
-from solvers.config import Folds
+from solvers import Floats, Folds
 
 _FITS_A_REFIT = 100
 

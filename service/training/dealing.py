@@ -14,8 +14,7 @@ from api_schemas.options import CrossValidation
 from service.errors import Invalid
 from service.tables.table import Table
 from service.training.splitting import held_out
-from solvers.arrays import Indices, Mask
-from solvers.config import Folds
+from solvers import Folds, Indices, Mask
 
 Split = Callable[[Table, Mask, CrossValidation, Indices | None], Folds]
 

@@ -9,7 +9,7 @@ from api_schemas.models import Certificate, CvMetrics, Description, ModelMetrics
 from api_schemas.specs import Stepwise
 from service.training.diagnosis.notices import diagnose
 from service.training.fitted import Fitted, require_finite
-from solvers.config import Folds
+from solvers import Folds
 
 
 def describe(fitted: Fitted) -> Description:

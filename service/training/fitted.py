@@ -22,11 +22,7 @@ from service.training.decisions import decision_rule
 from service.training.problem import Problem
 from service.training.remembering import remembering
 from service.training.selection import select_rows
-from solvers.arrays import Floats, Mask
-from solvers.config import Progress
-from solvers.data.accumulation import Groups
-from solvers.fitting import fit
-from solvers.results import Fit, Path
+from solvers import Fit, Floats, Groups, Mask, Path, Progress, fit
 
 # A longer path would slow the saving and loading of every model, so it is refitted on request.
 _STORED_PATH_VALUES = 100_000

@@ -8,8 +8,7 @@ from service.tables.table import Table
 from service.training import splitting
 from service.training.dealing import dealt_folds
 from service.training.selection import complete_column, groups_of, narrowed, times_of
-from solvers.arrays import Indices, Mask
-from solvers.config import Folds
+from solvers import Folds, Indices, Mask
 
 
 def make_folds(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | None) -> Folds:

@@ -11,9 +11,7 @@ from service.serving.predictor import Predictor
 from service.serving.tallies import Errors
 from service.training.fitted import Fitted
 from service.training.ledger import Account, Ledger
-from solvers.arrays import Floats, Mask
-from solvers.data.moments import Moments, imputed, merge
-from solvers.quadratic.squared_errors import CANCELLED
+from solvers import CANCELLED, Floats, Mask, Moments, imputed, merge
 
 WITHOUT_MAE = Notice(
     code="refreshed_from_moments",

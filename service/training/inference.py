@@ -17,10 +17,7 @@ from service.training.describe import by_output
 from service.training.fitted import Fitted, State, recall
 from service.training.levels import term_rows
 from service.training.problem import is_plain_ols
-from solvers.arrays import Floats
-from solvers.inference.least_squares import infer
-from solvers.inference.resampling import pinned, selection_frequency
-from solvers.results import Inference
+from solvers import Floats, Inference, infer, pinned, selection_frequency
 
 Columns = dict[str, Floats]  # one value for the intercept, and then one a term
 

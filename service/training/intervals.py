@@ -18,11 +18,7 @@ from service.training.problem import is_plain_ols
 from service.training.row_predictions import random_mask, scored_batches
 from service.training.selection import narrowed
 from service.training.uncertainty import validation_for
-from solvers.arrays import Floats, Indices, Mask
-from solvers.config import Folds
-from solvers.fitting import out_of_fold
-from solvers.inference.covariance import covariance_of
-from solvers.quadratic.layouts import plan_for
+from solvers import Floats, Folds, Indices, Mask, covariance_of, out_of_fold, plan_for
 
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 500, 20_000, 2**22
 _FOLDS, _ROWS_FOR_BANDS = 10, 40

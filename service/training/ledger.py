@@ -13,12 +13,18 @@ from service.tables.encoding.rows import design_rows
 from service.tables.table import Table
 from service.training.problem import Problem
 from service.training.selection import Selection
-from solvers.arrays import Indices, Mask
-from solvers.config import Folds, Progress
-from solvers.data.accumulation import Groups, group_moments, merge_groups
-from solvers.data.moments import widened
-from solvers.data.rows import Rows
-from solvers.quadratic.layouts import layout_of
+from solvers import (
+    Folds,
+    Groups,
+    Indices,
+    Mask,
+    Progress,
+    Rows,
+    group_moments,
+    layout_of,
+    merge_groups,
+    widened,
+)
 
 # With fewer values, reading them all again takes milliseconds, and gives every metric.
 FEWEST_CELLS = 2**20

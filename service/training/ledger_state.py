@@ -8,7 +8,7 @@ from service.storage.model_state import ENCODING
 from service.storage.records import Codec, Record, dict_of, public, public_list
 from service.training.ledger import Account, Ledger
 from service.training.selection import Selection
-from solvers.data.moments import Moments
+from solvers import Moments
 
 _MASK = Codec(
     lambda mask: {"bits": np.packbits(mask), "count": len(mask)},

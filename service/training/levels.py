@@ -4,7 +4,7 @@ import numpy as np
 
 from service.tables.encoding import survey
 from service.training.fitted import Fitted
-from solvers.arrays import Indices
+from solvers import Indices
 
 
 def level_rows(fitted: Fitted) -> list[Indices]:

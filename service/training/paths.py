@@ -16,10 +16,7 @@ from service.training.budget import check_budget
 from service.training.describe import by_output
 from service.training.fitted import Fitted, State, recall, require_finite, walked_path
 from service.training.problem import Problem
-from solvers.config import FitConfig
-from solvers.fitting import trace
-from solvers.inference.resampling import pinned
-from solvers.results import Fit, Path, ValidationCurve
+from solvers import Fit, FitConfig, Path, ValidationCurve, fit_path, pinned
 
 _JSON_BYTES_A_VALUE = 20
 
@@ -45,7 +42,7 @@ def path_of(fitted: Fitted, query: PathQuery, limits: Limits) -> dict[str, Any]:
     if isinstance(problem.spec, Stepwise):
         config = replace(config, alphas=_between_knots(fitted, config.alphas, query, limits))
     with problem.solving():
-        path = trace(problem.rows, config, None if low or high else alpha, low, high)
+        path = fit_path(problem.rows, config, None if low or high else alpha, low, high)
     selected = next(iter(np.flatnonzero(path.alphas == alpha).tolist()), None)
     return _named(problem, path, alpha, selected, None)
 

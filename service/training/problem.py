@@ -25,13 +25,20 @@ from service.training.recipes import make_config
 from service.training.remembering import remembering
 from service.training.roles import reserved, roles
 from service.training.selection import Selection, select_rows
-from solvers.arrays import Floats, Indices, Mask
-from solvers.config import FitConfig, Folds, Validation
-from solvers.data.rows import Rows
-from solvers.errors import Unsolvable
-from solvers.fitting import blas_for, can_leave_one_out
-from solvers.quadratic.layouts import plan_for
-from solvers.threads import on_threads
+from solvers import (
+    FitConfig,
+    Floats,
+    Folds,
+    Indices,
+    Mask,
+    Rows,
+    Unsolvable,
+    Validation,
+    blas_for,
+    can_leave_one_out,
+    on_threads,
+    plan_for,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +92,7 @@ class Problem:
         folds = make_folds(self.table, self.selection.train, cv, self.classes)
         if not self.encoding.imputes:
             return folds
-        return replace(folds, encoded_for=lambda fold: self._encoded_for(folds, fold))
+        return replace(folds, encoded=[self._encoded_for(folds, k) for k in range(folds.count)])
 
     def uncentred(self) -> "Problem":
         """With plain powers, which a penalty or a minimum norm must see."""
@@ -130,13 +137,15 @@ class Problem:
     def _class_factors(self) -> Floats | None:
         return None if self.class_weights is None else self.class_weights[self.classes]
 
-    def _rows(self, encoding: Encoding) -> Rows:
+    def _rows(self, encoding: Encoding, keep: bool = True) -> Rows:
         train = self.selection.train
-        return design_rows(self.table, encoding, self.target, train, self._class_factors)
+        return design_rows(self.table, encoding, self.target, train, self._class_factors, keep)
 
     def _encoded_for(self, folds: Folds, fold: int) -> Rows:
         teachers = training_rows(self.selection.train, folds, fold)
-        return self._rows(relearn_fills(self.encoding, self.table, teachers, self.spec.weight))
+        return self._rows(
+            relearn_fills(self.encoding, self.table, teachers, self.spec.weight), False
+        )
 
 
 def pose(table: Table, spec: AnySpec, limits: Limits, rows: Selection | None = None) -> Problem:

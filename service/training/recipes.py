@@ -12,8 +12,7 @@ from service.memory import budget
 from service.tables.encoding.choices import listed
 from service.tables.encoding.encoding import Encoding
 from service.tables.reading.names import match_names
-from solvers.arrays import Floats
-from solvers.config import FitConfig, Method
+from solvers import FitConfig, Floats, Method
 
 _METHODS: dict[str, Method] = {
     "ols": "ols",

@@ -24,7 +24,7 @@ from service.training.selection import (
     narrowed,
     select_rows,
 )
-from solvers.arrays import Mask
+from solvers import Mask
 
 
 def pose_from(ledger: Ledger, table: Table, spec: AnySpec, limits: Limits) -> Problem | None:

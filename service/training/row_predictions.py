@@ -6,7 +6,7 @@ import numpy as np
 
 from service.serving.batches import Batch, loaders
 from service.training.fitted import Fitted
-from solvers.arrays import Floats, Mask
+from solvers import Floats, Mask
 
 
 def scored_batches(fitted: Fitted, rows: Mask, cells: int = 0) -> Iterator[tuple[Batch, Floats]]:

@@ -14,7 +14,7 @@ from service.tables.encoding.target import has_target
 from service.tables.table import Table
 from service.training.dealing import dealt_groups, dealt_holdout
 from service.training.roles import require_role, roles
-from solvers.arrays import Indices, Mask
+from solvers import Indices, Mask
 
 _TRAIN_WORDS = ["true", "t", "yes", "y", "1", "1.0", "train", "training"]
 _TEST_WORDS = ["false", "f", "no", "n", "0", "0.0", "test", "testing", "holdout", "validation"]

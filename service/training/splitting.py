@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from solvers.arrays import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask
 
 
 def held_out(rows: int, fraction: float, seed: int) -> Mask:

@@ -16,7 +16,7 @@ from service.training.naming import respelt
 from service.training.problem import pose
 from service.training.refreshing import pose_from
 from service.training.roles import with_holdout_like
-from solvers.config import Progress
+from solvers import Progress
 
 _READING = 0.8  # the pass's share of the time, where the rows far outnumber the terms
 

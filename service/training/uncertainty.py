@@ -10,10 +10,7 @@ from service.tables.table import Table
 from service.training.calibration import calibration_of_format_1
 from service.training.fitted import Fitted, State, recall
 from service.training.problem import Problem
-from solvers.arrays import Floats
-from solvers.config import Validation
-from solvers.data.rows import Block
-from solvers.fitting import out_of_fold
+from solvers import Block, Floats, Validation, out_of_fold
 
 _FOLDS = 10
 

@@ -31,7 +31,7 @@ def splits(rows: Rows, folds: Folds) -> list[Split]:
     ]
 
 
-def learning_curve(
+def errors_by_size(
     folds: list[Split], config: FitConfig, point: Points, sizes: Indices, seed: int
 ) -> Floats:
     """(sizes, folds, 2): the training and the test error of fits to nested random subsets.

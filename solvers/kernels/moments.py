@@ -104,7 +104,7 @@ def pool(shares: tuple[float, float], one: Side, other: Side, out: Floats) -> tu
 def units(
     origin: Floats, mean: Floats, deviation: Floats, intercept: bool, standardize: bool
 ) -> Floats:
-    """The rows of a `Scaling`: three of `affine`, then `means`, `spread`, `norm` and `penalty_scale`."""
+    """The rows of a `Scaling`: three of `affine`, `means`, `spread`, `norm`, `penalty_scale`."""
     out = np.zeros((7, len(mean)))
     for j in range(len(mean)):
         centre, spread = origin[j] + mean[j], deviation[j]

@@ -23,9 +23,7 @@ class Penalty(NamedTuple):
     l2: Floats
     lower: Floats
     upper: Floats
-    certificate_scale: (
-        Floats  # turns a gradient into the scaling in which the certificate is stated
-    )
+    certificate_scale: Floats  # puts a gradient in the scaling of the certificate
 
 
 @lean_kernel

@@ -65,7 +65,7 @@ class _GridSolver(PathSolver):
 
 
 def finished(subproblem: Subproblem, terms: Indices, b: Floats) -> Floats:
-    """The optimum over some terms at the subproblem's one point, from a `b` that is nearly there."""
+    """The optimum over some terms at the subproblem's one point, from a `b` that is near it."""
     quadratic, penalty = _on(subproblem, terms)
     state, out = starting_state(b.copy()), np.empty((1, len(terms)))
     state.factor.ridge[:] = subproblem.strengths[0, 1] * penalty.l2

@@ -1,7 +1,7 @@
 """From rows and folds to problems: one for all the rows, and one for each fold's training rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -40,7 +40,7 @@ class FoldProblems:
     """Folds are built on demand, in the thread that solves them, and freed as it finishes."""
 
     whole: Problem
-    folds: list[Callable[[], Fold]]
+    folds: Sequence[Callable[[], Fold]]
     plan: Plan
     shared: bool = True  # every fold reads the same encoded rows
 
@@ -60,10 +60,10 @@ def make_problems(
         filled_folds[folds.labels] = True  # Unlike `bincount`, this copies no 8 bytes a row.
         if not filled_folds.all():
             raise Unsolvable("A fold has no rows. Use fewer folds.")
-    layout, encoded_for = (
-        plan.layout,
-        folds.encoded.__getitem__ if folds and folds.encoded else None,
-    )
+    layout = plan.layout
+    encoded_for: Callable[[int], Rows] | None = None
+    if folds and folds.encoded:
+        encoded_for = folds.encoded.__getitem__
     source = _as_needed(rows, layout)
     labels, count = (None, 1) if encoded_for or not folds else (folds.labels, folds.groups)
     bundle = 1 if known or labels is None else plan.bundle

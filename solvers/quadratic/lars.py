@@ -28,7 +28,7 @@ class Stops:
 def knots(
     subproblem: Subproblem, stops: Stops, alpha_max: tuple[Floats, float]
 ) -> tuple[Floats, Solution]:
-    """The l1 strength and the solution at each knot, from the opening to the subproblem's last point."""
+    """The l1 strength and the solution at each knot, from alpha_max to the last point."""
     penalty = subproblem.penalty
     if isinstance(subproblem.problem, SparseProblem):
         raise Unsolvable(

@@ -63,7 +63,7 @@ def test_constant_columns_and_targets_give_zeros(method, terms):
 
 @pytest.mark.parametrize("alpha", [1e-30, 1e-8, 1.0, 1e12, 1e100])
 @pytest.mark.parametrize("duplicate", [False, True])
-@pytest.mark.parametrize("penalty_factors", [None, np.array([1, 0, 1, 2, 1.0])])
+@pytest.mark.parametrize("factors", [None, np.array([1, 0, 1, 2, 1.0])])
 def test_ridge_is_exact_on_unscaled_columns_of_any_size(alpha, duplicate, factors):
     x, y = correlated(3, 15, 5)
     x *= [1e7, 1, 1e-7, 1e3, 1e-12]

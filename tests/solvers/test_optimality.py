@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from solvers.config import FitConfig
 from solvers.data.rows import rows_of
-from solvers.fitting import fit, trace
+from solvers.fitting import fit, fit_path
 from tests.solvers.oracles import correlated, kkt_residual, rows_of_path
 
 SHAPES = [(60, 8), (12, 30), (5, 3), (90, 70), (25, 420)]
@@ -54,7 +54,7 @@ def recipes(draw, terms, solver):
 
 
 def assert_optimal_path(x, y, weight, config, stored=None):
-    path = trace(rows_of(x if stored is None else stored, y, weight), config)
+    path = fit_path(rows_of(x if stored is None else stored, y, weight), config)
     points = zip(path.alphas, rows_of_path(path, x.shape[1]), strict=True)
     assert max(kkt_residual(x, y, config, alpha, b, weight) for alpha, b in points) <= 1e-9
     assert path.kkt_residuals.max() <= 1e-9

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from solvers.config import FitConfig, Folds
+from solvers.config import FitConfig
 from solvers.data.rows import rows_of
 from solvers.fitting import fit, out_of_fold
 from solvers.quadratic.layouts import plan_for
+from solvers.selection.folds import Folds
 from tests.solvers.oracles import correlated, exact_ridge, folds_of, in_parts
 
 RECIPES = {

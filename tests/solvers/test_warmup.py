@@ -6,7 +6,8 @@ import numpy as np, scipy.sparse as sp
 from solvers.fitting import fit
 from solvers.inference.least_squares import infer
 from solvers.kernels.jit import KERNELS
-from solvers.config import Folds, Recipe
+from solvers.selection.folds import Folds
+from solvers.config import FitConfig
 from solvers.data.rows import rows_of
 from solvers.warmup import warm_up
 
@@ -21,13 +22,13 @@ for terms in (1, 4, 230):
     for own in (x, locked, gaps, sp.csr_array(x), sp.csr_array(np.tile(x, 12) * (x[:, :1] > 0))):
         for y in (x[:, 0] ** 3, np.asfortranarray(random.standard_normal((20, 2)))):
             rows = rows_of(own, y, random.uniform(1, 2, 20))
-            fit(rows, Recipe("ridge", (1, 2)), "loo")
-            fit(rows, Recipe("elastic-net", 3, (1, 0.5), relax=(0,)), folds)
-            fit(rows, Recipe("elastic-net", (1,), solver="coordinate-descent", shuffle_seed=1))
-            fit(rows, Recipe("ridge", (1,), lower=np.zeros(rows.terms), intercept=False))
+            fit(rows, FitConfig("ridge", (1, 2)), "loo")
+            fit(rows, FitConfig("elastic-net", 3, (1, 0.5), relax=(0,)), folds)
+            fit(rows, FitConfig("elastic-net", (1,), solver="coordinate-descent", shuffle_seed=1))
+            fit(rows, FitConfig("ridge", (1,), lower=np.zeros(rows.terms), intercept=False))
             if rows.terms < 2500:
-                fit(rows, Recipe("lars"), folds)
-                infer(rows, Recipe("ols"), fit(rows, Recipe("ols")))
+                fit(rows, FitConfig("lars"), folds)
+                infer(rows, FitConfig("ols"), fit(rows, FitConfig("ols")))
 print([kernel.signatures for kernel in KERNELS if len(kernel.signatures) > before[kernel]])
 """
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from api_schemas.plots import Axis, Panel, Plot, Series
 from service.errors import Invalid
-from solvers.arrays import Floats
+from solvers import Floats
 
 _TERMS, _BARS = 20, 60
 

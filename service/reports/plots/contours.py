@@ -10,11 +10,7 @@ from service.errors import Invalid
 from service.reports.subject import Subject, not_applicable
 from service.reports.wording import quoted, shortened
 from service.tables.encoding.choices import listed
-from solvers.arrays import Floats
-from solvers.config import FitConfig
-from solvers.data.rows import Rows, rows_of
-from solvers.fitting import fit
-from solvers.results import Fit
+from solvers import Fit, FitConfig, Floats, Rows, fit, rows_of
 
 _CANDIDATES, _DISTINCT, _COLLINEAR = 8, 0.9, 0.9999
 _ANGLES = np.linspace(0, 2 * np.pi, 181)

@@ -6,7 +6,7 @@ from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
 from service.reports.subject import Subject, not_applicable
 from service.reports.sweep import Sweep
 from service.reports.wording import counted
-from solvers.arrays import Floats, Indices
+from solvers import Floats, Indices
 
 _POINTS, _NAMED, _DRAWN = 200, 8, 60
 _LOG_BEYOND = 30  # the ratio of the largest error to the least

@@ -10,7 +10,7 @@ from service.reports.sample import sample_notes
 from service.reports.subject import Subject, not_applicable
 from service.reports.wording import shortened
 from service.training.row_predictions import random_mask
-from solvers.arrays import Floats
+from solvers import Floats
 
 _DOTS, _QUANTILES, _BINS, _ROWS_A_BIN = 2000, 300, 12, 25
 

@@ -8,10 +8,7 @@ import numpy as np
 from api_schemas.plots import Axis, Panel, Plot, PlotOptions, Series
 from service.reports.plots.paths import averaging_notes, drawn_points, error_axis
 from service.reports.subject import Subject
-from solvers.arrays import Floats
-from solvers.inference import learning_curves
-from solvers.inference.resampling import pinned
-from solvers.threads import serial_blas
+from solvers import Floats, Points, bias_and_variance, errors_by_size, pinned, serial_blas
 
 _SIZES, _POINTS, _DRAWS = 8, 25, 8
 _TOO_FLAT_TO_SEE = 0.1
@@ -27,10 +24,7 @@ def learning_curve(subject: Subject, options: PlotOptions) -> Plot:
     # Near as many rows as coefficients the error explodes, which would hide the rest of the curve.
     least = min(max(2 * fit.degrees_of_freedom, most / 50, 5), most / 4)
     sizes = np.unique(np.geomspace(max(least, min(2, most)), most, _SIZES).round().astype(int))
-    point = learning_curves.Points(np.array([fit.alpha or 0.0]), np.array([fit.selected or 0]))
-    errors = learning_curves.learning_curve(
-        folds, pinned(subject.problem.config, fit), point, sizes, 0
-    )
+    errors = errors_by_size(folds, pinned(subject.problem.config, fit), fit.point, sizes, 0)
     series = [
         _across_folds("validation ± 1 standard error", sizes, errors[..., 1]),
         _across_folds("training", sizes, errors[..., 0]),
@@ -56,8 +50,8 @@ def bias_variance(subject: Subject, options: PlotOptions) -> Plot:
     alphas = sweep.path.alphas[steps]
     if sweep.config.method == "ridge":  # Its alpha weighs against a sum over the rows, not a mean.
         alphas = alphas * sample.share
-    bias, variance = learning_curves.bias_and_variance(
-        folds, sweep.config, learning_curves.Points(alphas, steps), _DRAWS, 0
+    bias, variance = bias_and_variance(
+        folds, sweep.config, Points(alphas, sweep.config.l1_ratios[0], steps), _DRAWS, 0
     )
     x, total = sweep.positions[steps].tolist(), bias + variance
     series = [

@@ -25,7 +25,7 @@ from service.serving.exports.sklearn_cells import (
     to_floats,
     to_levels,
 )
-from solvers.arrays import Floats
+from solvers import Floats
 
 _FUNCTIONS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
 

@@ -17,7 +17,7 @@ from service.serving.exports.spellings import Spelling, spelling_of
 from service.serving.predictor import Predictor
 from service.tables.encoding.categories import Category
 from service.tables.encoding.polynomial import Polynomial
-from solvers.arrays import Floats
+from solvers import Floats
 
 Link = Literal["log", "log1p"] | None
 

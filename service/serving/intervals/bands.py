@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.arrays import Floats, Indices
+from solvers import Floats, Indices
 
 # The number of bands, and the rows that each must have. Bands never straddle a fifth but for 2.
 _CHOICES = ((20, 400), (10, 200), (5, 20), (2, 20))

@@ -7,8 +7,7 @@ import numpy as np
 from service.serving.predictor import Predictor
 from service.tables.encoding.categories import UNSEEN, indicators
 from service.tables.encoding.encoding import Inputs
-from solvers.arrays import Floats
-from solvers.inference.covariance import Covariance
+from solvers import Covariance, Floats
 
 
 def theory_state(predictor: Predictor, covariance: Covariance) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from service.serving.predictor import Predictor
 from service.serving.uncertainty import State
 from service.tables.encoding.encoding import Inputs
-from solvers.arrays import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask
 
 _FEW_NUMBERS, _FEW_GAPS, _SAMPLE_ROWS = 8, 2, 1000
 

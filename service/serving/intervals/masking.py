@@ -12,7 +12,7 @@ from service.serving.predictor import Predictor
 from service.serving.uncertainty import State
 from service.tables.encoding.categories import UNSEEN
 from service.tables.encoding.encoding import Inputs
-from solvers.arrays import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask
 
 FEWEST_ALIKE = 30  # rows with a new row's gaps, for those to speak for it alone
 EXACTLY_FITTED = 1 - 1e-8  # A row with more leverage has no held-out error.

@@ -13,7 +13,7 @@ from service.serving.intervals.many_gaps import many_gaps
 from service.serving.intervals.masking import Errors, errors_without, gaps_in
 from service.serving.predictor import Predictor
 from service.serving.uncertainty import State
-from solvers.arrays import Floats, Mask
+from solvers import Floats, Mask
 
 
 class _Quantiles(NamedTuple):

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from api_schemas.datasets import Column
 from service.tables.reading.names import fold
 from service.tables.reading.scalars import as_written
-from solvers.arrays import Indices
+from solvers import Indices
 
 UNSEEN = -1
 MISSING_LABEL = "(missing)"

@@ -18,7 +18,7 @@ from service.tables import matrix
 from service.tables.encoding.categories import Category, indicators
 from service.tables.encoding.polynomial import Polynomial
 from service.tables.table import Part
-from solvers.arrays import Floats, Indices, take_rows
+from solvers import Floats, Indices, take_rows
 
 MICROSECONDS_A_DAY = 86_400_000_000
 

@@ -14,7 +14,7 @@ from service.tables.encoding.choices import Choices, candidates, listed
 from service.tables.encoding.encoding import Encoding
 from service.tables.encoding.polynomial import Polynomial, count_products, round_centres
 from service.tables.table import Table
-from solvers.arrays import Mask
+from solvers import Mask
 
 # A term must stay finite when summed over any number of rows.
 _LARGEST_POWER_OF_TEN = 290

@@ -10,7 +10,7 @@ from math import comb
 
 import numpy as np
 
-from solvers.arrays import Floats, Indices
+from solvers import Floats, Indices
 
 # The positions of its factors among the dense inputs, ascending: (0, 0, 2) is x₀²·x₂.
 Monomial = tuple[int, ...]

@@ -9,16 +9,19 @@ from service.tables.encoding import survey
 from service.tables.encoding.encoding import Encoding
 from service.tables.encoding.target import Target
 from service.tables.table import Part, Table
-from solvers.arrays import Floats, Indices, Mask
-from solvers.data.rows import Block, Rows
-from solvers.threads import on_threads
+from solvers import Block, Floats, Indices, Mask, Rows, on_threads
 
 # Products and classes can make a part hundreds of times larger, so it is cut down to this.
 BLOCK_CELLS = 2**23
 
 
 def design_rows(
-    table: Table, encoding: Encoding, target: Target, mask: Mask, factors: Floats | None = None
+    table: Table,
+    encoding: Encoding,
+    target: Target,
+    mask: Mask,
+    factors: Floats | None = None,
+    keep_encoded: bool = True,
 ) -> Rows:
     """`factors` multiply the weights, one for each row of `mask`."""
     outputs = len(target.outputs)
@@ -36,7 +39,7 @@ def design_rows(
             parts.append(partial(_block, encoding, target, part, keep, piece, share))
             sizes.append(size)
             done += size
-    if len(parts) == 1:  # Encoded once, however many passes the solver makes.
+    if len(parts) == 1 and keep_encoded:  # Encoded once, however many passes the solver makes.
         parts = [partial(_same, parts[0]())]
     dense, sparse = encoding.dense_terms, encoding.sparse_terms
     mapper, indicators = table.mapper or on_threads, len(encoding.factors)

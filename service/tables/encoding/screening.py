@@ -5,7 +5,7 @@ from api_schemas.notices import Notice
 from service.tables.encoding.counters import counts_rows, may_count_rows
 from service.tables.encoding.survey import Tally
 from service.tables.table import Table
-from solvers.arrays import Mask
+from solvers import Mask
 
 _FEW_LEVELS = 20
 _MEND = "It is left out; name it in `features` to use it."

@@ -13,8 +13,7 @@ from api_schemas.datasets import Column
 from service.tables.encoding.categories import FEW_ROWS
 from service.tables.encoding.encoding import as_numbers
 from service.tables.table import Part, Table
-from solvers.arrays import Floats, Mask, take_rows
-from solvers.threads import on_threads
+from solvers import Floats, Mask, on_threads, take_rows
 
 SECONDS_A_DAY = 86_400
 Tally = dict[Any, int]

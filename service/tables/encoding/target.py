@@ -16,7 +16,7 @@ from service.tables.encoding.choices import require_columns
 from service.tables.encoding.encoding import as_numbers
 from service.tables.reading.scalars import as_written
 from service.tables.table import Table
-from solvers.arrays import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask
 
 Transform = Literal["log", "log1p"]
 MAX_CLASSES = 1000

@@ -11,8 +11,7 @@ from service.tables.encoding.choices import listed
 from service.training.fitted import Fitted
 from service.training.ledger import keeps_a_ledger
 from service.training.levels import term_rows
-from solvers.arrays import Indices, Mask
-from solvers.data.rows import Block
+from solvers import Block, Indices, Mask
 
 _SAME = 1 - 1e-14  # the correlation of a column with a copy, in any units
 _HIGH_VIF = 10

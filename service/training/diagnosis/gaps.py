@@ -7,8 +7,7 @@ import numpy as np
 from api_schemas.metrics import ClassifierMetrics, Metrics
 from api_schemas.models import CvMetrics
 from service.training.problem import Problem
-from solvers.arrays import Indices
-from solvers.config import Folds
+from solvers import Folds, Indices
 
 ROWS_A_COEFFICIENT = 10  # with fewer, a model is free to learn accidents
 _WIDE_GAP, _WIDE_RATIO, _STANDARD_ERRORS = 0.1, 1.5, 2

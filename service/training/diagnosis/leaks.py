@@ -7,7 +7,7 @@ import numpy as np
 from api_schemas.notices import Notice
 from service.tables.encoding.choices import listed
 from service.training.fitted import Fitted
-from solvers.arrays import Floats
+from solvers import Floats
 
 # The share of the target's variance left unexplained by one term, and by a few.
 _ALONE, _TOGETHER = 2e-3, 1e-4

@@ -11,7 +11,7 @@ from service.training.fitted import Fitted
 from service.training.row_predictions import random_mask, scored_batches
 from service.training.selection import narrowed
 from service.training.uncertainty import held_out_predictions, targets
-from solvers.arrays import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask
 
 _HANDFUL, _FEWEST_ROWS = 5, 20
 _WILD = 25  # times the mean squared error of the other rows

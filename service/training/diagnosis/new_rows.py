@@ -10,7 +10,7 @@ from service.serving.predictor import Predictor
 from service.tables.encoding import survey
 from service.tables.reading.rows import RowList
 from service.tables.table import Table
-from solvers.arrays import Floats
+from solvers import Floats
 
 _FEWEST_ROWS = 10  # fewer say little about a column's range
 _SPANS_BEYOND = 5

@@ -12,7 +12,7 @@ from service.training.diagnosis import columns, leaks, misses, quality
 from service.training.fitted import Fitted
 from service.training.problem import Problem
 from service.training.roles import roles
-from solvers.config import Folds
+from solvers import Folds
 
 MOST_OF_A_CODE = 20
 
