@@ -12,10 +12,10 @@ from pydantic_core import to_json
 from api_schemas.inference import InferenceQuery
 from api_schemas.paths import PathQuery
 from api_schemas.plots import PictureFormat, PlotName, PlotOptions
+from service.analysis.plots.coefficients import Effects
 from service.jobs.context import TaskContext
 from service.jobs.registry import Task, task
-from service.reports.plots.coefficients import Effects
-from service.serving.uncertainty import State
+from service.model.uncertainty import State
 from service.storage import format_1
 from service.storage.artefacts import digest
 from service.storage.models import ModelRecord
@@ -61,41 +61,41 @@ def intervals(context: TaskContext, record: ModelRecord, _: None) -> State:
 
 @_derivation("path")
 def path(context: TaskContext, record: ModelRecord, query: PathQuery) -> bytes:
-    from service.training.paths import derive_path
+    from service.analysis.paths import derive_path
 
     return derive_path(*context.training_inputs(record), query, context.limits)
 
 
 @_derivation("inference")
 def inference(context: TaskContext, record: ModelRecord, query: InferenceQuery) -> bytes:
-    from service.training.inference import derive_inference
+    from service.analysis.inference import derive_inference
 
     return derive_inference(*context.training_inputs(record), query, context.limits)
 
 
 @_derivation("plot")
 def plot(context: TaskContext, record: ModelRecord, asked: tuple[PlotName, PlotOptions]) -> str:
-    from service.reports.plots.catalogue import derive_plot
+    from service.analysis.plots.catalogue import derive_plot
 
     return derive_plot(*context.training_inputs(record), asked, context.limits)
 
 
 @_derivation("effects")
 def effects(context: TaskContext, record: ModelRecord, output: str | None) -> Effects:
-    from service.reports.plots.catalogue import derive_effects
+    from service.analysis.plots.catalogue import derive_effects
 
     return derive_effects(*context.training_inputs(record), output, context.limits)
 
 
 @_derivation("picture")
 def picture(context: TaskContext, record: ModelRecord, asked: tuple[str, PictureFormat]) -> bytes:
-    from service.reports.drawing import draw_picture
+    from service.analysis.plots.drawing import draw_picture
 
     return draw_picture(*asked)
 
 
 @_derivation("report")
 def report(context: TaskContext, record: ModelRecord, identity: dict[str, Any]) -> dict[str, str]:
-    from service.reports.model_page import derive_page
+    from service.analysis.reports.model_page import derive_page
 
     return derive_page(*context.training_inputs(record), identity, context.limits)

@@ -13,8 +13,8 @@ from service.jobs.context import TaskContext
 from service.jobs.intake import extended_dataset, new_dataset
 from service.jobs.registry import Task, task
 from service.jobs.sources import DatasetUri, Source, TrainingRequest, Upload
+from service.model.predictor import Purpose
 from service.serving.cache import Sized
-from service.serving.predictor import Purpose
 from service.storage import datasets, derivations, packing
 from service.storage.documents import Stored, dataset_document
 from service.storage.jobs import Claim
@@ -73,7 +73,7 @@ def store_derived(
 
 @task()
 def rank_specs(context: TaskContext, source: Source, request: ComparisonRequest) -> Ranking:
-    from service.training import comparisons
+    from service.analysis import comparisons
 
     return comparisons.rank_specs(context.table(source), request, context.limits)
 
@@ -82,7 +82,7 @@ def rank_specs(context: TaskContext, source: Source, request: ComparisonRequest)
 def comparison_page(
     context: TaskContext, results: bytes, coefficients: str | None
 ) -> dict[str, str]:
-    from service.reports.comparison_page import comparison_page
+    from service.analysis.reports.comparison_page import comparison_page
 
     return comparison_page(results, coefficients)
 

@@ -21,8 +21,8 @@ from service.storage.documents import Stored, merged
 from service.storage.jobs import Claim
 from service.tables.table import Table
 from service.training.diagnosis import new_rows
-from service.training.ledger import Ledger
-from service.training.ledger_state import LEDGER
+from service.training.incremental.state import LEDGER
+from service.training.incremental.statistics import SufficientStatistics
 from service.training.train import train
 
 _VERSIONS = {"python": platform.python_version()} | {
@@ -101,7 +101,7 @@ def _against_earlier_models(
                 yield Notice(code="answer_changed", message=message)
 
 
-def _ledger_of(context: TaskContext, model: str) -> Ledger | None:
+def _ledger_of(context: TaskContext, model: str) -> SufficientStatistics | None:
     if file := context.store.database.ask(derivations.find, model, derivations.LEDGER):
         with suppress(Damaged):  # the rows give the same model
             return LEDGER.load(packing.unpack(context.store.artefacts.read(file))["moments"])

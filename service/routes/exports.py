@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from api_schemas.exports import ExportQuery
+from service.model.exports.formats import FILE_TYPES, export
 from service.routes import predicting
 from service.routes.dependencies import ModelDep, ServicesDep
 from service.routes.openapi import BINARY
-from service.serving.exports.formats import FILE_TYPES, export
 
 router = APIRouter(tags=["models"])
 

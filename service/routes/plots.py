@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Response
 
 from api_schemas.plots import Plot, PlotName, PlotOptions, PlotQuery
+from service.analysis.plots.coefficients import Effects, side_by_side
+from service.analysis.wording import model_label
 from service.errors import Invalid
 from service.jobs import derived
 from service.jobs.services import Services
-from service.reports.plots.coefficients import Effects, side_by_side
-from service.reports.wording import model_label
 from service.routes.dependencies import ModelDep, ServicesDep
 from service.routes.openapi import BINARY
 from service.routes.responses import rendered

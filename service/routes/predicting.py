@@ -12,9 +12,9 @@ from fastapi.responses import StreamingResponse
 from service.jobs import derived, tasks
 from service.jobs.lease import remove
 from service.jobs.services import Services
+from service.model.uncertainty import State
 from service.serving.cache import LoadedModel
 from service.serving.spooling import chunks_of
-from service.serving.uncertainty import State
 from service.storage.failures import explained
 
 # Parsing holds the interpreter's lock, on a thread too. Past this it goes to a worker process.

@@ -18,6 +18,8 @@ from service.errors import Invalid
 from service.guards.keys import KeyScope, require_scope
 from service.jobs import tasks
 from service.jobs.sources import StoredDataset
+from service.model.batches import Batch
+from service.model.predictor import Purpose
 from service.routes import bodies, openapi, predicting
 from service.routes.dependencies import Reference, services_of
 from service.routes.negotiation import (
@@ -30,10 +32,8 @@ from service.routes.predicting import LOCAL_BYTES, in_worker, on_thread
 from service.routes.responses import rendered
 from service.serving import bulk
 from service.serving.answers import Answerer, PredictOptions
-from service.serving.batches import Batch
 from service.serving.cache import LoadedModel
 from service.serving.json_rows import reader_of
-from service.serving.predictor import Purpose
 from service.serving.writing import json_bytes
 
 router = APIRouter(prefix="/models/{model}", tags=["predictions"])

@@ -8,12 +8,12 @@ from fastapi.responses import HTMLResponse
 
 from api_schemas.comparisons import Results
 from api_schemas.plots import MAX_SIDE_BY_SIDE
+from service.analysis.plots.coefficients import side_by_side
+from service.analysis.reports.comparison_labels import entry_labels
 from service.callers import while_caller_waits
 from service.errors import Invalid, NotFound
 from service.jobs import derived, tasks
 from service.jobs.services import Services
-from service.reports.comparison_labels import entry_labels
-from service.reports.plots.coefficients import side_by_side
 from service.routes.dependencies import ModelDep, ServicesDep
 from service.routes.plots import effects_of
 from service.serving.cache import Sized

@@ -11,6 +11,7 @@ from api_schemas import examples
 from api_schemas.models import Overview
 from api_schemas.requests import TrainAtPoint, TrainOnDataset, TrainOnRows
 from api_schemas.specs import SpecDocument
+from service.analysis.points import spec_at
 from service.errors import Invalid
 from service.jobs.sources import StoredDataset, TrainingRequest, Upload
 from service.json_text import check_depth
@@ -19,7 +20,6 @@ from service.routes.dependencies import services_of
 from service.routes.openapi import form, schema_of
 from service.storage import models
 from service.training.inheriting import with_features_of
-from service.training.points import spec_at
 
 TRAINING_CONTENT = {
     "application/json": {

@@ -7,13 +7,13 @@ import numpy as np
 
 from api_schemas.notices import Notice
 from service.errors import Invalid
-from service.serving.batches import Batch
-from service.serving.calibration import log_probabilities
-from service.serving.explanation import Explainer
-from service.serving.intervals.widths import Intervals
-from service.serving.novelty import Novelty
-from service.serving.predictor import Predictor, Purpose
-from service.serving.uncertainty import State
+from service.model.batches import Batch
+from service.model.calibration import log_probabilities
+from service.model.explanation import Explainer
+from service.model.input_warnings import Novelty
+from service.model.intervals.widths import Intervals
+from service.model.predictor import Predictor, Purpose
+from service.model.uncertainty import State
 from solvers import Floats
 
 Answer = dict[str, Any]

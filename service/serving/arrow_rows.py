@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.serving.batches import Batch
+from service.model.batches import Batch
+from service.model.predictor import Predictor
 from service.serving.json_rows import reader_of
-from service.serving.predictor import Predictor
-from service.tables.encoding.categories import Category
-from service.tables.reading.arrow_sizes import is_plain_batch
+from service.tables.reading.formats.arrow_sizes import is_plain_batch
+from service.terms.categorical import Category
 from solvers import Indices
 
 _FILE_MAGIC = b"ARROW1\0\0"

@@ -12,13 +12,13 @@ from api_schemas.metrics import Score
 from api_schemas.notices import Notice
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
+from service.model.batches import Batch, batches
+from service.model.predictor import Predictor, Purpose
+from service.model.uncertainty import State
 from service.serving.answers import Answerer, PredictOptions
-from service.serving.batches import Batch, batches
 from service.serving.conforming import conform
 from service.serving.json_rows import NotPlain, reader_of
-from service.serving.predictor import Predictor, Purpose
 from service.serving.scoring import score_request
-from service.serving.uncertainty import State
 from service.serving.writing import Format, write
 from service.tables.reading.content import Content
 from service.tables.reading.read import read_table

@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from service.serving.predictor import Predictor
+from service.model.predictor import Predictor
 from service.serving.references import References
 from service.storage import models, packing
 from service.storage.artefacts import Damaged

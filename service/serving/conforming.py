@@ -11,11 +11,11 @@ import polars as pl
 
 from api_schemas.datasets import Column
 from service.errors import Invalid
-from service.serving.predictor import Predictor, Purpose
+from service.model.predictor import Predictor, Purpose
 from service.tables.reading.names import match_names
-from service.tables.reading.numbers import MARKERS
 from service.tables.reading.rereading import reread
-from service.tables.reading.scalars import as_written, parse_cell, quote, sentinels
+from service.tables.reading.types.numbers import MARKERS
+from service.tables.reading.types.scalars import as_written, parse_cell, quote, sentinels
 from service.tables.table import DTYPES, Part, Table
 
 _WORDS = ("category", "text")

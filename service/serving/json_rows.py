@@ -20,12 +20,12 @@ import scipy.sparse as sp
 from msgspec.structs import astuple
 
 from service.json_text import Runs
-from service.serving.batches import Batch
-from service.serving.predictor import Predictor
-from service.tables.encoding.categories import UNSEEN
-from service.tables.encoding.encoding import Inputs
-from service.tables.reading.keys import has_keys
-from service.tables.reading.scalars import parse_cell, sentinels
+from service.model.batches import Batch
+from service.model.predictor import Predictor
+from service.tables.reading.formats.json_keys import has_keys
+from service.tables.reading.types.scalars import parse_cell, sentinels
+from service.terms.categorical import UNSEEN
+from service.terms.encoding import Inputs
 from solvers import Floats, Indices
 
 Row = Sequence[Any]

@@ -11,12 +11,12 @@ import orjson
 from api_schemas.open_inference import TensorMetadata
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
+from service.model.predictor import Predictor
 from service.serving import tensors
 from service.serving.answers import Answerer, PredictOptions
-from service.serving.predictor import Predictor
 from service.serving.spooling import chunks_of, collect, new_spool
 from service.serving.tensor_rows import read_tensors
-from service.tables.encoding.choices import listed
+from service.terms.choices import listed
 
 _OUTPUTS = {
     "predict": "predictions",

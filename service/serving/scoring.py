@@ -14,13 +14,13 @@ from api_schemas.metrics import (
     Score,
 )
 from service.errors import Invalid
-from service.serving.batches import Batch, loaders, require
-from service.serving.calibration import Calibration
-from service.serving.novelty import Novelty
-from service.serving.predictor import Predictor
-from service.serving.tallies import Confusion, Errors
-from service.tables.encoding.target import has_target
+from service.model.batches import Batch, loaders, require
+from service.model.calibration import Calibration
+from service.model.input_warnings import Novelty
+from service.model.metrics import Confusion, Errors
+from service.model.predictor import Predictor
 from service.tables.table import Table
+from service.terms.target import has_target
 from solvers import Floats, Mask, on_threads
 
 Sums = tuple[Errors, Errors, Confusion | None]

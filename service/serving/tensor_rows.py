@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from service.errors import Invalid
 from service.limits import Limits
-from service.serving.batches import Batch, batches
+from service.model.batches import Batch, batches
+from service.model.predictor import Predictor
 from service.serving.json_rows import reader_of
-from service.serving.predictor import Predictor
 from service.serving.tensors import Tensor
-from service.tables.encoding.choices import listed
 from service.tables.reading.names import match_names
 from service.tables.reading.read import table_from_rows
+from service.terms.choices import listed
 
 _BLOCK_CELLS = 2**17
 

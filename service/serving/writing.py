@@ -11,11 +11,11 @@ import numpy as np
 import orjson
 import polars as pl
 
+from service.model.batches import Batch
 from service.serving.answers import Answer, Answerer
-from service.serving.batches import Batch
 from service.serving.spooling import chunks_of, collect, new_spool
-from service.tables.encoding.categories import label
-from service.tables.encoding.encoding import distinct_names
+from service.terms.categorical import label
+from service.terms.encoding import distinct_names
 
 Format = Literal["json", "csv", "parquet"]
 

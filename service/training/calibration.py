@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from service.serving.calibration import Calibration
-from service.serving.decision import class_scores
+from service.model.calibration import Calibration
+from service.model.decision import class_scores
 from solvers import Floats, Indices, serial_blas
 
 _MOST_STEPS, _MOST_HALVINGS, _LONGEST_STEP = 100, 40, 10.0

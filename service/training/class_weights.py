@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from service.errors import Invalid
-from service.tables.encoding.categories import label
-from service.tables.encoding.choices import listed
 from service.tables.reading.names import match_names
+from service.terms.categorical import label
+from service.terms.choices import listed
 from solvers import Floats, Indices
 
 

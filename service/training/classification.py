@@ -7,11 +7,11 @@ import numpy as np
 from api_schemas.metrics import finite
 from api_schemas.models import CvMetrics
 from service.memory import budget
-from service.serving.calibration import Calibration
-from service.serving.tallies import Confusion
+from service.model.calibration import Calibration
+from service.model.metrics import Confusion
 from service.training.calibration import fit_calibration
+from service.training.data import TrainingData
 from service.training.fitted import Fitted
-from service.training.problem import Problem
 from service.training.uncertainty import validation_for
 from solvers import Floats, Folds, Indices, Mask, out_of_fold
 
@@ -30,10 +30,10 @@ class HeldOut:
 
 def calibrated(fitted: Fitted, measure: bool = True) -> Fitted:
     """A classifier with its calibration and, to `measure`, its cross-validated metrics."""
-    problem = fitted.problem
-    if problem.classes is None:
+    data = fitted.data
+    if data.classes is None:
         return fitted
-    held, sizes = held_out(fitted), np.bincount(problem.classes)
+    held, sizes = held_out(fitted), np.bincount(data.classes)
     with budget.reserved(2 * held.scores.nbytes, "Merge some classes"):
         calibration = fit_calibration(held.scores, held.classes, held.weights, sizes)
     cv = cv_metrics(fitted, held, calibration) if measure else None
@@ -41,15 +41,15 @@ def calibrated(fitted: Fitted, measure: bool = True) -> Fitted:
 
 
 def held_out(fitted: Fitted) -> HeldOut:
-    problem = fitted.problem
-    assert problem.classes is not None
-    sampled, weights = _sample(problem.classes)
+    data = fitted.data
+    assert data.classes is not None
+    sampled, weights = _sample(data.classes)
     rows, scores = np.flatnonzero(sampled), held_out_scores(fitted, sampled)
-    if problem.weights is not None:
-        weights *= problem.weights[rows] / problem.weights.max()
+    if data.weights is not None:
+        weights *= data.weights[rows] / data.weights.max()
     validated = ~np.isnan(scores[:, 0])  # The earliest span of time never is.
     kept = slice(None) if validated.all() else validated
-    return HeldOut(scores[kept], problem.classes[rows[kept]], weights[kept])
+    return HeldOut(scores[kept], data.classes[rows[kept]], weights[kept])
 
 
 def held_out_scores(fitted: Fitted, chosen: Mask | None = None) -> Floats:
@@ -58,15 +58,15 @@ def held_out_scores(fitted: Fitted, chosen: Mask | None = None) -> Floats:
     Leaving one row out tilts the intercept against that row's class. Under a strong penalty the
     tilt would outweigh the features and give an AUC of 0, so it is taken back.
     """
-    problem = fitted.problem
-    folds = validation_for(problem)
-    with problem.solving():
-        scores = out_of_fold(problem.rows, problem.config, fitted.fit, folds, chosen)
-    one_at_a_time = not isinstance(folds, Folds) or folds.count == problem.rows.count
-    if not (one_at_a_time and problem.spec.fit_intercept):
+    data = fitted.data
+    folds = validation_for(data)
+    with data.solving():
+        scores = out_of_fold(data.rows, data.config, fitted.fit, folds, chosen)
+    one_at_a_time = not isinstance(folds, Folds) or folds.count == data.rows.count
+    if not (one_at_a_time and data.spec.fit_intercept):
         return scores
-    assert problem.classes is not None
-    classes, weights = problem.classes, _fitting_weights(problem)
+    assert data.classes is not None
+    classes, weights = data.classes, _fitting_weights(data)
     totals = np.bincount(classes, weights)
     if chosen is not None:
         classes, weights = classes[chosen], weights[chosen]
@@ -82,28 +82,28 @@ def held_out_scores(fitted: Fitted, chosen: Mask | None = None) -> Floats:
 
 
 def cv_metrics(fitted: Fitted, held: HeldOut, calibration: Calibration) -> CvMetrics:
-    problem, fit, decision = fitted.problem, fitted.fit, fitted.predictor.decision
-    assert problem.target.classes is not None
+    data, fit, decision = fitted.data, fitted.fit, fitted.predictor.decision
+    assert data.target.classes is not None
     assert decision is not None
-    confusion = Confusion(problem.target.classes, decision, calibration)
+    confusion = Confusion(data.target.classes, decision, calibration)
     squares, step = np.empty(len(held.scores)), _CELLS_AT_ONCE // held.scores.shape[1]
     with np.errstate(all="ignore"):
         for piece in (slice(start, start + step) for start in range(0, len(squares), step)):
             classes, scores = held.classes[piece], held.scores[piece]
             confusion.add(classes, scores, held.weights[piece])
             if fit.curve is None:
-                squares[piece] = np.square(problem.target.signs(classes) - scores).mean(axis=1)
+                squares[piece] = np.square(data.target.signs(classes) - scores).mean(axis=1)
         figures = confusion.fields()
     if fit.curve is None:
         mse = float(np.average(squares, weights=held.weights))
         se = float(np.linalg.norm(held.weights * (squares - mse)) / held.weights.sum())
     else:
         mse, se = fit.curve.mean[fit.selected or 0], fit.curve.se[fit.selected or 0]
-    folds = validation_for(problem)
+    folds = validation_for(data)
     return CvMetrics(
         mse=finite(mse),
         se=finite(se),
-        folds=folds.count if isinstance(folds, Folds) else problem.rows.count,
+        folds=folds.count if isinstance(folds, Folds) else data.rows.count,
         **{name: figures[name] for name in _FIGURES},
     )
 
@@ -120,9 +120,9 @@ def _sample(classes: Indices) -> tuple[Mask, Floats]:
     return sampled, sizes[kept] / np.bincount(kept)[kept]
 
 
-def _fitting_weights(problem: Problem) -> Floats:
+def _fitting_weights(data: TrainingData) -> Floats:
     """Each training row's weight in the fit, its class weight included."""
-    weights = np.ones(problem.rows.count) if problem.weights is None else problem.weights
-    factors = problem.class_weights
+    weights = np.ones(data.rows.count) if data.weights is None else data.weights
+    factors = data.class_weights
     weights = weights / weights.max()
-    return weights if factors is None else weights * (factors / factors.max())[problem.classes]
+    return weights if factors is None else weights * (factors / factors.max())[data.classes]

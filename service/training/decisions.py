@@ -7,22 +7,22 @@ import numpy as np
 
 from api_schemas.specs import Classification
 from service.errors import Invalid
-from service.serving.decision import DecisionRule
-from service.tables.encoding.categories import label
+from service.model.decision import DecisionRule
 from service.tables.reading.names import fold
-from service.tables.reading.scalars import BOOLEAN_PAIRS
+from service.tables.reading.types.scalars import BOOLEAN_PAIRS
+from service.terms.categorical import label
 from service.training.class_weights import class_places
-from service.training.problem import Problem
+from service.training.data import TrainingData
 
 
-def decision_rule(problem: Problem) -> DecisionRule | None:
+def decision_rule(data: TrainingData) -> DecisionRule | None:
     """A regression has none."""
-    spec, classes, levels = problem.spec, problem.target.classes, problem.target.levels
+    spec, classes, levels = data.spec, data.target.classes, data.target.levels
     if not isinstance(spec, Classification) or classes is None or levels is None:
         return None
     rule = DecisionRule(by_scores=spec.decision == "scores", threshold=spec.threshold)
     if not rule.by_scores:
-        rule = replace(rule, class_weights=problem.class_weights)
+        rule = replace(rule, class_weights=data.class_weights)
     if len(classes) > 2:
         for field in ("threshold", "positive_class"):
             if getattr(spec, field) is not None:
@@ -33,27 +33,27 @@ def decision_rule(problem: Problem) -> DecisionRule | None:
                 raise Invalid("invalid_spec", detail, levels.column)
         return rule
     if spec.positive_class is None:
-        return replace(rule, positive=_usual_positive(problem, [label(name) for name in classes]))
+        return replace(rule, positive=_usual_positive(data, [label(name) for name in classes]))
     [place] = class_places([label(spec.positive_class)], "positive_class", classes, levels.levels)
     return replace(rule, positive=place)
 
 
-def with_positive_class(problem: Problem, is_refresh: bool) -> Problem:
+def with_positive_class(data: TrainingData, is_refresh: bool) -> TrainingData:
     """The problem with a spec that names its positive class as the data spells it."""
-    if (classes := problem.target.classes) is None:
-        return problem
+    if (classes := data.target.classes) is None:
+        return data
     if is_refresh and len(classes) > 2:  # The new rows may have brought a third class.
-        problem = replace(problem, spec=problem.spec.model_copy(update={"positive_class": None}))
-    rule = decision_rule(problem)
+        data = replace(data, spec=data.spec.model_copy(update={"positive_class": None}))
+    rule = decision_rule(data)
     if rule is None or len(classes) > 2:
-        return problem
-    spec = problem.spec.model_copy(update={"positive_class": classes[rule.positive]})
-    return replace(problem, spec=spec)
+        return data
+    spec = data.spec.model_copy(update={"positive_class": classes[rule.positive]})
+    return replace(data, spec=spec)
 
 
-def _usual_positive(problem: Problem, labels: list[str]) -> int:
+def _usual_positive(data: TrainingData, labels: list[str]) -> int:
     """The place of true, yes or the greater number; among other words, that of the rarer."""
-    if problem.target.fields[0].type in ("number", "boolean"):
+    if data.target.fields[0].type in ("number", "boolean"):
         return 1
     # A typed file, or an override, can declare such labels to be categories.
     words = [fold(name) for name in labels]
@@ -61,6 +61,6 @@ def _usual_positive(problem: Problem, labels: list[str]) -> int:
         return int(words[1] > words[0])
     with suppress(ValueError):
         return int(float(words[1]) >= float(words[0]))
-    assert problem.classes is not None
-    sizes = np.bincount(problem.classes, problem.weights)
+    assert data.classes is not None
+    sizes = np.bincount(data.classes, data.weights)
     return int(sizes[1] <= sizes[0])

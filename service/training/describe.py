@@ -13,8 +13,8 @@ from solvers import Folds
 
 
 def describe(fitted: Fitted) -> Description:
-    problem, fit = fitted.problem, fitted.fit
-    spec, encoding, target = problem.spec, problem.encoding, problem.target
+    data, fit = fitted.data, fitted.fit
+    spec, encoding, target = data.spec, data.encoding, data.target
     intercepts, coefficients = fitted.predictor.reported()
     require_finite(intercepts, coefficients)
     outputs = [
@@ -35,7 +35,7 @@ def describe(fitted: Fitted) -> Description:
         rank=fit.rank,
         degrees_of_freedom=finite(fit.degrees_of_freedom),
         reference_levels=encoding.references or None,
-        rows=problem.selection.counts,
+        rows=data.selection.counts,
         metrics=metrics,
         certificate=Certificate(kkt_residual=finite(fit.kkt_residual), converged=fit.converged),
         warnings=diagnose(fitted, metrics),
@@ -49,15 +49,15 @@ def by_output(names: list[str], outputs: list[dict[str, Any]]) -> dict[str, Any]
 
 
 def _metrics(fitted: Fitted) -> ModelMetrics:
-    problem, fit = fitted.problem, fitted.fit
-    train, holdout = problem.selection.train, problem.selection.holdout
+    data, fit = fitted.data, fitted.fit
+    train, holdout = data.selection.train, data.selection.holdout
     cv = fitted.cv
     if cv is None and fit.curve is not None and fit.selected is not None:
-        folds = problem.validation
+        folds = data.validation
         cv = CvMetrics(
             mse=finite(fit.curve.mean[fit.selected]),
             se=finite(fit.curve.se[fit.selected]),
-            folds=folds.count if isinstance(folds, Folds) else problem.rows.count,
+            folds=folds.count if isinstance(folds, Folds) else data.rows.count,
         )
     return ModelMetrics(
         train=fitted.score(train),

@@ -6,7 +6,7 @@ from api_schemas.options import CrossValidation
 from service.errors import Invalid
 from service.tables.table import Table
 from service.training import splitting
-from service.training.dealing import dealt_folds
+from service.training.incremental.splits import dealt_folds
 from service.training.selection import complete_column, groups_of, narrowed, times_of
 from solvers import Folds, Indices, Mask
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from api_schemas.specs import AnySpec
-from service.tables.encoding.counters import may_count_rows
+from service.terms.counters import may_count_rows
 from service.training.roles import reserved
 
 

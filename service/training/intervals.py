@@ -7,14 +7,14 @@ from scipy import special
 
 from api_schemas.options import CrossValidation
 from service.errors import Invalid
-from service.serving.intervals.bands import band_edges
-from service.serving.intervals.leverage import leverages, theory_state
-from service.serving.intervals.masking import errors_without
-from service.serving.intervals.widths import standardised_sizes
-from service.serving.predictor import Predictor
+from service.model.intervals.bands import band_edges
+from service.model.intervals.leverage import leverages, theory_state
+from service.model.intervals.masking import errors_without
+from service.model.intervals.widths import standardised_sizes
+from service.model.predictor import Predictor
 from service.tables.table import Table
-from service.training.fitted import Fitted, State, recall
-from service.training.problem import is_plain_ols
+from service.training.data import is_plain_ols
+from service.training.fitted import Fitted, State, load_fitted
 from service.training.row_predictions import random_mask, scored_batches
 from service.training.selection import narrowed
 from service.training.uncertainty import validation_for
@@ -30,23 +30,23 @@ def derive_intervals(
     table: Table, description: dict[str, Any], state: State, params: None = None
 ) -> State:
     with np.errstate(all="ignore"):
-        return intervals_of(recall(table, description, state))
+        return intervals_of(load_fitted(table, description, state))
 
 
 def intervals_of(fitted: Fitted) -> State:
-    problem, predictor = fitted.problem, fitted.predictor
+    data, predictor = fitted.data, fitted.predictor
     theory = _theory(fitted)
     out_of_sample = None if theory else _out_of_fold(fitted)
-    usable = np.ones(problem.rows.count, bool)
+    usable = np.ones(data.rows.count, bool)
     if out_of_sample is not None:
         usable = ~np.isnan(out_of_sample[:, 0])  # The earliest span of time is never held out.
     columns = _numbers_in_use(predictor)
-    width = len(columns) + len(problem.encoding.factors) + 4 * len(predictor.base)
+    width = len(columns) + len(data.encoding.factors) + 4 * len(predictor.base)
     width += theory["root"].shape[1] // 4 if theory else 0
     most = int(np.clip(_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
     chosen = narrowed(usable, random_mask(int(usable.sum()), most))
 
-    state = _sample(fitted, narrowed(problem.selection.train, chosen), columns, theory)
+    state = _sample(fitted, narrowed(data.selection.train, chosen), columns, theory)
     actual, offsets = state["fitted"] + state["residuals"], state.pop("offsets")
     # Least squares' own fit is independent of its residuals, so it can sort them into bands.
     predictions = state["fitted"] if out_of_sample is None else out_of_sample[chosen] + offsets
@@ -65,11 +65,11 @@ def intervals_of(fitted: Fitted) -> State:
 
 
 def _theory(fitted: Fitted) -> State | None:
-    problem = fitted.problem
-    if not is_plain_ols(problem.spec) or plan_for(problem.rows, problem.config).layout == "sparse":
+    data = fitted.data
+    if not is_plain_ols(data.spec) or plan_for(data.rows, data.config).layout == "sparse":
         return None
-    with problem.solving():
-        covariance = covariance_of(problem.rows, problem.config, fitted.fit)
+    with data.solving():
+        covariance = covariance_of(data.rows, data.config, fitted.fit)
     if covariance.residual_df < 1:
         detail = "The model has as many terms as rows, so its noise is unknown. Add rows."
         raise Invalid("too_few_rows", detail)
@@ -78,12 +78,12 @@ def _theory(fitted: Fitted) -> State | None:
 
 def _out_of_fold(fitted: Fitted) -> Floats:
     """Leaving one row out moves its prediction against its own error, which would skew bands."""
-    problem = fitted.problem
-    validation = validation_for(problem)
-    if not isinstance(validation, Folds) and problem.rows.count >= _ROWS_FOR_BANDS:
-        validation = problem.validation_by(CrossValidation(folds=_FOLDS))
-    with problem.solving():
-        return out_of_fold(problem.rows, problem.config, fitted.fit, validation)
+    data = fitted.data
+    validation = validation_for(data)
+    if not isinstance(validation, Folds) and data.rows.count >= _ROWS_FOR_BANDS:
+        validation = data.validation_by(CrossValidation(folds=_FOLDS))
+    with data.solving():
+        return out_of_fold(data.rows, data.config, fitted.fit, validation)
 
 
 def _numbers_in_use(predictor: Predictor) -> Indices:
@@ -95,13 +95,13 @@ def _numbers_in_use(predictor: Predictor) -> Indices:
 
 def _sparse_variances(fitted: Fitted) -> Floats:
     """(a sparse table's numbers, outputs): the variance of what each adds to a prediction."""
-    encoding, fit = fitted.problem.encoding, fitted.fit
+    encoding, fit = fitted.data.encoding, fitted.fit
     terms = slice(encoding.dense_terms, encoding.numeric_terms)
     return np.square(fit.coefficients[:, terms] * fit.summary.deviations[terms]).T
 
 
 def _sample(fitted: Fitted, rows: Mask, columns: Indices, theory: State | None) -> State:
-    predictor, target = fitted.predictor, fitted.problem.target
+    predictor, target = fitted.predictor, fitted.data.target
     pieces = []
     for batch, scores in scored_batches(fitted, rows, theory["root"].shape[1] if theory else 0):
         assert batch.actual is not None

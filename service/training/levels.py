@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from service.tables.encoding import survey
+from service.terms import survey
 from service.training.fitted import Fitted
 from solvers import Indices
 
 
 def level_rows(fitted: Fitted) -> list[Indices]:
     """For each category, the rows of each level, the reference level included."""
-    problem = fitted.problem
-    encoding, count = problem.encoding, problem.rows.count
-    if problem.spec.weight or getattr(problem.spec, "class_weight", None):
+    data = fitted.data
+    encoding, count = data.encoding, data.rows.count
+    if data.spec.weight or getattr(data.spec, "class_weight", None):
         names = [factor.column for factor in encoding.factors]
-        tallies = survey.count_values(problem.table, names, problem.selection.train, count)
+        tallies = survey.count_values(data.table, names, data.selection.train, count)
         return [
             np.array([tally.get(level, 0) for level in factor.levels])
             for factor, tally in zip(encoding.factors, tallies, strict=True)
@@ -27,7 +27,7 @@ def level_rows(fitted: Fitted) -> list[Indices]:
 
 def term_rows(fitted: Fitted) -> dict[str, int]:
     """The same by the name of each level's term. A reference level is named as a term would be."""
-    encoding = fitted.problem.encoding
+    encoding = fitted.data.encoding
     references, found = encoding.references, dict[str, int]()
     for factor, span, rows in zip(
         encoding.factors, encoding.spans, level_rows(fitted), strict=True

@@ -5,8 +5,8 @@ from collections.abc import Container
 from api_schemas.options import CrossValidation
 from api_schemas.specs import AnySpec
 from service.errors import Invalid
-from service.tables.encoding.choices import require_columns
 from service.tables.table import Table
+from service.terms.choices import require_columns
 
 
 def roles(spec: AnySpec) -> list[tuple[str, str]]:

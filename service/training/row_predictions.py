@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from service.serving.batches import Batch, loaders
+from service.model.batches import Batch, loaders
 from service.training.fitted import Fitted
 from solvers import Floats, Mask
 
@@ -12,7 +12,7 @@ from solvers import Floats, Mask
 def scored_batches(fitted: Fitted, rows: Mask, cells: int = 0) -> Iterator[tuple[Batch, Floats]]:
     """With scores on the fitted scale, offsets included. `cells` is what the caller adds a row."""
     predictor = fitted.predictor
-    for load in loaders(predictor, fitted.problem.table, rows, actual=True, weighted=True):
+    for load in loaders(predictor, fitted.data.table, rows, actual=True, weighted=True):
         for batch in load().split(predictor.cells + cells):
             yield batch, predictor.scores(batch.inputs, batch.offsets)
 

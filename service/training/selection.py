@@ -10,9 +10,9 @@ from api_schemas.models import RowCounts
 from api_schemas.options import Holdout
 from api_schemas.specs import AnySpec
 from service.errors import Invalid
-from service.tables.encoding.target import has_target
 from service.tables.table import Table
-from service.training.dealing import dealt_groups, dealt_holdout
+from service.terms.target import has_target
+from service.training.incremental.splits import dealt_groups, dealt_holdout
 from service.training.roles import require_role, roles
 from solvers import Indices, Mask
 

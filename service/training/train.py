@@ -7,14 +7,18 @@ from api_schemas.specs import AnySpec
 from service.limits import Limits
 from service.tables.table import Table
 from service.training.classification import calibrated
+from service.training.column_names import resolve_columns
+from service.training.data import prepare
 from service.training.decisions import with_positive_class
 from service.training.describe import describe
 from service.training.fitted import State, require_affordable, solve
-from service.training.from_moments import WITHOUT_MAE, Refreshed
-from service.training.ledger import Ledger, keeps_a_ledger, posted
-from service.training.naming import respelt
-from service.training.problem import pose
-from service.training.refreshing import pose_from
+from service.training.incremental.from_moments import WITHOUT_MAE, Refreshed
+from service.training.incremental.refreshing import prepare_from
+from service.training.incremental.statistics import (
+    SufficientStatistics,
+    keeps_statistics,
+    update_statistics,
+)
 from service.training.roles import with_holdout_like
 from solvers import Progress
 
@@ -25,7 +29,7 @@ _READING = 0.8  # the pass's share of the time, where the rows far outnumber the
 class Trained:
     description: Description
     state: State  # plain values and arrays
-    ledger: Ledger | None = None
+    ledger: SufficientStatistics | None = None
 
 
 def train(
@@ -33,25 +37,25 @@ def train(
     spec: AnySpec,
     limits: Limits,
     progress: Progress | None = None,
-    earlier: Ledger | None = None,
+    earlier: SufficientStatistics | None = None,
     is_refresh: bool = False,
 ) -> Trained:
     """The `earlier` ledger, of this spec on the table's first rows, can spare reading those."""
     report = progress or (lambda done: None)
-    spec = respelt(with_holdout_like(getattr(spec, "cv", None), spec), table)
-    problem = pose_from(earlier, table, spec, limits) if earlier else None
-    if problem is None:
-        problem, earlier = with_positive_class(pose(table, spec, limits), is_refresh), None
+    spec = resolve_columns(with_holdout_like(getattr(spec, "cv", None), spec), table)
+    data = prepare_from(earlier, table, spec, limits) if earlier else None
+    if data is None:
+        data, earlier = with_positive_class(prepare(table, spec, limits), is_refresh), None
     ledger = None
-    if keeps_a_ledger(problem):
-        require_affordable(problem, limits)
-        with problem.solving():
-            ledger = posted(problem, earlier, lambda done: report(done * _READING))
+    if keeps_statistics(data):
+        require_affordable(data, limits)
+        with data.solving():
+            ledger = update_statistics(data, earlier, lambda done: report(done * _READING))
     if ledger:
         progress = lambda done: report(_READING + done * (1 - _READING))  # noqa: E731
-    fitted = solve(problem, limits, progress, known=ledger.training.groups if ledger else None)
-    if ledger and earlier and fitted.problem is problem:  # still in the ledger's terms
-        fitted = Refreshed(problem, fitted.fit, ledger)
+    fitted = solve(data, limits, progress, known=ledger.training.groups if ledger else None)
+    if ledger and earlier and fitted.data is data:  # still in the ledger's terms
+        fitted = Refreshed(data, fitted.fit, ledger)
     fitted = calibrated(fitted)
     description, state = describe(fitted), fitted.to_state()
     if isinstance(fitted, Refreshed) and description.metrics.train.mae is None:

@@ -8,8 +8,8 @@ from api_schemas.options import CrossValidation
 from service.errors import Invalid
 from service.tables.table import Table
 from service.training.calibration import calibration_of_format_1
-from service.training.fitted import Fitted, State, recall
-from service.training.problem import Problem
+from service.training.data import TrainingData
+from service.training.fitted import Fitted, State, load_fitted
 from solvers import Block, Floats, Validation, out_of_fold
 
 _FOLDS = 10
@@ -18,36 +18,36 @@ _FOLDS = 10
 def derive_uncertainty(
     table: Table, description: dict[str, Any], state: State, params: None = None
 ) -> State:
-    return uncertainty_of(recall(table, description, state))
+    return uncertainty_of(load_fitted(table, description, state))
 
 
 def uncertainty_of(fitted: Fitted) -> State:
-    problem = fitted.problem
-    assert problem.classes is not None
-    return calibration_of_format_1(held_out_predictions(fitted), problem.classes, problem.weights)
+    data = fitted.data
+    assert data.classes is not None
+    return calibration_of_format_1(held_out_predictions(fitted), data.classes, data.weights)
 
 
 def held_out_predictions(fitted: Fitted) -> Floats:
     """For each training row, on the fitted scale, from a refit that did not see it."""
-    problem = fitted.problem
-    with problem.solving():
-        return out_of_fold(problem.rows, problem.config, fitted.fit, validation_for(problem))
+    data = fitted.data
+    with data.solving():
+        return out_of_fold(data.rows, data.config, fitted.fit, validation_for(data))
 
 
-def validation_for(problem: Problem) -> Validation:
+def validation_for(data: TrainingData) -> Validation:
     """The spec's own, or else the best that is cheap."""
-    if problem.validation is not None:
-        return problem.validation
-    if problem.rows.count < 2:
+    if data.validation is not None:
+        return data.validation
+    if data.rows.count < 2:
         raise Invalid("too_few_rows", "One row cannot be validated. Train on more rows.")
-    few = problem.rows.count if problem.classes is None else np.bincount(problem.classes).max()
-    loo = problem.has_exact_loo or few <= _FOLDS
-    return problem.validation_by(CrossValidation(folds="loo" if loo else _FOLDS))
+    few = data.rows.count if data.classes is None else np.bincount(data.classes).max()
+    loo = data.has_exact_loo or few <= _FOLDS
+    return data.validation_by(CrossValidation(folds="loo" if loo else _FOLDS))
 
 
-def targets(problem: Problem) -> Floats:
+def targets(data: TrainingData) -> Floats:
     """The training rows' outputs, on the fitted scale."""
-    return np.concatenate(list(problem.rows.map(_outputs)))
+    return np.concatenate(list(data.rows.map(_outputs)))
 
 
 def _outputs(block: Block) -> Floats:

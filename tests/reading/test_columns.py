@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from service.errors import Invalid
-from service.tables.reading.scalars import parse_cell
+from service.tables.reading.types.scalars import parse_cell
 from tests.reading.tables import cells, codes, one_column, read
 
 

@@ -8,7 +8,7 @@ import pytest
 from service.errors import Invalid
 from service.limits import Limits
 from service.tables.reading.read import table_from_rows
-from service.tables.reading.scalars import parse_cell
+from service.tables.reading.types.scalars import parse_cell
 from tests.reading.tables import cells, codes, read, refusal
 
 TRAINED = read(

@@ -7,8 +7,8 @@ from service.errors import Invalid
 from service.limits import Limits
 from service.tables.reading.joining import read_tables
 from service.tables.reading.read import read_table
-from service.tables.reading.scalars import parse_cell
 from service.tables.reading.sidecars import written_name
+from service.tables.reading.types.scalars import parse_cell
 from tests.reading.tables import cells, codes, one_column, read
 
 

@@ -7,7 +7,7 @@ import pytest
 from api_schemas.datasets import ReadOptions
 from service.limits import Limits
 from service.tables import matrix
-from service.tables.reading import wide
+from service.tables.reading.formats import wide_csv
 from service.tables.reading.joining import join_tables
 from service.tables.reading.read import read_table
 from service.tables.table import Table
@@ -32,9 +32,9 @@ def text(changes=(), delimiter=",", header=True, last=""):
 def read_wide(monkeypatch, tmp_path):
     def read(data, expected=None, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(wide, "FEWEST_COLUMNS", 100)
-            patch.setattr(wide, "_RUN_BYTES", 5000)
-            patch.setattr(wide, "_PART_CELLS", 4000)
+            patch.setattr(wide_csv, "FEWEST_COLUMNS", 100)
+            patch.setattr(wide_csv, "_RUN_BYTES", 5000)
+            patch.setattr(wide_csv, "_PART_CELLS", 4000)
             return read_table(data, ReadOptions(**options), Limits(), tmp_path, expected)
 
     return read
@@ -97,7 +97,7 @@ def test_a_wide_table_joins_one_in_which_its_empty_column_holds_words(read_wide)
 
 def test_a_model_of_a_wide_table_is_that_of_the_same_rows_as_json(client):
     rng = np.random.default_rng(0)
-    names = [f"x{j}" for j in range(wide.FEWEST_COLUMNS)]
+    names = [f"x{j}" for j in range(wide_csv.FEWEST_COLUMNS)]
     values = [
         [*row, "uv"[i % 2]] for i, row in enumerate(rng.integers(3, size=(12, len(names))).tolist())
     ]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from api_schemas.comparisons import Results
-from service.reports.comparison_page import fold_errors_plot
+from service.analysis.reports.comparison_page import fold_errors_plot
 from tests.reports.samples import csv, linear
 from tests.reports.test_report import words_at
 from tests.support.calls import body, upload

@@ -16,9 +16,9 @@ from service.storage import packing
 from service.tables.reading.joining import join_tables
 from service.tables.reading.read import read_table
 from service.tables.table import Part, Table
-from service.training import ledger
-from service.training.ledger_state import LEDGER
-from service.training.problem import pose
+from service.training.data import prepare
+from service.training.incremental import statistics
+from service.training.incremental.state import LEDGER
 from service.training.train import Trained, train
 from tests.scale.support import assert_same_model, awkward, parquet, spec_of, with_gaps
 
@@ -34,7 +34,7 @@ BATCHES = [
 
 @pytest.fixture(autouse=True)
 def small_tables_keep_ledgers(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(ledger, "FEWEST_CELLS", 0)
+    monkeypatch.setattr(statistics, "FEWEST_CELLS", 0)
 
 
 def grown(frames: list[pl.DataFrame]) -> Table:
@@ -150,7 +150,7 @@ def test_a_level_first_seen_in_the_holdout_is_scored_by_what_later_rows_teach() 
 def test_appending_moves_no_row_to_another_fold_or_side(fields: Any) -> None:
     before, spec = np.empty(0), parsed(**fields | HOLDOUT)
     for count in range(1, len(BATCHES) + 1):
-        problem = pose(table := grown(BATCHES[:count]), spec, LIMITS)
+        problem = prepare(table := grown(BATCHES[:count]), spec, LIMITS)
         places = np.where(problem.selection.holdout, -1, -2)
         places[problem.selection.train] = labels = problem.validation.labels
         np.testing.assert_array_equal(places[: len(before)], before)
@@ -165,7 +165,7 @@ def test_appending_moves_no_row_to_another_fold_or_side(fields: Any) -> None:
 
 def test_a_dataset_that_began_with_too_few_rows_for_its_folds_can_be_validated_later() -> None:
     frames = [awkward(3, 0), awkward(1, 1), awkward(60, 2), awkward(6, 3)]
-    labels = pose(grown(frames), parsed(), LIMITS).validation.labels
+    labels = prepare(grown(frames), parsed(), LIMITS).validation.labels
     assert np.bincount(labels).tolist() == [14] * 5
 
 
@@ -174,7 +174,7 @@ def test_a_refreshed_lasso_is_scikit_learns_on_the_same_folds() -> None:
     alphas = np.geomspace(0.3, 1e-3, 12).tolist()
     spec = parsed(features=names, alphas=alphas, standardize=False)
     model, rows = refreshes(frames, spec, blind=True).description, pl.concat(frames)
-    folds = PredefinedSplit(pose(grown(frames), spec, LIMITS).validation.labels)
+    folds = PredefinedSplit(prepare(grown(frames), spec, LIMITS).validation.labels)
     peer = LassoCV(alphas=alphas, cv=folds, tol=1e-13).fit(rows[names].to_numpy(), rows["y"])
     assert model.alpha == peer.alpha_
     assert model.metrics.cv.mse == pytest.approx(peer.mse_path_.mean(axis=1).min(), rel=1e-9)

@@ -6,10 +6,11 @@ import re
 import pytest
 
 from service.errors import Unavailable
-from service.serving.predictor import PREDICTOR
-from service.storage import model_state, packing
+from service.model import state as model_state
+from service.model.predictor import PREDICTOR
+from service.storage import packing
 from service.storage.records import Record
-from service.training import ledger_state
+from service.training.incremental import state as statistics_state
 from tests.support.calls import make_csv, train
 
 
@@ -21,7 +22,9 @@ def records_in(*values):
 
 
 RECORDS = list(
-    dict.fromkeys(records_in(PREDICTOR, *vars(model_state).values(), *vars(ledger_state).values()))
+    dict.fromkeys(
+        records_in(PREDICTOR, *vars(model_state).values(), *vars(statistics_state).values())
+    )
 )
 
 

@@ -9,12 +9,12 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
-from service.tables.encoding.choices import Choices
-from service.tables.encoding.learning import learn_encoding, relearn_fills
-from service.tables.encoding.rows import design_rows
-from service.tables.encoding.target import learn_target
 from service.tables.reading.read import table_from_rows
 from service.tables.table import Part, Table
+from service.terms.choices import Choices
+from service.terms.design import design_rows
+from service.terms.learning import learn_encoding, relearn_fills
+from service.terms.target import learn_target
 
 
 def table_of(**columns):

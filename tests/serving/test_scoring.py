@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from service.serving.tallies import Errors, Ranking
+from service.model.metrics import Errors, Ranking
 
 
 def test_regression_metrics_are_scikit_learns_on_both_scales(train, houses):

@@ -9,7 +9,7 @@ from sklearn.model_selection import GroupShuffleSplit
 from api_schemas.datasets import ReadOptions
 from service.limits import Limits
 from service.tables.reading.read import read_table
-from service.training.dealing import dealt_groups
+from service.training.incremental.splits import dealt_groups
 from tests.training.support import made_up, refusal, succeeded, train, upload, warned
 
 SITES, DAYS = np.arange(200) % 20, np.arange(200) * 7 % 50

@@ -12,7 +12,7 @@ from api_schemas.specs import SpecDocument
 from service.limits import Limits
 from service.tables.reading.read import read_table
 from service.tables.table import Part
-from service.training.problem import pose
+from service.training.data import prepare
 from service.training.train import train
 from tests.training.support import made_up
 
@@ -66,7 +66,7 @@ def test_a_table_in_parts_gives_the_model_of_the_whole(whole, cut, fields):
 
 
 def test_the_rows_can_be_loaded_in_another_process(cut):
-    rows = pose(cut, spec_of({"type": "lasso-cv"}), LIMITS).rows
+    rows = prepare(cut, spec_of({"type": "lasso-cv"}), LIMITS).rows
     shipped = replace(rows, parts=pickle.loads(pickle.dumps(rows.parts)))
     assert len(rows.parts) > 1
     np.testing.assert_array_equal(shipped.load().dense, rows.load().dense)

@@ -15,8 +15,14 @@ from api_schemas.datasets import ReadOptions
 from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.tables.reading.columns import describe_column, has_short_years, is_text
-from service.tables.reading.conversion import convert
-from service.tables.reading.evidence import (
+from service.tables.reading.layout.data_rows import RowFilter, RowList
+from service.tables.reading.layout.fields import make_fields
+from service.tables.reading.layout.footer import Footer, Tail, find_footer, labelled_totals
+from service.tables.reading.part_store import PartStore
+from service.tables.reading.profiles import LevelCounter, Profile
+from service.tables.reading.raw import Batch, RawTable, Request
+from service.tables.reading.sidecars import offset_name, utc_offsets, worth_keeping, written_name
+from service.tables.reading.types.cell_statistics import (
     Evidence,
     clean,
     stack,
@@ -25,16 +31,10 @@ from service.tables.reading.evidence import (
     survey_doubtful,
     unstack,
 )
-from service.tables.reading.fields import make_fields
-from service.tables.reading.footer import Footer, Tail, find_footer, labelled_totals
-from service.tables.reading.part_store import PartStore
-from service.tables.reading.plans import Field, Plan, make_plans
-from service.tables.reading.profiles import LevelCounter, Profile
-from service.tables.reading.raw import Batch, RawTable, Request
-from service.tables.reading.remarks import column_notices
-from service.tables.reading.revisions import holds_digit_dates, respellings
-from service.tables.reading.rows import RowFilter, RowList
-from service.tables.reading.sidecars import offset_name, utc_offsets, worth_keeping, written_name
+from service.tables.reading.types.conversion import convert
+from service.tables.reading.types.revisions import holds_digit_dates, respellings
+from service.tables.reading.types.type_inference import Field, Plan, make_plans
+from service.tables.reading.warnings import column_notices
 from service.tables.table import Table
 
 

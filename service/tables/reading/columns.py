@@ -1,13 +1,13 @@
 """A column's public record, once all its cells are read."""
 
 from api_schemas.datasets import Column, Flaw
-from service.tables.reading.date_spellings import unknown_zone
-from service.tables.reading.dates import year_of
-from service.tables.reading.numbers import may_be_magnitude, parse_number
-from service.tables.reading.plans import Field, Plan
 from service.tables.reading.profiles import USUAL_MARKERS, Profile
 from service.tables.reading.raw import list_rows
-from service.tables.reading.scalars import BOOLEAN_PAIRS, BOOLEAN_WORDS, quote
+from service.tables.reading.types.date_spellings import unknown_zone
+from service.tables.reading.types.dates import year_of
+from service.tables.reading.types.numbers import may_be_magnitude, parse_number
+from service.tables.reading.types.scalars import BOOLEAN_PAIRS, BOOLEAN_WORDS, quote
+from service.tables.reading.types.type_inference import Field, Plan
 
 
 def describe_column(

@@ -12,11 +12,11 @@ import polars as pl
 from api_schemas.datasets import Column, ColumnType, ReadOptions
 from service.errors import Invalid
 from service.limits import Limits
-from service.tables.reading.dates import shortest_century, year_of
+from service.tables.reading.formats.svmlight import with_zero_columns
 from service.tables.reading.profiles import TOP_LEVELS
 from service.tables.reading.read import read_table
-from service.tables.reading.scalars import BOOLEAN_WORDS, quote
-from service.tables.reading.svmlight import with_zero_columns
+from service.tables.reading.types.dates import shortest_century, year_of
+from service.tables.reading.types.scalars import BOOLEAN_WORDS, quote
 from service.tables.table import DTYPES, Part, Table
 
 # How cells are read: where the first table says nothing, a later one may.

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from api_schemas.datasets import ColumnType
-from service.tables.reading.rows import RowList
+from service.tables.reading.layout.data_rows import RowList
 
 TOP_LEVELS = 10
 USUAL_MARKERS = (-999, -999.9, -999.99, -9999, -99999, -999999)

@@ -12,12 +12,12 @@ from service.errors import Invalid
 from service.limits import Limits
 from service.tables.reading.assembly import assemble
 from service.tables.reading.content import Content
-from service.tables.reading.delimited import open_delimited
+from service.tables.reading.formats.delimited import open_delimited
+from service.tables.reading.formats.json_records import open_json, open_json_lines, open_rows
+from service.tables.reading.formats.wide_csv import read_wide
+from service.tables.reading.layout.subtotals import find_subtotals, left_out
 from service.tables.reading.names import tidy
 from service.tables.reading.raw import RawTable, Request
-from service.tables.reading.records import open_json, open_json_lines, open_rows
-from service.tables.reading.subtotals import find_subtotals, left_out
-from service.tables.reading.wide import read_wide
 from service.tables.table import Table
 
 _JSON = re.compile(r'\s*(\{\s*["\'}]|\[\s*([\[{\]]|$))')
@@ -51,7 +51,7 @@ def read_table(
     start = next(content.text(2**18), b"")[: 2**16].decode(errors="ignore")
     kind = options.format or _text_format(start, content, request)
     if kind == "svmlight":
-        from service.tables.reading.svmlight import read_svmlight
+        from service.tables.reading.formats.svmlight import read_svmlight
 
         return read_svmlight(content, request, scratch)
     if kind == "csv":
@@ -98,10 +98,10 @@ def _with_headers(table: Table, raw: RawTable) -> Table:
 def _open_binary(kind: str, content: Content, request: Request, scratch: Path | None) -> RawTable:
     # Imported here because pyarrow is slow to load, and most processes never need it.
     if kind == "xlsx":
-        from service.tables.reading.workbook import open_workbook
+        from service.tables.reading.formats.excel import open_workbook
 
         return open_workbook(content.unpacked(scratch), request)
-    from service.tables.reading.columnar import open_arrow, open_parquet
+    from service.tables.reading.formats.arrow import open_arrow, open_parquet
 
     return (open_parquet if kind == "parquet" else open_arrow)(content.unpacked(scratch), request)
 

@@ -7,9 +7,9 @@ import polars as pl
 from api_schemas.datasets import Column, ReadOptions
 from service.limits import Limits
 from service.tables.reading.assembly import assemble
-from service.tables.reading.numbers import MARKERS
 from service.tables.reading.raw import Batch, RawTable, Request
 from service.tables.reading.sidecars import written_name
+from service.tables.reading.types.numbers import MARKERS
 from service.tables.table import Table
 
 

@@ -9,10 +9,10 @@ import polars as pl
 
 from api_schemas.datasets import ReadOptions
 from service.tables.reading.columns import has_short_years
-from service.tables.reading.dates import utc_offset
-from service.tables.reading.plans import Field, Plan
 from service.tables.reading.profiles import Profile
 from service.tables.reading.raw import RawTable
+from service.tables.reading.types.dates import utc_offset
+from service.tables.reading.types.type_inference import Field, Plan
 
 _SMALL_CELLS, _SMALL_COLUMNS = 200_000, 500
 _NUMERIC_OFFSET = r":\d\d(?:\.\d+)? ?([+-]\d\d):?(\d\d)$"

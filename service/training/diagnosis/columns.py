@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from api_schemas.notices import Notice
-from service.tables.encoding.choices import listed
+from service.terms.choices import listed
 from service.training.fitted import Fitted
-from service.training.ledger import keeps_a_ledger
+from service.training.incremental.statistics import keeps_statistics
 from service.training.levels import term_rows
 from solvers import Block, Indices, Mask
 
@@ -20,7 +20,7 @@ _MOST_TERMS_TO_INVERT = 300
 
 
 def constants(fitted: Fitted) -> Iterator[Notice]:
-    encoding = fitted.problem.encoding
+    encoding = fitted.data.encoding
     flat = np.flatnonzero(fitted.fit.summary.deviations[: len(encoding.numeric)] == 0)
     names = [encoding.numeric[term] for term in flat]
     names += [factor.column for factor in encoding.factors if len(factor.levels) == 1]
@@ -30,9 +30,9 @@ def constants(fitted: Fitted) -> Iterator[Notice]:
 
 
 def duplicates(fitted: Fitted) -> Iterator[Notice]:
-    problem, correlations = fitted.problem, fitted.fit.summary.correlations
-    encoding, numbers = problem.encoding, len(problem.encoding.numeric)
-    if problem.rows.count < 4:  # So few rows agree by chance.
+    data, correlations = fitted.data, fitted.fit.summary.correlations
+    encoding, numbers = data.encoding, len(data.encoding.numeric)
+    if data.rows.count < 4:  # So few rows agree by chance.
         return
     if correlations is None:
         originals = _originals_by_comparison(fitted)
@@ -56,7 +56,7 @@ def duplicates(fitted: Fitted) -> Iterator[Notice]:
 
 
 def collinearity(fitted: Fitted) -> Iterator[Notice]:
-    fit, encoding = fitted.fit, fitted.problem.encoding
+    fit, encoding = fitted.fit, fitted.data.encoding
     if fit.rank is None:
         return
     varying = np.flatnonzero(fit.summary.deviations[: len(encoding.terms)])
@@ -89,8 +89,8 @@ def collinearity(fitted: Fitted) -> Iterator[Notice]:
 
 
 def lone_levels(fitted: Fitted) -> Iterator[Notice]:
-    encoding = fitted.problem.encoding
-    if not encoding.factors or (fitted.problem.spec.weight and keeps_a_ledger(fitted.problem)):
+    encoding = fitted.data.encoding
+    if not encoding.factors or (fitted.data.spec.weight and keeps_statistics(fitted.data)):
         return  # Counting weighted rows would make a refresh read the old ones again.
     unused = {encoding.terms[term] for term in np.flatnonzero(~fitted.fit.coefficients.any(axis=0))}
     lone = [name for name, rows in term_rows(fitted).items() if rows == 1 and name not in unused]
@@ -104,7 +104,7 @@ def lone_levels(fitted: Fitted) -> Iterator[Notice]:
 
 def _originals_by_comparison(fitted: Fitted) -> Indices:
     """For each term, the first that it equals. Only terms with the same statistics are compared."""
-    rows, summary = fitted.problem.rows, fitted.fit.summary
+    rows, summary = fitted.data.rows, fitted.fit.summary
     originals = np.arange(rows.terms)
     terms = np.flatnonzero(summary.deviations[: rows.terms])
     marks = summary.target_correlations[terms, 0] + summary.means[terms] / summary.deviations[terms]

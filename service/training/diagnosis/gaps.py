@@ -6,7 +6,7 @@ import numpy as np
 
 from api_schemas.metrics import ClassifierMetrics, Metrics
 from api_schemas.models import CvMetrics
-from service.training.problem import Problem
+from service.training.data import TrainingData
 from solvers import Folds, Indices
 
 ROWS_A_COEFFICIENT = 10  # with fewer, a model is free to learn accidents
@@ -29,33 +29,33 @@ def of_squares(where: str, error: float, rows: int) -> Check:
     return Check(where, error, (2 / rows) ** 0.5)
 
 
-def of_log_loss(where: str, log_loss: float | None, sizes: Indices, problem: Problem) -> Check:
+def of_log_loss(where: str, log_loss: float | None, sizes: Indices, data: TrainingData) -> Check:
     """The constant gives each class its share of the training rows. `sizes` count those judged."""
-    assert problem.classes is not None
-    totals = np.bincount(problem.classes, problem.weights)
+    assert data.classes is not None
+    totals = np.bincount(data.classes, data.weights)
     if log_loss is None or not sizes.any():
         return Check(where, np.nan, np.nan)
     # Weights do not show in the counts, so weighted rows are taken to be like those of training.
-    judged = sizes if problem.weights is None else totals
+    judged = sizes if data.weights is None else totals
     constant = -np.average(np.log(totals / totals.sum()), weights=judged)
     # The loss comes from the few rows that are misjudged, so those set how much luck is in it.
     surprises = max(log_loss * sizes.sum() / 2, 1)
     return Check(where, float(log_loss / constant), float(surprises**-0.5))
 
 
-def of_classifier_cv(where: str, cv: CvMetrics, problem: Problem) -> Check:
-    assert problem.classes is not None
-    classes, folds = problem.classes, problem.validation
+def of_classifier_cv(where: str, cv: CvMetrics, data: TrainingData) -> Check:
+    assert data.classes is not None
+    classes, folds = data.classes, data.validation
     validated = folds.labels > 0 if isinstance(folds, Folds) and folds.forward else slice(None)
     sizes = np.bincount(classes[validated], minlength=classes.max() + 1)
     # As in AIC, since the calibration's slope was fitted to these very rows.
-    return of_log_loss(where, cv.log_loss and cv.log_loss + 1 / sizes.sum(), sizes, problem)
+    return of_log_loss(where, cv.log_loss and cv.log_loss + 1 / sizes.sum(), sizes, data)
 
 
-def of_metrics(where: str, metrics: Metrics, problem: Problem) -> Check:
+def of_metrics(where: str, metrics: Metrics, data: TrainingData) -> Check:
     if isinstance(metrics, ClassifierMetrics):
         sizes = np.array([each.rows for each in metrics.per_class])
-        return of_log_loss(where, metrics.log_loss, sizes, problem)
+        return of_log_loss(where, metrics.log_loss, sizes, data)
     r2 = (metrics.transformed or metrics).r2
     return of_squares(where, np.nan if r2 is None else 1 - r2, metrics.rows)
 

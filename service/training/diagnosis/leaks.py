@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from api_schemas.notices import Notice
-from service.tables.encoding.choices import listed
+from service.terms.choices import listed
 from service.training.fitted import Fitted
 from solvers import Floats
 
@@ -17,12 +17,12 @@ _SAMPLE_ROWS, _SAMPLE_TERMS = 2000, 32
 
 
 def leaks(fitted: Fitted) -> Iterator[Notice]:
-    problem = fitted.problem
-    if problem.rows.count < _FEWEST_ROWS:
+    data = fitted.data
+    if data.rows.count < _FEWEST_ROWS:
         return
-    for output, target in enumerate(problem.target.names):
-        terms = _label_leaks(fitted) if problem.target.classes else _number_leaks(fitted, output)
-        columns = list(dict.fromkeys(problem.column_of(term) for term in terms))
+    for output, target in enumerate(data.target.names):
+        terms = _label_leaks(fitted) if data.target.classes else _number_leaks(fitted, output)
+        columns = list(dict.fromkeys(data.column_of(term) for term in terms))
         columns = columns or _category_leaks(fitted, output)
         for name in columns:
             others = [other for other in columns[:11] if other != name]
@@ -45,22 +45,22 @@ def _label_leaks(fitted: Fitted) -> list[int]:
 
 def _category_leaks(fitted: Fitted, output: int) -> list[str]:
     """Categories within whose levels the target, or one of its classes, hardly varies."""
-    problem, summary, found = fitted.problem, fitted.fit.summary, []
-    outputs = slice(None) if problem.target.classes else slice(output, output + 1)
-    for factor, span in zip(problem.encoding.factors, problem.encoding.spans, strict=True):
+    data, summary, found = fitted.data, fitted.fit.summary, []
+    outputs = slice(None) if data.target.classes else slice(output, output + 1)
+    for factor, span in zip(data.encoding.factors, data.encoding.spans, strict=True):
         shares = summary.means[span, None]
         covariances = summary.target_correlations[span, outputs] * summary.deviations[span, None]
         explained = (covariances**2 / shares).sum(axis=0)
         if factor.has_reference:
             explained += covariances.sum(axis=0) ** 2 / (1 - shares.sum())
-        crowded = problem.rows.count < _ROWS_A_LEVEL * len(factor.levels)
+        crowded = data.rows.count < _ROWS_A_LEVEL * len(factor.levels)
         if not crowded and explained.max() > 1 - _TOGETHER:
             found.append(factor.column)
     return found
 
 
 def _number_leaks(fitted: Fitted, output: int) -> list[int]:
-    summary, target = fitted.fit.summary, fitted.problem.target
+    summary, target = fitted.fit.summary, fitted.data.target
     found = _determining(summary.target_correlations[:, output], summary.correlations)
     if not found and (target.transform or summary.correlations is None):
         return _sampled_leaks(fitted, output)
@@ -69,18 +69,18 @@ def _number_leaks(fitted: Fitted, output: int) -> list[int]:
 
 def _sampled_leaks(fitted: Fitted, output: int) -> list[int]:
     """The likeliest terms against the target in its own units, on some of the rows."""
-    problem, fit = fitted.problem, fitted.fit
-    effects = np.abs(fit.coefficients[output]) * fit.summary.deviations[: problem.rows.terms]
+    data, fit = fitted.data, fitted.fit
+    effects = np.abs(fit.coefficients[output]) * fit.summary.deviations[: data.rows.terms]
     terms = np.union1d(
         _largest(np.abs(fit.summary.target_correlations[:, output])), _largest(effects)
     )
-    block = problem.rows.parts[0]()
+    block = data.rows.parts[0]()
     block = block.take(slice(None, None, -(-len(block.y) // _SAMPLE_ROWS)))
     width = block.dense.shape[1]
     pieces = [block.dense[:, terms[terms < width]]]
     if block.sparse is not None:
         pieces.append(block.sparse[:, terms[terms >= width] - width].toarray())
-    sample = np.column_stack([*pieces, problem.target.backward(block.y[:, output])])
+    sample = np.column_stack([*pieces, data.target.backward(block.y[:, output])])
     if len(sample) < 2 * _FEWEST_ROWS:
         return []
     sample = np.where(np.isnan(sample), np.append(fit.summary.means[terms], 0), sample)

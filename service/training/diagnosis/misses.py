@@ -50,16 +50,16 @@ def dominance_in_words(places: Indices, share: float, count: int, where: str) ->
 
 def few_rows(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
     """The metrics show where it is worth looking, so that most models are spared the pass."""
-    problem, holdout, cv = fitted.problem, metrics.holdout, metrics.cv
-    target, train = problem.target, problem.selection.train
+    data, holdout, cv = fitted.data, metrics.holdout, metrics.cv
+    target, train = data.target, data.selection.train
     if target.classes is not None:
         return
-    if holdout and problem.selection.holdout is not None:
+    if holdout and data.selection.holdout is not None:
         # With most of the error in a handful of rows, mae/rmse is under this. A Gaussian has 0.8.
         reach = np.sqrt(_HANDFUL * _MOST / holdout.rows) + np.sqrt(1 - _MOST)
         if holdout.rmse is not None and (holdout.mae or np.inf) > reach * holdout.rmse:
             return
-        rows, where = problem.selection.holdout, "holdout rows"
+        rows, where = data.selection.holdout, "holdout rows"
         actual, predicted = _in_target_units(fitted, rows)
     elif cv and cv.se and cv.mse and cv.se > _UNEVEN_FOLDS * cv.mse:
         scores, where = held_out_predictions(fitted), "cross-validated rows"
@@ -68,7 +68,7 @@ def few_rows(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
         offsets = _column(fitted, target.offset, rows)
         shift = 0.0 if offsets is None else offsets[:, None]
         actual, predicted = (
-            target.backward(values[validated] + shift) for values in (targets(problem), scores)
+            target.backward(values[validated] + shift) for values in (targets(data), scores)
         )
     else:
         return
@@ -83,10 +83,10 @@ def few_rows(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
 
 def totals(fitted: Fitted) -> Iterator[Notice]:
     """Undoing a logarithm gives a median, which lies under the mean of a skewed target."""
-    target, train = fitted.problem.target, fitted.problem.selection.train
+    target, train = fitted.data.target, fitted.data.selection.train
     if not target.transform:
         return
-    rows = narrowed(train, random_mask(fitted.problem.rows.count, _ROWS_FOR_TOTALS))
+    rows = narrowed(train, random_mask(fitted.data.rows.count, _ROWS_FOR_TOTALS))
     weights = _column(fitted, target.weight, rows)
     actual, predicted = (
         np.average(values, axis=0, weights=weights) for values in _in_target_units(fitted, rows)
@@ -102,7 +102,7 @@ def totals(fitted: Fitted) -> Iterator[Notice]:
 
 
 def _in_target_units(fitted: Fitted, rows: Mask) -> tuple[Floats, Floats]:
-    target, actual, predicted = fitted.problem.target, [], []
+    target, actual, predicted = fitted.data.target, [], []
     for batch, scores in scored_batches(fitted, rows):
         assert batch.actual is not None
         actual.append(target.values(batch.actual))
@@ -111,4 +111,4 @@ def _in_target_units(fitted: Fitted, rows: Mask) -> tuple[Floats, Floats]:
 
 
 def _column(fitted: Fitted, name: str | None, rows: Mask) -> Floats | None:
-    return None if name is None else fitted.problem.table.column(name).to_numpy()[rows]
+    return None if name is None else fitted.data.table.column(name).to_numpy()[rows]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from api_schemas.notices import Notice
-from service.serving.predictor import Predictor
-from service.tables.encoding import survey
-from service.tables.reading.rows import RowList
+from service.model.predictor import Predictor
+from service.tables.reading.layout.data_rows import RowList
 from service.tables.table import Table
+from service.terms import survey
 from solvers import Floats
 
 _FEWEST_ROWS = 10  # fewer say little about a column's range

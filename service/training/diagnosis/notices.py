@@ -8,9 +8,9 @@ import numpy as np
 
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
+from service.training.data import TrainingData
 from service.training.diagnosis import columns, leaks, misses, quality
 from service.training.fitted import Fitted
-from service.training.problem import Problem
 from service.training.roles import roles
 from solvers import Folds
 
@@ -18,7 +18,7 @@ MOST_OF_A_CODE = 20
 
 
 def diagnose(fitted: Fitted, metrics: ModelMetrics) -> list[Notice]:
-    problem = fitted.problem
+    data = fitted.data
     with np.errstate(all="ignore"):
         return _abridged(
             chain(
@@ -27,19 +27,19 @@ def diagnose(fitted: Fitted, metrics: ModelMetrics) -> list[Notice]:
                 quality.generalisation(fitted, metrics),
                 misses.few_rows(fitted, metrics),
                 misses.totals(fitted),
-                _rows(problem),
+                _rows(data),
                 columns.constants(fitted),
                 columns.duplicates(fitted),
                 columns.collinearity(fitted),
                 columns.lone_levels(fitted),
-                problem.notices,
-                _reading(problem),
+                data.notices,
+                _reading(data),
             )
         )
 
 
-def _rows(problem: Problem) -> Iterator[Notice]:
-    spec, counts = problem.spec, problem.selection.counts
+def _rows(data: TrainingData) -> Iterator[Notice]:
+    spec, counts = data.spec, data.selection.counts
     if counts.no_target:
         message = f"Left out for want of a target value: {_rows_in_words(counts.no_target)}."
         column = spec.targets[0] if len(spec.targets) == 1 else None
@@ -51,7 +51,7 @@ def _rows(problem: Problem) -> Iterator[Notice]:
             "flatter the model. Remove `holdout.by_row` to have it follow that column."
         )
         yield Notice(code="holdout_ignores_structure", column=column, message=message)
-    folds = problem.validation
+    folds = data.validation
     if (
         cv
         and cv.folds == "loo"
@@ -61,22 +61,22 @@ def _rows(problem: Problem) -> Iterator[Notice]:
     ):
         message = f"This sparse table is too large for leave-one-out; {folds.count} folds stood in."
         yield Notice(code="loo_replaced", message=message)
-    if problem.classes is not None and problem.target.classes is not None:
-        sizes = np.bincount(problem.classes)
+    if data.classes is not None and data.target.classes is not None:
+        sizes = np.bincount(data.classes)
         for place in np.flatnonzero(sizes < 3):
             message = (
-                f'The class "{problem.target.classes[place]}" has {_rows_in_words(sizes[place])}, '
+                f'The class "{data.target.classes[place]}" has {_rows_in_words(sizes[place])}, '
                 "too few to learn or validate. Check its spelling, or merge it with another."
             )
             yield Notice(code="rare_class", column=spec.targets[0], message=message)
 
 
-def _reading(problem: Problem) -> list[Notice]:
+def _reading(data: TrainingData) -> list[Notice]:
     """What the reader had to say about the rows, or about columns that the model uses."""
-    notices = problem.table.notices
+    notices = data.table.notices
     if not notices:
         return []
-    used = {None, *problem.encoding.features, *(name for _, name in roles(problem.spec))}
+    used = {None, *data.encoding.features, *(name for _, name in roles(data.spec))}
     return [notice for notice in notices if notice.column in used]
 
 

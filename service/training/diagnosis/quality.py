@@ -7,8 +7,8 @@ import numpy as np
 from api_schemas.metrics import ClassifierMetrics
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
-from service.tables.encoding.categories import label
-from service.tables.encoding.choices import listed
+from service.terms.categorical import label
+from service.terms.choices import listed
 from service.training.diagnosis.gaps import (
     ROWS_A_COEFFICIENT,
     Check,
@@ -27,7 +27,7 @@ def solver_faults(fitted: Fitted) -> Iterator[Notice]:
     fit = fitted.fit
     if not fit.converged:
         mend = "Raise `max_iter`, or remove it"
-        if fitted.problem.config.max_iter is None:
+        if fitted.data.config.max_iter is None:
             mend = "The terms are nearly dependent: centre large values, or exclude some"
         message = (
             f"The solver stopped short of the optimum, at a KKT residual of "
@@ -43,7 +43,7 @@ def solver_faults(fitted: Fitted) -> Iterator[Notice]:
 
 
 def generalisation(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
-    outputs = fitted.problem.target.outputs
+    outputs = fitted.data.target.outputs
     spreads = fitted.fit.summary.deviations[-len(outputs) :]
     for place in np.flatnonzero(spreads == 0):
         name = outputs[place]
@@ -59,16 +59,16 @@ def generalisation(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
 
 def _checks(fitted: Fitted, metrics: ModelMetrics, variance: float) -> list[tuple[float, Check]]:
     """Each after the training error that it compares with. Cross-validation comes first."""
-    problem, fit, checks = fitted.problem, fitted.fit, []
-    rows = problem.rows.count
-    train = of_metrics("", metrics.train, problem).error
-    if metrics.cv and problem.classes is not None:
-        checks.append((train, of_classifier_cv("In cross-validation", metrics.cv, problem)))
+    data, fit, checks = fitted.data, fitted.fit, []
+    rows = data.rows.count
+    train = of_metrics("", metrics.train, data).error
+    if metrics.cv and data.classes is not None:
+        checks.append((train, of_classifier_cv("In cross-validation", metrics.cv, data)))
     elif metrics.cv and metrics.cv.mse is not None:
         fitting, error = np.array([fit.error, metrics.cv.mse]) / variance
         checks.append((fitting, of_squares("In cross-validation", error, rows)))
     if metrics.holdout is not None:
-        checks.append((train, of_metrics("On the holdout", metrics.holdout, problem)))
+        checks.append((train, of_metrics("On the holdout", metrics.holdout, data)))
     if not checks and (spare := rows - fit.degrees_of_freedom) >= 1:
         # As in adjusted R², so that fitting noise earns nothing.
         adjusted = train * (rows - 1) / spare
@@ -79,7 +79,7 @@ def _checks(fitted: Fitted, metrics: ModelMetrics, variance: float) -> list[tupl
 def _no_better(fitted: Fitted, checks: list[Check]) -> Iterator[Notice]:
     if check := next((check for check in checks if check.error >= _NO_BETTER), None):
         baseline, error = "the mean", "error"
-        if fitted.problem.target.classes is not None:
+        if fitted.data.target.classes is not None:
             baseline, error = "each class's share of the rows", "log loss"
         message = (
             f"{check.where}, the model does no better than to predict {baseline} (its {error} is "
@@ -97,7 +97,7 @@ def _never_predicted(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
             f"No training row is labelled {listed(missed)}, though `probabilities` may still rank "
             f"the rows well. {mend} a `class_weight` that reflects what a miss costs."
         )
-        column = fitted.problem.target.names[0]
+        column = fitted.data.target.names[0]
         yield Notice(code="class_never_predicted", column=column, message=message)
 
 
@@ -106,7 +106,7 @@ def _wide_gap(
 ) -> Iterator[Notice]:
     """A hard holdout shows overfitting only where the model had the freedom to overfit."""
     wide = [check.is_well_above(train) for train, check in checks]
-    counts = fitted.problem.selection.counts
+    counts = fitted.data.selection.counts
     crowded = counts.train < ROWS_A_COEFFICIENT * fitted.fit.degrees_of_freedom
     if any(wide) and wide[0] and (metrics.cv or crowded):
         train, check = checks[0]

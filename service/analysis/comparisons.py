@@ -1,0 +1,175 @@
+"""Several specs, refitted from scratch on the same folds and ranked.
+
+A spec that tunes itself does so inside each fold, so tuning earns it no unfair advantage.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from api_schemas.comparisons import ComparisonRequest, Gap, Metric, Ranking, Standing
+from api_schemas.metrics import ClassifierMetrics, finite
+from api_schemas.options import CrossValidation
+from api_schemas.specs import AnySpec, Classification
+from service.errors import Invalid, RiataError
+from service.limits import Limits
+from service.tables.table import Table
+from service.training.budget import check_fits
+from service.training.classification import calibrated
+from service.training.column_names import resolve_columns
+from service.training.data import TrainingData, prepare
+from service.training.fitted import solve
+from service.training.folds import make_folds, most_folds, training_rows, validation_rows
+from service.training.roles import require_role, with_holdout_like
+from solvers import Floats, Folds
+
+_FITS_A_REFIT = 100
+
+
+class Figures(NamedTuple):
+    """How a model did on the validation rows of one fold."""
+
+    error: float
+    auc: float | None = None
+    accuracy: float | None = None
+
+
+def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Ranking:
+    specs = [resolve_columns(spec, table) for spec in request.specs]
+    cv = resolve_columns(request.cv or _shared_cv(specs), table).with_default_folds()
+    specs = [with_holdout_like(cv, spec) for spec in specs]
+    _check_comparable(specs)
+    for field, name in (("cv.group", cv.group), ("cv.time", cv.time)):
+        if name is not None:
+            require_role(table, name, field, specs[0].targets)
+    specs = [_respecting(spec, cv) for spec in specs]
+    first = prepare(table, specs[0], limits)
+    folds = make_folds(table, first.selection.train, cv, first.classes)
+    check_fits(folds.count * len(specs) * _FITS_A_REFIT, limits)
+    constant = [_constant(first, folds, fold) for fold in range(folds.count)]
+    # No model can be judged on a fold whose rows are all of classes that it never saw.
+    judged = [fold for fold, figures in enumerate(constant) if figures]
+    if len(judged) < 2:
+        detail = "The folds hold too few rows of classes that recur. Use fewer `cv.folds`."
+        raise Invalid("too_few_rows", detail)
+    by_spec = []
+    for index, spec in enumerate(specs):
+        try:
+            by_spec.append([_refitted(first, spec, folds, fold, limits) for fold in judged])
+        except RiataError as error:
+            detail = f"Fitting specs[{index}] on the training rows of a fold: {error.detail}"
+            raise type(error)(error.code, detail, error.column, error.row) from error
+    with np.errstate(all="ignore"):
+        means = [np.mean([fold.error for fold in figures]) for figures in by_spec]
+        order = np.argsort(means, kind="stable").tolist()
+        best = by_spec[order[0]]
+        standings = [
+            Standing(rank=rank, index=index, **dict(_gap(by_spec[index], best)))
+            for rank, index in enumerate(order, 1)
+        ]
+        baseline = _gap([figures for figures in constant if figures], best)
+    metric: Metric = "mse" if first.classes is None else "log_loss"
+    return Ranking(cv=cv, metric=metric, specs=specs, standings=standings, baseline=baseline)
+
+
+def _check_comparable(specs: list[AnySpec]) -> None:
+    def terms(spec: AnySpec) -> dict[str, object]:
+        return {
+            "`target`": spec.targets,
+            "`weight`": spec.weight,
+            "`holdout`": spec.holdout,
+            "task (regression or classification)": isinstance(spec, Classification),
+        }
+
+    for index, spec in enumerate(specs):
+        for what, value in terms(spec).items():
+            if value != terms(specs[0])[what]:
+                detail = f"specs[0] and specs[{index}] differ in their {what}. Give all the same."
+                raise Invalid("incomparable_specs", detail)
+
+
+def _shared_cv(specs: list[AnySpec]) -> CrossValidation:
+    """That of the first spec with folds; one that names a group or a time comes before all."""
+    given: list[CrossValidation] = [cv for spec in specs if (cv := getattr(spec, "cv", None))]
+    structured = [cv for cv in given if cv.group is not None or cv.time is not None]
+    if len({(cv.group, cv.time) for cv in structured}) > 1:
+        detail = "The specs differ in `cv.group` or `cv.time`. Give the comparison its own `cv`."
+        raise Invalid("incomparable_specs", detail)
+    shared = next(iter(structured or [cv for cv in given if cv.folds != "loo"]), CrossValidation())
+    return shared.model_copy(update={"rule": "min"})
+
+
+def _respecting(spec: AnySpec, shared: CrossValidation) -> AnySpec:
+    """The shared groups or times guide the spec's own tuning too. The groups are no feature."""
+    if shared.group is None and shared.time is None:
+        return spec
+    cv: CrossValidation | None = getattr(spec, "cv", None)
+    if cv is not None and cv.group is None and cv.time is None:
+        return spec.model_copy(update={"cv": shared.model_copy(update={"rule": cv.rule})})
+    if shared.group in (None, *spec.exclude, cv and cv.group):
+        return spec
+    return spec.model_copy(update={"exclude": [*spec.exclude, shared.group]})
+
+
+def _refitted(
+    whole: TrainingData, spec: AnySpec, folds: Folds, fold: int, limits: Limits
+) -> Figures:
+    rows = whole.selection.train
+    selection = replace(whole.selection, train=training_rows(rows, folds, fold))
+    cv: CrossValidation | None = getattr(spec, "cv", None)
+    if cv and isinstance(cv.folds, int):
+        # Five groups in five folds leave each fold only four to tune on.
+        fewer = max(2, min(cv.folds, most_folds(whole.table, selection.train, cv)))
+        spec = spec.model_copy(update={"cv": cv.model_copy(update={"folds": fewer})})
+    fitted = solve(prepare(whole.table, spec, limits, selection), limits)
+    metrics = calibrated(fitted, measure=False).score(validation_rows(rows, folds, fold))
+    if isinstance(metrics, ClassifierMetrics):
+        loss = np.inf if metrics.log_loss is None else metrics.log_loss
+        return Figures(loss, metrics.auc, metrics.accuracy)
+    return Figures(np.inf if metrics.mse is None else metrics.mse)
+
+
+def _constant(whole: TrainingData, folds: Folds, fold: int) -> Figures | None:
+    """How the mean of a fold's training rows does, or each class's share of them."""
+    training = np.isin(folds.labels, folds.training(fold))
+    validation = folds.labels == folds.validating(fold)
+    weights = np.ones(len(training)) if whole.weights is None else whole.weights
+    weights = weights / weights.max()
+    if (classes := whole.classes) is None:
+        errors = []
+        for name in whole.target.names:
+            values = whole.table.column(name).to_numpy()[whole.selection.train].astype(float)
+            with np.errstate(all="ignore"):
+                gaps = values[validation] - np.average(values[training], weights=weights[training])
+                errors.append(np.average(gaps**2, weights=weights[validation]))
+        return Figures(float(np.mean(errors)))
+    totals, actual = (
+        np.bincount(classes[rows], weights[rows], classes.max() + 1)
+        for rows in (training, validation)
+    )
+    if not actual[seen := totals > 0].any():
+        return None
+    loss = -np.average(np.log(totals[seen] / totals.sum()), weights=actual[seen])
+    return Figures(float(loss), 0.5, actual[totals.argmax()] / actual.sum())
+
+
+def _gap(by_fold: list[Figures], best: list[Figures]) -> Gap:
+    def standard_error(values: Floats) -> float | None:
+        return finite(values.std(ddof=1) / len(values) ** 0.5)
+
+    def mean(values: Iterable[float | None]) -> float | None:
+        known = [value for value in values if value is not None]
+        return float(np.mean(known)) if known else None
+
+    errors, least = (np.array([fold.error for fold in each]) for each in (by_fold, best))
+    return Gap(
+        error=finite(errors.mean()),
+        se=standard_error(errors),
+        gap=finite(errors.mean() - least.mean()),
+        gap_se=standard_error(errors - least),
+        fold_errors=[finite(error) for error in errors],
+        auc=mean(fold.auc for fold in by_fold),
+        accuracy=mean(fold.accuracy for fold in by_fold),
+    )

@@ -1,0 +1,116 @@
+"""A stored model under study. Each part is worked out once, however many plots use it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from api_schemas.metrics import ClassifierMetrics
+from api_schemas.models import CvMetrics, Description
+from service.analysis.held_out import Predicted, predict_rows
+from service.analysis.path_analysis import PathAnalysis
+from service.analysis.sample import Sample, draw_sample
+from service.analysis.wording import quoted, shortened
+from service.errors import Invalid
+from service.limits import Limits
+from service.model.calibration import Calibration, log_probabilities
+from service.terms.choices import listed
+from service.training.classification import calibrated, cv_metrics, held_out
+from service.training.data import TrainingData
+from service.training.fitted import Fitted
+from service.training.uncertainty import uncertainty_of
+from solvers import FitConfig, Floats, Indices, make_problems
+
+
+@dataclass(frozen=True, eq=False)
+class ModelAnalysis:
+    fitted: Fitted
+    limits: Limits
+
+    @property
+    def data(self) -> TrainingData:
+        return self.fitted.data
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.data.target.classes is not None
+
+    @cached_property
+    def sweep(self) -> PathAnalysis:
+        return PathAnalysis(self.fitted, self.limits)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return draw_sample(self.data.uncentred())
+
+    @cached_property
+    def cross_validated(self) -> Predicted:
+        return predict_rows(self.fitted, "cv")
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return self.fitted.calibration or uncertainty_of(self.fitted)
+
+    @cached_property
+    def classifier_cv(self) -> CvMetrics:
+        return cv_metrics(self.fitted, held_out(self.fitted), self.calibration)
+
+    def fall_in_log_loss(self, alpha: float) -> float:
+        """The share of a classifier's cross-validated log loss that another alpha would remove."""
+        other = calibrated(replace(self.fitted, fit=replace(self.fitted.fit, alpha=alpha))).cv
+        before, after = self.classifier_cv.log_loss, other and other.log_loss
+        return 1 - after / before if before and after else 0.0
+
+    def with_log_loss(self, model: Description) -> Description:
+        """A classifier in format 1 has no log loss in its metrics, so its rows are scored again."""
+        train, rows = model.metrics.train, self.data.selection
+        if not isinstance(train, ClassifierMetrics) or train.log_loss is not None:
+            return model
+        score = replace(self.fitted, calibration=self.calibration).score
+        holdout = None if rows.holdout is None else score(rows.holdout)
+        metrics = model.metrics.model_copy(update={"train": score(rows.train), "holdout": holdout})
+        return model.model_copy(update={"metrics": metrics})
+
+    def predicted_classes(self, scores: Floats) -> Indices:
+        decision = self.fitted.predictor.decision
+        assert decision is not None
+        return decision.choose(scores, np.exp(log_probabilities(self.calibration, scores)))
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Of the terms as they are reported, which for OLS's powers is not as they were fitted."""
+        terms = len(self.data.encoding.terms)
+        if not self.data.encoding.centred:
+            return self.fitted.fit.summary.deviations[:terms]
+        plain = make_problems(self.data.uncentred().rows, FitConfig("ols")).whole
+        return plain.scaling.moments.deviation[:terms]
+
+    @cached_property
+    def effects(self) -> Floats:
+        """(outputs, terms): the change in an output for one standard deviation of a term."""
+        return self.fitted.predictor.reported()[1] * np.nan_to_num(self.deviations)
+
+    def output(self, name: str | None) -> int:
+        outputs = self.data.target.outputs
+        if name is not None and name not in outputs:
+            detail = f'This model has no output "{name[:80]}". Choose among {listed(outputs)}.'
+            raise Invalid("unknown_output", detail)
+        return 0 if name is None else outputs.index(name)
+
+    def fitted_name(self, output: int) -> str:
+        """What the coefficients of an output add up to."""
+        target = self.data.target
+        if self.is_classifier:
+            return f"the score for {quoted(target.outputs[output])}"
+        name = shortened(target.outputs[output], 28)
+        return f"{target.transform}({name})" if target.transform else name
+
+    def output_notes(self, output: int) -> list[str]:
+        outputs = self.data.target.outputs
+        kind = "classes" if self.is_classifier else "targets"
+        note = f"For {quoted(outputs[output])}, one of {len(outputs)} {kind}."
+        return [note] if len(outputs) > 1 else []
+
+
+def not_applicable(reason: str) -> Invalid:
+    return Invalid("plot_not_applicable", reason)

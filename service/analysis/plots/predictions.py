@@ -1,0 +1,116 @@
+"""Predictions against the truth, and what is left over."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
+from service.analysis.held_out import Predicted, predict_rows
+from service.analysis.model_analysis import ModelAnalysis, not_applicable
+from service.analysis.plots import classes
+from service.analysis.sample import sample_notes
+from service.analysis.wording import shortened
+from service.training.row_predictions import random_mask
+from solvers import Floats
+
+_DOTS, _QUANTILES, _BINS, _ROWS_A_BIN = 2000, 300, 12, 25
+
+
+def predicted_actual(subject: ModelAnalysis, options: PlotOptions) -> Plot:
+    output, rows = subject.output(options.output), _rows(subject, options)
+    if subject.is_classifier:
+        return classes.confusion(subject, rows)
+    target = subject.data.target
+    predicted, actual = _finite(*map(target.backward, _columns(rows, output)))
+    shown = random_mask(len(actual), _DOTS)
+    predicted, actual = predicted[shown], actual[shown]
+    ends = [min(predicted.min(), actual.min()), max(predicted.max(), actual.max())]
+    name = shortened(target.outputs[output], 30)
+    x, y = (
+        Axis(label=f"{side} {name}", scale="log" if target.transform and ends[0] > 0 else "linear")
+        for side in ("predicted", "actual")
+    )
+    series = [
+        Series(name=rows.name, kind="points", x=predicted.tolist(), y=actual.tolist()),
+        Series(name="a perfect prediction", role="guide", x=ends, y=ends),
+    ]
+    return Plot(
+        caption="Each dot is a row. The nearer it lies to the diagonal, the better the prediction.",
+        notes=subject.output_notes(output) + sample_notes(len(actual), rows.count, rows.name),
+        panels=[Panel(title="Predicted against actual", x=x, y=y, series=series)],
+    )
+
+
+def residuals(subject: ModelAnalysis, options: PlotOptions) -> Plot:
+    output, rows = subject.output(options.output), _rows(subject, options)
+    if subject.is_classifier:
+        return classes.scores(subject, rows, output)
+    predicted, actual = _finite(*_columns(rows, output))
+    left, shown = actual - predicted, random_mask(len(actual), _DOTS)
+    dots = Series(
+        name=rows.name, kind="points", x=predicted[shown].tolist(), y=left[shown].tolist()
+    )
+    axis = Axis(label="residual (actual − predicted)")
+    panels = [
+        Panel(
+            title="Residuals",
+            x=Axis(label=f"predicted {subject.fitted_name(output)}"),
+            y=axis,
+            series=[dots, *_trend(predicted, left)],
+            marks=[Mark(name="no error", y=0)],
+        ),
+        Panel(
+            title="Residuals against a normal distribution",
+            x=Axis(label="quantile of the standard normal"),
+            y=axis,
+            series=_against_normal(left),
+        ),
+    ]
+    caption = (
+        "Residuals should form a level band about zero. A bend means a pattern that the model "
+        "misses, and a funnel that its errors grow with the prediction. Quantiles that leave the "
+        "straight line at its ends mean more extreme errors, or fewer, than normal noise has."
+    )
+    notes = subject.output_notes(output) + sample_notes(len(dots.x), rows.count, rows.name)
+    return Plot(caption=caption, notes=notes, panels=panels)
+
+
+def _rows(subject: ModelAnalysis, options: PlotOptions) -> Predicted:
+    choice = options.rows or ("cv" if subject.data.selection.holdout is None else "holdout")
+    return subject.cross_validated if choice == "cv" else predict_rows(subject.fitted, choice)
+
+
+def _columns(rows: Predicted, output: int) -> tuple[Floats, Floats]:
+    return rows.predicted[:, output], rows.actual[:, output]
+
+
+def _finite(predicted: Floats, actual: Floats) -> tuple[Floats, Floats]:
+    kept = np.isfinite(actual - predicted)
+    if not kept.any():
+        raise not_applicable("None of these rows has a finite prediction.")
+    return predicted[kept], actual[kept]
+
+
+def _trend(predicted: Floats, left: Floats) -> list[Series]:
+    count = min(_BINS, len(left) // _ROWS_A_BIN)
+    if count < 3:
+        return []
+    bins = np.array_split(np.argsort(predicted), count)
+    x, y = ([values[rows].mean() for rows in bins] for values in (predicted, left))
+    return [Series(name="local mean", x=x, y=y)]
+
+
+def _against_normal(left: Floats) -> list[Series]:
+    """Evenly spaced along the axis, which keeps the extreme rows however many there are."""
+    count = len(left)
+    normal = ndtri((np.arange(count) + 0.5) / count)
+    wanted = np.linspace(normal[0], normal[-1], _QUANTILES)
+    kept = np.unique(normal.searchsorted(wanted)) if count > _QUANTILES else np.arange(count)
+    low, high = np.quantile(left, [0.25, 0.75])
+    ends = normal[[0, -1]]
+    line = (low + high) / 2 + ends * (high - low) / (2 * ndtri(0.75))
+    return [
+        Series(
+            name="quantiles", kind="points", x=normal[kept].tolist(), y=np.sort(left)[kept].tolist()
+        ),
+        Series(name="normal noise", role="guide", x=ends.tolist(), y=line.tolist()),
+    ]

@@ -1,0 +1,91 @@
+"""Plots that refit the model many times, on a sample of its rows if it has many.
+
+The fits are small, so BLAS's own threads would spend their time spinning between them.
+"""
+
+import numpy as np
+
+from api_schemas.plots import Axis, Panel, Plot, PlotOptions, Series
+from service.analysis.model_analysis import ModelAnalysis
+from service.analysis.plots.paths import averaging_notes, drawn_points, error_axis
+from solvers import Floats, Points, bias_and_variance, errors_by_size, pinned, serial_blas
+
+_SIZES, _POINTS, _DRAWS = 8, 25, 8
+_TOO_FLAT_TO_SEE = 0.1
+
+
+@serial_blas()
+def learning_curve(subject: ModelAnalysis, options: PlotOptions) -> Plot:
+    sample, fit = subject.sample, subject.fitted.fit
+    folds = sample.splits(fits_each=_SIZES // 2)  # most of the fits are small
+    counts = sorted(train.count for train, _ in folds)
+    # As many rows as all folds have; in time order, where they differ widely, as two have.
+    most = counts[0] if counts[0] >= 0.9 * counts[-1] else counts[-2]
+    # Near as many rows as coefficients the error explodes, which would hide the rest of the curve.
+    least = min(max(2 * fit.degrees_of_freedom, most / 50, 5), most / 4)
+    sizes = np.unique(np.geomspace(max(least, min(2, most)), most, _SIZES).round().astype(int))
+    errors = errors_by_size(folds, pinned(subject.data.config, fit), fit.point, sizes, 0)
+    series = [
+        _across_folds("validation ± 1 standard error", sizes, errors[..., 1]),
+        _across_folds("training", sizes, errors[..., 0]),
+    ]
+    panel = Panel(
+        title="Learning curve",
+        x=Axis(label="training rows", scale="log" if most > 10 * least else "count"),
+        y=error_axis(subject, np.array(series[0].y)),
+        series=series,
+    )
+    caption = (
+        "The same model fitted to fewer rows. If the validation error is still falling at the "
+        "right, more rows would help. If the lines have met, only better features would."
+    )
+    notes = [f"The mean of {len(folds)} folds.", *averaging_notes(subject), *sample.notes]
+    return Plot(caption=caption, notes=notes, panels=[panel])
+
+
+@serial_blas()
+def bias_variance(subject: ModelAnalysis, options: PlotOptions) -> Plot:
+    sweep, sample = subject.sweep, subject.sample
+    folds, steps = sample.splits(fits_each=_DRAWS), drawn_points(sweep, _POINTS)
+    alphas = sweep.path.alphas[steps]
+    if sweep.config.method == "ridge":  # Its alpha weighs against a sum over the rows, not a mean.
+        alphas = alphas * sample.share
+    bias, variance = bias_and_variance(
+        folds, sweep.config, Points(alphas, sweep.config.l1_ratios[0], steps), _DRAWS, 0
+    )
+    x, total = sweep.positions[steps].tolist(), bias + variance
+    series = [
+        Series(name="total", role="guide", x=x, y=total.tolist()),
+        Series(name="variance", x=x, y=variance.tolist()),
+        Series(name="bias² + noise", x=x, y=bias.tolist()),
+    ]
+    panel = Panel(
+        title="Bias and variance",
+        x=sweep.axis,
+        y=error_axis(subject, total),
+        series=series,
+        marks=sweep.marks("this model", sweep.own),
+    )
+    panels = [panel]
+    if variance.max() < _TOO_FLAT_TO_SEE * total.max():
+        y = Axis(label=panel.y.label)
+        enlarged = {"title": "The variance, enlarged", "y": y, "series": series[1:2]}
+        panels.append(panel.model_copy(update=enlarged))
+    caption = (
+        "Variance is how much predictions change from one sample of rows to another. A simpler "
+        "model usually has less of it, and more bias. Bias and noise are shown together, since "
+        "the data cannot tell them apart."
+    )
+    method = (
+        f"From {_DRAWS} bootstrap samples in each of {len(folds)} folds. Each sees fewer rows "
+        "than the model did, so the errors run high."
+    )
+    notes = [method, *averaging_notes(subject), *sample.notes, *sweep.notes]
+    return Plot(caption=caption, notes=notes, panels=panels)
+
+
+def _across_folds(name: str, sizes: np.ndarray, errors: Floats) -> Series:
+    errors = np.ma.masked_invalid(errors)
+    unit = errors.max() or 1.0  # Squaring an error could overflow.
+    se = (errors / unit).std(axis=1, ddof=1) * unit / np.sqrt(errors.count(axis=1))
+    return Series(name=name, x=sizes.tolist(), y=errors.mean(axis=1).tolist(), se=se.tolist())

@@ -1,0 +1,42 @@
+"""Short labels that tell the models of a comparison apart."""
+
+import json
+from typing import Any
+
+from api_schemas.comparisons import Entry
+from service.analysis.wording import shortened
+
+_WIDTH = 60
+
+
+def entry_labels(entries: list[Entry]) -> list[str]:
+    """Each has its rank and its name or type, and the settings that its namesakes do not share."""
+    names = [entry.name or entry.spec.type for entry in entries]
+    specs = [dict(_settings(entry.spec.model_dump(mode="json"))) for entry in entries]
+    labels = []
+    for entry, name, spec in zip(entries, names, specs, strict=True):
+        namesakes = [other for each, other in zip(names, specs, strict=True) if each == name]
+        differences = ", ".join(
+            f"{field} {value}"
+            for field, value in spec.items()
+            if any(other.get(field) != value for other in namesakes)
+        )
+        suffix = f" ({shortened(differences, _WIDTH)})" if differences else ""
+        labels.append(f"#{entry.rank} {name}{suffix}")
+    return labels
+
+
+def _settings(options: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
+    """The fields that are set, as text. Those of a nested object follow its name and a dot."""
+    settings = []
+    for field, value in options.items():
+        if isinstance(value, dict):
+            settings += _settings(value, f"{prefix}{field}.")
+        elif value is not None and value != []:
+            items = value if isinstance(value, list) else [value]
+            settings.append((prefix + field, " ".join(map(_text, items))))
+    return settings
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")

@@ -1,0 +1,93 @@
+"""The report on one model."""
+
+import json
+from contextlib import suppress
+from typing import Any, get_args
+
+import numpy as np
+
+from api_schemas.models import Description
+from api_schemas.plots import PlotName, PlotOptions
+from service.analysis.model_analysis import ModelAnalysis
+from service.analysis.plots.catalogue import make_plot
+from service.analysis.reports import pages, summary
+from service.analysis.reports.checks import cross_validated_figures
+from service.analysis.reports.term_tables import term_tables
+from service.analysis.reports.verdict import Verdict, judge, qualified
+from service.analysis.reports.wild_misses import wild_misses
+from service.analysis.wording import named
+from service.errors import Invalid, TooLarge
+from service.limits import Limits
+from service.tables.table import Table
+from service.training.fitted import State, load_fitted
+
+_SPEC_CHARACTERS = 5000
+
+
+def derive_page(
+    table: Table,
+    description: dict[str, Any],
+    state: State,
+    identity: dict[str, Any],
+    limits: Limits,
+) -> dict[str, str]:
+    subject, model = (
+        ModelAnalysis(load_fitted(table, description, state), limits),
+        Description(**description),
+    )
+    model = subject.with_log_loss(model)
+    pictures, omitted = _pictures(subject)
+    with np.errstate(all="ignore"):
+        figures, misses = _figures(subject, model), wild_misses(subject)
+        verdict = qualified(_verdict(subject, model), model, misses)
+    spec = json.dumps(description["spec"], ensure_ascii=False, indent=1)
+    name = identity["name"] and f"{identity['name']}, version {identity['version']}"
+    return pages.render(
+        "model.html",
+        title=name or f"A model of {named(model.spec.targets)}",
+        identity=identity,
+        model=model,
+        provenance=description.get("provenance"),
+        fitted=list(summary.what_was_fitted(subject, model)),
+        how_well=" ".join(
+            [summary.how_well(model, figures), *summary.on_the_fitted_scale(figures)]
+        ),
+        misses=misses,
+        figures=figures,
+        verdict=verdict,
+        tables=term_tables(subject),
+        transform=subject.data.target.transform,
+        outputs=len(subject.data.target.outputs),
+        pictures=pictures,
+        omitted=omitted,
+        spec=(spec[:_SPEC_CHARACTERS] + "…" * (len(spec) > _SPEC_CHARACTERS)).split("\n"),
+    )
+
+
+def _pictures(subject: ModelAnalysis) -> tuple[dict[str, pages.Picture], dict[str, str]]:
+    """Those that can be drawn, and why the others cannot."""
+    pictures, omitted = {}, {}
+    for name in get_args(PlotName):
+        if name != "coefficients":  # the tables have bars of their own
+            try:
+                pictures[name] = pages.picture(make_plot(subject, name, PlotOptions()))
+            except (Invalid, TooLarge) as error:
+                omitted[name] = error.detail
+    return pictures, omitted
+
+
+def _figures(subject: ModelAnalysis, model: Description) -> dict[str, dict[str, Any]]:
+    figures = {"Training": model.metrics.train.model_dump()}
+    with suppress(Invalid):  # the omitted plots say why
+        figures["Cross-validation"] = cross_validated_figures(subject)
+    if model.metrics.holdout is not None:
+        figures["Holdout"] = model.metrics.holdout.model_dump()
+    return figures
+
+
+def _verdict(subject: ModelAnalysis, model: Description) -> Verdict:
+    try:
+        with subject.data.solving():
+            return judge(subject, model)
+    except (Invalid, TooLarge) as error:
+        return Verdict("unknown", "Its fit cannot be judged", [error.detail])

@@ -1,0 +1,110 @@
+"""What was fitted and how well, in plain sentences."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from api_schemas.models import Description
+from api_schemas.specs import Stepwise, Tuned
+from service.analysis.model_analysis import ModelAnalysis
+from service.analysis.wording import counted, figure, named, percent, quoted
+from service.terms.categorical import label
+
+_FAR_APART = 0.1
+_METHODS = {
+    "ols": "Least squares (a linear fit with no penalty)",
+    "ridge": "Ridge regression (a linear fit that shrinks every coefficient)",
+    "ridge-classifier": "A ridge classifier (a linear score for each class, with shrinkage)",
+    "lasso": "The lasso (a linear fit that sets weak coefficients to zero)",
+    "elastic-net": "The elastic net (a linear fit that both shrinks and drops coefficients)",
+    "lars": "Least-angle regression (a linear fit that brings terms in gradually)",
+    "forward-selection": "Forward selection (a linear fit that adds the best term at each step)",
+    "forward-stagewise": "Forward stagewise regression (a linear fit built in tiny steps)",
+}
+
+
+def what_was_fitted(subject: ModelAnalysis, model: Description) -> Iterator[str]:
+    spec, terms = model.spec, len(subject.data.encoding.terms)
+    classes = f", one of {len(model.classes)} classes," if model.classes else ""
+    expanded = f" ({counted(terms, 'term')})" * (terms != len(model.features))
+    yield (
+        f"{_METHODS[spec.type.removesuffix('-cv')]} predicts {named(spec.targets)}{classes} from "
+        f"{counted(len(model.features), 'feature')}{expanded}."
+    )
+    held = f", and {model.rows.holdout:,} more were held out to test it" * bool(model.rows.holdout)
+    yield f"It learnt from {counted(model.rows.train, 'row')}{held}."
+    if dropped := model.rows.no_target + model.rows.zero_weight:
+        yield f"It left out {counted(dropped, 'row')} with no target or no weight."
+    yield from _how_it_was_tuned(subject, model)
+    if model.nonzero < terms:
+        yield f"It uses {model.nonzero:,} of the {counted(terms, 'term')}."
+    target = subject.data.target
+    if target.transform:
+        yield (
+            f"It was fitted to the {target.transform} of the target, and so predicts the median, "
+            "not the mean."
+        )
+    if target.offset:
+        yield f"The column {quoted(target.offset)} is added to each prediction as an offset."
+    if target.weight:
+        yield f"Rows are weighted by {quoted(target.weight)}."
+
+
+def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> str:
+    """From the most trustworthy of `figures`, which is the last."""
+    source, own = list(figures.items())[-1]
+    where = {
+        "Training": "On its own training rows, which flatter it,",
+        "Cross-validation": "On rows left out in cross-validation,",
+        "Holdout": "On the rows held out,",
+    }[source]
+    if model.classes:
+        said = f"{where} it classifies {percent(own['accuracy'])} rightly"
+        said += "." if own["auc"] is None else f", with an AUC of {figure(own['auc'])}."
+        positive = getattr(model.spec, "positive_class", None)
+        if positive is None or own["recall"] is None:
+            return said
+        return f"{said} It finds {percent(own['recall'])} of the {quoted(label(positive))} rows."
+    r2, several = own["r2"], len(model.spec.targets) > 1
+    miss = f"it is off by {figure(own['mae'])} on average"
+    if r2 is None or math.isnan(r2):
+        return f"{where} {miss}."
+    if r2 <= 0:
+        return f"{where} it does no better than their own mean."
+    if several:
+        return f"{where} it explains {percent(r2)} of a target's variance, on average."
+    return f"{where} it explains {percent(r2)} of the variance, and {miss}."
+
+
+def on_the_fitted_scale(figures: dict[str, dict[str, Any]]) -> list[str]:
+    """Undoing a logarithm magnifies a few misses, so the two scales can tell unlike stories.
+
+    It speaks of the same rows as `how_well`.
+    """
+    rows = list(figures.values())[-1]
+    r2 = (rows.get("transformed") or {}).get("r2")
+    if r2 is None or rows["r2"] is None or not r2 > 0:
+        return []
+    said = [f"On the log scale it explains {percent(r2)} of the variance of those rows."]
+    if r2 - rows["r2"] > _FAR_APART:
+        said.append("In the target's own units, misses among the largest values count far more.")
+    return said
+
+
+def _how_it_was_tuned(subject: ModelAnalysis, model: Description) -> Iterator[str]:
+    spec = model.spec
+    how = "fixed rather than tuned"
+    if isinstance(spec, Tuned | Stepwise) and spec.cv is not None:
+        how = f"chosen by {subject.sweep.validation_name}"
+        if spec.cv.rule == "1se":
+            how += " as the simplest within a standard error of the best"
+    if isinstance(spec, Stepwise):
+        how = f"chosen by {spec.criterion.upper()}" if spec.criterion else how
+        yield f"It stopped at step {model.steps or 0:,}, {how}."
+    elif model.alpha is not None:
+        ratio = f" (L1 ratio {model.l1_ratio:g})" if model.l1_ratio is not None else ""
+        yield f"The penalty's strength, alpha, is {figure(model.alpha)}{ratio}, {how}."
+    if model.relax not in (None, 1):
+        yield "The kept terms were then refitted with less shrinkage (a relaxed fit)."
+    if getattr(spec, "constrained", False):
+        yield "Its coefficients were held within bounds."

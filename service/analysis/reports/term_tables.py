@@ -1,0 +1,65 @@
+"""A report's tables of coefficients: the strongest terms first, and only so many."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from api_schemas.inference import InferenceQuery
+from service.analysis.inference import inference_of
+from service.analysis.model_analysis import ModelAnalysis
+from service.training.data import is_plain_ols
+from service.training.levels import term_rows
+
+_OUTPUTS, _ROWS_IN_ALL, _TERMS_WITH_INTERVALS = 10, 600, 1000
+
+
+@dataclass(frozen=True)
+class TermTable:
+    on: str
+    intercept: float
+    rows: list[dict[str, Any]]
+    zeros: int  # terms left out for being zero
+    weaker: int  # and for want of room
+    has_intervals: bool
+    in_percent: bool  # whether a coefficient multiplies the target
+    lone_references: list[str]  # reference levels that rest on one row
+
+
+def term_tables(subject: ModelAnalysis) -> list[TermTable]:
+    names, outputs = subject.data.encoding.terms, subject.data.target.outputs[:_OUTPUTS]
+    intercepts, coefficients = subject.fitted.predictor.reported()
+    tests, tables, rows_of = _tests(subject), [], term_rows(subject.fitted)
+    references = (f"{name}={level}" for name, level in subject.data.encoding.references.items())
+    lone = [name for name in references if rows_of[name] == 1]
+    in_percent = subject.data.target.transform is not None
+    for output, name in enumerate(outputs):
+        effects, used = subject.effects[output], np.flatnonzero(coefficients[output])
+        order = used[np.argsort(-np.abs(effects[used]), kind="stable")]
+        shown, largest = order[: _ROWS_IN_ALL // len(outputs)], np.abs(effects).max(initial=0) or 1
+        rows = [
+            {
+                **(tests[name]["coefficients"][names[term]] if tests else {}),
+                "term": names[term],
+                "estimate": coefficients[output, term],
+                "effect": effects[term],
+                "bar": effects[term] / largest,
+                "change": np.expm1(min(coefficients[output, term], 700)),
+                "rows": rows_of.get(names[term]),
+            }
+            for term in shown
+        ]
+        left_out = len(names) - len(used), len(used) - len(shown)
+        on, intercept = subject.fitted_name(output), intercepts[output]
+        tables.append(TermTable(on, intercept, rows, *left_out, bool(tests), in_percent, lone))
+    return tables
+
+
+def _tests(subject: ModelAnalysis) -> dict[str, Any] | None:
+    """By output. Only plain least squares has honest intervals."""
+    data = subject.data
+    terms = len(data.encoding.terms)
+    if not is_plain_ols(data.spec) or terms > min(_TERMS_WITH_INTERVALS, data.rows.count - 2):
+        return None
+    found = inference_of(subject.fitted, InferenceQuery(), subject.limits)
+    return found.get("outputs") or {data.target.outputs[0]: found}

@@ -1,0 +1,40 @@
+"""The few unseen rows that make most of a regression's error, where there are such."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.analysis.held_out import Predicted, predict_rows
+from service.analysis.model_analysis import ModelAnalysis
+from service.errors import Invalid, TooLarge
+from service.training.diagnosis.misses import dominance_in_words, dominant_rows
+
+
+@dataclass(frozen=True)
+class WildMisses:
+    sentence: str
+    rows: list[tuple[int, float, float]]  # the row's number, its target and its prediction
+
+
+def wild_misses(subject: ModelAnalysis) -> list[WildMisses]:
+    """Those of the holdout, and then those of cross-validation."""
+    if subject.is_classifier:
+        return []
+    unseen = []
+    if subject.data.selection.holdout is not None:
+        unseen.append(predict_rows(subject.fitted, "holdout"))
+    with suppress(Invalid, TooLarge):  # The omitted plots say why.
+        unseen.append(subject.cross_validated)
+    return [found for rows in unseen if (found := _among(subject, rows))]
+
+
+def _among(subject: ModelAnalysis, rows: Predicted) -> WildMisses | None:
+    actual, predicted = map(subject.data.target.backward, (rows.actual, rows.predicted))
+    if not (found := dominant_rows(actual, predicted, rows.weights)):
+        return None
+    worst = found.positions
+    outputs = np.abs(actual[worst] - predicted[worst]).argmax(axis=1)
+    columns = rows.places[worst] + 1, actual[worst, outputs], predicted[worst, outputs]
+    sentence = dominance_in_words(rows.places[worst], found.share, len(actual), rows.name)
+    return WildMisses(sentence, list(zip(*(column.tolist() for column in columns), strict=True)))

@@ -1,0 +1,39 @@
+"""How far a row lies from the training rows of a least-squares fit."""
+
+from typing import Any
+
+import numpy as np
+
+from service.model.predictor import Predictor
+from service.terms.categorical import UNSEEN, indicators
+from service.terms.encoding import Inputs
+from solvers import Covariance, Floats
+
+
+def theory_state(predictor: Predictor, covariance: Covariance) -> dict[str, Any]:
+    encoding, weight = predictor.encoding, covariance.scaling.moments.weight
+    root = np.ascontiguousarray(covariance.whiten / np.sqrt(weight))
+    averages = [predictor.means[span] @ root[span] for span in encoding.spans]
+    return {
+        "root": root,
+        "sparse_centre": covariance.centre[encoding.dense_terms :] @ root[encoding.dense_terms :],
+        "level_averages": np.reshape(averages, (len(averages), root.shape[1])),
+        "centre_leverage": covariance.scaling.intercept / weight,
+        "sigma": covariance.sigma,
+        "residual_df": int(covariance.residual_df),
+    }
+
+
+def leverages(predictor: Predictor, theory: dict[str, Any], inputs: Inputs) -> Floats:
+    """xᵀ(XᵀWX)⁻¹x for each row, with missing values and unseen levels at their means."""
+    encoding, linear, root = predictor.encoding, predictor.linear, theory["root"]
+    whitened = linear.gaps(inputs.numbers) @ root[: encoding.dense_terms]
+    if inputs.sparse is not None:
+        whitened += linear.imputed(inputs.sparse) @ root[: encoding.numeric_terms]
+    if encoding.factors:
+        whitened += indicators(encoding.factors, inputs.codes) @ root[encoding.numeric_terms :]
+        if (unseen := inputs.codes == UNSEEN).any():
+            whitened += unseen @ theory["level_averages"]
+    whitened -= theory["sparse_centre"]
+    squares = np.einsum("ij,ij->i", whitened, whitened)
+    return theory["centre_leverage"] + np.where(np.isnan(squares), np.inf, squares)

@@ -1,0 +1,83 @@
+"""A linear function of an encoding's terms, evaluated without expanding the categories."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from service.terms.encoding import Encoding, Inputs
+from solvers import Floats, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """`base + (terms − centre) @ weights`, where only the dense terms have a centre.
+
+    Measuring from a centre keeps the digits that an intercept would cancel, as with timestamps.
+    A missing value, and each term of an unseen level, stands for its mean.
+    """
+
+    encoding: Encoding
+    weights: Floats  # (terms, outputs)
+    means: Floats  # (terms,)
+    centre: Floats  # (dense terms,)
+    base: Floats  # (outputs,)
+
+    @cached_property
+    def dense_weights(self) -> Floats:
+        return np.ascontiguousarray(self.weights[: self.encoding.dense_terms])
+
+    @cached_property
+    def _as_rows(self) -> tuple[Floats, Floats]:
+        return self.centre[None], self.base[None]
+
+    @cached_property
+    def level_effects(self) -> list[Floats]:
+        """For each category: what an unseen level adds, and then what each level does."""
+        nothing = np.zeros((1, len(self.base)))
+        return [
+            np.vstack(
+                [
+                    self.means[span] @ self.weights[span],
+                    nothing[: int(category.has_reference)],
+                    self.weights[span],
+                ]
+            )
+            for category, span in zip(self.encoding.factors, self.encoding.spans, strict=True)
+        ]
+
+    @cached_property
+    def effect_table(self) -> tuple[Floats, Indices]:
+        """All the effects in one array, and where each category's first level is in it."""
+        starts = np.cumsum([1, *map(len, self.level_effects[:-1])])
+        return np.vstack(self.level_effects), starts
+
+    def gaps(self, numbers: Floats) -> Floats:
+        """The dense terms, imputed, less the centre."""
+        gaps = self.encoding.dense(numbers) - self.centre
+        # Expanded inputs are imputed already, so a NaN among the products is an overflow.
+        inputs = gaps[:, : numbers.shape[1]]
+        if (missing := np.isnan(inputs)).any():
+            fills = self.means[: len(self.centre)] - self.centre
+            np.copyto(inputs, fills[: numbers.shape[1]], where=missing)
+        return gaps
+
+    def imputed(self, sparse: sp.csr_array) -> sp.csr_array:
+        values = np.where(np.isnan(sparse.data), self.means[sparse.indices], sparse.data)
+        return sp.csr_array((values, sparse.indices, sparse.indptr), sparse.shape)
+
+    def __call__(self, inputs: Inputs) -> Floats:
+        # `dot` starts sooner than `@`, as does arithmetic on arrays of one shape.
+        centre, base = self._as_rows
+        total = (self.encoding.dense(inputs.numbers) - centre).dot(self.dense_weights)
+        # A missing value shows here, for far less than a search. Counting is quicker than `any`.
+        if np.count_nonzero(np.isnan(total)):
+            total = self.gaps(inputs.numbers) @ self.dense_weights
+        if inputs.sparse is not None:
+            total += self.imputed(inputs.sparse) @ self.weights[: inputs.sparse.shape[1]]
+        if self.encoding.factors:
+            effects, starts = self.effect_table
+            total += effects[inputs.codes + starts].sum(axis=1)
+        total += base
+        return total

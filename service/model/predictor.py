@@ -1,0 +1,172 @@
+"""A fitted model, ready to predict."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from api_schemas.datasets import Column
+from service.model.decision import DecisionRule
+from service.model.linear import Linear
+from service.model.state import ENCODING, TARGET
+from service.storage.records import Record
+from service.terms.encoding import Encoding, Inputs
+from service.terms.target import Target
+from solvers import Block, Fit, Floats, Rows
+
+Purpose = Literal["predict", "predict with weights", "score"]
+
+# Past this ratio of the intercept's parts to the target's spread, its rounding would show.
+_CANCELLATION = 1e4
+_MARGIN = 0.25  # of the targets' range; a prediction further beyond it is flagged
+_CACHED_CELLS = 2**16  # so many stay in the processor's cache from one step to the next
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """`coefficients` and `intercepts` are in the encoding's basis; see `reported`."""
+
+    encoding: Encoding
+    target: Target
+    coefficients: Floats  # (outputs, terms)
+    intercepts: Floats  # (outputs,)
+    means: Floats  # of the terms on the training rows
+    centre: Floats  # `Linear`'s
+    base: Floats
+    degrees_of_freedom: float
+    mean_weight: float
+    decision: DecisionRule | None = None  # a classifier's
+    target_range: Floats | None = None  # (2, outputs): a regression's least and greatest targets
+
+    @classmethod
+    def from_fit(
+        cls, encoding: Encoding, target: Target, fit: Fit, rows: Rows, intercept: bool
+    ) -> Self:
+        terms, dense = fit.coefficients.shape[1], encoding.dense_terms
+        means = np.nan_to_num(fit.summary.means[:terms])
+        centre = means[:dense] if intercept else np.zeros(dense)
+        weights = fit.coefficients[:, :dense]
+        base = fit.intercepts + weights @ centre
+        if (abs(weights) @ abs(centre) > _CANCELLATION * fit.summary.deviations[terms:]).any():
+            sums = sum(rows.map(partial(_residual_sums, fit.coefficients, centre, base)))
+            base = base + sums[:-1] / sums[-1]  # type: ignore[index]
+        numbers = float(fit.degrees_of_freedom), float(fit.summary.weight / rows.count)
+        return cls(
+            encoding, target, fit.coefficients, fit.intercepts, means, centre, base, *numbers
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        return PREDICTOR.dump(self)
+
+    @staticmethod
+    def from_state(state: dict[str, Any]) -> "Predictor":
+        return PREDICTOR.load(state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Leaves behind what is cached, some of which cannot be pickled.
+        return self.from_state, (self.to_state(),)
+
+    def reported(self) -> tuple[Floats, Floats]:
+        """The intercepts and the (outputs, terms) coefficients, in the data's own units."""
+        raw = self.encoding.raw_units(np.vstack([self.intercepts, self.coefficients.T]))
+        return raw[0] + 0.0, raw[1:].T + 0.0
+
+    @cached_property
+    def linear(self) -> Linear:
+        weights = np.ascontiguousarray(self.coefficients.T)
+        return Linear(self.encoding, weights, self.means, self.centre, self.base)
+
+    @cached_property
+    def plausible_scores(self) -> Floats | None:
+        """The targets' range on the fitted scale, with the narrower margin of the two scales."""
+        if self.target_range is None:
+            return None
+        with np.errstate(all="ignore"):
+            low, high = self.target.forward(_widened(self.target_range))
+            fitted_low, fitted_high = _widened(self.target.forward(self.target_range))
+        return np.array([np.fmax(low, fitted_low), np.fmin(high, fitted_high)])
+
+    @cached_property
+    def required(self) -> list[Column]:
+        """What a row must hold to be predicted, in the order of a row sent as an array."""
+        return [*self.encoding.inputs, *_role_column(self.target, self.target.offset)]
+
+    def columns_for(self, purpose: Purpose) -> list[Column]:
+        """The columns to read: those required, then any target, then a weight, which may lack."""
+        columns = [*self.required, *(self.target.fields if purpose == "score" else ())]
+        columns += [] if purpose == "predict" else _role_column(self.target, self.target.weight)
+        return list({column.name: column for column in columns}.values())
+
+    @cached_property
+    def cells(self) -> int:
+        """Roughly the values that predicting one row holds in memory."""
+        return self.encoding.dense_terms + (1 + len(self.encoding.factors)) * len(self.base)
+
+    @cached_property
+    def labels(self) -> NDArray[np.object_]:
+        return np.array(self.target.classes, dtype=object)
+
+    def scores(self, inputs: Inputs, offsets: Floats | None = None) -> Floats:
+        """(rows, outputs) on the fitted scale. Call with numpy's overflow warnings off."""
+        rows, step = len(inputs.numbers), max(256, _CACHED_CELLS // self.cells)
+        if rows <= 2 * step:
+            scores = self.linear(inputs)
+        else:
+            pieces = (inputs.take(slice(start, start + step)) for start in range(0, rows, step))
+            scores = np.concatenate(list(map(self.linear, pieces)))
+        if np.count_nonzero(np.isfinite(scores)) < scores.size:
+            # A power can overflow though its coefficient is 0, and two products though they cancel.
+            lost = np.flatnonzero(~np.isfinite(scores).all(axis=1))
+            again = inputs.take(lost)
+            scores[lost] = self.linear(again._replace(numbers=again.numbers.astype(np.longdouble)))
+        return scores if offsets is None else scores + offsets
+
+
+DECISION = Record(
+    DecisionRule,
+    by_scores="by_scores",
+    positive="positive",
+    threshold="threshold",
+    class_weights="class_weights",
+)
+
+PREDICTOR = Record(
+    Predictor,
+    encoding=("encoding", ENCODING),
+    target=("target", TARGET),
+    coefficients="coefficients",
+    intercepts="intercepts",
+    means="means",
+    centre="centre",
+    base="base",
+    degrees_of_freedom="degrees_of_freedom",
+    mean_weight="mean_weight",
+    decision=("decision", DECISION),
+    target_range="target_range",
+)
+
+
+def _widened(bounds: Floats) -> Floats:
+    low, high = bounds
+    margin = _MARGIN * high - _MARGIN * low + 1e-9 * np.abs(bounds).max(axis=0)
+    return np.array([low - margin, high + margin])
+
+
+def _role_column(target: Target, name: str | None) -> list[Column]:
+    """The offset or the weight as it was read, or else as plain numbers."""
+    if name is None:
+        return []
+    known = (each for each in target.role_columns if each.name == name and each.type == "number")
+    return [next(known, Column(name=name, type="number"))]
+
+
+def _residual_sums(coefficients: Floats, centre: Floats, base: Floats, block: Block) -> Floats:
+    """The weighted sum of each output's residuals, and then of the weights."""
+    dense = len(centre)
+    residuals = block.y - base - np.nan_to_num(block.dense - centre) @ coefficients[:, :dense].T
+    if block.sparse is not None:
+        residuals -= block.sparse @ coefficients[:, dense:].T
+    weights = np.ones(len(residuals)) if block.weight is None else block.weight
+    return np.append(weights @ residuals, weights.sum())

@@ -1,0 +1,37 @@
+"""A spec's column names, respelt as the table has them."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from api_schemas.options import Options
+from service.tables.reading.names import match_names
+from service.tables.table import Table
+
+Asked = TypeVar("Asked", bound=BaseModel)
+
+# The fields, of a spec or of an object within it, that name columns.
+_NAMING = frozenset(
+    {"target", "features", "exclude", "categorical", "weight", "offset"}
+    | {"bounds", "penalty_factors", "train_column", "group", "time"}
+)
+
+
+def resolve_columns(asked: Asked, table: Table) -> Asked:
+    """Case and spaces give way where just one column fits. Other names stay, to be refused."""
+    changes = {}
+    for field, value in asked:
+        if isinstance(value, Options):
+            changes[field] = resolve_columns(value, table)
+        elif value and field in _NAMING:
+            changes[field] = _respelt_names(value, table)
+    return asked.model_copy(update=changes)
+
+
+def _respelt_names(given: str | list[str] | dict[str, Any], table: Table) -> Any:
+    names = [given] if isinstance(given, str) else given
+    matches = match_names(table.by_name, names)
+    spelt = [matches.get(name, name) for name in names]
+    if isinstance(given, dict):
+        return dict(zip(spelt, given.values(), strict=True))
+    return spelt[0] if isinstance(given, str) else spelt

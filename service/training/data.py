@@ -1,0 +1,196 @@
+"""A table and a spec, posed as the solvers take them: rows, a recipe and a validation."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from api_schemas.notices import Notice
+from api_schemas.options import CrossValidation, Polynomial
+from api_schemas.specs import AnySpec, Classification, Ols
+from service.errors import Invalid
+from service.limits import Limits
+from service.memory import budget
+from service.tables.table import Part, Table
+from service.terms.choices import Choices
+from service.terms.design import design_rows
+from service.terms.encoding import Encoding
+from service.terms.learning import learn_encoding, relearn_fills
+from service.terms.target import Target, learn_target
+from service.training.class_weights import class_factors
+from service.training.config import make_config
+from service.training.folds import make_folds, training_rows
+from service.training.remembering import remembering
+from service.training.roles import reserved, roles
+from service.training.selection import Selection, select_rows
+from solvers import (
+    FitConfig,
+    Floats,
+    Folds,
+    Indices,
+    Mask,
+    Rows,
+    Unsolvable,
+    Validation,
+    blas_for,
+    can_leave_one_out,
+    on_threads,
+    plan_for,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """Arrays with one value a row cover the training rows, in the table's order."""
+
+    table: Table
+    spec: AnySpec
+    selection: Selection
+    encoding: Encoding
+    target: Target
+    notices: Sequence[Notice] = ()
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self._rows(self.encoding)
+
+    @cached_property
+    def config(self) -> FitConfig:
+        return make_config(self.spec, self.encoding)
+
+    @cached_property
+    def validation(self) -> Validation:
+        """The spec's own; None where it has no `cv`."""
+        cv = getattr(self.spec, "cv", None)
+        return cv and self.validation_by(cv)
+
+    @cached_property
+    def classes(self) -> Indices | None:
+        if self.target.classes is None:
+            return None
+        calls = [partial(_class_indices, self.target, part) for part in self.table.parts]
+        indices = np.concatenate(list((self.table.mapper or on_threads)(calls)))
+        return indices[self.selection.train]
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """From the weight column, without the class weights."""
+        name = self.spec.weight
+        return None if name is None else self.table.column(name).to_numpy()[self.selection.train]
+
+    @property
+    def has_exact_loo(self) -> bool:
+        return self.config.method == "ridge" and self.config.lower is None
+
+    def validation_by(self, cv: CrossValidation) -> Validation:
+        if cv.folds == "loo" and cv.group is None and self.has_exact_loo and self.rows.count > 1:
+            if can_leave_one_out(self.rows):
+                return "loo"
+            cv = cv.model_copy(update={"folds": 5})
+        folds = make_folds(self.table, self.selection.train, cv, self.classes)
+        if not self.encoding.imputes:
+            return folds
+        return replace(folds, encoded=[self._encoded_for(folds, k) for k in range(folds.count)])
+
+    def uncentred(self) -> "TrainingData":
+        """With plain powers, which a penalty or a minimum norm must see."""
+        return replace(self, encoding=self.encoding.uncentred()) if self.encoding.centred else self
+
+    def column_of(self, term: int) -> str:
+        """The feature behind a term. A product goes by its own name."""
+        encoding = self.encoding
+        if term < encoding.numeric_terms:
+            return encoding.terms[term]
+        return encoding.factors[self._factor_of[term - encoding.numeric_terms]].column
+
+    @contextmanager
+    def solving(self) -> Iterator[None]:
+        """For any call of the solvers. It reserves their memory, and names what they refuse."""
+        cv = getattr(self.spec, "cv", None)
+        folds = cv.folds if cv and isinstance(cv.folds, int) else 5 if cv else 1
+        size = plan_for(self.rows, self.config, folds).peak_bytes
+        try:
+            with budget.reserved(size, "Use fewer features, levels or alphas"), blas_for(self.rows):
+                yield
+        except Unsolvable as error:
+            column = None if error.term is None else self.column_of(error.term)
+            detail = str(error) if column is None else f'Column "{column}": {error}'
+            raise Invalid("unsolvable", detail, column) from error
+
+    @cached_property
+    def _factor_of(self) -> Indices:
+        widths = [factor.width for factor in self.encoding.factors]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @cached_property
+    def class_weights(self) -> Floats | None:
+        """The spec's weight for each class, if it has any."""
+        wanted = getattr(self.spec, "class_weight", None)
+        names, levels = self.target.classes, self.target.levels
+        if not wanted or self.classes is None or names is None or levels is None:
+            return None
+        return class_factors(wanted, names, levels.levels, self.classes, self.weights)
+
+    @cached_property
+    def _class_factors(self) -> Floats | None:
+        return None if self.class_weights is None else self.class_weights[self.classes]
+
+    def _rows(self, encoding: Encoding, keep: bool = True) -> Rows:
+        train = self.selection.train
+        return design_rows(self.table, encoding, self.target, train, self._class_factors, keep)
+
+    def _encoded_for(self, folds: Folds, fold: int) -> Rows:
+        teachers = training_rows(self.selection.train, folds, fold)
+        return self._rows(
+            relearn_fills(self.encoding, self.table, teachers, self.spec.weight), False
+        )
+
+
+def prepare(
+    table: Table, spec: AnySpec, limits: Limits, rows: Selection | None = None
+) -> TrainingData:
+    """Learns the encoding from the training rows: those of the spec, unless `rows` are given."""
+    selection = rows or select_rows(table, spec)
+    target = target_of(table, spec, selection.train)
+    encoding, notices = learn_encoding(table, _choices(spec), selection.train, limits)
+    return TrainingData(table, spec, selection, remembering(encoding, table), target, notices)
+
+
+def target_of(table: Table, spec: AnySpec, rows: Mask) -> Target:
+    return learn_target(
+        table,
+        spec.targets,
+        rows,
+        classify=isinstance(spec, Classification),
+        transform=getattr(spec, "target_transform", None),
+        offset=getattr(spec, "offset", None),
+        weight=spec.weight,
+    )
+
+
+def is_plain_ols(spec: AnySpec) -> bool:
+    """Whether the textbook sampling theory holds: no penalty, bound or selection."""
+    return isinstance(spec, Ols) and not spec.constrained
+
+
+def _class_indices(target: Target, part: Part) -> Indices:
+    return target.class_indices(part.load(target.names))
+
+
+def _choices(spec: AnySpec) -> Choices:
+    polynomial = spec.polynomial or Polynomial(degree=1)
+    return Choices(
+        features=spec.features,
+        exclude=spec.exclude,
+        reserved=reserved(spec),
+        time=next((name for role, name in roles(spec) if role.endswith(".time")), None),
+        categorical=spec.categorical,
+        degree=polynomial.degree,
+        interaction_only=polynomial.interaction_only,
+        reference_levels=isinstance(spec, Ols),
+        intercept=spec.fit_intercept,
+        centre_powers=is_plain_ols(spec) and spec.fit_intercept,
+        weight=spec.weight,
+    )

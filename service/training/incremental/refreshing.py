@@ -1,0 +1,135 @@
+"""A grown table posed as it would be from scratch, but from a ledger and the new rows alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from api_schemas.datasets import Column
+from api_schemas.models import RowCounts
+from api_schemas.notices import Notice
+from api_schemas.specs import AnySpec
+from service.errors import Invalid
+from service.limits import Limits
+from service.tables.table import Table
+from service.terms import screening, survey
+from service.terms.categorical import Category
+from service.terms.encoding import Encoding
+from service.terms.learning import check_size, imputation_notices
+from service.training.data import TrainingData, target_of
+from service.training.incremental.statistics import SufficientStatistics, after, with_levels
+from service.training.selection import (
+    Selection,
+    holdout_rows,
+    marked_for_testing,
+    narrowed,
+    select_rows,
+)
+from solvers import Mask
+
+
+def prepare_from(
+    ledger: SufficientStatistics, table: Table, spec: AnySpec, limits: Limits
+) -> TrainingData | None:
+    """None where the new rows may change the meaning of the old terms, or which columns count."""
+    start = len(ledger.selection.train)
+    try:
+        selection = _selection(ledger.selection, table, spec)
+    except Invalid:  # The whole table may yet do; if not, its refusal names the right row.
+        return None
+    fresh = after(selection.train, start)
+    target = target_of(table, spec, fresh)
+    table.require([*ledger.training.encoding.features, *ledger.highest])
+    encoding = _encoding(ledger, table, spec, selection, fresh)
+    if encoding is None:
+        return None
+    notices = []
+    for old in ledger.notices:
+        if not (notice := _still_left_out(old, ledger, table, selection.train, limits)):
+            return None
+        notices.append(notice)
+    check_size(encoding, selection.counts.train, limits)
+    notices += imputation_notices([table.by_name[name] for name in encoding.numeric], False)
+    return TrainingData(table, spec, selection, encoding, target, notices)
+
+
+def _from_row(table: Table, start: int) -> Table:
+    ends = np.cumsum([part.rows for part in table.parts])
+    return replace(table, parts=table.parts[np.searchsorted(ends, start, "right") :])
+
+
+def _selection(old: Selection, table: Table, spec: AnySpec) -> Selection:
+    tail = _from_row(table, len(old.train))
+    new = select_rows(tail, spec.model_copy(update={"holdout": None}))
+    if old.holdout is None or spec.holdout is None:
+        train, holdout = np.concatenate([old.train, new.train]), None
+    else:
+        usable = np.concatenate([old.train | old.holdout, new.train])
+        if name := spec.holdout.train_column:
+            marked = narrowed(new.train, marked_for_testing(tail, name, new.train))
+            holdout = np.concatenate([old.holdout, marked])
+        else:
+            holdout = holdout_rows(table, spec.holdout, usable)
+        train = usable & ~holdout
+    counts = RowCounts(
+        train=int(np.count_nonzero(train)),
+        holdout=0 if holdout is None else int(np.count_nonzero(holdout)),
+        no_target=old.counts.no_target + new.counts.no_target,
+        zero_weight=old.counts.zero_weight + new.counts.zero_weight,
+    )
+    return Selection(train, holdout, counts)
+
+
+def _encoding(
+    ledger: SufficientStatistics, table: Table, spec: AnySpec, selection: Selection, fresh: Mask
+) -> Encoding | None:
+    old, named = ledger.training.encoding, {*(spec.features or ()), *spec.categorical}
+    factors = with_levels(table, old.factors, fresh)
+    for before, factor in zip(old.factors, factors, strict=True):
+        if factor.has_reference and factor.levels[0] != before.levels[0]:
+            return None
+        column = table.by_name[factor.column]
+        if column.name not in named and _may_be_identifier(column, factor, selection.counts.train):
+            return None
+    low, high = survey.ranges(table, [table.by_name[name] for name in old.numeric], fresh)
+    polynomial = old.polynomial
+    if polynomial and fresh.any():
+        names = [old.numeric[position] for position in polynomial.positions]
+        start = len(ledger.selection.train)
+        tail, kept = _from_row(table, start), fresh[start:]
+        added = (tail.column(spec.weight).to_numpy()[kept] if spec.weight else kept).sum()
+        share = added / (added + sum(own.weight for own in ledger.training.groups.values()))
+        gap = survey.means(tail, names, kept, spec.weight) - polynomial.fills
+        polynomial = replace(polynomial, fills=polynomial.fills + share * gap)
+    inputs = [table.by_name[name] for name in old.features]
+    low, high = np.fmin(old.low, low), np.fmax(old.high, high)
+    return Encoding(inputs, factors, False, low, high, polynomial)
+
+
+def _may_be_identifier(column: Column, factor: Category, rows: int) -> bool:
+    """At worst, every level but one occurs in a single row."""
+    worst = dict.fromkeys(factor.levels, 1)
+    worst[factor.levels[0]] += max(rows - column.missing - len(worst), 0)
+    return screening.screen_levels(column, worst) is not None
+
+
+def _still_left_out(
+    notice: Notice, ledger: SufficientStatistics, table: Table, train: Mask, limits: Limits
+) -> Notice | None:
+    column = table.by_name[notice.column or ""]
+    name, highest = column.name, ledger.highest[column.name]
+    fresh = after(train, len(ledger.selection.train))
+    if not fresh.any():
+        return notice
+    if notice.code == "empty_column":
+        return (
+            notice if next(survey.count_values(table, [name], fresh, 1)).keys() == {None} else None
+        )
+    if column.type != "number":
+        tally = next(survey.count_values(table, [name], train, limits.max_terms))
+        return screening.screen_levels(column, tally)
+    if not column.integer:
+        return None
+    # Numbers that carry on upwards cannot repeat an old one.
+    new = next(survey.count_values(table, [name], fresh, table.rows))
+    rising = highest is not None and all(n is None or (n > highest and new[n] == 1) for n in new)
+    return notice if rising else screening.screen_number(table, column, train)

@@ -1,0 +1,140 @@
+"""What a large model keeps of its rows, so that a refresh need not read them again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from api_schemas.notices import Notice
+from service.tables.table import Table
+from service.terms import survey
+from service.terms.categorical import Category
+from service.terms.design import design_rows
+from service.terms.encoding import Encoding
+from service.training.data import TrainingData
+from service.training.selection import Selection
+from solvers import (
+    Folds,
+    Groups,
+    Indices,
+    Mask,
+    Progress,
+    Rows,
+    group_moments,
+    layout_of,
+    merge_groups,
+    widened,
+)
+
+# With fewer values, reading them all again takes milliseconds, and gives every metric.
+FEWEST_CELLS = 2**20
+_MOST_FOLDS = 100
+_MOST_MOMENTS = 2**24
+
+
+@dataclass(frozen=True)
+class EncodedMoments:
+    """The moments of some rows, by fold, in the terms of an encoding."""
+
+    encoding: Encoding
+    groups: Groups
+
+    def in_terms_of(self, encoding: Encoding) -> "EncodedMoments":
+        """`encoding` may have further levels, but not another reference level."""
+        places = [np.arange(encoding.numeric_terms)]
+        for old, new, span in zip(
+            self.encoding.factors, encoding.factors, encoding.spans, strict=True
+        ):
+            codes = np.array([new.code_of[level] for level in old.levels[old.has_reference :]], int)
+            places.append(span.start + codes - new.has_reference)
+        old_terms, terms = np.concatenate(places), encoding.dense_terms + encoding.sparse_terms
+        groups = {label: widened(own, old_terms, terms) for label, own in self.groups.items()}
+        return EncodedMoments(encoding, groups)
+
+
+@dataclass(frozen=True)
+class SufficientStatistics:
+    selection: Selection
+    training: EncodedMoments
+    # Has a term for every level in the holdout, since one that training lacks may come later.
+    holdout: EncodedMoments | None
+    notices: Sequence[Notice]  # of the columns that were left out
+    highest: dict[str, float | None]  # value of each such column
+
+
+def keeps_statistics(data: TrainingData) -> bool:
+    """Whether moments that add up are all that the fit needs, and are far smaller than the rows."""
+    rows, encoding, cv = data.rows, data.encoding, getattr(data.spec, "cv", None)
+    cells = rows.count * (encoding.dense_terms + len(encoding.factors))
+    if cells < FEWEST_CELLS or data.table.sparse or data.target.levels or encoding.imputes:
+        return False
+    if data.spec.holdout and data.spec.holdout.time:  # New rows move the old ones out of it.
+        return False
+    if cv and (cv.time or cv.folds == "loo" or cv.folds > _MOST_FOLDS):
+        return False
+    if (cv.folds if cv else 1) * rows.terms**2 > min(cells // 2, _MOST_MOMENTS):
+        return False
+    return layout_of(rows) == "gram"
+
+
+def update_statistics(
+    data: TrainingData, earlier: SufficientStatistics | None, progress: Progress | None
+) -> SufficientStatistics | None:
+    """The ledger of the problem's rows. Only those after the `earlier` ledger's are read."""
+    table, selection, encoding = data.table, data.selection, data.encoding
+    start = len(earlier.selection.train) if earlier else 0
+    holdout = None
+    if selection.holdout is not None:
+        fresh, old = after(selection.holdout, start), earlier.holdout if earlier else None
+        factors = with_levels(table, (old.encoding if old else encoding).factors, fresh)
+        factors = [replace(factor, has_reference=False) for factor in factors]
+        every = Encoding(
+            encoding.inputs, factors, False, encoding.low, encoding.high, encoding.polynomial
+        )
+        if (every.dense_terms + every.sparse_terms) ** 2 > _MOST_MOMENTS:
+            return None
+        holdout = _entered(old, every, design_rows(table, every, data.target, fresh))
+
+    rows = data.rows
+    if earlier:
+        rows = design_rows(table, encoding, data.target, after(selection.train, start))
+    folds = _folds(data)
+    labels = folds.labels[len(folds.labels) - rows.count :] if folds else None
+    training = _entered(earlier.training if earlier else None, encoding, rows, labels, progress)
+    left_out = [notice for notice in data.notices if notice.code.endswith("_column")]
+    highest = {name: table.by_name[name].max for n in left_out if (name := n.column)}
+    return SufficientStatistics(selection, training, holdout, left_out, highest)
+
+
+def after(mask: Mask, start: int) -> Mask:
+    """Without the rows before `start`, so that their parts are never opened."""
+    later = mask.copy()
+    later[:start] = False
+    return later
+
+
+def with_levels(table: Table, factors: Sequence[Category], mask: Mask) -> list[Category]:
+    """The categories with any further levels that the chosen rows hold."""
+    if not mask.any():
+        return list(factors)
+    tallies = survey.count_values(table, [factor.column for factor in factors], mask, table.rows)
+    return [
+        replace(factor, levels=survey.sorted_levels(factor.code_of | tally))
+        for factor, tally in zip(factors, tallies, strict=True)
+    ]
+
+
+def _entered(
+    old: EncodedMoments | None,
+    encoding: Encoding,
+    rows: Rows,
+    labels: Indices | None = None,
+    progress: Progress | None = None,
+) -> EncodedMoments:
+    groups = [old.in_terms_of(encoding).groups] if old else []
+    groups += [group_moments(rows, labels, True, progress)] if rows.count else []
+    return EncodedMoments(encoding, merge_groups(groups))
+
+
+def _folds(data: TrainingData) -> Folds | None:
+    return data.validation if isinstance(data.validation, Folds) else None
