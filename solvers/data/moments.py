@@ -85,16 +85,16 @@ def _refilled(moments: Moments, shift: Floats) -> Moments:
     gaps, marks = moments.gaps, slice(moments.width, None)
     mean, deviation = moments.mean.copy(), moments.deviation.copy()
     mean[gaps] += shift * (1.0 - moments.present)
-    own, added = deviation[gaps], shift * deviation[marks]
-    unit = np.maximum(np.hypot(own, added), np.finfo(float).tiny)
-    own, added = own / unit, added / unit
+    present, added = deviation[gaps], shift * deviation[marks]
+    unit = np.maximum(np.hypot(present, added), np.finfo(float).tiny)
+    present, added = present / unit, added / unit
     overlap = np.diagonal(moments.correlation[gaps, marks])
-    length = np.sqrt(np.maximum(own**2 + added**2 + 2 * own * added * overlap, 0.0))
+    length = np.sqrt(np.maximum(present**2 + added**2 + 2 * present * added * overlap, 0.0))
     deviation[gaps] = unit * length
-    own, added = (part / np.where(length > 0, length, np.inf) for part in (own, added))
+    present, added = (part / np.where(length > 0, length, np.inf) for part in (present, added))
     correlation = moments.correlation.copy()
     for view in (correlation, correlation.T):
-        view[gaps] = own[:, None] * view[gaps] + added[:, None] * view[marks]
+        view[gaps] = present[:, None] * view[gaps] + added[:, None] * view[marks]
     return replace(moments, mean=mean, deviation=deviation, correlation=correlation)
 
 

@@ -13,7 +13,7 @@ CHUNK_CELLS = 2**17
 
 
 class Scaling:
-    """What one set of training rows teaches about centre and spread.
+    """The centre and the spread of each term, as one set of training rows gives them.
 
     Terms are equilibrated whatever the config says, since rank and rounding depend on it. A
     config that does not standardise gets its penalty through `penalty_scale` instead.
@@ -43,8 +43,8 @@ class Scaling:
         if self.intercept:
             return correlation
         varying, fixed = self.moments.deviation * self.affine[2], self.means * self.affine[2]
-        own = slice(len(fixed) - len(correlation), None)
-        return correlation * np.outer(varying[own], varying) + np.outer(fixed[own], fixed)
+        kept = slice(len(fixed) - len(correlation), None)
+        return correlation * np.outer(varying[kept], varying) + np.outer(fixed[kept], fixed)
 
     def for_new_rows(
         self, categories: Sequence[slice], terms: Indices, b: Floats

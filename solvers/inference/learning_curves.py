@@ -64,7 +64,7 @@ def bias_and_variance(
         stride = -(-test.y.size * len(points.alphas) * draws // _TEST_CELLS)
         test = test.take(slice(None, None, stride))
         samples = bootstrap_samples(train, draws, seed + fold)
-        left = np.array([next(_residuals(own, config, points, [test])) for own in samples])
+        left = np.array([next(_residuals(sample, config, points, [test])) for sample in samples])
         totals.append(_average(np.mean(left**2, axis=0), test))
         variances.append(_average(left.var(axis=0, ddof=1), test))
     total = np.mean(totals, axis=0)

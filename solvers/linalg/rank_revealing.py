@@ -127,8 +127,8 @@ def _from_gram(problem: Problem, terms: Indices) -> RankRevealingFactor | None:
 def _squares(scaling: Scaling, terms: Indices, matrix: Floats, block: Block) -> Floats:
     pieces = chunks(block, block.dense.shape[1] + matrix.shape[1])
     squares = (
-        scaling.relative_weights(own) @ scaling.centred_product(own, terms, matrix) ** 2
-        for own in pieces
+        scaling.relative_weights(chunk) @ scaling.centred_product(chunk, terms, matrix) ** 2
+        for chunk in pieces
     )
     return sum(squares, np.zeros(matrix.shape[1]))
 
@@ -154,13 +154,13 @@ def _triangle(scaling: Scaling, terms: Indices, block: Block) -> Floats:
     origin, mean, scale = scaling.affine[:, terms]
     width = len(terms) + block.y.shape[1]
     triangle = np.empty((0, width))
-    for own in chunks(block, width, 8 * width):
+    for chunk in chunks(block, width, 8 * width):
         z = np.hstack(
-            [(scaling.values(own, terms) - origin - mean) * scale, scaling.centred_y(own)]
+            [(scaling.values(chunk, terms) - origin - mean) * scale, scaling.centred_y(chunk)]
         )
-        z *= np.sqrt(scaling.relative_weights(own))[:, None]
-        if own.weight is not None:  # Heavy rows first, or light ones drown in their rounding.
-            z = z[np.argsort(-own.weight, kind="stable")]
+        z *= np.sqrt(scaling.relative_weights(chunk))[:, None]
+        if chunk.weight is not None:  # Heavy rows first, or light ones drown in their rounding.
+            z = z[np.argsort(-chunk.weight, kind="stable")]
         triangle = _stacked(triangle, z)
     return triangle
 

@@ -114,14 +114,14 @@ class _Problems:
     def _in_layout(self, moments: Moments, roles: Callable[[], Indices] | None) -> Problem:
         config, rows = self.config, self.rows
         scaling = Scaling(imputed(moments), rows.terms, config.intercept, config.standardize)
-        own = (lambda: rows) if roles is None else partial(self._having, roles, 0)
+        training = (lambda: rows) if roles is None else partial(self._having, roles, 0)
         if self.layout == "gram":
-            return GramProblem(scaling, own)
+            return GramProblem(scaling, training)
         block = rows.load()
         members = np.arange(rows.count) if roles is None else np.flatnonzero(roles() == 0)
         if self.layout == "sparse":
-            return SparseProblem(scaling, own, block, members)
-        problem = WideProblem(scaling, own, block, members)
+            return SparseProblem(scaling, training, block, members)
+        problem = WideProblem(scaling, training, block, members)
         # The first problem is that of all the rows, unless the rows were encoded for one fold.
         if self._screen is None:
             self._screen = Screen(block, scaling, exact=roles is None and block.weight is None)

@@ -56,11 +56,11 @@ def solve(
 ) -> Solution:
     """The subproblem's own points. Each ridge strength has a path of its own."""
     pieces, l1, l2 = [], subproblem.strengths[:, 0], subproblem.strengths[:, 1]
-    for own in np.split(np.arange(len(l1)), np.flatnonzero(np.diff(l2)) + 1):
+    for points in np.split(np.arange(len(l1)), np.flatnonzero(np.diff(l2)) + 1):
         alphas, solution = knots(
-            subproblem.at(*subproblem.strengths[own[-1]]), Stops(max_steps), alpha_max
+            subproblem.at(*subproblem.strengths[points[-1]]), Stops(max_steps), alpha_max
         )
-        pieces.append((solution.terms, between(alphas, solution.b, l1[own])))
+        pieces.append((solution.terms, between(alphas, solution.b, l1[points])))
     solution = assembled(pieces, np.empty(0))
     b = solution.spread(subproblem.problem.terms)
     return Solution(

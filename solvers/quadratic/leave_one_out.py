@@ -73,12 +73,12 @@ class _Scorer:
     def pieces(self, block: Block) -> Iterator[Pieces]:
         scaling = self.scaling
         terms = np.arange(scaling.terms)
-        for own in chunks(block, 2 * max(scaling.terms, self.fitted.shape[1]), 512):
+        for chunk in chunks(block, 2 * max(scaling.terms, self.fitted.shape[1]), 512):
             scores, share = (
-                scaling.centred_product(own, terms, self.basis),
-                scaling.relative_weights(own),
+                scaling.centred_product(chunk, terms, self.basis),
+                scaling.relative_weights(chunk),
             )
-            fitted, y = scores @ self.fitted, self.outputs(own)
+            fitted, y = scores @ self.fitted, self.outputs(chunk)
             residuals = y - fitted[:, -y.shape[1] :]
             np.square(scores, out=scores)
             scores *= share[:, None]

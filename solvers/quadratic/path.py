@@ -1,4 +1,4 @@
-"""From problems and alphas to paths, by whichever solver suits the config and the data."""
+"""Solves least-squares paths, by whichever solver suits the config and the data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -82,8 +82,8 @@ def solve_paths(
     first = subproblems[0][0]
     smooth = not np.count_nonzero(first.strengths[:, 0]) and not is_bounded(first.penalty)
     if smooth and config.solver == "auto" and ridge.has_spectrum(first.problem):
-        return [_direct(own, alphas) for own in subproblems]
-    solutions = solve([subproblem for own in subproblems for subproblem in own], config)
+        return [_direct(by_output, alphas) for by_output in subproblems]
+    solutions = solve([subproblem for by_output in subproblems for subproblem in by_output], config)
     outputs = len(subproblems[0])
     return [
         _joined(alphas, solutions[at : at + outputs]) for at in range(0, len(solutions), outputs)
@@ -125,9 +125,9 @@ def steps(problem: Problem, config: FitConfig, end: float) -> ScaledPath:
         stops = lars.Stops(config.max_iter, config.max_features, config.lasso_modification)
         paths = [lars.knots(subproblem, stops, alpha_max(subproblem)) for subproblem in subproblems]
         if len(paths) > 1:
-            alphas = np.unique(np.concatenate([own for own, _ in paths]))[::-1]
-            alphas = alphas[alphas >= max(own[-1] for own, _ in paths)]
-            points = [(own, alphas) for own, _ in paths]
+            alphas = np.unique(np.concatenate([knots for knots, _ in paths]))[::-1]
+            alphas = alphas[alphas >= max(knots[-1] for knots, _ in paths)]
+            points = [(knots, alphas) for knots, _ in paths]
     else:
         method = (
             stepwise.forward_selection
@@ -135,19 +135,19 @@ def steps(problem: Problem, config: FitConfig, end: float) -> ScaledPath:
             else stepwise.forward_stagewise
         )
         found = (method(subproblem, config) for subproblem in subproblems)
-        paths = [(np.minimum.accumulate(own), solution) for own, solution in found]
-        count = np.arange(max(len(own) for own, _ in paths))
-        alphas = np.max([own[np.minimum(count, len(own) - 1)] for own, _ in paths], axis=0)
-        points = [(-np.arange(len(own), dtype=float), -count.astype(float)) for own, _ in paths]
+        paths = [(np.minimum.accumulate(knots), solution) for knots, solution in found]
+        count = np.arange(max(len(knots) for knots, _ in paths))
+        alphas = np.max([knots[np.minimum(count, len(knots) - 1)] for knots, _ in paths], axis=0)
+        points = [(-np.arange(len(knots), dtype=float), -count.astype(float)) for knots, _ in paths]
     if len(paths) == 1:
         return _joined(paths[0][0], [paths[0][1]])
     solutions = [
         Solution(
-            own.terms,
-            lars.between(at, own.b, wanted),
-            lars.between(at, own.kkt_residuals[:, None], wanted)[:, 0],
+            solution.terms,
+            lars.between(at, solution.b, wanted),
+            lars.between(at, solution.kkt_residuals[:, None], wanted)[:, 0],
         )
-        for (_, own), (at, wanted) in zip(paths, points, strict=True)
+        for (_, solution), (at, wanted) in zip(paths, points, strict=True)
     ]
     return _joined(alphas, solutions)
 
@@ -161,12 +161,13 @@ def relaxed(problem: Problem, config: FitConfig, path: ScaledPath) -> list[Scale
             f"The relaxed lasso refits at most {MAX_SLOTS:,} terms. Use larger alphas."
         )
     subproblems = subproblems_of(problem, config, path.alphas, 1.0)
-    own = [
+    penalised = [
         Solution(path.terms, path.b[:, subproblem.output], np.empty(0))
         for subproblem in subproblems
     ]
     free = _joined(
-        path.alphas, [active_set.unpenalised(*pair) for pair in zip(subproblems, own, strict=True)]
+        path.alphas,
+        [active_set.unpenalised(*pair) for pair in zip(subproblems, penalised, strict=True)],
     )
     assert free.kkt_residuals is not None
     residuals = np.maximum(
@@ -205,9 +206,11 @@ def _direct(subproblems: list[Subproblem], alphas: Floats) -> ScaledPath:
 
 def _joined(alphas: Floats, solutions: Sequence[Solution]) -> ScaledPath:
     """One trace from one solution an output."""
-    parts = [ScaledPath(alphas, own.terms, own.b[:, None], own.kkt_residuals) for own in solutions]
+    parts = [
+        ScaledPath(alphas, each.terms, each.b[:, None], each.kkt_residuals) for each in solutions
+    ]
     if len(parts) == 1:
         return parts[0]
     terms = np.unique(np.concatenate([part.terms for part in parts]))
     b = np.concatenate([part.on(terms) for part in parts], axis=1)
-    return ScaledPath(alphas, terms, b, np.max([own.kkt_residuals for own in solutions], axis=0))
+    return ScaledPath(alphas, terms, b, np.max([each.kkt_residuals for each in solutions], axis=0))

@@ -1,4 +1,4 @@
-"""The chosen point of one output: how many terms it really has, and its last digits."""
+"""Counts a chosen point's effective terms, and refines it where digits may have been lost."""
 
 import numpy as np
 

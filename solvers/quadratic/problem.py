@@ -131,7 +131,9 @@ class WideProblem(RowProblem):
         even = weights.min() == weights.max()
         z = self.design if even else self.design * np.sqrt(weights)
         pieces = [z[:, span] for span in spans_by_core(self.terms, z.size)]
-        kernel = reduce(np.add, on_threads([partial(np.matmul, own, own.T) for own in pieces]))
+        kernel = reduce(
+            np.add, on_threads([partial(np.matmul, piece, piece.T) for piece in pieces])
+        )
         return kernel * weights[0] if even else kernel
 
     def transposed_product(self, residuals: Floats) -> Floats:

@@ -41,12 +41,12 @@ class ExtendedResiduals:
         """Each row's residual, and rows that add up to `Σ weight·residual·[terms, 1, y]`."""
         layout, results = self._layout, []
         unit = np.ldexp(1.0, -np.frexp(self.scaling.moments.weight)[1])
-        for own in chunks(block, len(self.terms), 16):
-            ones = np.ones(len(own.y))
+        for chunk in chunks(block, len(self.terms), 16):
+            ones = np.ones(len(chunk.y))
             table = np.column_stack(
-                [self.scaling.values(own, self.terms), ones, own.y[:, self.output]]
+                [self.scaling.values(chunk, self.terms), ones, chunk.y[:, self.output]]
             )
-            weight = (ones if own.weight is None else own.weight) * unit
+            weight = (ones if chunk.weight is None else chunk.weight) * unit
             results.append(residual_gradient(frozen(table), weight, *layout))
         residuals, sums = (np.concatenate(part) for part in zip(*results, strict=True))
         if len(results) == 1:

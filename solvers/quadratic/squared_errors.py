@@ -30,8 +30,8 @@ def mean_squared_errors(
     else:
         errors, doubtful = _from_moments(scaling, terms, coefficients, moments)
     if np.count_nonzero(doubtful):
-        own = coefficients if doubtful.all() else coefficients[doubtful]
-        sums = np.sum(list(rows().map(partial(_sums, scaling, terms, own))), axis=0)
+        unsure = coefficients if doubtful.all() else coefficients[doubtful]
+        sums = np.sum(list(rows().map(partial(_sums, scaling, terms, unsure))), axis=0)
         errors[doubtful] = sums[:-1] / sums[-1]
     return errors
 
@@ -54,8 +54,11 @@ def _sums(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) 
     """The weighted sum of squares at each point, and then the weight."""
     sums = np.zeros(len(coefficients) + 1)
     least = 8192 if block.sparse is not None else 8 if len(coefficients) == 1 else 256
-    for own in chunks(block, block.dense.shape[1] + coefficients[..., :1].size, least):
-        share, left = scaling.relative_weights(own), residuals(scaling, terms, coefficients, own)
+    for chunk in chunks(block, block.dense.shape[1] + coefficients[..., :1].size, least):
+        share, left = (
+            scaling.relative_weights(chunk),
+            residuals(scaling, terms, coefficients, chunk),
+        )
         sums += np.append(np.einsum("i,ijk,ijk->j", share, left, left) / left.shape[2], share.sum())
     return sums
 

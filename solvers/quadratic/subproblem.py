@@ -76,18 +76,18 @@ class Solution:
 def assembled(pieces: Sequence[tuple[Indices, Floats]], residuals: Floats) -> Solution:
     """One solution from runs of points, each with `(terms, coefficients)` of its own."""
     masks = [b.any(axis=0) for _, b in pieces]
-    kept = [own[used] for (own, _), used in zip(pieces, masks, strict=True)]
+    kept = [columns[used] for (columns, _), used in zip(pieces, masks, strict=True)]
     terms = np.bincount(np.concatenate(kept)).nonzero()[0]
     whole, start = np.zeros((sum(len(b) for _, b in pieces), len(terms))), 0
-    for (_, b), used, own in zip(pieces, masks, kept, strict=True):
-        whole[start : start + len(b), terms.searchsorted(own)] = b[:, used]
+    for (_, b), used, columns in zip(pieces, masks, kept, strict=True):
+        whole[start : start + len(b), terms.searchsorted(columns)] = b[:, used]
         start += len(b)
     return Solution(terms, whole, residuals)
 
 
 def penalty_of(problem: Problem, config: FitConfig) -> Penalty:
     given = (config.penalty_factors, config.lower, config.upper)
-    arrays = [_NOT_GIVEN if own is None else frozen(own) for own in given]
+    arrays = [_NOT_GIVEN if values is None else frozen(values) for values in given]
     return Penalty(*penalty_rows(problem.scaling.penalty_scale, problem.scaling.norm, *arrays))
 
 

@@ -24,7 +24,7 @@ class TooManyTerms(Unsolvable):
 
 
 class PathSolver(ABC):
-    """A subproblem on its way down a path, a batch of points at a time.
+    """Solves one output's lasso path on a working set, from the largest alpha down.
 
     `terms` are those that the kernels see: all of them where there is a Gram matrix.
     """
@@ -122,7 +122,7 @@ class _WorkingSet:
 
 
 def run(solvers: Sequence[PathSolver]) -> None:
-    """Take solvers to their ends. Wide ones share each screening product."""
+    """Run each solver to the end of its path. Wide ones share each screening product."""
     problem = solvers[0].subproblem.problem
     if not isinstance(problem, WideProblem):
         for solver in solvers:
@@ -131,13 +131,13 @@ def run(solvers: Sequence[PathSolver]) -> None:
         return
     sets = [_WorkingSet(solver) for solver in solvers]
     singles = problem.screen.singles
-    while sets := [own for own in sets if not own.solver.finished]:
+    while sets := [each for each in sets if not each.solver.finished]:
         directions = np.zeros((len(sets), RANK, len(singles)), np.float32)
-        for own, out in zip(sets, directions, strict=True):
-            own.propose(out)
+        for each, out in zip(sets, directions, strict=True):
+            each.propose(out)
         scores = scored(directions.reshape(-1, len(singles)), singles)
-        for own, part in zip(sets, np.split(scores, len(sets)), strict=True):
-            own.review(part)
+        for each, part in zip(sets, np.split(scores, len(sets)), strict=True):
+            each.review(part)
 
 
 def _enlarged(state: State, slots: int) -> State:

@@ -31,14 +31,14 @@ class Candidates:
 def best_of(found: list[Candidates]) -> Candidates:
     if len(found) == 1 or not found[0].curve:
         return found[0]
-    return min(found, key=lambda own: own.errors.min())
+    return min(found, key=lambda each: each.errors.min())
 
 
 def chained(a: Candidates, b: Candidates) -> Candidates:
     """Two stretches of one path, in descending order. `b` is the newer."""
     spectrum = b.path.spectrum if b.path.alphas[0] < a.path.alphas[0] else a.path.spectrum
-    both = sorted([a, b], key=lambda own: -own.path.alphas[0])
-    parts, curves = [own.path for own in both], [own.curve for own in both if own.curve]
+    both = sorted([a, b], key=lambda each: -each.path.alphas[0])
+    parts, curves = [each.path for each in both], [each.curve for each in both if each.curve]
     terms = np.union1d(a.path.terms, b.path.terms)
     known = [part.kkt_residuals for part in parts if part.kkt_residuals is not None]
     path = ScaledPath(
@@ -49,6 +49,7 @@ def chained(a: Candidates, b: Candidates) -> Candidates:
         spectrum,
     )
     curve = ValidationCurve(
-        np.concatenate([own.mean for own in curves]), np.concatenate([own.se for own in curves])
+        np.concatenate([curve.mean for curve in curves]),
+        np.concatenate([curve.se for curve in curves]),
     )
     return replace(a, path=path, curve=curve)
