@@ -16,5 +16,12 @@ _HOUSES = (
     (126, 5, 5, 397),
     (141, 5, 22, 419),
 )
+_LATER_HOUSES = ((58, 2, 20, 175), (110, 4, 9, 345))
+
+
+def _csv(houses: tuple[tuple[int, ...], ...]) -> str:
+    return "".join(",".join(map(str, line)) + "\n" for line in (_COLUMNS, *houses))
+
+
 ROWS = [dict(zip(_COLUMNS, house, strict=True)) for house in _HOUSES]
-CSV = "".join(",".join(map(str, line)) + "\n" for line in (_COLUMNS, *_HOUSES))
+CSV, LATER_CSV = _csv(_HOUSES), _csv(_LATER_HOUSES)

@@ -7,6 +7,7 @@ from typing import Annotated
 import orjson
 from fastapi import APIRouter, Query, Request, Response
 
+from api_schemas import examples
 from api_schemas.datasets import Dataset
 from api_schemas.growth import DatasetReference
 from api_schemas.pages import DatasetPage, DatasetSummary, PageQuery
@@ -23,24 +24,29 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 Repeat = Annotated[bool, Query(description="Append rows even if the dataset holds them already.")]
 
 _LONGEST_REFERENCE = 2**15
-_TAKES_A_TABLE = {
-    "parameters": [*openapi.READ_PARAMETERS, openapi.IDEMPOTENCY_KEY],
-    "requestBody": {
-        "required": True,
-        "content": openapi.TABLE_CONTENT
-        | {"application/json": {"schema": openapi.schema_of(DatasetReference)}},
-    },
-}
 
 
-@router.post("", status_code=201, response_model=Dataset, openapi_extra=_TAKES_A_TABLE)
+def _takes(example: str) -> openapi.Json:
+    content = openapi.TABLE_CONTENT | {
+        "text/csv": openapi.TABLE_CONTENT["text/csv"] | {"example": example},
+        "application/json": {"schema": openapi.schema_of(DatasetReference)},
+    }
+    return {
+        "parameters": [*openapi.READ_PARAMETERS, openapi.IDEMPOTENCY_KEY],
+        "requestBody": {"required": True, "content": content},
+    }
+
+
+@router.post("", status_code=201, response_model=Dataset, openapi_extra=_takes(examples.CSV))
 async def upload_dataset(request: Request) -> Response:
     """Store a table, sent or named by `uri`. The answer says how it was read, and profiles it."""
     bodies.refuse_unknown_overrides(request)
     return await _store(request)
 
 
-@router.post("/{id}/rows", status_code=201, response_model=Dataset, openapi_extra=_TAKES_A_TABLE)
+@router.post(
+    "/{id}/rows", status_code=201, response_model=Dataset, openapi_extra=_takes(examples.LATER_CSV)
+)
 async def append_rows(
     id: str, request: Request, services: ServicesDep, repeat: Repeat = False
 ) -> Response:
