@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from tests.support.postgres import Postgres, running_postgres
+from tests.support.programs import skip_except_in_ci
 from tests.support.s3 import S3, running_s3
 from tests.support.server import Server
 
@@ -20,7 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def shared_data() -> Path:
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("The reference data is not beside this checkout.")
+        skip_except_in_ci(f"The reference data is not in {folder}.")
     return folder
 
 

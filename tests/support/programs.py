@@ -3,6 +3,7 @@
 import os
 import shutil
 from glob import glob
+from typing import NoReturn
 
 import pytest
 
@@ -12,8 +13,12 @@ _UNLISTED = [*sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True), "/usr/sbi
 
 def require(name: str) -> str:
     """The program's path. Where it is absent the test is skipped, except in CI."""
-    if path := shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *_UNLISTED])):
-        return path
+    path = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *_UNLISTED]))
+    return path or skip_except_in_ci(f"{name} is not installed. .ci/run shows how to install it.")
+
+
+def skip_except_in_ci(reason: str) -> NoReturn:
+    """A skipped test would pass unnoticed in CI, so there it fails."""
     if os.environ.get("CI"):
-        pytest.fail(f"{name} is not on PATH; .ci/run must install it.")
-    pytest.skip(f"{name} is not installed")
+        pytest.fail(reason)
+    pytest.skip(reason)
