@@ -20,6 +20,7 @@ from service.storage.artefacts import Damaged
 from service.storage.documents import Stored, merged
 from service.storage.jobs import Claim
 from service.tables.table import Table
+from service.training.describe import describe
 from service.training.diagnosis import new_rows
 from service.training.incremental.state import LEDGER
 from service.training.incremental.statistics import SufficientStatistics
@@ -46,7 +47,7 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
             table = context.stored(storing.result())
     try:
         context.progress(_READ)
-        trained = train(
+        fitted = train(
             table,
             request.spec,
             context.limits,
@@ -54,19 +55,18 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
             _ledger_of(context, request.refreshes) if request.refreshes else None,
             is_refresh=request.refreshes is not None,
         )
+        described, state = describe(fitted), fitted.to_state()
     finally:
         wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing
     if storing:
         dataset = storing.result()
 
-    trained.description.warnings[:0] = _against_earlier_models(
-        context, request, table, trained.description
-    )
-    description, overview = _rendered(trained.description, dataset.sha256)
-    packed = packing.pack(description=description, state=trained.state)
+    described.warnings[:0] = _against_earlier_models(context, request, table, described)
+    description, overview = _rendered(described, dataset.sha256)
+    packed = packing.pack(description=description, state=state)
     file = artefacts.put(f"{context.folder}/model.joblib", packed)
-    ledger = trained.ledger and artefacts.put(
-        f"{context.folder}/ledger.joblib", packing.pack(moments=LEDGER.dump(trained.ledger))
+    ledger = fitted.statistics and artefacts.put(
+        f"{context.folder}/ledger.joblib", packing.pack(moments=LEDGER.dump(fitted.statistics))
     )
     with context.publishing() as db:
         if storing:

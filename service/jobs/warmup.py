@@ -13,6 +13,7 @@ from service.storage import models, packing
 from service.storage.store import Store
 from service.tables.reading.read import read_table
 from service.tables.table import Part
+from service.training.describe import describe
 from service.training.train import train
 from solvers import warm_up
 
@@ -27,7 +28,8 @@ def warm_up_training() -> None:
     Part(table.rows, table.parts[0].to_ipc()).stored()
     for fields in _SPECS:
         spec = SpecDocument.model_validate({**examples.SPEC, **fields}).root
-        packing.pack(state=train(table, spec, Limits()).state)
+        fitted = train(table, spec, Limits())
+        packing.pack(description=describe(fitted).model_dump_json(), state=fitted.to_state())
 
 
 def warm_up_worker(store: Store) -> None:

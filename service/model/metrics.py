@@ -1,7 +1,7 @@
-"""Running sums from which the metrics follow, in memory that does not grow with the rows."""
+"""Keeps the running sums behind the metrics, in memory that does not grow with the rows."""
 
 from math import sqrt
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,10 +17,18 @@ _GRAIN = 2.0**-15
 
 
 class Errors:
-    """Squared and absolute errors. Call with numpy's warnings off: what fails becomes null."""
+    """Sums squared and absolute errors. Turn numpy's warnings off: what fails becomes null."""
 
     def __init__(self) -> None:
         self.rows, self._weight = 0, 0.0
+
+    @classmethod
+    def from_moments(cls, rows: int, weight: float, mse: Floats, variance: Floats) -> Self:
+        """Builds the sums from mean squares. The absolute errors are unknown, so `mae` is null."""
+        errors = cls()
+        errors.rows, errors._weight, errors._unit = rows, weight, np.ones(len(mse))
+        errors._rss, errors._tss, errors._absolute = mse * weight, variance * weight, mse * np.nan
+        return errors
 
     def add(self, actual: Floats, predicted: Floats, weights: Floats) -> None:
         if not self.rows:
@@ -53,6 +61,21 @@ class Errors:
         self._weight += weight
         self.rows += rows
 
+    def by_output(
+        self, degrees_of_freedom: float, names: list[str], transformed: "Errors | None" = None
+    ) -> RegressionMetrics:
+        """Returns the overall metrics, with those of each output if there are several."""
+
+        def of(outputs: slice) -> RegressionMetrics:
+            metrics = self.metrics(degrees_of_freedom, outputs)
+            metrics.transformed = transformed and transformed.metrics(degrees_of_freedom, outputs)
+            return metrics
+
+        overall = of(slice(None))
+        if len(names) > 1:
+            overall.outputs = {name: of(slice(at, at + 1)) for at, name in enumerate(names)}
+        return overall
+
     def metrics(self, degrees_of_freedom: float, outputs: slice = slice(None)) -> RegressionMetrics:
         rss, tss, unit = self._rss[outputs], self._tss[outputs], self._unit[outputs]
         largest, spare = unit.max(), self.rows - degrees_of_freedom
@@ -70,7 +93,7 @@ class Errors:
 
 
 class Ranking:
-    """The area under the ROC curve: the chance that a positive row outscores a negative one."""
+    """Finds the area under the ROC curve: the chance that a positive outscores a negative."""
 
     def __init__(self, room: int) -> None:
         self._pieces: list[tuple[Floats, Mask, Floats]] = []
@@ -105,13 +128,13 @@ class Ranking:
         below = np.append(0.0, np.cumsum(weights[positive][order]))
         # Each negative row outscores some of the positive weight, and half of what ties with it.
         beaten = sum(below[ranked.searchsorted(negatives, side)] for side in ("left", "right")) / 2
-        shares = weights[~positive] / weights[~positive].sum()
-        area = 1 - np.sum(shares * beaten) / below[-1] if len(ranked) and len(negatives) else np.nan
-        return finite(np.clip(area, 0.0, 1.0))
+        if not (len(ranked) and len(negatives)):
+            return None
+        return finite(np.clip(1 - np.average(beaten, weights=weights[~positive]) / below[-1], 0, 1))
 
 
 class Confusion:
-    """Call with numpy's warnings off. An actual class of −1 is one that the model never saw."""
+    """Sums a classifier's hits and misses. An actual class of −1 is one that it never saw."""
 
     def __init__(
         self, classes: list[Any], decision: DecisionRule, calibration: Calibration
@@ -142,7 +165,7 @@ class Confusion:
             ranking.merge(more)
 
     def fields(self) -> dict[str, Any]:
-        """What `ClassifierMetrics` adds to the squared errors."""
+        """Returns what `ClassifierMetrics` adds to the squared errors."""
         right = self._weights.diagonal()
         actual, chosen = self._weights[:-1].sum(axis=1), self._weights.sum(axis=0)
         binary, positive = len(self._classes) == 2, self._decision.positive

@@ -9,7 +9,6 @@ from api_schemas.metrics import (
     ClassifierMetrics,
     ClassifierScore,
     Metrics,
-    RegressionMetrics,
     RegressionScore,
     Score,
 )
@@ -121,16 +120,10 @@ class _Scorer:
         if not self._errors.rows:
             detail = "No row can be scored. Send rows with a target, and a weight above 0 if any."
             raise Invalid("no_rows", detail, self._target.names[0])
-        metrics, names = self._of(slice(None)), self._target.names
+        freedom, target = self._predictor.degrees_of_freedom, self._target
+        metrics = self._errors.by_output(
+            freedom, target.names, target.transform and self._transformed
+        )
         if self._confusion is not None:
             return ClassifierMetrics(**dict(metrics), **self._confusion.fields())
-        if len(names) > 1:
-            metrics.outputs = {name: self._of(slice(i, i + 1)) for i, name in enumerate(names)}
-        return metrics
-
-    def _of(self, outputs: slice) -> RegressionMetrics:
-        freedom = self._predictor.degrees_of_freedom
-        metrics = self._errors.metrics(freedom, outputs)
-        if self._target.transform:
-            metrics.transformed = self._transformed.metrics(freedom, outputs)
         return metrics

@@ -1,4 +1,4 @@
-"""A table and a spec, posed as the solvers take them: rows, a recipe and a validation."""
+"""Turns a table and a spec into what the solvers take: rows, a configuration and folds."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,10 +40,12 @@ from solvers import (
     plan_for,
 )
 
+_DEFAULT_FOLDS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """Arrays with one value a row cover the training rows, in the table's order."""
+    """Holds all that a fit needs. Arrays by row cover the training rows, in the table's order."""
 
     table: Table
     spec: AnySpec
@@ -62,9 +64,26 @@ class TrainingData:
 
     @cached_property
     def validation(self) -> Validation:
-        """The spec's own; None where it has no `cv`."""
+        """This is the validation that the spec asks for, or None if it has no `cv`."""
         cv = getattr(self.spec, "cv", None)
         return cv and self.validation_by(cv)
+
+    @cached_property
+    def validation_or_default(self) -> Validation:
+        """This is the spec's validation, or else the best that is cheap."""
+        if self.validation is not None:
+            return self.validation
+        if self.rows.count < 2:
+            raise Invalid("too_few_rows", "One row cannot be validated. Train on more rows.")
+        rows = self.rows.count if self.classes is None else np.bincount(self.classes).max()
+        loo = self.has_exact_loo or rows <= _DEFAULT_FOLDS
+        return self.validation_by(CrossValidation(folds="loo" if loo else _DEFAULT_FOLDS))
+
+    def fold_count(self, validation: Validation) -> int:
+        return validation.count if isinstance(validation, Folds) else self.rows.count
+
+    def column(self, name: str, rows: Mask) -> Floats:
+        return self.table.column(name).to_numpy()[rows].astype(float, copy=False)
 
     @cached_property
     def classes(self) -> Indices | None:
@@ -76,9 +95,8 @@ class TrainingData:
 
     @cached_property
     def weights(self) -> Floats | None:
-        """From the weight column, without the class weights."""
-        name = self.spec.weight
-        return None if name is None else self.table.column(name).to_numpy()[self.selection.train]
+        """These come from the weight column, without the class weights."""
+        return self.column(self.spec.weight, self.selection.train) if self.spec.weight else None
 
     @property
     def has_exact_loo(self) -> bool:
@@ -95,11 +113,11 @@ class TrainingData:
         return replace(folds, encoded=[self._encoded_for(folds, k) for k in range(folds.count)])
 
     def uncentred(self) -> "TrainingData":
-        """With plain powers, which a penalty or a minimum norm must see."""
+        """Returns the data with plain powers, which a penalty or a minimum norm must see."""
         return replace(self, encoding=self.encoding.uncentred()) if self.encoding.centred else self
 
     def column_of(self, term: int) -> str:
-        """The feature behind a term. A product goes by its own name."""
+        """Returns the feature behind a term. A product goes by its own name."""
         encoding = self.encoding
         if term < encoding.numeric_terms:
             return encoding.terms[term]
@@ -107,7 +125,7 @@ class TrainingData:
 
     @contextmanager
     def solving(self) -> Iterator[None]:
-        """For any call of the solvers. It reserves their memory, and names what they refuse."""
+        """Wraps a call of the solvers: reserves their memory, and names what they refuse."""
         cv = getattr(self.spec, "cv", None)
         folds = cv.folds if cv and isinstance(cv.folds, int) else 5 if cv else 1
         size = plan_for(self.rows, self.config, folds).peak_bytes
@@ -126,7 +144,7 @@ class TrainingData:
 
     @cached_property
     def class_weights(self) -> Floats | None:
-        """The spec's weight for each class, if it has any."""
+        """These are the spec's weights for the classes, if it has any."""
         wanted = getattr(self.spec, "class_weight", None)
         names, levels = self.target.classes, self.target.levels
         if not wanted or self.classes is None or names is None or levels is None:
@@ -134,18 +152,16 @@ class TrainingData:
         return class_factors(wanted, names, levels.levels, self.classes, self.weights)
 
     @cached_property
-    def _class_factors(self) -> Floats | None:
+    def _row_class_weights(self) -> Floats | None:
         return None if self.class_weights is None else self.class_weights[self.classes]
 
     def _rows(self, encoding: Encoding, keep: bool = True) -> Rows:
         train = self.selection.train
-        return design_rows(self.table, encoding, self.target, train, self._class_factors, keep)
+        return design_rows(self.table, encoding, self.target, train, self._row_class_weights, keep)
 
     def _encoded_for(self, folds: Folds, fold: int) -> Rows:
-        teachers = training_rows(self.selection.train, folds, fold)
-        return self._rows(
-            relearn_fills(self.encoding, self.table, teachers, self.spec.weight), False
-        )
+        rows = training_rows(self.selection.train, folds, fold)
+        return self._rows(relearn_fills(self.encoding, self.table, rows, self.spec.weight), False)
 
 
 def prepare(
@@ -171,7 +187,7 @@ def target_of(table: Table, spec: AnySpec, rows: Mask) -> Target:
 
 
 def is_plain_ols(spec: AnySpec) -> bool:
-    """Whether the textbook sampling theory holds: no penalty, bound or selection."""
+    """Says whether the textbook sampling theory holds: no penalty, bound or selection."""
     return isinstance(spec, Ols) and not spec.constrained
 
 

@@ -1,4 +1,4 @@
-"""A fit in the caller's words: named coefficients, metrics, a certificate and warnings."""
+"""Describes a fit for its caller: named coefficients, metrics, a certificate and warnings."""
 
 from typing import Any
 
@@ -9,7 +9,6 @@ from api_schemas.models import Certificate, CvMetrics, Description, ModelMetrics
 from api_schemas.specs import Stepwise
 from service.training.diagnosis.notices import diagnose
 from service.training.fitted import Fitted, require_finite
-from solvers import Folds
 
 
 def describe(fitted: Fitted) -> Description:
@@ -53,11 +52,10 @@ def _metrics(fitted: Fitted) -> ModelMetrics:
     train, holdout = data.selection.train, data.selection.holdout
     cv = fitted.cv
     if cv is None and fit.curve is not None and fit.selected is not None:
-        folds = data.validation
         cv = CvMetrics(
             mse=finite(fit.curve.mean[fit.selected]),
             se=finite(fit.curve.se[fit.selected]),
-            folds=folds.count if isinstance(folds, Folds) else data.rows.count,
+            folds=data.fold_count(data.validation),
         )
     return ModelMetrics(
         train=fitted.score(train),

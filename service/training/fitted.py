@@ -1,6 +1,6 @@
-"""A problem with its solution: made by the solvers, stored, and recalled for later questions."""
+"""Holds the result of training, which is solved once, stored, and loaded for later analyses."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,9 +20,11 @@ from service.terms import survey
 from service.training.budget import check_budget
 from service.training.data import TrainingData
 from service.training.decisions import decision_rule
+from service.training.incremental.from_moments import centred, metrics_from_moments
+from service.training.incremental.statistics import SufficientStatistics
 from service.training.remembering import remembering
 from service.training.selection import select_rows
-from solvers import Fit, Floats, Groups, Mask, Path, Progress, fit
+from solvers import Fit, Groups, Mask, Path, Progress, fit
 
 # A longer path would slow the saving and loading of every model, so it is refitted on request.
 _STORED_PATH_VALUES = 100_000
@@ -32,26 +34,36 @@ State = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """A model is its training data and the solvers' fit. All else about it follows from those."""
+
     data: TrainingData
     fit: Fit
-    # A classifier has these once it is calibrated.
-    calibration: Calibration | None = field(default=None, kw_only=True)
-    cv: CvMetrics | None = field(default=None, kw_only=True)
+    calibration: Calibration | None = None  # A ridge classifier has this and `cv`.
+    cv: CvMetrics | None = None
+    statistics: SufficientStatistics | None = None  # A large model keeps them for its refresh.
+    from_moments: bool = False  # If so, the statistics stand in for the rows, which stay unread.
 
     @cached_property
     def predictor(self) -> Predictor:
-        data = self.data
-        predictor = Predictor.from_fit(
-            data.encoding, data.target, self.fit, data.rows, data.spec.fit_intercept
-        )
-        seen = self.target_range(data.selection.train)
-        return replace(predictor, decision=decision_rule(data), target_range=seen)
-
-    def target_range(self, rows: Mask) -> Floats | None:
-        table, target = self.data.table, self.data.target
-        return None if target.classes else np.array(survey.ranges(table, target.fields, rows))
+        data, target, intercept = self.data, self.data.target, self.data.spec.fit_intercept
+        from_rows = intercept and not self.from_moments
+        predictor = Predictor.from_fit(data.encoding, target, self.fit, data.rows, from_rows)
+        if intercept and self.from_moments and self.statistics:
+            predictor = centred(predictor, self.statistics.training)
+        if target.classes:
+            return replace(predictor, decision=decision_rule(data))
+        # The range of all the rows is on record, so none is read for it.
+        rows = np.ones(data.table.rows, bool) if self.from_moments else data.selection.train
+        seen = np.array(survey.ranges(data.table, target.fields, rows))
+        return replace(predictor, target_range=seen)
 
     def score(self, mask: Mask) -> Metrics:
+        """Returns the metrics of some rows: with `from_moments`, the training or holdout rows."""
+        if self.from_moments and (kept := self.statistics):
+            moments = kept.training if mask is self.data.selection.train else kept.holdout
+            found = moments and metrics_from_moments(self.predictor, moments, int(mask.sum()))
+            if found:
+                return found
         return score_table(self.predictor, self.data.table, mask, self.calibration)
 
     def to_state(self) -> State:
@@ -84,7 +96,7 @@ def require_affordable(data: TrainingData, limits: Limits) -> None:
 
 
 def load_fitted(table: Table, description: dict[str, Any], state: State) -> Fitted:
-    """A stored model on its dataset. No rows are encoded until something asks for them."""
+    """Loads a stored model onto its dataset. No rows are encoded until something asks for them."""
     spec = SpecDocument.model_validate(description["spec"]).root
     predictor = Predictor.from_state(state["predictor"])
     encoding = remembering(predictor.encoding, table)
@@ -93,7 +105,7 @@ def load_fitted(table: Table, description: dict[str, Any], state: State) -> Fitt
 
 
 def walked_path(fitted: Fitted, limits: Limits) -> Path:
-    """The path along which a tuned or stepwise fit chose, refitted if it was too long to store."""
+    """Returns the path of a tuned or stepwise fit, refitted if it was too long to store."""
     path = fitted.fit.path or solve(fitted.data, limits, path_limit=np.inf).fit.path
     assert path is not None
     return path

@@ -15,10 +15,9 @@ from service.model.predictor import Predictor
 from service.tables.table import Table
 from service.training.data import is_plain_ols
 from service.training.fitted import Fitted, State, load_fitted
-from service.training.row_predictions import random_mask, scored_batches
+from service.training.row_predictions import held_out_scores, random_mask, scored_batches
 from service.training.selection import narrowed
-from service.training.uncertainty import validation_for
-from solvers import Floats, Folds, Indices, Mask, covariance_of, out_of_fold, plan_for
+from solvers import Floats, Folds, Indices, Mask, covariance_of, plan_for
 
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 500, 20_000, 2**22
 _FOLDS, _ROWS_FOR_BANDS = 10, 40
@@ -30,10 +29,10 @@ def derive_intervals(
     table: Table, description: dict[str, Any], state: State, params: None = None
 ) -> State:
     with np.errstate(all="ignore"):
-        return intervals_of(load_fitted(table, description, state))
+        return _learn(load_fitted(table, description, state))
 
 
-def intervals_of(fitted: Fitted) -> State:
+def _learn(fitted: Fitted) -> State:
     data, predictor = fitted.data, fitted.predictor
     theory = _theory(fitted)
     out_of_sample = None if theory else _out_of_fold(fitted)
@@ -79,11 +78,10 @@ def _theory(fitted: Fitted) -> State | None:
 def _out_of_fold(fitted: Fitted) -> Floats:
     """Leaving one row out moves its prediction against its own error, which would skew bands."""
     data = fitted.data
-    validation = validation_for(data)
+    validation = data.validation_or_default
     if not isinstance(validation, Folds) and data.rows.count >= _ROWS_FOR_BANDS:
         validation = data.validation_by(CrossValidation(folds=_FOLDS))
-    with data.solving():
-        return out_of_fold(data.rows, data.config, fitted.fit, validation)
+    return held_out_scores(fitted, folds=validation)
 
 
 def _numbers_in_use(predictor: Predictor) -> Indices:
@@ -94,7 +92,7 @@ def _numbers_in_use(predictor: Predictor) -> Indices:
 
 
 def _sparse_variances(fitted: Fitted) -> Floats:
-    """(a sparse table's numbers, outputs): the variance of what each adds to a prediction."""
+    """Returns the variance that each sparse number adds to each output."""
     encoding, fit = fitted.data.encoding, fitted.fit
     terms = slice(encoding.dense_terms, encoding.numeric_terms)
     return np.square(fit.coefficients[:, terms] * fit.summary.deviations[terms]).T
@@ -120,7 +118,7 @@ def _sample(fitted: Fitted, rows: Mask, columns: Indices, theory: State | None) 
 
 
 def _telling_gaps(predictor: Predictor, state: State) -> Indices:
-    """The numbers that some rows lack, and whose lack adds more than slightly to an error."""
+    """Finds the numbers that some rows lack, and whose lack adds more than slightly to an error."""
     places = np.flatnonzero(np.isnan(state["numbers"]).any(axis=0))
     if predictor.encoding.polynomial:
         return places
@@ -132,7 +130,7 @@ def _telling_gaps(predictor: Predictor, state: State) -> Indices:
 
 
 def _gaussian(predictor: Predictor, state: State) -> Mask:
-    """For each output, whether the residuals of least squares agree with Student's t.
+    """Says for each output whether the residuals of least squares agree with Student's t.
 
     If they do, the chance of a smaller one is uniform, with a mean of ½ in each fifth of the
     predictions. Heavy tails and unequal variances both move those means. Koenker's test is

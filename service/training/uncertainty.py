@@ -4,15 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from api_schemas.options import CrossValidation
-from service.errors import Invalid
 from service.tables.table import Table
 from service.training.calibration import calibration_of_format_1
 from service.training.data import TrainingData
 from service.training.fitted import Fitted, State, load_fitted
 from solvers import Block, Floats, Validation, out_of_fold
-
-_FOLDS = 10
 
 
 def derive_uncertainty(
@@ -35,14 +31,7 @@ def held_out_predictions(fitted: Fitted) -> Floats:
 
 
 def validation_for(data: TrainingData) -> Validation:
-    """The spec's own, or else the best that is cheap."""
-    if data.validation is not None:
-        return data.validation
-    if data.rows.count < 2:
-        raise Invalid("too_few_rows", "One row cannot be validated. Train on more rows.")
-    few = data.rows.count if data.classes is None else np.bincount(data.classes).max()
-    loo = data.has_exact_loo or few <= _FOLDS
-    return data.validation_by(CrossValidation(folds="loo" if loo else _FOLDS))
+    return data.validation_or_default
 
 
 def targets(data: TrainingData) -> Floats:

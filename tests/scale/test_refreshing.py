@@ -17,9 +17,10 @@ from service.tables.reading.joining import join_tables
 from service.tables.reading.read import read_table
 from service.tables.table import Part, Table
 from service.training.data import prepare
+from service.training.describe import describe
 from service.training.incremental import statistics
 from service.training.incremental.state import LEDGER
-from service.training.train import Trained, train
+from service.training.train import train
 from tests.scale.support import assert_same_model, awkward, parquet, spec_of, with_gaps
 
 LIMITS = Limits()
@@ -48,7 +49,7 @@ def parsed(**fields: Any) -> Any:
     return SpecDocument.model_validate(spec_of(**fields)).root
 
 
-def refreshes(frames: list[pl.DataFrame], spec: Any, blind: bool) -> Trained:
+def refreshes(frames: list[pl.DataFrame], spec: Any, blind: bool):
     """Refreshes after each batch, and holds each result to a full refit."""
 
     def forbidden() -> bytes:
@@ -60,17 +61,20 @@ def refreshes(frames: list[pl.DataFrame], spec: Any, blind: bool) -> Trained:
         if blind:
             old = [Part(part.rows, forbidden) for part in table.parts[:-1]]
             table = replace(table, parts=(*old, table.parts[-1]))
-        kept = model.ledger and packing.unpack(packing.pack(it=LEDGER.dump(model.ledger)))["it"]
+        kept = (
+            model.statistics
+            and packing.unpack(packing.pack(it=LEDGER.dump(model.statistics)))["it"]
+        )
         model = train(table, spec, LIMITS, earlier=kept and LEDGER.load(kept))
         refit = train(whole, spec, LIMITS)
-        found, wanted = (each.description.model_dump() for each in (model, refit))
+        found, wanted = (describe(each).model_dump() for each in (model, refit))
         assert_same_model(found, wanted, but=("mae",))
-        mae = model.description.metrics.train.mae
-        assert mae is None or mae == pytest.approx(refit.description.metrics.train.mae, rel=1e-9)
+        mae = describe(model).metrics.train.mae
+        assert mae is None or mae == pytest.approx(describe(refit).metrics.train.mae, rel=1e-9)
         warnings = [w for w in found["warnings"] if w["code"] != "refreshed_from_moments"]
         assert warnings == wanted["warnings"]
         for bound in ("low", "high"):
-            ranges = (each.state["predictor"]["encoding"][bound] for each in (model, refit))
+            ranges = (each.to_state()["predictor"]["encoding"][bound] for each in (model, refit))
             np.testing.assert_allclose(*ranges, rtol=1e-15)
     return model
 
@@ -90,14 +94,16 @@ def refreshes(frames: list[pl.DataFrame], spec: Any, blind: bool) -> Trained:
 )
 def test_refreshes_in_a_row_equal_refits_without_opening_an_old_part(fields: Any) -> None:
     model = refreshes(BATCHES, parsed(**fields), blind=True)
-    assert model.description.metrics.train.mae is None
+    assert describe(model).metrics.train.mae is None
 
 
 @pytest.mark.parametrize("kind", ["ols", "lasso-cv"])
 def test_a_polynomial_is_refreshed_from_the_new_rows_and_imputes_their_mean(kind: str) -> None:
     frames = [awkward(3000, 0), awkward(500, 1, "cg")]
     spec = parsed(type=kind, features=["x2", "x3", "shop"], polynomial={"degree": 2}, weight="w")
-    polynomial = refreshes(frames, spec, blind=True).state["predictor"]["encoding"]["polynomial"]
+    polynomial = refreshes(frames, spec, blind=True).to_state()["predictor"]["encoding"][
+        "polynomial"
+    ]
     rows = pl.concat(frames)
     means = np.average(rows["x2", "x3"].to_numpy(), axis=0, weights=rows["w"])
     np.testing.assert_allclose(polynomial["fills"], means, rtol=1e-10)
@@ -120,13 +126,11 @@ def test_specs_that_need_the_old_rows_equal_refits_too(fields: Any) -> None:
 
 def test_new_rows_that_change_the_columns_or_the_reference_level_give_the_refit() -> None:
     first = awkward(3000, 0)
-    assert "id" in refreshes([first, awkward(500, 1)], parsed(), False).description.features
+    assert "id" in describe(refreshes([first, awkward(500, 1)], parsed(), False)).features
     filled = [with_gaps(first, x7=1), awkward(50, 1, first_id=3000)]
-    assert "x7" in refreshes(filled, parsed(), False).description.features
+    assert "x7" in describe(refreshes(filled, parsed(), False)).features
     earlier = [first, awkward(50, 1, "ab", 3000)]
-    assert refreshes(earlier, parsed(type="ols"), False).description.reference_levels == {
-        "shop": "a"
-    }
+    assert describe(refreshes(earlier, parsed(type="ols"), False)).reference_levels == {"shop": "a"}
 
 
 def test_a_level_first_seen_in_the_holdout_is_scored_by_what_later_rows_teach() -> None:
@@ -173,7 +177,7 @@ def test_a_refreshed_lasso_is_scikit_learns_on_the_same_folds() -> None:
     frames, names = [awkward(3000, 0), awkward(800, 1)], [f"x{place}" for place in range(2, 12)]
     alphas = np.geomspace(0.3, 1e-3, 12).tolist()
     spec = parsed(features=names, alphas=alphas, standardize=False)
-    model, rows = refreshes(frames, spec, blind=True).description, pl.concat(frames)
+    model, rows = describe(refreshes(frames, spec, blind=True)), pl.concat(frames)
     folds = PredefinedSplit(prepare(grown(frames), spec, LIMITS).validation.labels)
     peer = LassoCV(alphas=alphas, cv=folds, tol=1e-13).fit(rows[names].to_numpy(), rows["y"])
     assert model.alpha == peer.alpha_

@@ -13,6 +13,7 @@ from service.limits import Limits
 from service.tables.reading.read import read_table
 from service.tables.table import Part
 from service.training.data import prepare
+from service.training.describe import describe
 from service.training.train import train
 from tests.training.support import made_up
 
@@ -58,11 +59,11 @@ def spec_of(fields):
 )
 def test_a_table_in_parts_gives_the_model_of_the_whole(whole, cut, fields):
     a, b = (train(table, spec_of(fields), LIMITS) for table in (whole, cut))
-    coefficients = a.state["predictor"]["coefficients"]
-    assert b.state["predictor"]["coefficients"] == pytest.approx(coefficients, rel=1e-9)
-    errors = [model.description.metrics.holdout.mse for model in (a, b)]
+    coefficients = a.to_state()["predictor"]["coefficients"]
+    assert b.to_state()["predictor"]["coefficients"] == pytest.approx(coefficients, rel=1e-9)
+    errors = [describe(model).metrics.holdout.mse for model in (a, b)]
     assert errors[0] == pytest.approx(errors[1], rel=1e-9)
-    assert a.description.rows == b.description.rows
+    assert describe(a).rows == describe(b).rows
 
 
 def test_the_rows_can_be_loaded_in_another_process(cut):

@@ -1,4 +1,4 @@
-"""Warnings about what a regression's metrics hide: a few wild misses, and totals that part."""
+"""Warns of what a regression's metrics hide: a few wild misses, and totals that part."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,10 +8,9 @@ import numpy as np
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
 from service.training.fitted import Fitted
-from service.training.row_predictions import random_mask, scored_batches
+from service.training.row_predictions import cross_val_predict, predict_rows, random_mask
 from service.training.selection import narrowed
-from service.training.uncertainty import held_out_predictions, targets
-from solvers import Floats, Indices, Mask
+from solvers import Floats, Indices
 
 _HANDFUL, _FEWEST_ROWS = 5, 20
 _WILD = 25  # times the mean squared error of the other rows
@@ -27,7 +26,7 @@ class Dominant(NamedTuple):
 
 
 def dominant_rows(actual: Floats, predicted: Floats, weights: Floats | None) -> Dominant | None:
-    """A handful of wild misses that make most of the squared error, if there are such."""
+    """Finds a handful of wild misses that make most of the squared error, if there are such."""
     if len(actual) < _FEWEST_ROWS:
         return None
     unit = np.abs(actual).max() or 1.0
@@ -51,32 +50,25 @@ def dominance_in_words(places: Indices, share: float, count: int, where: str) ->
 def few_rows(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
     """The metrics show where it is worth looking, so that most models are spared the pass."""
     data, holdout, cv = fitted.data, metrics.holdout, metrics.cv
-    target, train = data.target, data.selection.train
-    if target.classes is not None:
+    if data.target.classes is not None:
         return
     if holdout and data.selection.holdout is not None:
         # With most of the error in a handful of rows, mae/rmse is under this. A Gaussian has 0.8.
         reach = np.sqrt(_HANDFUL * _MOST / holdout.rows) + np.sqrt(1 - _MOST)
         if holdout.rmse is not None and (holdout.mae or np.inf) > reach * holdout.rmse:
             return
-        rows, where = data.selection.holdout, "holdout rows"
-        actual, predicted = _in_target_units(fitted, rows)
+        rows, where = predict_rows(fitted, data.selection.holdout), "holdout rows"
     elif cv and cv.se and cv.mse and cv.se > _UNEVEN_FOLDS * cv.mse:
-        scores, where = held_out_predictions(fitted), "cross-validated rows"
-        validated = ~np.isnan(scores[:, 0])
-        rows = narrowed(train, validated)
-        offsets = _column(fitted, target.offset, rows)
-        shift = 0.0 if offsets is None else offsets[:, None]
-        actual, predicted = (
-            target.backward(values[validated] + shift) for values in (targets(data), scores)
-        )
+        rows, where = cross_val_predict(fitted), "cross-validated rows"
     else:
         return
-    if found := dominant_rows(actual, predicted, _column(fitted, target.weight, rows)):
-        places = np.flatnonzero(rows)[found.positions]
+    if found := dominant_rows(rows.actual, data.target.backward(rows.scores), rows.weights):
+        words = dominance_in_words(
+            rows.places[found.positions], found.share, len(rows.places), where
+        )
         message = (
-            f"{dominance_in_words(places, found.share, len(actual), where)} The metrics say more "
-            "about that than about the rest. Look there for a mistake or an extreme feature."
+            f"{words} The metrics say more about that than about the rest. Look there for "
+            "a mistake or an extreme feature."
         )
         yield Notice(code="few_rows_dominate", message=message)
 
@@ -86,11 +78,11 @@ def totals(fitted: Fitted) -> Iterator[Notice]:
     target, train = fitted.data.target, fitted.data.selection.train
     if not target.transform:
         return
-    rows = narrowed(train, random_mask(fitted.data.rows.count, _ROWS_FOR_TOTALS))
-    weights = _column(fitted, target.weight, rows)
-    actual, predicted = (
-        np.average(values, axis=0, weights=weights) for values in _in_target_units(fitted, rows)
+    rows = predict_rows(
+        fitted, narrowed(train, random_mask(fitted.data.rows.count, _ROWS_FOR_TOTALS))
     )
+    actual = np.average(rows.actual, axis=0, weights=rows.weights)
+    predicted = np.average(target.backward(rows.scores), axis=0, weights=rows.weights)
     for name, ratio in zip(target.names, (predicted / actual).tolist(), strict=True):
         if _TOTALS_APART < abs(ratio - 1) < np.inf:
             message = (
@@ -99,16 +91,3 @@ def totals(fitted: Fitted) -> Iterator[Notice]:
                 "predictions up or average them, train without `target_transform`."
             )
             yield Notice(code="totals_differ", column=name, message=message)
-
-
-def _in_target_units(fitted: Fitted, rows: Mask) -> tuple[Floats, Floats]:
-    target, actual, predicted = fitted.data.target, [], []
-    for batch, scores in scored_batches(fitted, rows):
-        assert batch.actual is not None
-        actual.append(target.values(batch.actual))
-        predicted.append(target.backward(scores))
-    return np.concatenate(actual), np.concatenate(predicted)
-
-
-def _column(fitted: Fitted, name: str | None, rows: Mask) -> Floats | None:
-    return None if name is None else fitted.data.table.column(name).to_numpy()[rows]

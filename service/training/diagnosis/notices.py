@@ -1,4 +1,4 @@
-"""All of a model's warnings, the gravest first."""
+"""Gathers all of a model's warnings, the gravest first."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,11 @@ from service.training.roles import roles
 from solvers import Folds
 
 MOST_OF_A_CODE = 20
+_WITHOUT_MAE = Notice(
+    code="refreshed_from_moments",
+    message="Only the new rows were read, so `mae` is null. To get it, score the model on the "
+    "dataset, or train its spec on that.",
+)
 
 
 def diagnose(fitted: Fitted, metrics: ModelMetrics) -> list[Notice]:
@@ -34,6 +39,7 @@ def diagnose(fitted: Fitted, metrics: ModelMetrics) -> list[Notice]:
                 columns.lone_levels(fitted),
                 data.notices,
                 _reading(data),
+                [_WITHOUT_MAE] if fitted.from_moments and metrics.train.mae is None else [],
             )
         )
 
@@ -72,7 +78,7 @@ def _rows(data: TrainingData) -> Iterator[Notice]:
 
 
 def _reading(data: TrainingData) -> list[Notice]:
-    """What the reader had to say about the rows, or about columns that the model uses."""
+    """Returns what the reader had to say about the rows, or about columns that the model uses."""
     notices = data.table.notices
     if not notices:
         return []

@@ -1,101 +1,67 @@
-"""A refreshed model's predictor and metrics, from a ledger's moments."""
+"""Gives a refreshed model its intercept and its metrics from moments, so no old row is read."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from api_schemas.metrics import Metrics, RegressionMetrics
-from api_schemas.notices import Notice
+from api_schemas.metrics import RegressionMetrics
 from service.model.metrics import Errors
 from service.model.predictor import Predictor
-from service.training.fitted import Fitted
-from service.training.incremental.statistics import EncodedMoments, SufficientStatistics
-from solvers import CANCELLED, Floats, Mask, Moments, imputed, merge
-
-WITHOUT_MAE = Notice(
-    code="refreshed_from_moments",
-    message="Only the new rows were read, so `mae` is null. To get it, score the model on the "
-    "dataset, or train its spec on that.",
-)
+from service.training.incremental.statistics import EncodedMoments
+from solvers import CANCELLED, Floats, Moments, imputed, merge
 
 
-@dataclass(frozen=True, eq=False)
-class Refreshed(Fitted):
-    ledger: SufficientStatistics
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        data, fit = self.data, self.fit
-        plain = Predictor.from_fit(data.encoding, data.target, fit, data.rows, False)
-        # The range of all the rows is on record, so none is read for it.
-        plain = replace(plain, target_range=self.target_range(np.ones(data.table.rows, bool)))
-        if not data.spec.fit_intercept:
-            return plain
-        centre = plain.means[: data.encoding.dense_terms]
-        gaps = _gaps(_filled(self.ledger.training, plain), centre)
-        terms = fit.coefficients.shape[1]
-        return replace(plain, centre=centre, base=gaps[terms:] - fit.coefficients @ gaps[:terms])
-
-    def score(self, mask: Mask) -> Metrics:
-        """Of the training rows or the holdout. They are read if moments cannot give the figures."""
-        data, target = self.data, self.data.target
-        account = self.ledger.training if mask is data.selection.train else self.ledger.holdout
-        # The moments are of the fitted scale, and the metrics of the target's own.
-        same_scale = not (target.transform or target.offset)
-        metrics = self._metrics(account, int(mask.sum())) if account and same_scale else None
-        return metrics or super().score(mask)
-
-    def _metrics(self, account: EncodedMoments, rows: int) -> RegressionMetrics | None:
-        predictor, names = self.predictor, self.data.target.names
-        moments = _filled(account, predictor)
-        weights = np.vstack([self._weights(account), -np.eye(len(names))])
-        spread = weights * moments.deviation[:, None]
-        bias = _gaps(moments, predictor.centre, predictor.base) @ weights
-        mse = np.einsum("ij,ij->j", spread, moments.correlation @ spread) + bias**2
-        if not (mse > 10 * CANCELLED * np.square(spread).sum(axis=0)).all():
-            return None
-        errors = _SquaredErrors(rows, moments.weight, mse, moments.deviation[-len(names) :] ** 2)
-        with np.errstate(all="ignore"):
-            metrics = errors.metrics(predictor.degrees_of_freedom)
-            if len(names) > 1:
-                metrics.outputs = {
-                    name: errors.metrics(predictor.degrees_of_freedom, slice(place, place + 1))
-                    for place, name in enumerate(names)
-                }
-        return metrics
-
-    def _weights(self, account: EncodedMoments) -> Floats:
-        """What each of the account's terms adds to a prediction."""
-        linear, encoding = self.predictor.linear, self.data.encoding
-        pieces = [linear.dense_weights]
-        for own, fitted, effects in zip(
-            account.encoding.factors, encoding.factors, linear.level_effects, strict=True
-        ):
-            levels = own.levels[own.has_reference :]
-            pieces.append(effects[[fitted.find(level) + 1 for level in levels]])
-        return np.vstack(pieces)
+def centred(predictor: Predictor, training: EncodedMoments) -> Predictor:
+    """Returns the predictor as measured from the means of the training rows."""
+    centre, terms = predictor.means[: predictor.encoding.dense_terms], len(predictor.means)
+    means = _centred_means(_pooled(training, predictor), centre)
+    base = means[terms:] - predictor.coefficients @ means[:terms]
+    return replace(predictor, centre=centre, base=base)
 
 
-def _filled(account: EncodedMoments, predictor: Predictor) -> Moments:
-    """All the account's rows, with missing values filled as the predictor fills them."""
-    moments = reduce(merge, account.groups.values())
+def metrics_from_moments(
+    predictor: Predictor, encoded: EncodedMoments, rows: int
+) -> RegressionMetrics | None:
+    """Returns every metric but `mae`, or None if the moments cannot give them exactly."""
+    target = predictor.target
+    if target.transform or target.offset:  # The moments are not of the target's own scale.
+        return None
+    moments, outputs = _pooled(encoded, predictor), len(target.names)
+    weights = np.vstack([_coefficients_for(encoded, predictor), -np.eye(outputs)])
+    spread = weights * moments.deviation[:, None]
+    bias = _centred_means(moments, predictor.centre, predictor.base) @ weights
+    mse = np.einsum("ij,ij->j", spread, moments.correlation @ spread) + bias**2
+    if not (mse > 10 * CANCELLED * np.square(spread).sum(axis=0)).all():
+        return None
+    errors = Errors.from_moments(rows, moments.weight, mse, moments.deviation[-outputs:] ** 2)
+    with np.errstate(all="ignore"):
+        return errors.by_output(predictor.degrees_of_freedom, target.names)
+
+
+def _coefficients_for(encoded: EncodedMoments, predictor: Predictor) -> Floats:
+    """Returns what each term of the moments adds to a prediction, unseen levels included."""
+    linear = predictor.linear
+    pieces = [linear.dense_weights]
+    for category, trained, effects in zip(
+        encoded.encoding.factors, predictor.encoding.factors, linear.level_effects, strict=True
+    ):
+        levels = category.levels[category.has_reference :]
+        pieces.append(effects[[trained.find(level) + 1 for level in levels]])
+    return np.vstack(pieces)
+
+
+def _pooled(encoded: EncodedMoments, predictor: Predictor) -> Moments:
+    """Merges the folds, and fills missing values as the predictor fills them."""
+    moments = reduce(merge, encoded.groups.values())
     fill = replace(moments, origin=predictor.means, mean=np.zeros_like(predictor.means))
     return imputed(moments, fill)
 
 
-def _gaps(moments: Moments, centre: Floats, base: Floats | None = None) -> Floats:
-    """Each column's mean less its centre, with the digits that the mean alone would lose."""
+def _centred_means(moments: Moments, centre: Floats, base: Floats | None = None) -> Floats:
+    """Returns each column's mean less its centre, with digits that the mean alone would lose."""
     reference = np.zeros(moments.width)
     reference[: len(centre)] = centre
     if base is not None:
         reference[-len(base) :] = base
     return (moments.origin - reference) + moments.mean
-
-
-class _SquaredErrors(Errors):
-    """The absolute errors are unknown, which leaves `mae` null."""
-
-    def __init__(self, rows: int, weight: float, mse: Floats, variance: Floats) -> None:
-        self.rows, self._weight, self._unit = rows, weight, np.ones(len(mse))
-        self._rss, self._tss, self._absolute = mse * weight, variance * weight, mse * np.nan
