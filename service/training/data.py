@@ -19,10 +19,10 @@ from service.terms.design import design_rows
 from service.terms.encoding import Encoding
 from service.terms.learning import learn_encoding, relearn_fills
 from service.terms.target import Target, learn_target
+from service.training.cached_inputs import remembering
 from service.training.class_weights import class_factors
 from service.training.config import make_config
 from service.training.folds import make_folds, training_rows
-from service.training.remembering import remembering
 from service.training.roles import reserved, roles
 from service.training.selection import Selection, select_rows
 from solvers import (

@@ -18,11 +18,11 @@ from service.serving.scoring import score_table
 from service.tables.table import Table
 from service.terms import survey
 from service.training.budget import check_budget
+from service.training.cached_inputs import remembering
 from service.training.data import TrainingData
 from service.training.decisions import decision_rule
 from service.training.incremental.from_moments import centred, metrics_from_moments
 from service.training.incremental.statistics import SufficientStatistics
-from service.training.remembering import remembering
 from service.training.selection import select_rows
 from solvers import Fit, Groups, Mask, Path, Progress, fit
 
