@@ -22,7 +22,7 @@ from service.storage.jobs import Claim
 from service.tables.table import Table
 from service.training.describe import describe
 from service.training.diagnosis import new_rows
-from service.training.incremental.state import LEDGER
+from service.training.incremental.state import STATISTICS
 from service.training.incremental.statistics import SufficientStatistics
 from service.training.train import train
 
@@ -52,7 +52,7 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
             request.spec,
             context.limits,
             lambda share: context.progress(_READ + (_FITTED - _READ) * share),
-            _ledger_of(context, request.refreshes) if request.refreshes else None,
+            _statistics_of(context, request.refreshes) if request.refreshes else None,
             is_refresh=request.refreshes is not None,
         )
         described, state = describe(fitted), fitted.to_state()
@@ -65,8 +65,8 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
     description, overview = _rendered(described, dataset.sha256)
     packed = packing.pack(description=description, state=state)
     file = artefacts.put(f"{context.folder}/model.joblib", packed)
-    ledger = fitted.statistics and artefacts.put(
-        f"{context.folder}/ledger.joblib", packing.pack(moments=LEDGER.dump(fitted.statistics))
+    statistics = fitted.statistics and artefacts.put(
+        f"{context.folder}/ledger.joblib", packing.pack(moments=STATISTICS.dump(fitted.statistics))
     )
     with context.publishing() as db:
         if storing:
@@ -75,8 +75,8 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
             datasets.require(db, dataset.id, keep=False)
         require_no_rows_dropped(db, request)  # again: another refresh may have ended by now
         model = models.add(db, request.spec.name, dataset.id, file, overview)
-        if ledger:
-            derivations.add(db, model.id, derivations.LEDGER, ledger)
+        if statistics:
+            derivations.add(db, model.id, derivations.LEDGER, statistics)
         jobs.succeed(db, claim, model.id)
     return Stored(model.id, model.document(description))
 
@@ -101,10 +101,10 @@ def _against_earlier_models(
                 yield Notice(code="answer_changed", message=message)
 
 
-def _ledger_of(context: TaskContext, model: str) -> SufficientStatistics | None:
+def _statistics_of(context: TaskContext, model: str) -> SufficientStatistics | None:
     if file := context.store.database.ask(derivations.find, model, derivations.LEDGER):
         with suppress(Damaged):  # the rows give the same model
-            return LEDGER.load(packing.unpack(context.store.artefacts.read(file))["moments"])
+            return STATISTICS.load(packing.unpack(context.store.artefacts.read(file))["moments"])
     return None
 
 

@@ -1,4 +1,4 @@
-"""A table's rows as a model's inputs, a few at a time."""
+"""Reads a table's rows as a model's inputs, a few at a time."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -31,7 +31,7 @@ class Batch(NamedTuple):
     actual: pl.DataFrame | None = None  # holds the target
 
     def starting_at(self, start: int) -> "Batch":
-        """The batch as it is numbered where `start` rows come before it."""
+        """Numbers the batch as if `start` rows come before it."""
         return self._replace(places=np.asarray(self.places) + start) if start else self
 
     def take(self, rows: Indices | slice) -> "Batch":
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
         return Batch(self.inputs.take(rows), places, offsets, weights, actual)  # type: ignore[arg-type]
 
     def split(self, row_cells: int) -> Iterable["Batch"]:
-        """Into batches whose arrays stay small, given what one row costs."""
+        """Splits into batches whose arrays stay small, given what one row costs."""
         most = max(1, _BATCH_CELLS // row_cells)
         if len(self.places) <= most:
             return (self,)
@@ -60,7 +60,7 @@ def loaders(
     actual: bool = False,
     weighted: bool = False,
 ) -> list[Callable[[], Batch]]:
-    """One for each part. Weights are read where asked for, if the table has them."""
+    """Returns a loader for each part. Weights are read where asked for, if the table has them."""
     target = predictor.target
     weighted = weighted and target.weight in table.by_name
     extras = [*(target.names if actual else ()), target.offset, target.weight if weighted else None]

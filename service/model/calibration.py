@@ -1,4 +1,4 @@
-"""A ridge classifier's probabilities: a softmax of `slope·score + shift` (Platt, 1999)."""
+"""Gives a ridge classifier's probabilities: a softmax of `slope·score + shift` (Platt, 1999)."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ Calibration = dict[str, Any]  # `slope`, and `shifts` with one for each class
 
 
 def log_probabilities(calibration: Calibration, scores: Floats) -> Floats:
-    """An array of shape (rows, classes)."""
+    """Returns an array of shape (rows, classes)."""
     logits = class_scores(scores).clip(-1e100, 1e100)
     logits *= calibration["slope"]
     logits += calibration["shifts"]

@@ -1,4 +1,4 @@
-"""How a classifier turns its probabilities into a label."""
+"""Turns a classifier's probabilities into a label."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -18,11 +18,11 @@ class DecisionRule:
     class_weights: Floats | None = None
 
     def at(self, threshold: float | None) -> Self:
-        """This rule with another threshold, if one is given."""
+        """Returns this rule with another threshold, if one is given."""
         return self if threshold is None else replace(self, threshold=threshold)
 
     def choose(self, scores: Floats, probabilities: Floats) -> Indices:
-        """Each row's place among the classes. The first class wins a tie."""
+        """Returns each row's place among the classes. The first class wins a tie."""
         if self.threshold is not None:
             reached = probabilities[:, self.positive] >= self.threshold
             return np.where(reached, self.positive, 1 - self.positive)
@@ -34,5 +34,5 @@ class DecisionRule:
 
 
 def class_scores(scores: Floats) -> Floats:
-    """One score a class. The lone score s of two classes stands for (−s, s)."""
+    """Returns one score a class. The lone score s of two classes stands for (−s, s)."""
     return scores * [-1.0, 1.0] if scores.shape[1] == 1 else scores

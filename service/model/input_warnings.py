@@ -1,4 +1,4 @@
-"""Warnings about rows unlike those that a model was trained on."""
+"""Warns of rows unlike those that a model was trained on."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _MESSAGES = {
 }
 
 
-class Novelty:
+class InputWarnings:
     """Counts the rows at fault, by code and column, over all the batches of a request."""
 
     _overflowed: Indices = np.empty(0, int)  # of the latest batch

@@ -1,4 +1,4 @@
-"""A fitted model, ready to predict."""
+"""Holds all that a fitted model needs to predict."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -69,7 +69,7 @@ class Predictor:
         return self.from_state, (self.to_state(),)
 
     def reported(self) -> tuple[Floats, Floats]:
-        """The intercepts and the (outputs, terms) coefficients, in the data's own units."""
+        """Returns the intercepts and the (outputs, terms) coefficients, in the data's own units."""
         raw = self.encoding.raw_units(np.vstack([self.intercepts, self.coefficients.T]))
         return raw[0] + 0.0, raw[1:].T + 0.0
 
@@ -80,7 +80,7 @@ class Predictor:
 
     @cached_property
     def plausible_scores(self) -> Floats | None:
-        """The targets' range on the fitted scale, with the narrower margin of the two scales."""
+        """This is the targets' range on the fitted scale, with the narrower of two margins."""
         if self.target_range is None:
             return None
         with np.errstate(all="ignore"):
@@ -90,18 +90,18 @@ class Predictor:
 
     @cached_property
     def required(self) -> list[Column]:
-        """What a row must hold to be predicted, in the order of a row sent as an array."""
+        """A row must hold these to be predicted, and in this order if it is sent as an array."""
         return [*self.encoding.inputs, *_role_column(self.target, self.target.offset)]
 
     def columns_for(self, purpose: Purpose) -> list[Column]:
-        """The columns to read: those required, then any target, then a weight, which may lack."""
+        """Lists the columns to read: those required, any target, and then an optional weight."""
         columns = [*self.required, *(self.target.fields if purpose == "score" else ())]
         columns += [] if purpose == "predict" else _role_column(self.target, self.target.weight)
         return list({column.name: column for column in columns}.values())
 
     @cached_property
     def cells(self) -> int:
-        """Roughly the values that predicting one row holds in memory."""
+        """This is roughly the number of values that predicting one row holds in memory."""
         return self.encoding.dense_terms + (1 + len(self.encoding.factors)) * len(self.base)
 
     @cached_property
@@ -109,7 +109,7 @@ class Predictor:
         return np.array(self.target.classes, dtype=object)
 
     def scores(self, inputs: Inputs, offsets: Floats | None = None) -> Floats:
-        """(rows, outputs) on the fitted scale. Call with numpy's overflow warnings off."""
+        """Returns (rows, outputs) on the fitted scale. Turn numpy's overflow warnings off."""
         rows, step = len(inputs.numbers), max(256, _CACHED_CELLS // self.cells)
         if rows <= 2 * step:
             scores = self.linear(inputs)
@@ -155,7 +155,7 @@ def _widened(bounds: Floats) -> Floats:
 
 
 def _role_column(target: Target, name: str | None) -> list[Column]:
-    """The offset or the weight as it was read, or else as plain numbers."""
+    """Returns the offset or the weight as it was read, or else as plain numbers."""
     if name is None:
         return []
     known = (each for each in target.role_columns if each.name == name and each.type == "number")
@@ -163,7 +163,7 @@ def _role_column(target: Target, name: str | None) -> list[Column]:
 
 
 def _residual_sums(coefficients: Floats, centre: Floats, base: Floats, block: Block) -> Floats:
-    """The weighted sum of each output's residuals, and then of the weights."""
+    """Returns the weighted sum of each output's residuals, and then of the weights."""
     dense = len(centre)
     residuals = block.y - base - np.nan_to_num(block.dense - centre) @ coefficients[:, :dense].T
     if block.sparse is not None:

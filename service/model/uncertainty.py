@@ -1,4 +1,4 @@
-"""What a model learns once about its own errors: for intervals, or for probabilities."""
+"""Names what a model learns once about its own errors: for intervals, or for probabilities."""
 
 from typing import Any
 

@@ -10,7 +10,7 @@ from service.errors import Invalid
 from service.model.batches import Batch
 from service.model.calibration import log_probabilities
 from service.model.explanation import Explainer
-from service.model.input_warnings import Novelty
+from service.model.input_warnings import InputWarnings
 from service.model.intervals.widths import Intervals
 from service.model.predictor import Predictor, Purpose
 from service.model.uncertainty import State
@@ -46,7 +46,7 @@ class Answerer:
         self, predictor: Predictor, options: PredictOptions, notices: Sequence[Notice] = ()
     ) -> None:
         self.predictor, self._uncertainty = predictor, options.uncertainty
-        self._novelty, self._notices = Novelty(predictor), notices
+        self._warnings, self._notices = InputWarnings(predictor), notices
         self.explainer = Explainer(predictor) if options.explain else None
         self._decision = predictor.decision and predictor.decision.at(options.threshold)
         self._interval = None
@@ -64,11 +64,11 @@ class Answerer:
                 yield answer
 
     def notices(self) -> list[Notice]:
-        return [*self._notices, *self._novelty.notices()]
+        return [*self._notices, *self._warnings.notices()]
 
     def _answer(self, batch: Batch) -> Answer:
         target, scores = self.predictor.target, self.predictor.scores(batch.inputs, batch.offsets)
-        self._novelty.inspect(batch, scores)
+        self._warnings.inspect(batch, scores)
         answer: Answer
         if self._decision is None:
             answer = {"predictions": self._finite(target.backward(scores), batch)}
@@ -97,5 +97,5 @@ class Answerer:
             row = int(batch.places[int(undefined.argmax())]) + 1
             detail = f"The values in row {row} are so large that the model's terms overflow."
             raise Invalid("prediction_overflow", f"{detail} Check their units.", row=row)
-        self._novelty.note_overflow(np.isinf(by_row).sum(axis=1) > 0, batch.places)
+        self._warnings.note_overflow(np.isinf(by_row).sum(axis=1) > 0, batch.places)
         return values.clip(-_LARGEST, _LARGEST)

@@ -15,7 +15,7 @@ from api_schemas.metrics import (
 from service.errors import Invalid
 from service.model.batches import Batch, loaders, require
 from service.model.calibration import Calibration
-from service.model.input_warnings import Novelty
+from service.model.input_warnings import InputWarnings
 from service.model.metrics import Confusion, Errors
 from service.model.predictor import Predictor
 from service.tables.table import Table
@@ -30,13 +30,13 @@ def score_table(
     table: Table,
     mask: Mask | None = None,
     calibration: Calibration | None = None,
-    novelty: Novelty | None = None,
+    warnings: InputWarnings | None = None,
 ) -> Metrics:
     """The rows of `mask` all have a target. A classifier needs its `calibration`."""
-    scorer = _Scorer(predictor, calibration, novelty)
+    scorer = _Scorer(predictor, calibration, warnings)
     loads = loaders(predictor, table, mask, actual=True, weighted=True)
     with np.errstate(all="ignore"):
-        if novelty is None:  # Each part is let go where it was scored, and only sums come back.
+        if warnings is None:  # Each part is let go where it was scored, and only sums come back.
             calls = [partial(_sums, predictor, calibration, load) for load in loads]
             for sums in (table.mapper or on_threads)(calls):
                 scorer.merge(*sums)
@@ -51,11 +51,11 @@ def score_request(predictor: Predictor, table: Table, calibration: Calibration |
     """The metrics of the rows that have a target, with warnings."""
     names = predictor.target.names
     require(table, names)
-    mask, novelty = has_target(table, names), Novelty(predictor)
-    novelty.note("missing_target", names[0] if len(names) == 1 else None, ~mask, range(table.rows))
-    metrics = score_table(predictor, table, mask, calibration, novelty)
+    mask, warnings = has_target(table, names), InputWarnings(predictor)
+    warnings.note("missing_target", names[0] if len(names) == 1 else None, ~mask, range(table.rows))
+    metrics = score_table(predictor, table, mask, calibration, warnings)
     kind = ClassifierScore if isinstance(metrics, ClassifierMetrics) else RegressionScore
-    return kind(**dict(metrics), warnings=[*table.notices, *novelty.notices()])
+    return kind(**dict(metrics), warnings=[*table.notices, *warnings.notices()])
 
 
 def _scored(predictor: Predictor, load: Callable[[], Batch]) -> Iterable[tuple[Batch, Floats]]:
@@ -79,10 +79,10 @@ def _sums(predictor: Predictor, calibration: Calibration | None, load: Callable[
 
 class _Scorer:
     def __init__(
-        self, predictor: Predictor, calibration: Calibration | None, novelty: Novelty | None
+        self, predictor: Predictor, calibration: Calibration | None, warnings: InputWarnings | None
     ) -> None:
         self._predictor, self._target = predictor, predictor.target
-        self._novelty = novelty
+        self._warnings = warnings
         self._errors, self._transformed = Errors(), Errors()
         self._confusion = None
         if self._target.classes and predictor.decision and calibration:
@@ -92,8 +92,8 @@ class _Scorer:
         assert batch.actual is not None
         target = self._target
         weights = np.ones(len(scores)) if batch.weights is None else batch.weights
-        if self._novelty:
-            self._novelty.inspect(batch, scores)
+        if self._warnings:
+            self._warnings.inspect(batch, scores)
         if self._confusion is None:
             values = target.values(batch.actual)
             self._errors.add(values, target.backward(scores), weights)
@@ -103,8 +103,8 @@ class _Scorer:
         actual = target.class_indices(batch.actual)
         self._errors.add(target.signs(actual), scores, weights)
         self._confusion.add(actual, scores, weights)
-        if self._novelty:
-            self._novelty.note("unknown_class", target.names[0], actual < 0, batch.places)
+        if self._warnings:
+            self._warnings.note("unknown_class", target.names[0], actual < 0, batch.places)
 
     @property
     def sums(self) -> Sums:

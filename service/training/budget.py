@@ -1,4 +1,4 @@
-"""Refusing work past the limits, before any of it is done."""
+"""Refuses work past the limits, before any of it is done."""
 
 from service.errors import TooLarge
 from service.limits import Limits
@@ -8,7 +8,7 @@ from solvers import FitConfig, Folds, Rows, Validation, needs_all_rows
 def check_budget(
     rows: Rows, config: FitConfig, validation: Validation | int, limits: Limits
 ) -> None:
-    """A number stands for that many folds."""
+    """Checks the number of fits and their memory. `validation` may be a count of folds."""
     folds = validation.count if isinstance(validation, Folds) else 1
     folds = validation if isinstance(validation, int) else folds
     alphas = config.alphas if isinstance(config.alphas, int) else len(config.alphas)

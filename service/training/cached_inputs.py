@@ -1,4 +1,4 @@
-"""Reading a small table once, however many passes training makes over it."""
+"""Reads a small table once, however many passes training makes over it."""
 
 from dataclasses import dataclass, field, fields
 
@@ -10,7 +10,7 @@ _MOST_CELLS = 2**23
 
 
 @dataclass(frozen=True, eq=False)
-class _Remembering(Encoding):
+class _CachedEncoding(Encoding):
     seen: dict[Part, Inputs] = field(default_factory=dict)
 
     def read(self, part: Part) -> Inputs:
@@ -19,7 +19,7 @@ class _Remembering(Encoding):
         return self.seen[part]
 
 
-def remembering(encoding: Encoding, table: Table) -> Encoding:
+def with_cached_inputs(encoding: Encoding, table: Table) -> Encoding:
     if table.mapper or table.rows * len(encoding.inputs) > _MOST_CELLS:
         return encoding
-    return _Remembering(**{each.name: getattr(encoding, each.name) for each in fields(encoding)})
+    return _CachedEncoding(**{each.name: getattr(encoding, each.name) for each in fields(encoding)})

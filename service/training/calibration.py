@@ -1,4 +1,4 @@
-"""Platt's scaling of held-out scores, for any number of classes."""
+"""Fits Platt's scaling to held-out scores, for any number of classes."""
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -15,7 +15,7 @@ _CACHED_CELLS = 2**16
 def fit_calibration(
     scores: Floats, classes: Indices, weights: Floats | None, sizes: Indices | None = None
 ) -> Calibration:
-    """The slope and shifts of least log loss.
+    """Finds the slope and shifts of least log loss.
 
     `classes` holds each row's place among them. For a sample, `sizes` counts each one's rows.
     """
@@ -32,7 +32,7 @@ def fit_calibration(
 def calibration_of_format_1(
     scores: Floats, classes: Indices, weights: Floats | None
 ) -> Calibration:
-    """The calibration that a large classifier in format 1 leaves to its first prediction.
+    """Fits the calibration that a large classifier in format 1 leaves to its first prediction.
 
     The sample is the one that it has always had, so that its probabilities stay the same.
     """
@@ -43,7 +43,7 @@ def calibration_of_format_1(
 
 
 class _LogLoss:
-    """The loss as a function of [slope, *shifts], on scores that are centred and scaled."""
+    """Gives the loss as a function of [slope, *shifts], on scores that are centred and scaled."""
 
     def __init__(
         self, scores: Floats, classes: Indices, weights: Floats | None, sizes: Indices | None
@@ -70,7 +70,7 @@ class _LogLoss:
         self._pieces = [slice(start, start + step) for start in range(0, rows, step)]
 
     def move_to(self, point: Floats) -> float:
-        """The loss at a point, from which `newton_step` then starts."""
+        """Returns the loss at a point, from which `newton_step` then starts."""
         total = -point @ self._observed
         for piece in self._pieces:
             logits = np.multiply(self._scores[piece], point[0], out=self._probabilities[piece])
@@ -83,7 +83,7 @@ class _LogLoss:
         return float(total)
 
     def newton_step(self) -> tuple[Floats, float]:
-        """The step, and the fall in the loss that it promises.
+        """Returns the step, and the fall in the loss that it promises.
 
         Conjugate gradients find it, since the Hessian itself would cost rows × classes².
         """
@@ -114,7 +114,7 @@ class _LogLoss:
 
 
 def _minimise(loss: _LogLoss) -> Floats:
-    """Newton's method, whose steps are halved until the loss falls."""
+    """Runs Newton's method, and halves each step until the loss falls."""
     point = loss.base_rates
     value = loss.move_to(point)
     for _ in range(_MOST_STEPS):

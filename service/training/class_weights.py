@@ -1,4 +1,4 @@
-"""How much the rows of each class count."""
+"""Works out how much the rows of each class count."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, Literal
@@ -12,26 +12,26 @@ from service.terms.choices import listed
 from solvers import Floats, Indices
 
 
-def class_factors(
+def class_weights_of(
     wanted: Literal["balanced"] | dict[str, float],
     classes: list[Any],
     levels: Sequence[Any],
     indices: Indices,
     weights: Floats | None,
 ) -> Floats:
-    """One factor a class. `balanced` evens out the classes' weights and keeps their total."""
+    """Returns a weight for each class. `balanced` evens out the classes and keeps their total."""
     if wanted == "balanced":
         totals = np.bincount(indices, None if weights is None else weights / weights.max())
         return totals.mean() / totals
-    factors = np.ones(len(classes))
-    factors[class_places(wanted, "class_weight", classes, levels)] = list(wanted.values())
-    return factors
+    by_class = np.ones(len(classes))
+    by_class[class_places(wanted, "class_weight", classes, levels)] = list(wanted.values())
+    return by_class
 
 
 def class_places(
     names: Collection[str], field: str, classes: list[Any], levels: Sequence[Any]
 ) -> list[int]:
-    """Where the classes that a spec's field names are among the target's."""
+    """Finds the classes that a spec's field names among the target's."""
     places = {label(name): place for place, name in enumerate(classes)}
     # A JSON writer may spell the key 1.0 as it is. "01" is also 1, and "yes" true.
     numbers = [(level, i) for i, level in enumerate(levels) if type(level) in (float, bool)]

@@ -1,4 +1,4 @@
-"""A spec's column names, respelt as the table has them."""
+"""Matches the column names in a spec to those of the table."""
 
 from typing import Any, TypeVar
 
@@ -18,17 +18,17 @@ _NAMING = frozenset(
 
 
 def resolve_columns(asked: Asked, table: Table) -> Asked:
-    """Case and spaces give way where just one column fits. Other names stay, to be refused."""
+    """Ignores case and spaces where just one column fits. Other names stay, to be refused."""
     changes = {}
     for field, value in asked:
         if isinstance(value, Options):
             changes[field] = resolve_columns(value, table)
         elif value and field in _NAMING:
-            changes[field] = _respelt_names(value, table)
+            changes[field] = _matched_names(value, table)
     return asked.model_copy(update=changes)
 
 
-def _respelt_names(given: str | list[str] | dict[str, Any], table: Table) -> Any:
+def _matched_names(given: str | list[str] | dict[str, Any], table: Table) -> Any:
     names = [given] if isinstance(given, str) else given
     matches = match_names(table.by_name, names)
     spelt = [matches.get(name, name) for name in names]

@@ -1,4 +1,4 @@
-"""A spec in the solvers' words: arrays by term in place of names."""
+"""Translates a spec into the solvers' `FitConfig`, which has arrays by term in place of names."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,7 +24,7 @@ _METHODS: dict[str, Method] = {
     "forward-selection": "forward-selection",
     "forward-stagewise": "forward-stagewise",
 }
-# The spec and the recipe give these fields one name and one meaning.
+# The spec and `FitConfig` give these fields one name and one meaning.
 _SHARED = ("max_features", "max_iter", "criterion", "solver", "tol", "lasso_modification", "step")
 
 
@@ -95,5 +95,5 @@ def _by_term(
                 f"Its terms are {listed(encoding.terms)}."
             )
             raise Invalid("unknown_column", detail, name)
-        own = encoding.terms_of(name) if name in features else [places[terms[name]]]
-        yield name, own, values[name]
+        named = encoding.terms_of(name) if name in features else [places[terms[name]]]
+        yield name, named, values[name]

@@ -19,8 +19,8 @@ from service.terms.design import design_rows
 from service.terms.encoding import Encoding
 from service.terms.learning import learn_encoding, relearn_fills
 from service.terms.target import Target, learn_target
-from service.training.cached_inputs import remembering
-from service.training.class_weights import class_factors
+from service.training.cached_inputs import with_cached_inputs
+from service.training.class_weights import class_weights_of
 from service.training.config import make_config
 from service.training.folds import make_folds, training_rows
 from service.training.roles import reserved, roles
@@ -149,7 +149,7 @@ class TrainingData:
         names, levels = self.target.classes, self.target.levels
         if not wanted or self.classes is None or names is None or levels is None:
             return None
-        return class_factors(wanted, names, levels.levels, self.classes, self.weights)
+        return class_weights_of(wanted, names, levels.levels, self.classes, self.weights)
 
     @cached_property
     def _row_class_weights(self) -> Floats | None:
@@ -171,7 +171,9 @@ def prepare(
     selection = rows or select_rows(table, spec)
     target = target_of(table, spec, selection.train)
     encoding, notices = learn_encoding(table, _choices(spec), selection.train, limits)
-    return TrainingData(table, spec, selection, remembering(encoding, table), target, notices)
+    return TrainingData(
+        table, spec, selection, with_cached_inputs(encoding, table), target, notices
+    )
 
 
 def target_of(table: Table, spec: AnySpec, rows: Mask) -> Target:

@@ -1,4 +1,4 @@
-"""The rule by which a spec's classifier chooses its labels."""
+"""Builds the rule by which a spec's classifier chooses its labels."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +16,7 @@ from service.training.data import TrainingData
 
 
 def decision_rule(data: TrainingData) -> DecisionRule | None:
-    """A regression has none."""
+    """Returns a classifier's rule, or None for a regression."""
     spec, classes, levels = data.spec, data.target.classes, data.target.levels
     if not isinstance(spec, Classification) or classes is None or levels is None:
         return None
@@ -39,7 +39,7 @@ def decision_rule(data: TrainingData) -> DecisionRule | None:
 
 
 def with_positive_class(data: TrainingData, is_refresh: bool) -> TrainingData:
-    """The problem with a spec that names its positive class as the data spells it."""
+    """Returns the data with a spec that names its positive class as the data spells it."""
     if (classes := data.target.classes) is None:
         return data
     if is_refresh and len(classes) > 2:  # The new rows may have brought a third class.
@@ -52,7 +52,7 @@ def with_positive_class(data: TrainingData, is_refresh: bool) -> TrainingData:
 
 
 def _usual_positive(data: TrainingData, labels: list[str]) -> int:
-    """The place of true, yes or the greater number; among other words, that of the rarer."""
+    """Chooses true, yes or the greater number. Among other words, it chooses the rarer."""
     if data.target.fields[0].type in ("number", "boolean"):
         return 1
     # A typed file, or an override, can declare such labels to be categories.

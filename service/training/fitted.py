@@ -18,7 +18,7 @@ from service.serving.scoring import score_table
 from service.tables.table import Table
 from service.terms import survey
 from service.training.budget import check_budget
-from service.training.cached_inputs import remembering
+from service.training.cached_inputs import with_cached_inputs
 from service.training.data import TrainingData
 from service.training.decisions import decision_rule
 from service.training.incremental.from_moments import centred, metrics_from_moments
@@ -99,7 +99,7 @@ def load_fitted(table: Table, description: dict[str, Any], state: State) -> Fitt
     """Loads a stored model onto its dataset. No rows are encoded until something asks for them."""
     spec = SpecDocument.model_validate(description["spec"]).root
     predictor = Predictor.from_state(state["predictor"])
-    encoding = remembering(predictor.encoding, table)
+    encoding = with_cached_inputs(predictor.encoding, table)
     data = TrainingData(table, spec, select_rows(table, spec), encoding, predictor.target)
     return Fitted(data, FIT.load(state["fit"]), calibration=state.get("uncertainty"))
 

@@ -1,4 +1,4 @@
-"""The folds that a spec's `cv` asks for."""
+"""Makes the folds that a spec's `cv` asks for."""
 
 import numpy as np
 
@@ -6,17 +6,17 @@ from api_schemas.options import CrossValidation
 from service.errors import Invalid
 from service.tables.table import Table
 from service.training import splitting
-from service.training.incremental.splits import dealt_folds
+from service.training.incremental.splits import stable_folds
 from service.training.selection import complete_column, groups_of, narrowed, times_of
 from solvers import Folds, Indices, Mask
 
 
 def make_folds(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | None) -> Folds:
-    """Labels for the chosen rows. `classes`, one a chosen row, makes them stratified."""
+    """Assigns the chosen rows to folds, which are stratified if their `classes` are given."""
     if not table.segments or cv.time is not None or cv.folds == "loo":
         return _split(table, rows, cv, classes)
     groups = None if cv.group is None else groups_of(table, cv.group, rows)
-    return dealt_folds(table, rows, cv, classes, groups, _split)
+    return stable_folds(table, rows, cv, classes, groups, _split)
 
 
 def _split(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | None) -> Folds:
@@ -49,7 +49,7 @@ def _split(table: Table, rows: Mask, cv: CrossValidation, classes: Indices | Non
 
 
 def most_folds(table: Table, rows: Mask, cv: CrossValidation) -> int:
-    """How many folds the chosen rows have the groups, times or number for."""
+    """Says how many folds the chosen rows have the groups, times or number for."""
     if cv.time is not None:
         return times_of(table, cv.time, rows).n_unique() - 1
     if cv.group is not None:
@@ -58,7 +58,7 @@ def most_folds(table: Table, rows: Mask, cv: CrossValidation) -> int:
 
 
 def training_rows(rows: Mask, folds: Folds, fold: int) -> Mask:
-    """Of the whole table, where `folds` labels `rows`."""
+    """Returns a fold's training rows in the whole table, where `folds` labels `rows`."""
     return narrowed(rows, np.isin(folds.labels, folds.training(fold)))
 
 

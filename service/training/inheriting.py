@@ -1,4 +1,4 @@
-"""A spec for a refit or a refresh that keeps the features and the holdout of its model."""
+"""Makes a refit or a refresh keep the features and the holdout of its model."""
 
 from typing import Any
 

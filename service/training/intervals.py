@@ -58,7 +58,7 @@ def _learn(fitted: Fitted) -> State:
         "predictions": predictions,
         "held_out": None if theory else actual - predictions,
     }
-    state["telling_gaps"] = _telling_gaps(predictor, state)
+    state["telling_gaps"] = _influential_gaps(predictor, state)
     state["gaussian"] = _gaussian(predictor, state)
     return state
 
@@ -117,7 +117,7 @@ def _sample(fitted: Fitted, rows: Mask, columns: Indices, theory: State | None) 
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def _telling_gaps(predictor: Predictor, state: State) -> Indices:
+def _influential_gaps(predictor: Predictor, state: State) -> Indices:
     """Finds the numbers that some rows lack, and whose lack adds more than slightly to an error."""
     places = np.flatnonzero(np.isnan(state["numbers"]).any(axis=0))
     if predictor.encoding.polynomial:

@@ -1,4 +1,4 @@
-"""How many training rows each level of a category rests on."""
+"""Counts how many training rows each level of a category rests on."""
 
 import numpy as np
 
@@ -8,15 +8,15 @@ from solvers import Indices
 
 
 def level_rows(fitted: Fitted) -> list[Indices]:
-    """For each category, the rows of each level, the reference level included."""
+    """Counts, for each category, the rows of each level, the reference level included."""
     data = fitted.data
     encoding, count = data.encoding, data.rows.count
     if data.spec.weight or getattr(data.spec, "class_weight", None):
         names = [factor.column for factor in encoding.factors]
-        tallies = survey.count_values(data.table, names, data.selection.train, count)
+        counts_by_column = survey.count_values(data.table, names, data.selection.train, count)
         return [
-            np.array([tally.get(level, 0) for level in factor.levels])
-            for factor, tally in zip(encoding.factors, tallies, strict=True)
+            np.array([counts.get(level, 0) for level in factor.levels])
+            for factor, counts in zip(encoding.factors, counts_by_column, strict=True)
         ]
     found = []
     for factor, span in zip(encoding.factors, encoding.spans, strict=True):
@@ -26,7 +26,7 @@ def level_rows(fitted: Fitted) -> list[Indices]:
 
 
 def term_rows(fitted: Fitted) -> dict[str, int]:
-    """The same by the name of each level's term. A reference level is named as a term would be."""
+    """Counts the rows of each level by its term's name. A reference level is named likewise."""
     encoding = fitted.data.encoding
     references, found = encoding.references, dict[str, int]()
     for factor, span, rows in zip(

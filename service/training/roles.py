@@ -1,4 +1,4 @@
-"""The columns to which a spec gives a role."""
+"""Lists the columns to which a spec gives a role."""
 
 from collections.abc import Container
 
@@ -10,7 +10,7 @@ from service.terms.choices import require_columns
 
 
 def roles(spec: AnySpec) -> list[tuple[str, str]]:
-    """The columns with a role, each after the field that names it."""
+    """Returns the field and the column of each role."""
     cv = getattr(spec, "cv", None)
     others = {
         "weight": spec.weight,
@@ -26,7 +26,7 @@ def roles(spec: AnySpec) -> list[tuple[str, str]]:
 
 
 def reserved(spec: AnySpec) -> list[str]:
-    """The columns that cannot be features. A time can, since new rows have one too."""
+    """Returns the columns that cannot be features. A time can, since new rows have one too."""
     return [name for field, name in roles(spec) if not field.endswith(".time")]
 
 

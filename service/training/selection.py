@@ -1,4 +1,4 @@
-"""Which rows train a model, which are held out, and which are dropped."""
+"""Decides which rows train a model, which are held out, and which are dropped."""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from api_schemas.specs import AnySpec
 from service.errors import Invalid
 from service.tables.table import Table
 from service.terms.target import has_target
-from service.training.incremental.splits import dealt_groups, dealt_holdout
+from service.training.incremental.splits import stable_group_holdout, stable_holdout
 from service.training.roles import require_role, roles
 from solvers import Indices, Mask
 
@@ -54,14 +54,14 @@ def select_rows(table: Table, spec: AnySpec) -> Selection:
 
 
 def narrowed(rows: Mask, kept: Mask) -> Mask:
-    """`rows`, less those that `kept`, with one entry for each of them, turns down."""
+    """Returns `rows` without those that `kept` rejects. `kept` has an entry for each of them."""
     result = np.zeros_like(rows)
     result[rows] = kept
     return result
 
 
 def complete_column(table: Table, name: str, rows: Mask, role: str) -> pl.Series:
-    """The column's values in the chosen rows, all of which must have one."""
+    """Returns the column's values in the chosen rows, all of which must have one."""
     values = table.column(name).filter(pl.Series(rows))
     if values.null_count():
         row = _row_number(rows, values.is_null().to_numpy())
@@ -117,9 +117,11 @@ def holdout_rows(table: Table, holdout: Holdout, rows: Mask) -> Mask:
 def _drawn(table: Table, holdout: Holdout, rows: Mask) -> Mask:
     fraction, seed = holdout.fraction or 0, holdout.seed or 0
     if holdout.group is not None:
-        return dealt_groups(table, rows, groups_of(table, holdout.group, rows), fraction, seed)
+        return stable_group_holdout(
+            table, rows, groups_of(table, holdout.group, rows), fraction, seed
+        )
     if holdout.time is None:
-        return dealt_holdout(table, rows, fraction, seed)
+        return stable_holdout(table, rows, fraction, seed)
     times = times_of(table, holdout.time, rows).to_numpy()
     start = np.sort(times)[-math.ceil(fraction * len(times))]
     # Rows of one time stay together, and those of the first time always train.

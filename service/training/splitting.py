@@ -1,4 +1,4 @@
-"""scikit-learn's splits, as one label a row.
+"""Gives scikit-learn's splits as one label a row.
 
 The plain ones are written out, because its splitters take longer than a small fit and hold
 sixteen bytes a row. The tests hold them equal.
@@ -14,14 +14,14 @@ from solvers import Floats, Indices, Mask
 
 
 def held_out(rows: int, fraction: float, seed: int) -> Mask:
-    """The test rows of `train_test_split`."""
+    """Returns the test rows of `train_test_split`."""
     test = np.zeros(rows, bool)
     test[_permutation(rows, seed)[: math.ceil(fraction * rows)]] = True
     return test
 
 
 def plain_folds(rows: int, folds: int, seed: int | None) -> Indices:
-    """`KFold`, shuffled if there is a seed."""
+    """Matches `KFold`, shuffled if there is a seed."""
     sizes = rows // folds + (np.arange(folds) < rows % folds)
     runs: Indices = np.repeat(np.arange(folds).astype(np.int8 if folds < 128 else np.int32), sizes)
     if seed is None:
@@ -39,7 +39,7 @@ def stratified_folds(classes: Indices, folds: int, seed: int | None) -> Indices:
 
 
 def group_folds(groups: Indices, classes: Indices | None, folds: int, seed: int | None) -> Indices:
-    """`GroupKFold` or `StratifiedGroupKFold`. Groups are numbered from 0 in sorted order."""
+    """Matches `GroupKFold` or `StratifiedGroupKFold`. Groups count from 0 in sorted order."""
     if classes is None and seed is not None:
         return plain_folds(int(groups.max()) + 1, folds, seed)[groups]
     from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
@@ -56,7 +56,7 @@ def group_folds(groups: Indices, classes: Indices | None, folds: int, seed: int 
 
 
 def time_spans(times: Floats | Indices, folds: int) -> Indices:
-    """`TimeSeriesSplit` of the rows in time order. Rows of one time share a span.
+    """Matches `TimeSeriesSplit` of the rows in time order. Rows of one time share a span.
 
     There must be more distinct times than folds.
     """
@@ -82,7 +82,7 @@ def _permutation(rows: int, seed: int) -> Indices:
 def _labels(splits: Iterable[tuple[Indices, Indices]], rows: int) -> Indices:
     labels = np.empty(rows, np.int32)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # we give our own
+        warnings.filterwarnings("ignore", "The least populated class")  # `rare_class` says so.
         for fold, (_, test) in enumerate(splits):
             labels[test] = fold
     return labels

@@ -19,7 +19,7 @@ from service.tables.table import Part, Table
 from service.training.data import prepare
 from service.training.describe import describe
 from service.training.incremental import statistics
-from service.training.incremental.state import LEDGER
+from service.training.incremental.state import STATISTICS
 from service.training.train import train
 from tests.scale.support import assert_same_model, awkward, parquet, spec_of, with_gaps
 
@@ -34,7 +34,7 @@ BATCHES = [
 
 
 @pytest.fixture(autouse=True)
-def small_tables_keep_ledgers(monkeypatch: pytest.MonkeyPatch) -> None:
+def small_tables_keep_statistics(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(statistics, "FEWEST_CELLS", 0)
 
 
@@ -63,9 +63,9 @@ def refreshes(frames: list[pl.DataFrame], spec: Any, blind: bool):
             table = replace(table, parts=(*old, table.parts[-1]))
         kept = (
             model.statistics
-            and packing.unpack(packing.pack(it=LEDGER.dump(model.statistics)))["it"]
+            and packing.unpack(packing.pack(it=STATISTICS.dump(model.statistics)))["it"]
         )
-        model = train(table, spec, LIMITS, earlier=kept and LEDGER.load(kept))
+        model = train(table, spec, LIMITS, earlier=kept and STATISTICS.load(kept))
         refit = train(whole, spec, LIMITS)
         found, wanted = (describe(each).model_dump() for each in (model, refit))
         assert_same_model(found, wanted, but=("mae",))

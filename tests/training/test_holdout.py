@@ -9,7 +9,7 @@ from sklearn.model_selection import GroupShuffleSplit
 from api_schemas.datasets import ReadOptions
 from service.limits import Limits
 from service.tables.reading.read import read_table
-from service.training.incremental.splits import dealt_groups
+from service.training.incremental.splits import stable_group_holdout
 from tests.training.support import made_up, refusal, succeeded, train, upload, warned
 
 SITES, DAYS = np.arange(200) % 20, np.arange(200) * 7 % 50
@@ -55,8 +55,10 @@ def test_the_models_of_a_comparison_share_a_holdout_of_its_groups(client):
 def test_appending_moves_no_group_into_or_out_of_the_holdout():
     groups = np.concatenate([2 * SITES, np.arange(40)])
     first = read_table(FRAME.write_csv().encode(), ReadOptions(), Limits())
-    after = dealt_groups(replace(first, segments=[200, 40]), np.ones(240, bool), groups, 0.25, 0)
-    assert (after[:200] == dealt_groups(first, np.ones(200, bool), SITES, 0.25, 0)).all()
+    after = stable_group_holdout(
+        replace(first, segments=[200, 40]), np.ones(240, bool), groups, 0.25, 0
+    )
+    assert (after[:200] == stable_group_holdout(first, np.ones(200, bool), SITES, 0.25, 0)).all()
     assert len(set(groups[after])) == 10
     assert not set(groups[after]) & set(groups[~after])
 

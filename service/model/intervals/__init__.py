@@ -1,1 +1,1 @@
-"""Prediction intervals, from a plain dict that `service.training.intervals` learns once."""
+"""Computes prediction intervals from a plain dict that `service.training.intervals` learns once."""

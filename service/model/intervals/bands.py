@@ -1,4 +1,4 @@
-"""Quantiles of held-out errors within bands of the prediction: Mondrian conformal prediction.
+"""Takes quantiles of held-out errors within bands of the prediction: Mondrian conformal prediction.
 
 See Boström and Johansson (2020), "Mondrian conformal regressors".
 """
@@ -22,12 +22,12 @@ class Bands(NamedTuple):
 
 
 def rows_needed(level: float) -> float:
-    """With fewer, even the largest error is passed too often."""
+    """With fewer rows than this, even the largest error is passed too often."""
     return level / (1 - level) - 1e-9
 
 
 def bands_of(predictions: Floats, sizes: Floats, level: float, weights: Floats) -> Bands:
-    """As many bands as the rows can vouch for at this level."""
+    """Makes as many bands as the rows can vouch for at this level."""
     effective = weights.sum() ** 2 / np.square(weights).sum()
     fewest = 1.5 * rows_needed(level)
     count = next((count for count, rows in _CHOICES if effective >= count * max(rows, fewest)), 1)
@@ -39,7 +39,7 @@ def bands_of(predictions: Floats, sizes: Floats, level: float, weights: Floats) 
 
 
 def band_edges(predictions: Floats, count: int) -> Floats:
-    """They part the rows about evenly, and lie in gaps, so that tied predictions stay together."""
+    """Parts the rows about evenly, with edges in gaps so that tied predictions stay together."""
     ordered, rows = np.sort(predictions), len(predictions)
     gaps: Indices = 1 + np.flatnonzero(np.diff(ordered) > 0)
     if count == 1 or not len(gaps):

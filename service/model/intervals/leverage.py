@@ -1,4 +1,4 @@
-"""How far a row lies from the training rows of a least-squares fit."""
+"""Measures how far a row lies from the training rows of a least-squares fit."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ def theory_state(predictor: Predictor, covariance: Covariance) -> dict[str, Any]
 
 
 def leverages(predictor: Predictor, theory: dict[str, Any], inputs: Inputs) -> Floats:
-    """xᵀ(XᵀWX)⁻¹x for each row, with missing values and unseen levels at their means."""
+    """Returns xᵀ(XᵀWX)⁻¹x for each row, with missing values and unseen levels at their means."""
     encoding, linear, root = predictor.encoding, predictor.linear, theory["root"]
     whitened = linear.gaps(inputs.numbers) @ root[: encoding.dense_terms]
     if inputs.sparse is not None:

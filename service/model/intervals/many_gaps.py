@@ -1,4 +1,4 @@
-"""Gaps that are too various to mask one set at a time. The sum of their terms is near Gaussian."""
+"""Widens the interval of a row with many missing values, whose terms sum to nearly a Gaussian."""
 
 from typing import NamedTuple
 
@@ -14,14 +14,14 @@ _FEW_NUMBERS, _FEW_GAPS, _SAMPLE_ROWS = 8, 2, 1000
 
 
 class Lacking(NamedTuple):
-    """What the missing numbers of some rows would have added to their predictions."""
+    """Holds what the missing numbers of some rows would have added to their predictions."""
 
     rows: Indices
     means: Floats  # (rows, outputs)
     variances: Floats
 
     def widened(self, widths: Floats, level: float) -> Floats:
-        """The half-widths that hold this too, from the quantile of a folded Gaussian."""
+        """Returns half-widths that hold this too, from the quantile of a folded Gaussian."""
         from scipy.special import chndtrix, ndtri
 
         spreads = np.sqrt(np.square(widths / ndtri((1 - level) / 2)) + self.variances)

@@ -1,4 +1,4 @@
-"""The errors that the calibration rows would have had, had they lacked some features.
+"""Finds the errors that the calibration rows would have had, had they lacked some features.
 
 This is the missing-data augmentation of Zaffran, Dieuleveut, Josse and Romano (2023), "Conformal
 prediction with missing values", with an unseen level treated as a missing one.
@@ -19,7 +19,7 @@ EXACTLY_FITTED = 1 - 1e-8  # A row with more leverage has no held-out error.
 _OPEN_LEVELS = 5  # With fewer, a category is likely complete, and an unknown value one of them.
 
 
-class Errors(NamedTuple):
+class MaskedErrors(NamedTuple):
     """Each array has one entry a calibration row, and those with two axes one an output."""
 
     predictions: Floats
@@ -30,11 +30,11 @@ class Errors(NamedTuple):
 
 
 def gaps_in(state: State, inputs: Inputs) -> Mask:
-    """(rows, the numbers in use and then the categories): true where the value is unknown."""
+    """Marks each row's unknown values: in the numbers in use, and then in the categories."""
     return np.hstack([np.isnan(inputs.numbers[:, state["columns"]]), inputs.codes == UNSEEN])
 
 
-def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float) -> Errors:
+def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float) -> MaskedErrors:
     """`gaps` is one row of `gaps_in`. At least `fewest` rows count, if there are so many."""
     numbers, categories = np.split(gaps, [len(state["columns"])])
     residuals, held_out, hat = state["residuals"], state["held_out"], state["leverages"]
@@ -67,11 +67,13 @@ def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float
     # Rounding must not order predictions that the gaps have made equal.
     grain = 1e-9 * np.abs(state["fitted"]).max(axis=0) + np.finfo(float).tiny
     added = np.mean(np.square(effects), axis=0)
-    return Errors(np.round(predictions / grain) * grain, errors + effects, hat, added, weights)
+    return MaskedErrors(
+        np.round(predictions / grain) * grain, errors + effects, hat, added, weights
+    )
 
 
 def _alike(state: State, numbers: Mask, usable: Mask, fewest: float) -> Mask:
-    """Rows with just these gaps, or else with no others, or else all. Slight features aside."""
+    """Chooses rows with just these gaps, or else no others, or else all. Slight ones aside."""
     places: Indices = state["telling_gaps"]
     lacking, wanted = np.isnan(state["numbers"][:, places]), numbers[places]
     for rows in ((lacking == wanted).all(axis=1), (lacking <= wanted).all(axis=1)):
@@ -81,7 +83,7 @@ def _alike(state: State, numbers: Mask, usable: Mask, fewest: float) -> Mask:
 
 
 def _number_effects(predictor: Predictor, state: State, lacking: Mask) -> Floats:
-    """What those of the numbers in use add to each row's prediction, beyond their means."""
+    """Returns what the `lacking` numbers add to each row's prediction, beyond their means."""
     linear, numbers = predictor.linear, state["numbers"]
     if predictor.encoding.polynomial and lacking.any():
         masked = linear.gaps(np.where(lacking, np.nan, numbers))
@@ -91,7 +93,7 @@ def _number_effects(predictor: Predictor, state: State, lacking: Mask) -> Floats
 
 
 def _level_effects(predictor: Predictor, state: State, place: int) -> tuple[Floats, Floats]:
-    """What each row's level adds beyond the average, and the row's share of that level's weight."""
+    """Returns what each row's level adds to the average, and the row's share of its weight."""
     encoding, codes = predictor.encoding, state["codes"][:, place]
     effects, shares = predictor.linear.level_effects[place], predictor.means[encoding.spans[place]]
     if encoding.factors[place].has_reference:

@@ -1,4 +1,4 @@
-"""The half-width of each row's interval, on the fitted scale."""
+"""Finds the half-width of each row's interval, on the fitted scale."""
 
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -10,7 +10,7 @@ from service.model.batches import Batch
 from service.model.intervals.bands import Bands, bands_of, rows_needed
 from service.model.intervals.leverage import leverages
 from service.model.intervals.many_gaps import many_gaps
-from service.model.intervals.masking import Errors, errors_without, gaps_in
+from service.model.intervals.masking import MaskedErrors, errors_without, gaps_in
 from service.model.predictor import Predictor
 from service.model.uncertainty import State
 from solvers import Floats, Mask
@@ -28,7 +28,7 @@ _CELLS_A_ROW = 1024  # A row with new gaps is dear, so only a few are answered o
 
 
 class Intervals:
-    """A quantile of the held-out errors of rows with like predictions and the same gaps.
+    """A width is a quantile of the held-out errors of rows with like predictions and the same gaps.
 
     For least squares, errors are in units of σ·√(1/w + leverage), and Student's t gives the
     quantile where the residuals agree with it.
@@ -109,8 +109,8 @@ class Intervals:
         return _Quantiles(bands, found.added_variance)
 
 
-def standardised_sizes(state: State, found: Errors) -> Floats:
-    """The absolute errors; for least squares, over their standard deviations in theory."""
+def standardised_sizes(state: State, found: MaskedErrors) -> Floats:
+    """Returns the absolute errors, which for least squares are in standard deviations."""
     if (theory := state["theory"]) is None:
         return np.abs(found.errors)
     spreads = 1 / (state["weights"] * (1 - found.leverages))

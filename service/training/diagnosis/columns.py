@@ -1,4 +1,4 @@
-"""Warnings about features that add nothing: constant, duplicate, collinear or barely seen."""
+"""Warns of features that add nothing: constant, duplicate, collinear or barely seen."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -103,7 +103,7 @@ def lone_levels(fitted: Fitted) -> Iterator[Notice]:
 
 
 def _originals_by_comparison(fitted: Fitted) -> Indices:
-    """For each term, the first that it equals. Only terms with the same statistics are compared."""
+    """Finds the first term that each one equals, among those with the same statistics."""
     rows, summary = fitted.data.rows, fitted.fit.summary
     originals = np.arange(rows.terms)
     terms = np.flatnonzero(summary.deviations[: rows.terms])
@@ -123,7 +123,7 @@ def _originals_by_comparison(fitted: Fitted) -> Indices:
 
 
 def _equal(left: Indices, right: Indices, block: Block) -> Mask:
-    """Pair by pair. The two terms of a pair are both dense or both sparse."""
+    """Compares the terms pair by pair. The two terms of a pair are both dense or both sparse."""
     width = block.dense.shape[1]
     dense, equal = left < width, np.ones(len(left), bool)
     a, b = block.dense[:, left[dense]], block.dense[:, right[dense]]

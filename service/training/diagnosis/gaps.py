@@ -1,4 +1,4 @@
-"""Whether a model does clearly worse on unseen rows. The warnings and the report both ask here."""
+"""Judges, for the warnings and the report, whether a model does clearly worse on unseen rows."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Check:
     luck: float  # the standard error of its logarithm
 
     def is_well_above(self, training: float) -> bool:
-        """Even if these rows were an unlucky draw."""
+        """Says whether the error would be well above, even if these rows were an unlucky draw."""
         least = self.error * np.exp(-_STANDARD_ERRORS * self.luck)
         return bool(least > max(training + _WIDE_GAP, _WIDE_RATIO * training))
 

@@ -1,4 +1,4 @@
-"""Features that give the target away, alone or a few together."""
+"""Warns of features that give the target away, alone or a few together."""
 
 from collections.abc import Iterator
 
@@ -35,7 +35,7 @@ def leaks(fitted: Fitted) -> Iterator[Notice]:
 
 
 def _label_leaks(fitted: Fitted) -> list[int]:
-    """Terms that mark one class, or that hardly vary within the classes."""
+    """Finds terms that mark one class, or that hardly vary within the classes."""
     summary = fitted.fit.summary
     explained = summary.target_correlations**2
     shares = (summary.means[len(explained) :] + 1) / 2
@@ -44,7 +44,7 @@ def _label_leaks(fitted: Fitted) -> list[int]:
 
 
 def _category_leaks(fitted: Fitted, output: int) -> list[str]:
-    """Categories within whose levels the target, or one of its classes, hardly varies."""
+    """Finds categories within whose levels the target, or one of its classes, hardly varies."""
     data, summary, found = fitted.data, fitted.fit.summary, []
     outputs = slice(None) if data.target.classes else slice(output, output + 1)
     for factor, span in zip(data.encoding.factors, data.encoding.spans, strict=True):
@@ -68,7 +68,7 @@ def _number_leaks(fitted: Fitted, output: int) -> list[int]:
 
 
 def _sampled_leaks(fitted: Fitted, output: int) -> list[int]:
-    """The likeliest terms against the target in its own units, on some of the rows."""
+    """Tests the likeliest terms against the target in its own units, on some of the rows."""
     data, fit = fitted.data, fitted.fit
     effects = np.abs(fit.coefficients[output]) * fit.summary.deviations[: data.rows.terms]
     terms = np.union1d(
@@ -93,7 +93,7 @@ def _largest(values: Floats) -> np.ndarray:
 
 
 def _determining(with_target: Floats, correlations: Floats | None) -> list[int]:
-    """Terms that each determine the target, or else a few, found greedily, that do so together."""
+    """Finds terms that each determine the target or else, greedily, a few that do so together."""
     alone = np.flatnonzero(with_target**2 > 1 - _ALONE).tolist()
     if alone or correlations is None or not len(with_target):
         return alone
@@ -117,7 +117,7 @@ def _determining(with_target: Floats, correlations: Floats | None) -> list[int]:
 
 
 def _needed(terms: list[int], with_target: Floats, correlations: Floats) -> list[int]:
-    """Without those that a greedy search took early and later ones made idle."""
+    """Drops the terms that a greedy search took early and later ones made idle."""
     inverse = np.linalg.pinv(correlations[np.ix_(terms, terms)])
     losses = (inverse @ with_target[terms]) ** 2 / np.diag(inverse)
     return [term for term, loss in zip(terms, losses, strict=True) if loss > _TOGETHER]

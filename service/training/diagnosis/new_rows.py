@@ -1,4 +1,4 @@
-"""Warnings about appended rows that are unlike the rows before them."""
+"""Warns of appended rows that are unlike the rows before them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,7 +21,7 @@ _NEGLIGIBLE = 1e-8  # of the target's variance
 
 
 def out_of_range(old: Table, new: Table) -> Iterator[Notice]:
-    """Number columns whose new values lie far beyond the old, as after a change of unit."""
+    """Warns of numbers whose new values lie far beyond the old, as after a change of unit."""
     # A counter or a running total moves on in proportion to the rows.
     spans = _SPANS_BEYOND * max(1, new.rows / old.rows)
     for column in () if old.sparse else new.columns:
@@ -44,7 +44,7 @@ def out_of_range(old: Table, new: Table) -> Iterator[Notice]:
 def mispredicted(
     predictor: Predictor, description: dict[str, Any], table: Table, start: int
 ) -> Iterator[Notice]:
-    """Targets for which the model being refreshed is far out on the rows from `start` on."""
+    """Warns of targets that the model being refreshed misses badly in the rows from `start` on."""
     if start == table.rows:
         return
     usual = _usual_squared_errors(description)
@@ -70,7 +70,7 @@ def mispredicted(
 
 
 def _usual_squared_errors(description: dict[str, Any]) -> Floats:
-    """One for each target, on the fitted scale, as generalised cross-validation estimates it."""
+    """Estimates each target's error on the fitted scale, by generalised cross-validation."""
     train = description["metrics"]["train"]
     outputs = [
         each.get("transformed") or each for each in train.get("outputs", {"": train}).values()
@@ -83,7 +83,7 @@ def _usual_squared_errors(description: dict[str, Any]) -> Floats:
 
 
 def _squared_errors(predictor: Predictor, table: Table, start: int) -> Floats:
-    """(rows, outputs), weighted, and NaN where a row has no target."""
+    """Returns weighted squares of shape (rows, outputs), with NaN where a row has no target."""
     target, pieces = predictor.target, []
     mask = np.zeros(table.rows, bool)
     mask[start:] = True

@@ -1,4 +1,4 @@
-"""Warnings about the fit as a whole."""
+"""Warns of faults in the fit as a whole."""
 
 from collections.abc import Iterator
 
@@ -58,7 +58,7 @@ def generalisation(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
 
 
 def _checks(fitted: Fitted, metrics: ModelMetrics, variance: float) -> list[tuple[float, Check]]:
-    """Each after the training error that it compares with. Cross-validation comes first."""
+    """Pairs each check with its training error. Cross-validation comes first."""
     data, fit, checks = fitted.data, fitted.fit, []
     rows = data.rows.count
     train = of_metrics("", metrics.train, data).error

@@ -1,6 +1,6 @@
-"""Folds and a holdout for a table that has grown by appending.
+"""Draws folds and a holdout for a table that has grown by appending.
 
-The first rows are split as any table is, and each later batch is dealt out by a seed of its own.
+The first rows are split as any table is, and each later batch is assigned with a seed of its own.
 So a row's place depends on no row after it, and appending never moves one.
 """
 
@@ -19,21 +19,23 @@ from solvers import Folds, Indices, Mask
 Split = Callable[[Table, Mask, CrossValidation, Indices | None], Folds]
 
 
-def dealt_holdout(table: Table, rows: Mask, fraction: float, seed: int) -> Mask:
-    """One entry a chosen row. The share held out is right after every batch, however small."""
-    return _dealt_share(_ends(table, rows), fraction, seed)
+def stable_holdout(table: Table, rows: Mask, fraction: float, seed: int) -> Mask:
+    """Marks each chosen row. The share held out is right after every batch, however small."""
+    return _test_rows(_ends(table, rows), fraction, seed)
 
 
-def dealt_groups(table: Table, rows: Mask, groups: Indices, fraction: float, seed: int) -> Mask:
-    """The same for whole groups, each dealt with the batch that first holds it."""
+def stable_group_holdout(
+    table: Table, rows: Mask, groups: Indices, fraction: float, seed: int
+) -> Mask:
+    """Holds out whole groups. Each is assigned with the batch that first holds it."""
     batches = np.searchsorted(_ends(table, rows), np.unique(groups, return_index=True)[1], "right")
     ends = np.unique(batches, return_counts=True)[1].cumsum().tolist()
     test = np.empty(len(batches), bool)
-    test[np.argsort(batches, kind="stable")] = _dealt_share(ends, fraction, seed)
+    test[np.argsort(batches, kind="stable")] = _test_rows(ends, fraction, seed)
     return test[groups]
 
 
-def _dealt_share(ends: list[int], fraction: float, seed: int) -> Mask:
+def _test_rows(ends: list[int], fraction: float, seed: int) -> Mask:
     test = np.zeros(ends[-1], bool)
     test[: ends[0]] = held_out(ends[0], fraction, seed)
     for start, stop in pairwise(ends):
@@ -42,7 +44,7 @@ def _dealt_share(ends: list[int], fraction: float, seed: int) -> Mask:
     return test
 
 
-def dealt_folds(
+def stable_folds(
     table: Table,
     rows: Mask,
     cv: CrossValidation,
@@ -64,20 +66,22 @@ def dealt_folds(
         if groups is not None:
             batch = groups[start:stop]
             unseen = np.unique(batch[fold_of[batch] < 0])
-            fold_of[unseen] = _dealt(int((fold_of >= 0).sum()), len(unseen), count, random)
+            fold_of[unseen] = _round_robin(int((fold_of >= 0).sum()), len(unseen), count, random)
             labels[start:stop] = fold_of[batch]
         elif classes is not None:
             earlier = np.bincount(classes[:start], minlength=classes.max() + 1)
             for kind in np.unique(classes[start:stop]):
                 members = start + np.flatnonzero(classes[start:stop] == kind)
-                labels[members] = _dealt(earlier[kind], len(members), count, random)
+                labels[members] = _round_robin(earlier[kind], len(members), count, random)
         else:
-            labels[start:stop] = _dealt(start, stop - start, count, random)
+            labels[start:stop] = _round_robin(start, stop - start, count, random)
     return Folds(labels, count)
 
 
-def _dealt(earlier: int, count: int, folds: int, random: np.random.RandomState | None) -> Indices:
-    """Round the folds from where the `earlier` ones stopped, which keeps their sizes even."""
+def _round_robin(
+    earlier: int, count: int, folds: int, random: np.random.RandomState | None
+) -> Indices:
+    """Goes round the folds from where the `earlier` rows stopped, to keep their sizes even."""
     labels = np.resize((earlier + np.arange(folds, dtype=np.int32)) % folds, count)
     return np.sort(labels) if random is None else random.permutation(labels)
 
@@ -85,7 +89,7 @@ def _dealt(earlier: int, count: int, folds: int, random: np.random.RandomState |
 def _first_folds(
     table: Table, rows: Mask, cv: CrossValidation, classes: Indices | None, split: Split
 ) -> Folds:
-    """Those of the fewest batches that have enough rows to be split by themselves."""
+    """Splits the fewest batches that have enough rows to be split by themselves."""
     for end in np.cumsum(table.segments[:-1]):
         first = rows.copy()
         first[end:] = False
@@ -99,6 +103,6 @@ def _first_folds(
 
 
 def _ends(table: Table, rows: Mask) -> list[int]:
-    """Among the chosen rows, where each batch that has any ends."""
+    """Says where, among the chosen rows, each batch that has any ends."""
     batches = np.split(rows, np.cumsum(table.segments[:-1], dtype=int))
     return np.cumsum([count for count in map(np.count_nonzero, batches) if count]).tolist()

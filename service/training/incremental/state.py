@@ -1,4 +1,4 @@
-"""The stored names of the moments that a large model is refreshed from."""
+"""Declares the stored names of the moments that a large model is refreshed from."""
 
 import numpy as np
 
@@ -32,15 +32,15 @@ MOMENTS = Record(
     gaps="gaps",
 )
 
-ACCOUNT = Record(
+ENCODED_MOMENTS = Record(
     EncodedMoments, encoding=("encoding", ENCODING), groups=("groups", dict_of(MOMENTS))
 )
 
-LEDGER = Record(
+STATISTICS = Record(
     SufficientStatistics,
     rows=("selection", SELECTION),
-    train=("training", ACCOUNT),
-    holdout=("holdout", ACCOUNT),
+    train=("training", ENCODED_MOMENTS),
+    holdout=("holdout", ENCODED_MOMENTS),
     dropped_columns=("notices", public_list(Notice)),
     dropped_maxima="highest",
 )
