@@ -1,5 +1,6 @@
 """The solvers' entry points: fit a model, trace its path, and predict rows that it has not seen."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 from solvers.arrays import Floats, Mask
 from solvers.config import FitConfig, Progress
 from solvers.data.accumulation import Groups
-from solvers.data.rows import Rows
+from solvers.data.rows import Block, Rows
 from solvers.objectives.choice import objective_for
 from solvers.objectives.least_squares import LeastSquares
 from solvers.objectives.objective import Objective
@@ -101,8 +102,8 @@ def out_of_fold(
         if not (kept := wanted[validation.labels == validation.validating(index)]).any():
             return np.empty((0, rows.outputs))
         fold = problems.folds[index]()
-        objective, held_out = objective_for(fold.problem, config), fold.held_out.rows()
-        predictor = objective.predictor(objective.path(fit.point)[0])
+        predictor = refit(objective_for(fold.problem, config), fit.point)
+        held_out = fold.held_out.rows()
         held_out = held_out if kept.all() else held_out.selected(kept)
         return np.concatenate(list(held_out.map(predictor)))[:, 0]
 
@@ -112,6 +113,11 @@ def out_of_fold(
     for index, found in enumerate(on_threads(calls, problems.plan.threads)):
         predictions[labels == validation.validating(index)] = found
     return predictions
+
+
+def refit(objective: Objective, points: Points) -> Callable[[Block], Floats]:
+    """Solves at the points, and gives the function from rows to their linear predictors there."""
+    return objective.predictor(objective.path(points)[0])
 
 
 def objective_on(rows: Rows, config: FitConfig) -> Objective:

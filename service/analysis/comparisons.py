@@ -1,4 +1,4 @@
-"""Several specs, refitted from scratch on the same folds and ranked.
+"""Refits several specs from scratch on the same folds, and ranks them.
 
 A spec that tunes itself does so inside each fold, so tuning earns it no unfair advantage.
 """
@@ -13,6 +13,7 @@ from api_schemas.comparisons import ComparisonRequest, Gap, Metric, Ranking, Sta
 from api_schemas.metrics import ClassifierMetrics, finite
 from api_schemas.options import CrossValidation
 from api_schemas.specs import AnySpec, Classification
+from service.analysis.held_out import regression_metrics
 from service.errors import Invalid, RiataError
 from service.limits import Limits
 from service.tables.table import Table
@@ -21,15 +22,16 @@ from service.training.classification import calibrated
 from service.training.column_names import resolve_columns
 from service.training.data import TrainingData, prepare
 from service.training.fitted import solve
-from service.training.folds import make_folds, most_folds, training_rows, validation_rows
+from service.training.folds import make_folds, most_folds
 from service.training.roles import require_role, with_holdout_like
-from solvers import Floats, Folds
+from service.training.selection import narrowed
+from solvers import Floats, Mask
 
 _FITS_A_REFIT = 100
 
 
 class Figures(NamedTuple):
-    """How a model did on the validation rows of one fold."""
+    """These figures say how a model did on the validation rows of one fold."""
 
     error: float
     auc: float | None = None
@@ -48,7 +50,7 @@ def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Rank
     first = prepare(table, specs[0], limits)
     folds = make_folds(table, first.selection.train, cv, first.classes)
     check_fits(folds.count * len(specs) * _FITS_A_REFIT, limits)
-    constant = [_constant(first, folds, fold) for fold in range(folds.count)]
+    constant = [_constant(first, *folds.split(fold)) for fold in range(folds.count)]
     # No model can be judged on a fold whose rows are all of classes that it never saw.
     judged = [fold for fold, figures in enumerate(constant) if figures]
     if len(judged) < 2:
@@ -57,7 +59,7 @@ def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Rank
     by_spec = []
     for index, spec in enumerate(specs):
         try:
-            by_spec.append([_refitted(first, spec, folds, fold, limits) for fold in judged])
+            by_spec.append([_refitted(first, spec, *folds.split(fold), limits) for fold in judged])
         except RiataError as error:
             detail = f"Fitting specs[{index}] on the training rows of a fold: {error.detail}"
             raise type(error)(error.code, detail, error.column, error.row) from error
@@ -75,7 +77,7 @@ def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Rank
 
 
 def _check_comparable(specs: list[AnySpec]) -> None:
-    def terms(spec: AnySpec) -> dict[str, object]:
+    def shared(spec: AnySpec) -> dict[str, object]:
         return {
             "`target`": spec.targets,
             "`weight`": spec.weight,
@@ -84,14 +86,14 @@ def _check_comparable(specs: list[AnySpec]) -> None:
         }
 
     for index, spec in enumerate(specs):
-        for what, value in terms(spec).items():
-            if value != terms(specs[0])[what]:
+        for what, value in shared(spec).items():
+            if value != shared(specs[0])[what]:
                 detail = f"specs[0] and specs[{index}] differ in their {what}. Give all the same."
                 raise Invalid("incomparable_specs", detail)
 
 
 def _shared_cv(specs: list[AnySpec]) -> CrossValidation:
-    """That of the first spec with folds; one that names a group or a time comes before all."""
+    """Takes the first `cv` that names a group or a time, or else the first that counts folds."""
     given: list[CrossValidation] = [cv for spec in specs if (cv := getattr(spec, "cv", None))]
     structured = [cv for cv in given if cv.group is not None or cv.time is not None]
     if len({(cv.group, cv.time) for cv in structured}) > 1:
@@ -114,37 +116,34 @@ def _respecting(spec: AnySpec, shared: CrossValidation) -> AnySpec:
 
 
 def _refitted(
-    whole: TrainingData, spec: AnySpec, folds: Folds, fold: int, limits: Limits
+    whole: TrainingData, spec: AnySpec, training: Mask, validation: Mask, limits: Limits
 ) -> Figures:
     rows = whole.selection.train
-    selection = replace(whole.selection, train=training_rows(rows, folds, fold))
+    selection = replace(whole.selection, train=narrowed(rows, training))
     cv: CrossValidation | None = getattr(spec, "cv", None)
     if cv and isinstance(cv.folds, int):
         # Five groups in five folds leave each fold only four to tune on.
         fewer = max(2, min(cv.folds, most_folds(whole.table, selection.train, cv)))
         spec = spec.model_copy(update={"cv": cv.model_copy(update={"folds": fewer})})
     fitted = solve(prepare(whole.table, spec, limits, selection), limits)
-    metrics = calibrated(fitted, measure=False).score(validation_rows(rows, folds, fold))
+    metrics = calibrated(fitted, measure=False).score(narrowed(rows, validation))
     if isinstance(metrics, ClassifierMetrics):
         loss = np.inf if metrics.log_loss is None else metrics.log_loss
         return Figures(loss, metrics.auc, metrics.accuracy)
     return Figures(np.inf if metrics.mse is None else metrics.mse)
 
 
-def _constant(whole: TrainingData, folds: Folds, fold: int) -> Figures | None:
-    """How the mean of a fold's training rows does, or each class's share of them."""
-    training = np.isin(folds.labels, folds.training(fold))
-    validation = folds.labels == folds.validating(fold)
+def _constant(whole: TrainingData, training: Mask, validation: Mask) -> Figures | None:
+    """Scores the baseline, which predicts the training rows' mean or their class frequencies."""
     weights = np.ones(len(training)) if whole.weights is None else whole.weights
     weights = weights / weights.max()
     if (classes := whole.classes) is None:
-        errors = []
-        for name in whole.target.names:
-            values = whole.table.column(name).to_numpy()[whole.selection.train].astype(float)
-            with np.errstate(all="ignore"):
-                gaps = values[validation] - np.average(values[training], weights=weights[training])
-                errors.append(np.average(gaps**2, weights=weights[validation]))
-        return Figures(float(np.mean(errors)))
+        columns = [whole.table.column(name).to_numpy() for name in whole.target.names]
+        values = np.column_stack(columns)[whole.selection.train].astype(float)
+        with np.errstate(all="ignore"):
+            mean = np.average(values[training], axis=0, weights=weights[training])
+        mse = regression_metrics(values[validation], mean, weights[validation]).mse
+        return Figures(np.inf if mse is None else mse)
     totals, actual = (
         np.bincount(classes[rows], weights[rows], classes.max() + 1)
         for rows in (training, validation)

@@ -1,4 +1,4 @@
-"""A model's coefficients with what can honestly be said of them."""
+"""Gives a model's coefficients with their standard errors, tests and stability."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def derive_inference(
 
 
 def inference_of(fitted: Fitted, query: InferenceQuery, limits: Limits) -> dict[str, Any]:
-    """The fields of a `ModelInference`."""
+    """Gives the fields of a `ModelInference`."""
     data, fit = fitted.data, fitted.fit
     with data.solving(), np.errstate(all="ignore"):
         theory = None

@@ -1,4 +1,4 @@
-"""A stored model under study. Each part is worked out once, however many plots use it."""
+"""Holds what plots and reports need of a stored model, and computes each part only once."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,7 +36,7 @@ class ModelAnalysis:
         return self.data.target.classes is not None
 
     @cached_property
-    def sweep(self) -> PathAnalysis:
+    def path(self) -> PathAnalysis:
         return PathAnalysis(self.fitted, self.limits)
 
     @cached_property
@@ -56,7 +56,7 @@ class ModelAnalysis:
         return cv_metrics(self.fitted, held_out(self.fitted), self.calibration)
 
     def fall_in_log_loss(self, alpha: float) -> float:
-        """The share of a classifier's cross-validated log loss that another alpha would remove."""
+        """Gives the fraction of the cross-validated log loss that another alpha would remove."""
         other = calibrated(replace(self.fitted, fit=replace(self.fitted.fit, alpha=alpha))).cv
         before, after = self.classifier_cv.log_loss, other and other.log_loss
         return 1 - after / before if before and after else 0.0
@@ -78,7 +78,7 @@ class ModelAnalysis:
 
     @cached_property
     def deviations(self) -> Floats:
-        """Of the terms as they are reported, which for OLS's powers is not as they were fitted."""
+        """These are the standard deviations of the reported terms, not of OLS's centred powers."""
         terms = len(self.data.encoding.terms)
         if not self.data.encoding.centred:
             return self.fitted.fit.summary.deviations[:terms]
@@ -87,7 +87,7 @@ class ModelAnalysis:
 
     @cached_property
     def effects(self) -> Floats:
-        """(outputs, terms): the change in an output for one standard deviation of a term."""
+        """Each output changes by this much for one standard deviation of each term."""
         return self.fitted.predictor.reported()[1] * np.nan_to_num(self.deviations)
 
     def output(self, name: str | None) -> int:
@@ -98,7 +98,7 @@ class ModelAnalysis:
         return 0 if name is None else outputs.index(name)
 
     def fitted_name(self, output: int) -> str:
-        """What the coefficients of an output add up to."""
+        """Names the quantity that an output's linear predictor estimates."""
         target = self.data.target
         if self.is_classifier:
             return f"the score for {quoted(target.outputs[output])}"
@@ -108,7 +108,7 @@ class ModelAnalysis:
     def output_notes(self, output: int) -> list[str]:
         outputs = self.data.target.outputs
         kind = "classes" if self.is_classifier else "targets"
-        note = f"For {quoted(outputs[output])}, one of {len(outputs)} {kind}."
+        note = f"This is for {quoted(outputs[output])}, one of {len(outputs)} {kind}."
         return [note] if len(outputs) > 1 else []
 
 

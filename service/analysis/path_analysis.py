@@ -1,4 +1,4 @@
-"""The models that another penalty, or another number of steps, would have given."""
+"""Finds the models that another penalty, or another number of steps, would have given."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,7 +21,7 @@ _ALPHAS = 50
 
 @dataclass(frozen=True, eq=False)
 class PathAnalysis:
-    """Training's own path and curve where it had them, so that the plots show what it saw."""
+    """It reuses the path and the curve from training, if any, so that plots show what that saw."""
 
     fitted: Fitted
     limits: Limits
@@ -36,14 +36,14 @@ class PathAnalysis:
 
     @cached_property
     def config(self) -> FitConfig:
-        own = self.data.config
+        config = self.data.config
         if self.by_steps:
-            return own
-        method = "ridge" if own.method == "ols" else own.method
-        return replace(exact_config(own, self.fitted.fit, _ALPHAS), method=method)
+            return config
+        method = "ridge" if config.method == "ols" else config.method
+        return replace(exact_config(config, self.fitted.fit, _ALPHAS), method=method)
 
     @cached_property
-    def path(self) -> Path:
+    def solutions(self) -> Path:
         if self.by_steps or self._was_tuned:
             return walked_path(self.fitted, self.limits)
         check_budget(self.data.rows, self.config, 1, self.limits)
@@ -55,7 +55,7 @@ class PathAnalysis:
         if not self._was_tuned:
             config, validation = self.config, validation_for(self.data)
             if not self.by_steps:
-                config = replace(config, alphas=tuple(self.path.alphas))
+                config = replace(config, alphas=tuple(self.solutions.alphas))
             folds = validation.count if isinstance(validation, Folds) else 1
             check_budget(self.data.rows, config, folds, self.limits)
             curve = fit(self.data.rows, config, validation).curve
@@ -63,12 +63,12 @@ class PathAnalysis:
         return curve
 
     @cached_property
-    def own(self) -> int:
-        """The model's place on the path."""
+    def selected(self) -> int:
+        """The model itself is this point of the path."""
         chosen = self.fitted.fit
         if self.by_steps or self._was_tuned:
             return chosen.selected or 0
-        return int(np.abs(self.path.alphas - (chosen.alpha or 0.0)).argmin())
+        return int(np.abs(self.solutions.alphas - (chosen.alpha or 0.0)).argmin())
 
     @cached_property
     def best(self) -> int:
@@ -76,7 +76,11 @@ class PathAnalysis:
 
     @cached_property
     def positions(self) -> Floats:
-        return np.arange(len(self.path.alphas), dtype=float) if self.by_steps else self.path.alphas
+        return (
+            np.arange(len(self.solutions.alphas), dtype=float)
+            if self.by_steps
+            else self.solutions.alphas
+        )
 
     @cached_property
     def validation_name(self) -> str:
@@ -93,30 +97,30 @@ class PathAnalysis:
 
     @property
     def notes(self) -> list[str]:
-        if self.is_drawn(self.own):
+        if self.is_drawn(self.selected):
             return []
         stand_in = "Least squares has no penalty, so this shows ridge. " * self._is_ols
         return [f"{stand_in}The model itself lies off the left edge, at alpha 0."]
 
     @property
     def was_cut_short(self) -> bool:
-        """Whether the spec stopped the steps while they were still cutting the error."""
-        config, curve, own = self.config, self.curve, self.own
+        """Says whether the spec stopped the steps while they were still cutting the error."""
+        config, curve, last = self.config, self.curve, self.selected
         capped = config.max_features or config.max_iter or not isinstance(config.alphas, int)
-        if not (self.by_steps and capped and 0 < own == len(curve.mean) - 1):
+        if not (self.by_steps and capped and 0 < last == len(curve.mean) - 1):
             return False
         unused = not self.fitted.fit.coefficients.any(axis=0).all()
-        return unused and bool(curve.mean[own * 3 // 4] - curve.mean[own] > curve.se[own])
+        return unused and bool(curve.mean[last * 3 // 4] - curve.mean[last] > curve.se[last])
 
     def is_drawn(self, point: int) -> bool:
         """A logarithmic axis has no place for alpha 0."""
         return self.by_steps or bool(self.positions[point] > 0)
 
     def points(self, most: int) -> Indices:
-        """Evenly spaced places on the path, with the model's own among them."""
+        """Chooses evenly spaced points of the path, and the model's own."""
         count = len(self.positions)
         spaced = np.linspace(0, count - 1, min(most, count)).round().astype(int)
-        return np.array([at for at in np.union1d(spaced, self.own) if self.is_drawn(at)], int)
+        return np.array([at for at in np.union1d(spaced, self.selected) if self.is_drawn(at)], int)
 
     def place(self, point: int) -> str:
         return f"step {point:,}" if self.by_steps else f"alpha {figure(self.positions[point])}"
@@ -131,9 +135,9 @@ class PathAnalysis:
 
     @property
     def _was_tuned(self) -> bool:
-        """A search that was fenced in says nothing of what lies beyond, so it is done afresh."""
+        """A search that ended at a limit says nothing of what lies beyond, so it does not count."""
         chosen = self.fitted.fit
         if chosen.curve is None or self.by_steps:
             return chosen.curve is not None
-        fenced = chosen.on_edge or self.data.config.max_features is not None
-        return len(chosen.curve.mean) > 2 and not fenced
+        limited = chosen.on_edge or self.data.config.max_features is not None
+        return len(chosen.curve.mean) > 2 and not limited

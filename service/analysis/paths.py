@@ -1,4 +1,4 @@
-"""A model's coefficient path: the one that training walked, or one traced on request."""
+"""Gives a model's coefficient path: the one from training, or one that is fitted on request."""
 
 from dataclasses import replace
 from typing import Any
@@ -29,7 +29,7 @@ def derive_path(
 
 
 def path_of(fitted: Fitted, query: PathQuery, limits: Limits) -> dict[str, Any]:
-    """The fields of a `CoefficientPath`, with arrays for the lists of numbers."""
+    """Gives the fields of a `CoefficientPath`, with arrays for the lists of numbers."""
     data, fit = fitted.data, fitted.fit
     alpha = 0.0 if data.spec.type == "ols" else fit.alpha
     if query == PathQuery() and (fit.curve is not None or isinstance(data.spec, Stepwise)):
@@ -48,7 +48,7 @@ def path_of(fitted: Fitted, query: PathQuery, limits: Limits) -> dict[str, Any]:
 
 
 def exact_config(config: FitConfig, fit: Fit, grid: int | list[float] | None) -> FitConfig:
-    """The model's own penalty, solved exactly at every alpha and with no caps."""
+    """Keeps the model's penalty, and solves it exactly at every alpha with no caps."""
     return replace(
         pinned(config, fit),
         alphas=tuple(grid) if isinstance(grid, list) else grid or FitConfig.alphas,

@@ -1,4 +1,4 @@
-"""The spec of another point on a stored model's path."""
+"""Writes the spec of another point on a stored model's path."""
 
 from typing import Any
 
@@ -31,5 +31,5 @@ def spec_at(model: Overview, point: PathPoint) -> AnySpec:
     return kind.model_validate({key: fields[key] for key in fields.keys() & kind.model_fields})
 
 
-def _off_the_path(spec: AnySpec, field: str, mend: str) -> Invalid:
-    return Invalid("invalid_spec", f"`{field}` names no point on a path of `{spec.type}`. {mend}")
+def _off_the_path(spec: AnySpec, field: str, advice: str) -> Invalid:
+    return Invalid("invalid_spec", f"`{field}` names no point on a path of `{spec.type}`. {advice}")

@@ -1,4 +1,4 @@
-"""As many training rows as can be refitted dozens of times while a caller waits."""
+"""Samples as many training rows as can be refitted dozens of times while a caller waits."""
 
 from bisect import bisect_right
 from dataclasses import dataclass, replace
@@ -22,11 +22,11 @@ _FOLDS, _ROWS_TO_RESAMPLE = 5, 8
 @dataclass(frozen=True, eq=False)
 class Sample:
     data: TrainingData
-    chosen: Mask  # of the training rows
+    chosen: Mask  # which of the training rows it holds
     rows: Rows  # in memory
 
     @property
-    def share(self) -> float:
+    def fraction(self) -> float:
         return self.rows.count / len(self.chosen)
 
     @property
@@ -34,7 +34,7 @@ class Sample:
         return sample_notes(self.rows.count, len(self.chosen), "training rows")
 
     def splits(self, fits_each: int) -> list[Split]:
-        """Fewer where fits are dear. Folds in time order keep their last, which are the largest."""
+        """Costly fits get fewer folds. The last are kept, since in time order they are largest."""
         if self.rows.count < _ROWS_TO_RESAMPLE:
             detail = (
                 f"This plot refits the model on parts of its rows, and {self.rows.count} rows are "
@@ -47,7 +47,7 @@ class Sample:
 
     @cached_property
     def _folds(self) -> Folds:
-        """They keep to the spec's groups or times."""
+        """The folds respect the spec's groups or times."""
         data = self.data
         cv: CrossValidation = getattr(data.spec, "cv", None) or CrossValidation()
         count = min(most_folds(data.table, data.selection.train, cv), _FOLDS)
@@ -71,11 +71,13 @@ def draw_sample(data: TrainingData) -> Sample:
 
 
 def sample_notes(used: int, count: int, what: str) -> list[str]:
-    return [f"A random sample of {used:,} of the {count:,} {what}."] if used < count else []
+    return (
+        [f"This uses a random sample of {used:,} of the {count:,} {what}."] if used < count else []
+    )
 
 
 def _operations(rows: Rows, count: int) -> float:
-    """Roughly what one fit costs: its cross-products, and then their decomposition."""
+    """Estimates the cost of one fit: its cross-products, and then their decomposition."""
     iterates = layout_of(rows, allowance=2) == "sparse"
     width = rows.dense_terms + (_SPARSE_WIDTH if iterates else rows.sparse_terms) + rows.outputs
     side = min(count, width)

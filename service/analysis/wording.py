@@ -1,4 +1,4 @@
-"""Numbers and names as a reader wants them."""
+"""Formats numbers and names for sentences, tables and plots."""
 
 import math
 import unicodedata
@@ -13,17 +13,17 @@ def figure(value: float | None, digits: int = 3, plain_below: float = 1e9) -> st
     return text.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
 
 
-def percent(share: float | None) -> str:
-    """With a decimal where rounding would claim all or nothing."""
-    if share is None or not math.isfinite(share):
+def percent(fraction: float | None) -> str:
+    """A decimal is kept where rounding would claim all or nothing."""
+    if fraction is None or not math.isfinite(fraction):
         return "–"
-    share = round(share, 12)
-    if 0 < share < 0.0005:
+    fraction = round(fraction, 12)
+    if 0 < fraction < 0.0005:
         return "under 0.1%"
-    if 0.9995 <= share < 1:
+    if 0.9995 <= fraction < 1:
         return "over 99.9%"
-    decimals = 0 < share < 0.1 or 0.9 < share < 1
-    return f"{share:,.{decimals:d}%}".replace("-", "−")
+    decimals = 0 < fraction < 0.1 or 0.9 < fraction < 1
+    return f"{fraction:,.{decimals:d}%}".replace("-", "−")
 
 
 def counted(count: int, noun: str) -> str:
@@ -31,12 +31,12 @@ def counted(count: int, noun: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the characters that XML forbids, or that would break or reverse a line."""
+    """Blanks the characters that XML forbids, or that would break or reverse a line."""
     return "".join(" " if _is_control(character) else character for character in text)
 
 
 def shortened(text: str, width: int) -> str:
-    """Cut in the middle, since related names tend to differ at their ends."""
+    """Cuts in the middle, since related names tend to differ at their ends."""
     if display_width(text) <= width:
         return text
     kept = width // 2

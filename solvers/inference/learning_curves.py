@@ -8,7 +8,7 @@ import numpy as np
 from solvers.arrays import Floats, Indices
 from solvers.config import FitConfig
 from solvers.data.rows import Block, Rows
-from solvers.fitting import objective_on
+from solvers.fitting import objective_on, refit
 from solvers.inference.resampling import bootstrap_samples
 from solvers.results import Points
 from solvers.selection.folds import Folds
@@ -19,14 +19,10 @@ _TEST_CELLS = 2**22  # residuals held at once
 
 
 def splits(rows: Rows, folds: Folds) -> list[Split]:
-    """Those of the folds that have rows on both sides."""
-    masks = [
-        (np.isin(folds.labels, folds.training(fold)), folds.labels == folds.validating(fold))
-        for fold in range(folds.count)
-    ]
+    """Divides the rows as each fold does. A fold with no rows on one side is left out."""
     return [
         (rows.selected(train), rows.selected(test).load())
-        for train, test in masks
+        for train, test in map(folds.split, range(folds.count))
         if train.any() and test.any()
     ]
 
@@ -75,10 +71,9 @@ def bias_and_variance(
 def _residuals(
     train: Rows, config: FitConfig, points: Points, blocks: list[Block]
 ) -> Iterator[Floats]:
-    """For each block, of shape (rows, points, outputs)."""
+    """Refits to `train`, and gives each block's residuals, of shape (rows, points, outputs)."""
     config = replace(config, solver="auto", max_iter=None, tol=None)
-    objective = objective_on(train, config)
-    predict = objective.predictor(objective.path(points)[0])
+    predict = refit(objective_on(train, config), points)
     return (block.y[:, None] - predict(block) for block in blocks)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from solvers.arrays import Indices
+import numpy as np
+
+from solvers.arrays import Indices, Mask
 from solvers.data.rows import Rows
 
 
@@ -34,6 +36,10 @@ class Folds:
         if self.forward:
             return list(range(fold + 1))
         return [group for group in range(self.count) if group != fold]
+
+    def split(self, fold: int) -> tuple[Mask, Mask]:
+        """Marks the rows that train the fold, and those that validate it."""
+        return np.isin(self.labels, self.training(fold)), self.labels == self.validating(fold)
 
 
 Validation = Folds | Literal["loo"] | None

@@ -126,5 +126,7 @@ def test_a_classifier_of_a_rare_class_is_judged_by_its_log_loss(client, spec):
     x = np.random.default_rng(0).normal(1.2 * classes)
     table = csv(x=x, y=np.where(classes, "bad", "good"))
     words = report_on(client, table, **{"type": "ridge-classifier"} | spec)
-    assert "No clear overfitting or underfitting As a share of the log loss" in words
+    assert (
+        "No clear overfitting or underfitting The baseline always predicts the base rate" in words
+    )
     assert re.search(r"with an AUC of 0\.[78]\d*\. It finds [\d.]+% of the “bad” rows", words)

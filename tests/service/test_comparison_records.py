@@ -99,4 +99,4 @@ def test_a_classifier_of_version_0_1_keeps_its_rule_and_has_a_verdict(start_serv
     refreshed = body(api.post("/models/size/refresh", json={"dataset": model["dataset"]}), 201)
     for spec in (model["spec"], summary["spec"], refreshed["spec"]):
         assert (spec["decision"], spec["positive_class"]) == ("scores", model["classes"][1])
-    assert "As a share of the log loss" in api.get(f"/models/{model['id']}/report").text
+    assert "The model&#39;s log loss is" in api.get(f"/models/{model['id']}/report").text

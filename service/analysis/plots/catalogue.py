@@ -1,4 +1,4 @@
-"""Each plot by name, as a worker computes it."""
+"""Maps the name of each plot to the function that computes its data."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,20 +14,20 @@ from service.tables.table import Table
 from service.training.fitted import State, load_fitted
 
 
-def effects_of(subject: ModelAnalysis, output_name: str | None) -> Effects:
-    output, encoding = subject.output(output_name), subject.data.encoding
+def effects_of(analysis: ModelAnalysis, output_name: str | None) -> Effects:
+    output, encoding = analysis.output(output_name), analysis.data.encoding
     return Effects(
         terms=encoding.terms,
-        values=subject.effects[output],
-        on=subject.fitted_name(output),
-        notes=subject.output_notes(output),
+        values=analysis.effects[output],
+        on=analysis.fitted_name(output),
+        notes=analysis.output_notes(output),
         has_references=bool(encoding.references),
     )
 
 
-def _coefficients(subject: ModelAnalysis, options: PlotOptions) -> Plot:
-    effects = effects_of(subject, options.output)
-    return side_by_side([(subject.data.spec.type, effects)], options.top)
+def _coefficients(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
+    effects = effects_of(analysis, options.output)
+    return side_by_side([(analysis.data.spec.type, effects)], options.top)
 
 
 _PLOTS: dict[PlotName, Callable[[ModelAnalysis, PlotOptions], Plot]] = {
@@ -37,15 +37,15 @@ _PLOTS: dict[PlotName, Callable[[ModelAnalysis, PlotOptions], Plot]] = {
     "learning-curve": refits.learning_curve,
     "bias-variance": refits.bias_variance,
     "predicted-actual": predictions.predicted_actual,
-    "residuals": predictions.residuals,
+    "residuals": predictions.residual_plots,
     "coefficients": _coefficients,
     "contours": contours.contours,
 }
 
 
-def make_plot(subject: ModelAnalysis, name: PlotName, options: PlotOptions) -> Plot:
-    with subject.data.solving(), np.errstate(all="ignore"):
-        return _PLOTS[name](subject, options)
+def make_plot(analysis: ModelAnalysis, name: PlotName, options: PlotOptions) -> Plot:
+    with analysis.data.solving(), np.errstate(all="ignore"):
+        return _PLOTS[name](analysis, options)
 
 
 def derive_plot(
@@ -55,9 +55,8 @@ def derive_plot(
     params: tuple[PlotName, PlotOptions],
     limits: Limits,
 ) -> str:
-    return make_plot(
-        ModelAnalysis(load_fitted(table, description, state), limits), *params
-    ).model_dump_json()
+    analysis = ModelAnalysis(load_fitted(table, description, state), limits)
+    return make_plot(analysis, *params).model_dump_json()
 
 
 def derive_effects(

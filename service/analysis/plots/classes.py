@@ -1,4 +1,4 @@
-"""What stands for predictions and residuals in a classifier."""
+"""Plots a classifier's confusion matrix and its scores, in place of predictions and residuals."""
 
 import numpy as np
 from scipy.special import logit
@@ -13,10 +13,10 @@ from service.terms.categorical import label
 _CLASSES, _BINS = 15, 30
 
 
-def confusion(subject: ModelAnalysis, rows: Predicted) -> Plot:
-    names, notes = _names(subject), _notes(rows)
+def confusion(analysis: ModelAnalysis, rows: Predicted) -> Plot:
+    names, notes = _names(analysis), _notes(rows)
     known = rows.classes >= 0
-    actual, predicted = rows.classes[known], subject.predicted_classes(rows.predicted)[known]
+    actual, predicted = rows.classes[known], analysis.predicted_classes(rows.predicted)[known]
     if len(names) > _CLASSES:
         sizes = np.bincount(actual, minlength=len(names))
         kept = np.sort(np.argsort(-sizes, kind="stable")[: _CLASSES - 1])
@@ -37,14 +37,14 @@ def confusion(subject: ModelAnalysis, rows: Predicted) -> Plot:
         ],
     )
     caption = (
-        "Each cell counts rows, and those on the diagonal were classified rightly. A cell is "
-        "darker the larger its share of the actual class."
+        "Each cell counts rows, and those on the diagonal were classified correctly. A darker "
+        "cell holds more of its actual class."
     )
     return Plot(caption=caption, notes=notes, panels=[panel])
 
 
-def scores(subject: ModelAnalysis, rows: Predicted, output: int) -> Plot:
-    names, notes = _names(subject), _notes(rows)
+def scores(analysis: ModelAnalysis, rows: Predicted, output: int) -> Plot:
+    names, notes = _names(analysis), _notes(rows)
     values, signs = rows.predicted[:, output], rows.actual[:, output]
     binary, known = len(names) == 2, np.isfinite(values)
     edges = np.histogram_bin_edges(np.append(values[known], [-1, 1]), _BINS)
@@ -60,21 +60,21 @@ def scores(subject: ModelAnalysis, rows: Predicted, output: int) -> Plot:
     ]
     panel = Panel(
         title="Scores by actual class",
-        x=Axis(label=subject.fitted_name(output).removeprefix("the ")),
+        x=Axis(label=analysis.fitted_name(output).removeprefix("the ")),
         y=Axis(label=rows.name, scale="count"),
         series=series,
-        marks=_boundary(subject) if binary else [],
+        marks=_boundary(analysis) if binary else [],
     )
     caption = (
-        "A classifier aims its score at +1 for rows of the class and −1 for the rest, so a "
-        "residual is a row's distance from that. Where the two groups overlap, it confuses them."
+        "The classifier aims for a score of +1 on rows of the class, and −1 on the rest. It "
+        "confuses the two groups where they overlap."
     )
-    return Plot(caption=caption, notes=subject.output_notes(output) + notes, panels=[panel])
+    return Plot(caption=caption, notes=analysis.output_notes(output) + notes, panels=[panel])
 
 
-def _boundary(subject: ModelAnalysis) -> list[Mark]:
-    """The score at which the label changes, unless every row gets the same one."""
-    decision, calibration = subject.fitted.predictor.decision, subject.calibration
+def _boundary(analysis: ModelAnalysis) -> list[Mark]:
+    """Marks the score at which the label changes, unless every row gets the same one."""
+    decision, calibration = analysis.fitted.predictor.decision, analysis.calibration
     assert decision is not None
     with np.errstate(all="ignore"):
         if decision.threshold is not None:
@@ -87,13 +87,13 @@ def _boundary(subject: ModelAnalysis) -> list[Mark]:
     return [Mark(name="the boundary", x=score)] if np.isfinite(score) else []
 
 
-def _names(subject: ModelAnalysis) -> list[str]:
-    return [label(name) for name in subject.data.target.classes or []]
+def _names(analysis: ModelAnalysis) -> list[str]:
+    return [label(name) for name in analysis.data.target.classes or []]
 
 
 def _notes(rows: Predicted) -> list[str]:
     unknown = int(np.count_nonzero(rows.classes < 0))
     if unknown == len(rows.actual):
         raise not_applicable("None of these rows is of a class that training saw. Use `rows=cv`.")
-    left_out = [f"Without {counted(unknown, 'row')} of classes that training never saw."]
+    left_out = [f"It leaves out {counted(unknown, 'row')} of classes that training never saw."]
     return sample_notes(len(rows.actual), rows.count, rows.name) + left_out * bool(unknown)

@@ -1,4 +1,4 @@
-"""The coefficients of one model, or of several side by side. It needs no solver."""
+"""Plots the coefficients of one model, or of several side by side."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -13,7 +13,7 @@ _TERMS, _BARS = 20, 60
 
 
 class Effects(TypedDict):
-    """One output of one model."""
+    """These are the coefficients of one output, each for one standard deviation of its term."""
 
     terms: list[str]
     values: Floats
@@ -36,7 +36,7 @@ def side_by_side(models: Sequence[tuple[str, Effects]], top: int | None = None) 
     values = np.full((len(models), len(terms)), np.nan)
     for row, (_, effects) in zip(values, models, strict=True):
         row[[places[term] for term in effects["terms"]]] = effects["values"]
-    # Each model on its own scale, so that one with wild coefficients does not choose all the terms.
+    # Each model is scaled apart, so that one with huge coefficients does not choose all the terms.
     sizes = np.abs(np.nan_to_num(values))
     sizes = (sizes / sizes.max(axis=1, keepdims=True, initial=1e-300)).sum(axis=0)
     if not sizes.any():
@@ -47,7 +47,7 @@ def side_by_side(models: Sequence[tuple[str, Effects]], top: int | None = None) 
     notes = list(first["notes"])
     if len(shown) < len(terms):
         zeros = f", of which {len(terms) - used:,} are zero" * (used < len(terms))
-        notes.append(f"The {len(shown)} strongest of {len(terms):,} terms{zeros}.")
+        notes.append(f"These are the {len(shown)} strongest of {len(terms):,} terms{zeros}.")
     if (values[:, shown] == 0).any():
         notes.append("A ring marks a coefficient of exactly zero.")
     if len({effects["has_references"] for _, effects in models}) > 1:
@@ -62,7 +62,7 @@ def side_by_side(models: Sequence[tuple[str, Effects]], top: int | None = None) 
         ],
     )
     caption = (
-        f"The change in {first['on']} when a term rises by one standard deviation and the others "
-        "stay as they are."
+        f"Each bar shows how {first['on']} changes when a term rises by one standard deviation and "
+        "the others stay as they are."
     )
     return Plot(caption=caption, notes=notes, panels=[panel])

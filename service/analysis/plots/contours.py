@@ -1,4 +1,4 @@
-"""Why the lasso drops terms and ridge does not, shown on two of the model's own terms."""
+"""Shows why the lasso drops terms and ridge does not, on two of the model's own terms."""
 
 from itertools import combinations
 
@@ -18,11 +18,11 @@ _CIRCLE = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 _DIAMOND = np.array([[1.0, 0, -1, 0, 1], [0, 1, 0, -1, 0]])
 
 
-def contours(subject: ModelAnalysis, options: PlotOptions) -> Plot:
-    output = subject.output(options.output)
-    terms = _asked(subject, options.features) if options.features else _strongest(subject, output)
-    names = [subject.data.encoding.terms[term] for term in terms]
-    rows = _pair(subject, terms, output)
+def contours(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
+    output = analysis.output(options.output)
+    terms = _asked(analysis, options.features) if options.features else _strongest(analysis, output)
+    names = [analysis.data.encoding.terms[term] for term in terms]
+    rows = _pair(analysis, terms, output)
     free = fit(rows, FitConfig("ols"))
     if _correlation(free) > _COLLINEAR:
         raise not_applicable(
@@ -41,8 +41,8 @@ def contours(subject: ModelAnalysis, options: PlotOptions) -> Plot:
         "to the shaded region, and the fit is where an ellipse first touches it. The diamond's "
         "corners lie on the axes, which is why the lasso can set a coefficient to exactly zero."
     )
-    alone = "A fit of these two terms alone, not the model's own coefficients."
-    notes = [alone, *subject.output_notes(output), *subject.sample.notes]
+    alone = "These two terms were fitted alone, so the coefficients are not the model's."
+    notes = [alone, *analysis.output_notes(output), *analysis.sample.notes]
     return Plot(caption=caption, notes=notes, panels=panels)
 
 
@@ -69,47 +69,44 @@ def _touch(rows: Rows, free: Fit, order: int, budget: float | None) -> list[Seri
         series("allowed", radius * outline, kind="region"),
         series("equal error", centre[:, None] + ellipse),
         *(
-            series("contour", centre[:, None] + share * ellipse, role="context")
-            for share in (0.35, 0.7, 1.3)
+            series("contour", centre[:, None] + scale * ellipse, role="context")
+            for scale in (0.35, 0.7, 1.3)
         ),
         series("least squares", centre, kind="points", role="guide"),
         series(name, point, kind="points"),
     ]
 
 
-def _asked(subject: ModelAnalysis, asked: list[str]) -> list[int]:
-    encoding = subject.data.encoding
+def _asked(analysis: ModelAnalysis, asked: list[str]) -> list[int]:
+    encoding = analysis.data.encoding
     names = asked[0].split(",") if len(asked) == 1 else asked
     if len(names) != 2 or names[0] == names[1]:
         detail = "Name two different terms, as in `features=a&features=b`."
         raise Invalid("invalid_request", detail)
     for name in names:
         if name not in encoding.terms:
-            own = (
-                [encoding.terms[t] for t in encoding.terms_of(name)]
-                if name in encoding.features
-                else []
-            )
-            detail = f'"{name[:80]}" is not a term. Choose among {listed(own or encoding.terms)}.'
+            terms = encoding.terms_of(name) if name in encoding.features else []
+            choices = [encoding.terms[term] for term in terms] or encoding.terms
+            detail = f'"{name[:80]}" is not a term. Choose among {listed(choices)}.'
             raise Invalid("unknown_column", detail, name)
     return [encoding.terms.index(name) for name in names]
 
 
-def _strongest(subject: ModelAnalysis, output: int) -> list[int]:
-    """The first two that are not near copies, such as both levels of one category."""
-    related = np.abs(subject.fitted.fit.summary.target_correlations[:, output])
-    order = np.lexsort((-related, -np.abs(subject.effects[output])))
-    pairs = list(combinations(order[subject.deviations[order] > 0][:_CANDIDATES].tolist(), 2))
+def _strongest(analysis: ModelAnalysis, output: int) -> list[int]:
+    """Chooses the two strongest terms that are not near copies of each other."""
+    related = np.abs(analysis.fitted.fit.summary.target_correlations[:, output])
+    order = np.lexsort((-related, -np.abs(analysis.effects[output])))
+    pairs = list(combinations(order[analysis.deviations[order] > 0][:_CANDIDATES].tolist(), 2))
     if not pairs:
         raise not_applicable("This plot needs two terms that vary, and the model has fewer.")
     for pair in pairs:
-        if _correlation(fit(_pair(subject, list(pair), output), FitConfig("ols"))) < _DISTINCT:
+        if _correlation(fit(_pair(analysis, list(pair), output), FitConfig("ols"))) < _DISTINCT:
             return list(pair)
     return list(pairs[0])
 
 
-def _pair(subject: ModelAnalysis, terms: list[int], output: int) -> Rows:
-    block = subject.sample.rows.load()
+def _pair(analysis: ModelAnalysis, terms: list[int], output: int) -> Rows:
+    block = analysis.sample.rows.load()
     dense = block.dense.shape[1]
     columns = [
         block.dense[:, term]

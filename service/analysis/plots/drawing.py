@@ -1,4 +1,4 @@
-"""A plot's data as a picture."""
+"""Draws a plot's data as an SVG or a PNG picture."""
 
 import io
 import textwrap
@@ -51,7 +51,7 @@ def draw_picture(plot_json: str, format: PictureFormat) -> bytes:
 
 
 def svg_element(plot: Plot) -> ElementTree.Element:
-    """Fit to stand in a page beside others: its ids are its own, and it has no inline styles."""
+    """The element can stand in a page beside others: it has unique ids, and no inline styles."""
     root = ElementTree.fromstring(_render(plot, "svg"))
     for element in root.iter():
         element.tag = element.tag.removeprefix(_SVG)
@@ -93,7 +93,7 @@ def _figure(plot: Plot, clean: Callable[[str], str]) -> Figure:
     figure = Figure((width, height))
     figure.set_layout_engine("constrained", rect=(0, footer / height, 1, 1 - footer / height))
     figure.text(0.08 / width, 0.08 / height, "\n".join(lines), size=8, color="#57606a", va="bottom")
-    rooms = figure.subfigures(1, len(plot.panels), squeeze=False)[0]
-    for room, panel in zip(rooms, plot.panels, strict=True):
-        panels.draw_panel(room, panel, clean)
+    subfigures = figure.subfigures(1, len(plot.panels), squeeze=False)[0]
+    for subfigure, panel in zip(subfigures, plot.panels, strict=True):
+        panels.draw_panel(subfigure, panel, clean)
     return figure

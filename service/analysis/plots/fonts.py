@@ -10,7 +10,7 @@ _PREFERRED = ("DejaVu Sans", "Noto Sans CJK SC")
 
 
 def families_for(text: str) -> tuple[list[str], set[str]]:
-    """The fonts that together draw the text, and the characters that none of them has."""
+    """Gives the fonts that together draw the text, and the characters that none of them has."""
     families, missing = [], set(text)
     for family in _installed_families():
         if found := {character for character in missing if _has(family, character)}:

@@ -1,4 +1,4 @@
-"""One panel of a plot, drawn with matplotlib."""
+"""Draws one panel of a plot with matplotlib."""
 
 from collections.abc import Callable
 from itertools import count
@@ -23,7 +23,7 @@ Clean = Callable[[str], str]
 
 
 def height_of(panel: Panel) -> float:
-    """In inches."""
+    """The height is in inches."""
     entries = [*(each.name for each in panel.series if each.role != "context")]
     entries += [mark.name for mark in panel.marks]
     legend = 0.21 * -(-len(entries) // _legend_columns(entries))
@@ -33,8 +33,8 @@ def height_of(panel: Panel) -> float:
     return 4.3 + legend if panel.square else max(3.5, 1.4 + 0.27 * rows) + legend
 
 
-def draw_panel(room: SubFigure, panel: Panel, clean: Clean) -> None:
-    axes = room.subplots()
+def draw_panel(subfigure: SubFigure, panel: Panel, clean: Clean) -> None:
+    axes = subfigure.subplots()
     axes.set_title(clean(panel.title))
     axes.set(xscale=_scale(panel.x), yscale=_scale(panel.y))
     entries, places = [], count()
@@ -54,10 +54,10 @@ def draw_panel(room: SubFigure, panel: Panel, clean: Clean) -> None:
         axes.axhline(0, color="#8c959f", linewidth=0.8, zorder=1)
         axes.axvline(0, color="#8c959f", linewidth=0.8, zorder=1)
     if entries:
-        # Given outright: left to find its labels, matplotlib skips any that begin with "_".
+        # The labels are passed in, since matplotlib would skip any that begin with "_".
         names = [shortened(clean(name), _NAME_WIDTH) for _, name in entries]
         handles, columns = [handle for handle, _ in entries], _legend_columns(names)
-        room.legend(
+        subfigure.legend(
             handles,
             names,
             loc="outside lower center",
@@ -84,7 +84,7 @@ def _line(axes: Axes, series: Series, place: int, panel: Panel) -> Any:
 def _floor_log_axis(axes: Axes, panel: Panel) -> None:
     """A line that falls to nearly zero would otherwise squeeze the first against the top."""
     values = [_floats(series.y) for series in panel.series]
-    lead, every = (own[np.isfinite(own) & (own > 0)] for own in (values[0], np.concatenate(values)))
+    lead, every = (y[np.isfinite(y) & (y > 0)] for y in (values[0], np.concatenate(values)))
     axes.set_ylim(max(every.min(), lead.min() / 100) / 1.5, every.max() * 2)
 
 
@@ -116,13 +116,13 @@ def _bars(axes: Axes, series: Series, place: int, panel: Panel) -> Any:
 def _cells(axes: Axes, series: Series, place: int, panel: Panel) -> None:
     size = len(panel.x.categories or [])
     counts = np.reshape(series.counts or [], (size, size))
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     edges = np.arange(size + 1) - 0.5
-    axes.pcolormesh(edges, edges, shares, cmap=matplotlib.colormaps["Blues"], vmin=0, vmax=1.15)
+    axes.pcolormesh(edges, edges, fractions, cmap=matplotlib.colormaps["Blues"], vmin=0, vmax=1.15)
     points = min(11, 330 / size / len(f"{counts.max():,}"))
     for (row, column), rows in np.ndenumerate(counts):
         if rows or size <= 4:
-            colour = "white" if shares[row, column] > 0.6 else INK
+            colour = "white" if fractions[row, column] > 0.6 else INK
             axes.text(column, row, f"{rows:,}", ha="center", va="center", color=colour, size=points)
 
 
@@ -157,17 +157,17 @@ def _label(side: Any, axis: Axis, clean: Clean) -> None:
         return
     whole = axis.scale == "count"
     side.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10], integer=whole))
-    # Enough digits to tell the ticks apart, however far from zero they lie.
+    # The labels need enough digits to tell the ticks apart, however far from zero they lie.
     digits = int(np.clip(np.log10(max(abs(low), abs(high)) / (high - low)) + 4, 4, 15))
     noise = (high - low) * 1e-9
     side.set_major_formatter(lambda value, _: figure(value * (abs(value) > noise), digits))
 
 
 def _legend_columns(names: list[str]) -> int:
-    """The most that fit. Entries fill one column after another."""
+    """Gives the most columns that fit. Entries fill one column after another."""
     widths = np.minimum([display_width(name) for name in names], _NAME_WIDTH) + 6
     for columns in range(min(len(names), 5), 1, -1):
-        if sum(own.max() for own in np.array_split(widths, columns)) <= _LEGEND_WIDTH:
+        if sum(column.max() for column in np.array_split(widths, columns)) <= _LEGEND_WIDTH:
             return columns
     return 1
 

@@ -1,4 +1,4 @@
-"""What happens along the path: to the coefficients, and to the error."""
+"""Plots the coefficients and the error along a model's path."""
 
 import numpy as np
 
@@ -12,27 +12,27 @@ _POINTS, _NAMED, _DRAWN = 200, 8, 60
 _LOG_BEYOND = 30  # the ratio of the largest error to the least
 
 
-def coefficient_path(subject: ModelAnalysis, options: PlotOptions) -> Plot:
-    sweep, output = subject.sweep, subject.output(options.output)
-    path, points = sweep.path, drawn_points(sweep, _POINTS)
-    effects = path.coefficients[points, output] * subject.deviations[path.terms]
+def coefficient_path(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
+    path, output = analysis.path, analysis.output(options.output)
+    solutions, points = path.solutions, drawn_points(path, _POINTS)
+    effects = solutions.coefficients[points, output] * analysis.deviations[solutions.terms]
     largest = np.abs(effects).max(axis=0)
-    order = np.lexsort((-largest, -np.abs(subject.effects[output, path.terms])))
+    order = np.lexsort((-largest, -np.abs(analysis.effects[output, solutions.terms])))
     order = order[largest[order] > 0]
     if not len(order):
         raise not_applicable("Every coefficient is zero all along this model's path.")
-    names, top = subject.data.encoding.terms, options.top or _NAMED
+    names, top = analysis.data.encoding.terms, options.top or _NAMED
     order[top:] = order[top:][np.argsort(-largest[order[top:]], kind="stable")]
     series = [
         Series(
-            name=names[path.terms[term]],
+            name=names[solutions.terms[term]],
             role="main" if rank < top else "context",
-            x=sweep.positions[points].tolist(),
+            x=path.positions[points].tolist(),
             y=effects[:, term].tolist(),
         )
         for rank, term in enumerate(order[:_DRAWN])
     ]
-    notes = subject.output_notes(output) + sweep.notes
+    notes = analysis.output_notes(output) + path.notes
     if len(order) > top:
         rest = "the rest are grey"
         if len(order) > _DRAWN:
@@ -45,86 +45,90 @@ def coefficient_path(subject: ModelAnalysis, options: PlotOptions) -> Plot:
         )
     panel = Panel(
         title="Coefficient path",
-        x=sweep.axis,
+        x=path.axis,
         y=Axis(label="effect of one standard deviation"),
         series=series,
-        marks=sweep.marks("this model", sweep.own),
+        marks=path.marks("this model", path.selected),
     )
-    change = "steps are taken" if sweep.by_steps else "the penalty changes"
+    change = "steps are taken" if path.by_steps else "the penalty changes"
     caption = (
-        f"Each line follows one term's effect on {subject.fitted_name(output)} as {change}. "
+        f"Each line follows one term's effect on {analysis.fitted_name(output)} as {change}. "
         "Where a line is at zero, the term is out of the model."
     )
     return Plot(caption=caption, notes=notes, panels=[panel])
 
 
-def cv_error(subject: ModelAnalysis, options: PlotOptions) -> Plot:
-    sweep = subject.sweep
+def cv_error(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
+    path = analysis.path
     caption = (
-        "The error on rows that were left out of the fit. Models whose error is within the band "
-        "at the lowest point are about equally good."
+        "The line shows the error on rows that were left out of the fit. Models whose error is "
+        "within the band at the lowest point are about equally good."
     )
-    plot = _error_plot(subject, "Cross-validation error", caption, [_validation(sweep)])
-    if sweep.best != sweep.own:
-        plot.panels[0].marks += sweep.marks("least error", sweep.best)
+    plot = _error_plot(analysis, "Cross-validation error", caption, [_validation(path)])
+    if path.best != path.selected:
+        plot.panels[0].marks += path.marks("least error", path.best)
     return plot
 
 
-def validation_curve(subject: ModelAnalysis, options: PlotOptions) -> Plot:
-    sweep = subject.sweep
-    validation, errors = _validation(sweep), sweep.path.errors[drawn_points(sweep, _POINTS)]
+def validation_curve(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
+    path = analysis.path
+    validation, errors = _validation(path), path.solutions.errors[drawn_points(path, _POINTS)]
     training = Series(name="training", x=validation.x, y=errors.tolist())
     caption = (
         "Where the two lines part, the model is fitting noise. Where both are high, it is too "
         "simple."
     )
-    return _error_plot(subject, "Training and validation error", caption, [validation, training])
+    return _error_plot(analysis, "Training and validation error", caption, [validation, training])
 
 
-def drawn_points(sweep: PathAnalysis, most: int) -> Indices:
-    points = sweep.points(most)
+def drawn_points(path: PathAnalysis, most: int) -> Indices:
+    points = path.points(most)
     if len(points) < 2:
         raise not_applicable("This model's path has one point: no term explains the target.")
     return points
 
 
-def error_axis(subject: ModelAnalysis, errors: Floats) -> Axis:
-    errors, target = errors[np.isfinite(errors)], subject.data.target
+def error_axis(analysis: ModelAnalysis, errors: Floats) -> Axis:
+    errors, target = errors[np.isfinite(errors)], analysis.data.target
     if not len(errors):
         raise not_applicable("The errors are too large to represent. Rescale the data.")
     wide = errors.min() > 0 and errors.max() > _LOG_BEYOND * errors.min()
     unit = (
-        "±1 scores" if subject.is_classifier else target.transform and f"of the {target.transform}"
+        "±1 scores" if analysis.is_classifier else target.transform and f"of the {target.transform}"
     )
     label = "mean squared error" + (f" ({unit})" if unit else "")
     return Axis(label=label, scale="log" if wide else "linear")
 
 
-def averaging_notes(subject: ModelAnalysis) -> list[str]:
-    outputs = len(subject.data.target.outputs)
-    kind = "classes" if subject.is_classifier else "targets"
-    return [f"Averaged over {outputs} {kind}."] if outputs > 1 else []
+def averaging_notes(analysis: ModelAnalysis) -> list[str]:
+    outputs = len(analysis.data.target.outputs)
+    kind = "classes" if analysis.is_classifier else "targets"
+    return [f"The error is averaged over {outputs} {kind}."] if outputs > 1 else []
 
 
-def _validation(sweep: PathAnalysis) -> Series:
-    points = drawn_points(sweep, _POINTS)
+def _validation(path: PathAnalysis) -> Series:
+    points = drawn_points(path, _POINTS)
     return Series(
         name="validation ± 1 standard error",
-        x=sweep.positions[points].tolist(),
-        y=sweep.curve.mean[points].tolist(),
-        se=sweep.curve.se[points].tolist(),
+        x=path.positions[points].tolist(),
+        y=path.curve.mean[points].tolist(),
+        se=path.curve.se[points].tolist(),
     )
 
 
-def _error_plot(subject: ModelAnalysis, title: str, caption: str, series: list[Series]) -> Plot:
-    sweep = subject.sweep
-    level = Mark(name="this model (alpha 0)", y=sweep.curve.mean[sweep.own])
+def _error_plot(analysis: ModelAnalysis, title: str, caption: str, series: list[Series]) -> Plot:
+    path = analysis.path
+    level = Mark(name="this model (alpha 0)", y=path.curve.mean[path.selected])
     panel = Panel(
         title=title,
-        x=sweep.axis,
-        y=error_axis(subject, np.array(series[0].y)),
+        x=path.axis,
+        y=error_axis(analysis, np.array(series[0].y)),
         series=series,
-        marks=sweep.marks("this model", sweep.own) or [level],
+        marks=path.marks("this model", path.selected) or [level],
     )
-    notes = [f"By {sweep.validation_name}.", *averaging_notes(subject), *sweep.notes]
+    notes = [
+        f"The error comes from {path.validation_name}.",
+        *averaging_notes(analysis),
+        *path.notes,
+    ]
     return Plot(caption=caption, notes=notes, panels=[panel])

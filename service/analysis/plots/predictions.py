@@ -1,4 +1,4 @@
-"""Predictions against the truth, and what is left over."""
+"""Plots predictions against the actual values, and their residuals."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,11 +15,11 @@ from solvers import Floats
 _DOTS, _QUANTILES, _BINS, _ROWS_A_BIN = 2000, 300, 12, 25
 
 
-def predicted_actual(subject: ModelAnalysis, options: PlotOptions) -> Plot:
-    output, rows = subject.output(options.output), _rows(subject, options)
-    if subject.is_classifier:
-        return classes.confusion(subject, rows)
-    target = subject.data.target
+def predicted_actual(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
+    output, rows = analysis.output(options.output), _rows(analysis, options)
+    if analysis.is_classifier:
+        return classes.confusion(analysis, rows)
+    target = analysis.data.target
     predicted, actual = _finite(*map(target.backward, _columns(rows, output)))
     shown = random_mask(len(actual), _DOTS)
     predicted, actual = predicted[shown], actual[shown]
@@ -35,48 +35,49 @@ def predicted_actual(subject: ModelAnalysis, options: PlotOptions) -> Plot:
     ]
     return Plot(
         caption="Each dot is a row. The nearer it lies to the diagonal, the better the prediction.",
-        notes=subject.output_notes(output) + sample_notes(len(actual), rows.count, rows.name),
+        notes=analysis.output_notes(output) + sample_notes(len(actual), rows.count, rows.name),
         panels=[Panel(title="Predicted against actual", x=x, y=y, series=series)],
     )
 
 
-def residuals(subject: ModelAnalysis, options: PlotOptions) -> Plot:
-    output, rows = subject.output(options.output), _rows(subject, options)
-    if subject.is_classifier:
-        return classes.scores(subject, rows, output)
+def residual_plots(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
+    output, rows = analysis.output(options.output), _rows(analysis, options)
+    if analysis.is_classifier:
+        return classes.scores(analysis, rows, output)
     predicted, actual = _finite(*_columns(rows, output))
-    left, shown = actual - predicted, random_mask(len(actual), _DOTS)
+    residuals, shown = actual - predicted, random_mask(len(actual), _DOTS)
     dots = Series(
-        name=rows.name, kind="points", x=predicted[shown].tolist(), y=left[shown].tolist()
+        name=rows.name, kind="points", x=predicted[shown].tolist(), y=residuals[shown].tolist()
     )
     axis = Axis(label="residual (actual − predicted)")
     panels = [
         Panel(
             title="Residuals",
-            x=Axis(label=f"predicted {subject.fitted_name(output)}"),
+            x=Axis(label=f"predicted {analysis.fitted_name(output)}"),
             y=axis,
-            series=[dots, *_trend(predicted, left)],
+            series=[dots, *_trend(predicted, residuals)],
             marks=[Mark(name="no error", y=0)],
         ),
         Panel(
             title="Residuals against a normal distribution",
             x=Axis(label="quantile of the standard normal"),
             y=axis,
-            series=_against_normal(left),
+            series=_against_normal(residuals),
         ),
     ]
     caption = (
-        "Residuals should form a level band about zero. A bend means a pattern that the model "
-        "misses, and a funnel that its errors grow with the prediction. Quantiles that leave the "
-        "straight line at its ends mean more extreme errors, or fewer, than normal noise has."
+        "Residuals should form a level band about zero. A bend is a pattern that the model "
+        "misses, and a funnel shows that its errors grow with the prediction. If the quantiles "
+        "leave the straight line at its ends, extreme errors are more common than in normal "
+        "noise, or less."
     )
-    notes = subject.output_notes(output) + sample_notes(len(dots.x), rows.count, rows.name)
+    notes = analysis.output_notes(output) + sample_notes(len(dots.x), rows.count, rows.name)
     return Plot(caption=caption, notes=notes, panels=panels)
 
 
-def _rows(subject: ModelAnalysis, options: PlotOptions) -> Predicted:
-    choice = options.rows or ("cv" if subject.data.selection.holdout is None else "holdout")
-    return subject.cross_validated if choice == "cv" else predict_rows(subject.fitted, choice)
+def _rows(analysis: ModelAnalysis, options: PlotOptions) -> Predicted:
+    choice = options.rows or ("cv" if analysis.data.selection.holdout is None else "holdout")
+    return analysis.cross_validated if choice == "cv" else predict_rows(analysis.fitted, choice)
 
 
 def _columns(rows: Predicted, output: int) -> tuple[Floats, Floats]:
@@ -90,27 +91,30 @@ def _finite(predicted: Floats, actual: Floats) -> tuple[Floats, Floats]:
     return predicted[kept], actual[kept]
 
 
-def _trend(predicted: Floats, left: Floats) -> list[Series]:
-    count = min(_BINS, len(left) // _ROWS_A_BIN)
+def _trend(predicted: Floats, residuals: Floats) -> list[Series]:
+    count = min(_BINS, len(residuals) // _ROWS_A_BIN)
     if count < 3:
         return []
     bins = np.array_split(np.argsort(predicted), count)
-    x, y = ([values[rows].mean() for rows in bins] for values in (predicted, left))
+    x, y = ([values[rows].mean() for rows in bins] for values in (predicted, residuals))
     return [Series(name="local mean", x=x, y=y)]
 
 
-def _against_normal(left: Floats) -> list[Series]:
-    """Evenly spaced along the axis, which keeps the extreme rows however many there are."""
-    count = len(left)
+def _against_normal(residuals: Floats) -> list[Series]:
+    """The quantiles are evenly spaced along the axis, so the extreme rows are always shown."""
+    count = len(residuals)
     normal = ndtri((np.arange(count) + 0.5) / count)
     wanted = np.linspace(normal[0], normal[-1], _QUANTILES)
     kept = np.unique(normal.searchsorted(wanted)) if count > _QUANTILES else np.arange(count)
-    low, high = np.quantile(left, [0.25, 0.75])
+    low, high = np.quantile(residuals, [0.25, 0.75])
     ends = normal[[0, -1]]
     line = (low + high) / 2 + ends * (high - low) / (2 * ndtri(0.75))
     return [
         Series(
-            name="quantiles", kind="points", x=normal[kept].tolist(), y=np.sort(left)[kept].tolist()
+            name="quantiles",
+            kind="points",
+            x=normal[kept].tolist(),
+            y=np.sort(residuals)[kept].tolist(),
         ),
         Series(name="normal noise", role="guide", x=ends.tolist(), y=line.tolist()),
     ]

@@ -1,4 +1,4 @@
-"""Plots that refit the model many times, on a sample of its rows if it has many.
+"""These plots refit the model many times, on a sample of its rows if it has many.
 
 The fits are small, so BLAS's own threads would spend their time spinning between them.
 """
@@ -15,16 +15,16 @@ _TOO_FLAT_TO_SEE = 0.1
 
 
 @serial_blas()
-def learning_curve(subject: ModelAnalysis, options: PlotOptions) -> Plot:
-    sample, fit = subject.sample, subject.fitted.fit
+def learning_curve(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
+    sample, fit = analysis.sample, analysis.fitted.fit
     folds = sample.splits(fits_each=_SIZES // 2)  # most of the fits are small
     counts = sorted(train.count for train, _ in folds)
-    # As many rows as all folds have; in time order, where they differ widely, as two have.
+    # Every fold reaches the largest size. Folds in time order differ widely, so two will do.
     most = counts[0] if counts[0] >= 0.9 * counts[-1] else counts[-2]
     # Near as many rows as coefficients the error explodes, which would hide the rest of the curve.
     least = min(max(2 * fit.degrees_of_freedom, most / 50, 5), most / 4)
     sizes = np.unique(np.geomspace(max(least, min(2, most)), most, _SIZES).round().astype(int))
-    errors = errors_by_size(folds, pinned(subject.data.config, fit), fit.point, sizes, 0)
+    errors = errors_by_size(folds, pinned(analysis.data.config, fit), fit.point, sizes, 0)
     series = [
         _across_folds("validation ± 1 standard error", sizes, errors[..., 1]),
         _across_folds("training", sizes, errors[..., 0]),
@@ -32,28 +32,28 @@ def learning_curve(subject: ModelAnalysis, options: PlotOptions) -> Plot:
     panel = Panel(
         title="Learning curve",
         x=Axis(label="training rows", scale="log" if most > 10 * least else "count"),
-        y=error_axis(subject, np.array(series[0].y)),
+        y=error_axis(analysis, np.array(series[0].y)),
         series=series,
     )
     caption = (
-        "The same model fitted to fewer rows. If the validation error is still falling at the "
-        "right, more rows would help. If the lines have met, only better features would."
+        "The same model was fitted to fewer rows. If the validation error is still falling at "
+        "the right, more rows would help. If the lines have met, only better features would."
     )
-    notes = [f"The mean of {len(folds)} folds.", *averaging_notes(subject), *sample.notes]
+    notes = [f"Each point averages {len(folds)} folds.", *averaging_notes(analysis), *sample.notes]
     return Plot(caption=caption, notes=notes, panels=[panel])
 
 
 @serial_blas()
-def bias_variance(subject: ModelAnalysis, options: PlotOptions) -> Plot:
-    sweep, sample = subject.sweep, subject.sample
-    folds, steps = sample.splits(fits_each=_DRAWS), drawn_points(sweep, _POINTS)
-    alphas = sweep.path.alphas[steps]
-    if sweep.config.method == "ridge":  # Its alpha weighs against a sum over the rows, not a mean.
-        alphas = alphas * sample.share
+def bias_variance(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
+    path, sample = analysis.path, analysis.sample
+    folds, steps = sample.splits(fits_each=_DRAWS), drawn_points(path, _POINTS)
+    alphas = path.solutions.alphas[steps]
+    if path.config.method == "ridge":  # Its alpha weighs against a sum over the rows, not a mean.
+        alphas = alphas * sample.fraction
     bias, variance = bias_and_variance(
-        folds, sweep.config, Points(alphas, sweep.config.l1_ratios[0], steps), _DRAWS, 0
+        folds, path.config, Points(alphas, path.config.l1_ratios[0], steps), _DRAWS, 0
     )
-    x, total = sweep.positions[steps].tolist(), bias + variance
+    x, total = path.positions[steps].tolist(), bias + variance
     series = [
         Series(name="total", role="guide", x=x, y=total.tolist()),
         Series(name="variance", x=x, y=variance.tolist()),
@@ -61,10 +61,10 @@ def bias_variance(subject: ModelAnalysis, options: PlotOptions) -> Plot:
     ]
     panel = Panel(
         title="Bias and variance",
-        x=sweep.axis,
-        y=error_axis(subject, total),
+        x=path.axis,
+        y=error_axis(analysis, total),
         series=series,
-        marks=sweep.marks("this model", sweep.own),
+        marks=path.marks("this model", path.selected),
     )
     panels = [panel]
     if variance.max() < _TOO_FLAT_TO_SEE * total.max():
@@ -77,10 +77,10 @@ def bias_variance(subject: ModelAnalysis, options: PlotOptions) -> Plot:
         "the data cannot tell them apart."
     )
     method = (
-        f"From {_DRAWS} bootstrap samples in each of {len(folds)} folds. Each sees fewer rows "
-        "than the model did, so the errors run high."
+        f"The model was refitted to {_DRAWS} bootstrap samples in each of {len(folds)} folds. Each "
+        "fit saw fewer rows than the model did, so the errors run high."
     )
-    notes = [method, *averaging_notes(subject), *sample.notes, *sweep.notes]
+    notes = [method, *averaging_notes(analysis), *sample.notes, *path.notes]
     return Plot(caption=caption, notes=notes, panels=panels)
 
 

@@ -1,4 +1,4 @@
-"""Short labels that tell the models of a comparison apart."""
+"""Writes short labels that tell the models of a comparison apart."""
 
 import json
 from typing import Any
@@ -10,7 +10,7 @@ _WIDTH = 60
 
 
 def entry_labels(entries: list[Entry]) -> list[str]:
-    """Each has its rank and its name or type, and the settings that its namesakes do not share."""
+    """A label has the rank, the name or type, and the settings that differ among its namesakes."""
     names = [entry.name or entry.spec.type for entry in entries]
     specs = [dict(_settings(entry.spec.model_dump(mode="json"))) for entry in entries]
     labels = []
@@ -27,7 +27,7 @@ def entry_labels(entries: list[Entry]) -> list[str]:
 
 
 def _settings(options: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
-    """The fields that are set, as text. Those of a nested object follow its name and a dot."""
+    """Lists the fields that are set, as text. A nested field has a dotted name."""
     settings = []
     for field, value in options.items():
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""The report on a comparison."""
+"""Renders the report on a comparison."""
 
 import json
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _MOST_DOTS = 2000
 
 
 class Row(NamedTuple):
-    """A model as the page lists it."""
+    """The page lists each model with these."""
 
     label: str
     entry: Entry
@@ -50,7 +50,7 @@ def _standing(entry: Entry) -> str:
 
 
 def _settings(entry: Entry) -> str:
-    """Where the spec departs from its type's defaults."""
+    """Says where the spec departs from its type's defaults."""
     given = entry.spec.model_dump(mode="json", exclude=_SHARED, exclude_defaults=True)
     return ", ".join(
         f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in given.items()
@@ -92,7 +92,7 @@ def fold_errors_plot(results: Results, labels: list[str]) -> Plot:
         ],
     )
     caption = (
-        "Some folds are hard for every model, so models are told apart by their differences "
-        "fold by fold, not by whether their dots overlap."
+        "Some folds are hard for every model, so the ranking compares the models fold by fold. "
+        "One can be clearly better than another although their dots overlap."
     )
     return Plot(caption=caption, notes=[], panels=[panel])

@@ -1,4 +1,4 @@
-"""Which model of a comparison is best, and whether the best is any good."""
+"""Says which model of a comparison is best, and whether the best is any good."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ def is_behind(standing: Gap) -> bool:
 
 
 def _objections(results: Results, labels: list[str]) -> Iterator[Objection]:
-    """Reasons not to trust the ranking or its best model. The gravest comes first."""
+    """Gives the reasons not to trust the ranking or its best model. The gravest comes first."""
     best = results.models[0]
     for entry, label in zip(results.models[1:], labels[1:], strict=True):
         if _warning(entry, "target_leak") and not _warning(best, "target_leak"):
@@ -64,7 +64,7 @@ def _findings(results: Results, labels: list[str]) -> Iterator[str]:
     constant = baseline.error if baseline else None
     against = ""
     if constant is not None and results.metric == "log_loss":
-        against = f", against {figure(constant)} for giving each class its share of the rows"
+        against = f", against {figure(constant)} for always predicting the base rates"
     yield f"The best is {labels[0]}, whose {ERROR_NAMES[results.metric]} is {error}{against}."
     if constant is not None and best.error is not None and results.metric == "mse":
         rmse, of_the_mean = figure(best.error**0.5), figure(constant**0.5)

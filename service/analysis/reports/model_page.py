@@ -1,4 +1,4 @@
-"""The report on one model."""
+"""Renders the report on one model."""
 
 import json
 from contextlib import suppress
@@ -31,15 +31,12 @@ def derive_page(
     identity: dict[str, Any],
     limits: Limits,
 ) -> dict[str, str]:
-    subject, model = (
-        ModelAnalysis(load_fitted(table, description, state), limits),
-        Description(**description),
-    )
-    model = subject.with_log_loss(model)
-    pictures, omitted = _pictures(subject)
+    analysis = ModelAnalysis(load_fitted(table, description, state), limits)
+    model = analysis.with_log_loss(Description(**description))
+    pictures, omitted = _pictures(analysis)
     with np.errstate(all="ignore"):
-        figures, misses = _figures(subject, model), wild_misses(subject)
-        verdict = qualified(_verdict(subject, model), model, misses)
+        figures, misses = _figures(analysis, model), wild_misses(analysis)
+        verdict = qualified(_verdict(analysis, model), model, misses)
     spec = json.dumps(description["spec"], ensure_ascii=False, indent=1)
     name = identity["name"] and f"{identity['name']}, version {identity['version']}"
     return pages.render(
@@ -48,46 +45,44 @@ def derive_page(
         identity=identity,
         model=model,
         provenance=description.get("provenance"),
-        fitted=list(summary.what_was_fitted(subject, model)),
-        how_well=" ".join(
-            [summary.how_well(model, figures), *summary.on_the_fitted_scale(figures)]
-        ),
+        fitted=list(summary.what_was_fitted(analysis, model)),
+        how_well=" ".join(summary.how_well(model, figures)),
         misses=misses,
         figures=figures,
         verdict=verdict,
-        tables=term_tables(subject),
-        transform=subject.data.target.transform,
-        outputs=len(subject.data.target.outputs),
+        tables=term_tables(analysis),
+        transform=analysis.data.target.transform,
+        outputs=len(analysis.data.target.outputs),
         pictures=pictures,
         omitted=omitted,
         spec=(spec[:_SPEC_CHARACTERS] + "…" * (len(spec) > _SPEC_CHARACTERS)).split("\n"),
     )
 
 
-def _pictures(subject: ModelAnalysis) -> tuple[dict[str, pages.Picture], dict[str, str]]:
-    """Those that can be drawn, and why the others cannot."""
+def _pictures(analysis: ModelAnalysis) -> tuple[dict[str, pages.Picture], dict[str, str]]:
+    """Draws the plots that apply, and says why each of the others does not."""
     pictures, omitted = {}, {}
     for name in get_args(PlotName):
         if name != "coefficients":  # the tables have bars of their own
             try:
-                pictures[name] = pages.picture(make_plot(subject, name, PlotOptions()))
+                pictures[name] = pages.picture(make_plot(analysis, name, PlotOptions()))
             except (Invalid, TooLarge) as error:
                 omitted[name] = error.detail
     return pictures, omitted
 
 
-def _figures(subject: ModelAnalysis, model: Description) -> dict[str, dict[str, Any]]:
+def _figures(analysis: ModelAnalysis, model: Description) -> dict[str, dict[str, Any]]:
     figures = {"Training": model.metrics.train.model_dump()}
     with suppress(Invalid):  # the omitted plots say why
-        figures["Cross-validation"] = cross_validated_figures(subject)
+        figures["Cross-validation"] = cross_validated_figures(analysis)
     if model.metrics.holdout is not None:
         figures["Holdout"] = model.metrics.holdout.model_dump()
     return figures
 
 
-def _verdict(subject: ModelAnalysis, model: Description) -> Verdict:
+def _verdict(analysis: ModelAnalysis, model: Description) -> Verdict:
     try:
-        with subject.data.solving():
-            return judge(subject, model)
+        with analysis.data.solving():
+            return judge(analysis, model)
     except (Invalid, TooLarge) as error:
         return Verdict("unknown", "Its fit cannot be judged", [error.detail])

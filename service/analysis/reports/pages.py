@@ -1,4 +1,4 @@
-"""A template, filled in and sealed: no script runs in the page, and it fetches nothing."""
+"""Fills in a template, to make a page that runs no script and fetches nothing."""
 
 import base64
 import hashlib
@@ -34,7 +34,7 @@ def _with_code(message: str) -> Markup:
     """Messages put a spec's fields between backticks, and a column's name between quotes."""
     pieces = re.split(r'(?<!["`])`([a-z][\w.=: -]*)`(?!["`])', wording.printable(message))
     code = Markup("<code>{}</code>").format
-    return Markup().join(code(own) if at % 2 else own for at, own in enumerate(pieces))
+    return Markup().join(code(text) if at % 2 else text for at, text in enumerate(pieces))
 
 
 _templates.filters["with_code"] = _with_code
@@ -56,7 +56,7 @@ def picture(plot: Plot) -> Picture:
 
 
 def render(template: str, title: str, **fields: Any) -> dict[str, str]:
-    """The page, and its policy. The page holds that too, since a saved copy has no headers."""
+    """Gives the page and its policy. The page repeats that, since a saved copy has no headers."""
     body = _templates.get_template(template).render(title=title, **fields)
     style = f"body{{font-family:{fonts.CSS_FAMILIES}}}{_STYLE}"
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()

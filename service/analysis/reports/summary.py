@@ -1,6 +1,5 @@
-"""What was fitted and how well, in plain sentences."""
+"""Says what was fitted and how well, in plain sentences."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +10,11 @@ from service.analysis.wording import counted, figure, named, percent, quoted
 from service.terms.categorical import label
 
 _FAR_APART = 0.1
+_WHERE = {
+    "Training": "On its own training rows, which flatter it,",
+    "Cross-validation": "On rows left out in cross-validation,",
+    "Holdout": "On the rows held out,",
+}
 _METHODS = {
     "ols": "Least squares (a linear fit with no penalty)",
     "ridge": "Ridge regression (a linear fit that shrinks every coefficient)",
@@ -23,8 +27,8 @@ _METHODS = {
 }
 
 
-def what_was_fitted(subject: ModelAnalysis, model: Description) -> Iterator[str]:
-    spec, terms = model.spec, len(subject.data.encoding.terms)
+def what_was_fitted(analysis: ModelAnalysis, model: Description) -> Iterator[str]:
+    spec, terms = model.spec, len(analysis.data.encoding.terms)
     classes = f", one of {len(model.classes)} classes," if model.classes else ""
     expanded = f" ({counted(terms, 'term')})" * (terms != len(model.features))
     yield (
@@ -35,10 +39,10 @@ def what_was_fitted(subject: ModelAnalysis, model: Description) -> Iterator[str]
     yield f"It learnt from {counted(model.rows.train, 'row')}{held}."
     if dropped := model.rows.no_target + model.rows.zero_weight:
         yield f"It left out {counted(dropped, 'row')} with no target or no weight."
-    yield from _how_it_was_tuned(subject, model)
+    yield from _how_it_was_tuned(analysis, model)
     if model.nonzero < terms:
         yield f"It uses {model.nonzero:,} of the {counted(terms, 'term')}."
-    target = subject.data.target
+    target = analysis.data.target
     if target.transform:
         yield (
             f"It was fitted to the {target.transform} of the target, and so predicts the median, "
@@ -50,52 +54,39 @@ def what_was_fitted(subject: ModelAnalysis, model: Description) -> Iterator[str]
         yield f"Rows are weighted by {quoted(target.weight)}."
 
 
-def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> str:
-    """From the most trustworthy of `figures`, which is the last."""
-    source, own = list(figures.items())[-1]
-    where = {
-        "Training": "On its own training rows, which flatter it,",
-        "Cross-validation": "On rows left out in cross-validation,",
-        "Holdout": "On the rows held out,",
-    }[source]
+def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """Describes the most trustworthy of `figures`, which is the last."""
+    source, metrics = list(figures.items())[-1]
+    where = _WHERE[source]
     if model.classes:
-        said = f"{where} it classifies {percent(own['accuracy'])} rightly"
-        said += "." if own["auc"] is None else f", with an AUC of {figure(own['auc'])}."
+        auc = "" if metrics["auc"] is None else f", with an AUC of {figure(metrics['auc'])}"
+        yield f"{where} it classifies {percent(metrics['accuracy'])} correctly{auc}."
         positive = getattr(model.spec, "positive_class", None)
-        if positive is None or own["recall"] is None:
-            return said
-        return f"{said} It finds {percent(own['recall'])} of the {quoted(label(positive))} rows."
-    r2, several = own["r2"], len(model.spec.targets) > 1
-    miss = f"it is off by {figure(own['mae'])} on average"
-    if r2 is None or math.isnan(r2):
-        return f"{where} {miss}."
+        if positive is not None and metrics["recall"] is not None:
+            yield f"It finds {percent(metrics['recall'])} of the {quoted(label(positive))} rows."
+        return
+    r2, miss = metrics["r2"], f"it is off by {figure(metrics['mae'])} on average"
+    if r2 is None:
+        yield f"{where} {miss}."
+        return
     if r2 <= 0:
-        return f"{where} it does no better than their own mean."
-    if several:
-        return f"{where} it explains {percent(r2)} of a target's variance, on average."
-    return f"{where} it explains {percent(r2)} of the variance, and {miss}."
+        yield f"{where} it does no better than their own mean."
+    elif len(model.spec.targets) > 1:
+        yield f"{where} it explains {percent(r2)} of a target's variance, on average."
+    else:
+        yield f"{where} it explains {percent(r2)} of the variance, and {miss}."
+    # Undoing a logarithm magnifies a few misses, so the two scales can disagree.
+    if (logged := (metrics.get("transformed") or {}).get("r2") or 0) > 0:
+        yield f"On the log scale it explains {percent(logged)} of the variance of those rows."
+        if logged - r2 > _FAR_APART:
+            yield "In the target's own units, misses among the largest values count far more."
 
 
-def on_the_fitted_scale(figures: dict[str, dict[str, Any]]) -> list[str]:
-    """Undoing a logarithm magnifies a few misses, so the two scales can tell unlike stories.
-
-    It speaks of the same rows as `how_well`.
-    """
-    rows = list(figures.values())[-1]
-    r2 = (rows.get("transformed") or {}).get("r2")
-    if r2 is None or rows["r2"] is None or not r2 > 0:
-        return []
-    said = [f"On the log scale it explains {percent(r2)} of the variance of those rows."]
-    if r2 - rows["r2"] > _FAR_APART:
-        said.append("In the target's own units, misses among the largest values count far more.")
-    return said
-
-
-def _how_it_was_tuned(subject: ModelAnalysis, model: Description) -> Iterator[str]:
+def _how_it_was_tuned(analysis: ModelAnalysis, model: Description) -> Iterator[str]:
     spec = model.spec
     how = "fixed rather than tuned"
     if isinstance(spec, Tuned | Stepwise) and spec.cv is not None:
-        how = f"chosen by {subject.sweep.validation_name}"
+        how = f"chosen by {analysis.path.validation_name}"
         if spec.cv.rule == "1se":
             how += " as the simplest within a standard error of the best"
     if isinstance(spec, Stepwise):

@@ -1,4 +1,4 @@
-"""A report's tables of coefficients: the strongest terms first, and only so many."""
+"""Builds a report's tables of coefficients, which list the strongest terms first."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,21 +20,21 @@ class TermTable:
     intercept: float
     rows: list[dict[str, Any]]
     zeros: int  # terms left out for being zero
-    weaker: int  # and for want of room
+    weaker: int  # terms left out for want of room
     has_intervals: bool
     in_percent: bool  # whether a coefficient multiplies the target
     lone_references: list[str]  # reference levels that rest on one row
 
 
-def term_tables(subject: ModelAnalysis) -> list[TermTable]:
-    names, outputs = subject.data.encoding.terms, subject.data.target.outputs[:_OUTPUTS]
-    intercepts, coefficients = subject.fitted.predictor.reported()
-    tests, tables, rows_of = _tests(subject), [], term_rows(subject.fitted)
-    references = (f"{name}={level}" for name, level in subject.data.encoding.references.items())
+def term_tables(analysis: ModelAnalysis) -> list[TermTable]:
+    names, outputs = analysis.data.encoding.terms, analysis.data.target.outputs[:_OUTPUTS]
+    intercepts, coefficients = analysis.fitted.predictor.reported()
+    tests, tables, rows_of = _tests(analysis), [], term_rows(analysis.fitted)
+    references = (f"{name}={level}" for name, level in analysis.data.encoding.references.items())
     lone = [name for name in references if rows_of[name] == 1]
-    in_percent = subject.data.target.transform is not None
+    in_percent = analysis.data.target.transform is not None
     for output, name in enumerate(outputs):
-        effects, used = subject.effects[output], np.flatnonzero(coefficients[output])
+        effects, used = analysis.effects[output], np.flatnonzero(coefficients[output])
         order = used[np.argsort(-np.abs(effects[used]), kind="stable")]
         shown, largest = order[: _ROWS_IN_ALL // len(outputs)], np.abs(effects).max(initial=0) or 1
         rows = [
@@ -50,16 +50,16 @@ def term_tables(subject: ModelAnalysis) -> list[TermTable]:
             for term in shown
         ]
         left_out = len(names) - len(used), len(used) - len(shown)
-        on, intercept = subject.fitted_name(output), intercepts[output]
+        on, intercept = analysis.fitted_name(output), intercepts[output]
         tables.append(TermTable(on, intercept, rows, *left_out, bool(tests), in_percent, lone))
     return tables
 
 
-def _tests(subject: ModelAnalysis) -> dict[str, Any] | None:
-    """By output. Only plain least squares has honest intervals."""
-    data = subject.data
+def _tests(analysis: ModelAnalysis) -> dict[str, Any] | None:
+    """Gives the tests of each output. Only plain least squares has honest intervals."""
+    data = analysis.data
     terms = len(data.encoding.terms)
     if not is_plain_ols(data.spec) or terms > min(_TERMS_WITH_INTERVALS, data.rows.count - 2):
         return None
-    found = inference_of(subject.fitted, InferenceQuery(), subject.limits)
+    found = inference_of(analysis.fitted, InferenceQuery(), analysis.limits)
     return found.get("outputs") or {data.target.outputs[0]: found}

@@ -1,4 +1,4 @@
-"""Whether a model overfits or underfits, and the evidence."""
+"""Says whether a model overfits or underfits, and gives the evidence."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -15,7 +15,7 @@ from service.analysis.reports.wild_misses import WildMisses
 from service.analysis.wording import counted, figure, percent
 from service.training.diagnosis.gaps import ROWS_A_COEFFICIENT, Check, harder_holdout, of_squares
 
-# Errors are shares of a constant prediction's.
+# These errors are fractions of the error of a constant prediction.
 _HARDLY_BETTER, _ALL_BUT_EXACT = 0.9, 1e-9
 _HARDLY_BETTER_LOG_LOSS = 0.97  # as with two even classes and an AUC of about 0.6
 _WORTH_A_CHANGE, _CHANCE, _CLOSE_RATIO = 0.05, 0.001, 1.25
@@ -28,14 +28,14 @@ class Verdict:
     reasons: list[str]
 
 
-def judge(subject: ModelAnalysis, model: Description) -> Verdict:
-    """By cross-validation, which tests every row. A holdout, being smaller, has more luck in it."""
-    training, unseen = checks(subject, model)
+def judge(analysis: ModelAnalysis, model: Description) -> Verdict:
+    """Cross-validation decides, since it tests every row. A holdout is smaller, and so noisier."""
+    training, unseen = checks(analysis, model)
     if training is None or not unseen:
         reason = "A target does not vary, or there are too few rows to leave any out."
         return Verdict("unknown", "Its fit cannot be judged", [reason])
-    verdict = _by_evidence(subject, model, training.error, unseen[0])
-    reasons = [_comparison(subject, training, unseen), *verdict.reasons]
+    verdict = _by_evidence(analysis, model, training.error, unseen[0])
+    reasons = [_comparison(analysis, training, unseen), *verdict.reasons]
     if verdict.kind == "overfits" or not unseen[-1].is_well_above(training.error):
         return replace(verdict, reasons=reasons)
     doubt = harder_holdout(model.rows.holdout)
@@ -45,7 +45,7 @@ def judge(subject: ModelAnalysis, model: Description) -> Verdict:
 
 
 def qualified(verdict: Verdict, model: Description, misses: list[WildMisses]) -> Verdict:
-    """With whatever speaks against the model that its errors on the fitted scale do not show."""
+    """Adds the objections to a model that its errors on the fitted scale do not show."""
     found = objections(model)
     if misses:
         reason = " ".join(each.sentence for each in misses)
@@ -68,30 +68,30 @@ def qualified(verdict: Verdict, model: Description, misses: list[WildMisses]) ->
 
 
 def _by_evidence(
-    subject: ModelAnalysis, model: Description, training: float, check: Check
+    analysis: ModelAnalysis, model: Description, training: float, check: Check
 ) -> Verdict:
     unseen, warned = check.error, any(notice.code == "overfit" for notice in model.warnings)
-    if unseen < _ALL_BUT_EXACT or (subject.is_classifier and subject.classifier_cv.accuracy == 1):
-        doubt = "Real data is seldom so kind: check that no feature is made from the target."
+    if unseen < _ALL_BUT_EXACT or (analysis.is_classifier and analysis.classifier_cv.accuracy == 1):
+        doubt = "That is rare with real data, so check that no feature is made from the target."
         return Verdict("doubtful", "It makes next to no errors", [doubt])
-    direction, tuning = _tuning(subject)
+    direction, tuning = _tuning(analysis)
     if warned or check.is_well_above(training) or direction == "simpler":
         why = "It has learnt accidents of its training rows, so expect the larger error in use."
-        mend = [] if direction else ["More rows, or fewer and better features, would help most."]
-        return Verdict("overfits", "It overfits", [why, *_crowding(model), tuning, *mend])
+        advice = [] if direction else ["More rows, or fewer and better features, would help most."]
+        return Verdict("overfits", "It overfits", [why, *_crowding(model), tuning, *advice])
     if direction == "richer":
-        why = "It is held too simple to follow what is in the data."
+        why = "It is too simple to follow the pattern in the data."
         return Verdict("underfits", "It underfits", [why, tuning])
-    if subject.sweep.was_cut_short:
+    if analysis.path.was_cut_short:
         why = "The spec stopped it while each step still cut the error. Try letting it go further."
         return Verdict("underfits", "It may underfit", [why])
-    if unseen > (_HARDLY_BETTER_LOG_LOSS if subject.is_classifier else _HARDLY_BETTER):
+    if unseen > (_HARDLY_BETTER_LOG_LOSS if analysis.is_classifier else _HARDLY_BETTER):
         why = (
             "That is little or no better than a constant. Either these features say little about "
-            "the target, or what they say is not a straight line: try others, or `polynomial`."
+            "the target, or their effects are not straight lines. Try others, or `polynomial`."
         )
         return Verdict("underfits", "It underfits", [why, tuning])
-    if bend := 0.0 if subject.is_classifier else _bend(subject.cross_validated):
+    if bend := 0.0 if analysis.is_classifier else _bend(analysis.cross_validated):
         why = (
             f"But its residuals bend: a curve through them removes {percent(bend)} of the error "
             "that is left. Try `polynomial`, or another `target_transform`."
@@ -103,39 +103,40 @@ def _by_evidence(
     return Verdict("sound", "No clear overfitting or underfitting", [close, tuning])
 
 
-def _comparison(subject: ModelAnalysis, training: Check, unseen: list[Check]) -> str:
-    figures = [f"{percent(check.error)} {check.where}" for check in (training, *unseen)]
-    baseline = "the squared errors of always guessing the average"
-    if subject.is_classifier:
-        baseline = "the log loss of always giving each class its share of the rows"
-    elif subject.data.target.transform:
-        baseline += " (on the log scale)"
-    listed = f"{', '.join(figures[:-1])} and {figures[-1]}"
-    return f"As a share of {baseline}, the model scores {listed}."
+def _comparison(analysis: ModelAnalysis, training: Check, unseen: list[Check]) -> str:
+    figures = [f"{percent(check.error)} {check.where}" for check in unseen]
+    guess, error = "the average", "squared error"
+    if analysis.is_classifier:
+        guess, error = "the base rate of each class", "log loss"
+    elif analysis.data.target.transform:
+        error += " on the log scale"
+    first = f"{percent(training.error)} of the baseline's {training.where}"
+    listed = f"{', '.join([first, *figures[:-1]])} and {figures[-1]}"
+    return f"The baseline always predicts {guess}. The model's {error} is {listed}."
 
 
-def _tuning(subject: ModelAnalysis) -> tuple[Literal["simpler", "richer"] | None, str]:
-    """Whether another point of the path is clearly better, and a sentence that says so."""
-    sweep = subject.sweep
-    curve, own, best = sweep.curve, sweep.own, sweep.best
-    gain = curve.mean[own] - curve.mean[best]
-    share, error = gain / curve.mean[own] if gain > curve.se[best] else 0.0, "squared error"
-    if subject.is_classifier and share > _WORTH_A_CHANGE:
+def _tuning(analysis: ModelAnalysis) -> tuple[Literal["simpler", "richer"] | None, str]:
+    """Says which way a clearly better point of the path lies, if any, and puts that in words."""
+    path = analysis.path
+    curve, selected, best = path.curve, path.selected, path.best
+    gain = curve.mean[selected] - curve.mean[best]
+    fall, error = gain / curve.mean[selected] if gain > curve.se[best] else 0.0, "squared error"
+    if analysis.is_classifier and fall > _WORTH_A_CHANGE:
         # Calibration undoes much of what a penalty does to the scores.
-        share, error = subject.fall_in_log_loss(sweep.positions[best]), "log loss"
-    if not share > _WORTH_A_CHANGE:
-        if sweep.by_steps:
+        fall, error = analysis.fall_in_log_loss(path.positions[best]), "log loss"
+    if not fall > _WORTH_A_CHANGE:
+        if path.by_steps:
             return None, "No other step along its path does clearly better in cross-validation."
-        other = "ridge penalty" if subject.data.spec.type == "ols" else "other alpha"
+        other = "ridge penalty" if analysis.data.spec.type == "ols" else "other alpha"
         return None, f"No {other} does clearly better in cross-validation."
-    if sweep.by_steps:
-        change = "Stopping earlier" if best < own else "Going further"
-    elif subject.data.spec.type == "ols":
+    if path.by_steps:
+        change = "Stopping earlier" if best < selected else "Going further"
+    elif analysis.data.spec.type == "ols":
         change = "A ridge penalty"
     else:
-        change = "A stronger penalty" if best < own else "A weaker penalty"
-    return "simpler" if best < own else "richer", (
-        f"{change} ({sweep.place(best)}) would cut the cross-validated {error} by {percent(share)}."
+        change = "A stronger penalty" if best < selected else "A weaker penalty"
+    return "simpler" if best < selected else "richer", (
+        f"{change} ({path.place(best)}) would cut the cross-validated {error} by {percent(fall)}."
     )
 
 
@@ -149,24 +150,26 @@ def _crowding(model: Description) -> list[str]:
 
 
 def _bend(rows: Predicted) -> float:
-    """The share of the error that a cubic in the prediction removes, beyond a straight line.
+    """Gives the fraction of the error that a cubic in the prediction removes beyond a line.
 
-    Zero where that is small or could be chance. Extreme rows are pulled in, since a few of them
-    would otherwise pass for a curve.
+    It is zero where that is small or could be chance. Extreme rows are clipped, since a few of
+    them would otherwise pass for a curve.
     """
-    shares = [0.0]
+    gains = [0.0]
     for predicted, actual in zip(rows.predicted.T, rows.actual.T, strict=True):
-        x, left = (
+        x, residuals = (
             np.clip(values, *np.quantile(values, [0.01, 0.99])) / (np.abs(values).max() or 1)
             for values in (predicted, actual - predicted)
         )
-        if len(x) < 30 or not (np.isfinite(left).all() and x.std() > 0 and left.std() > 0):
+        if len(x) < 30 or not (
+            np.isfinite(residuals).all() and x.std() > 0 and residuals.std() > 0
+        ):
             continue
         powers = np.vander((x - x.mean()) / x.std(), 4, increasing=True)
         line, cubic = (
-            np.sum((left - terms @ np.linalg.lstsq(terms, left)[0]) ** 2)
+            np.sum((residuals - terms @ np.linalg.lstsq(terms, residuals)[0]) ** 2)
             for terms in (powers[:, :2], powers)
         )
         if fdtrc(2, len(x) - 4, (line - cubic) / 2 / cubic * (len(x) - 4)) < _CHANCE:
-            shares.append(1 - cubic / line)
-    return max(shares) if max(shares) > _WORTH_A_CHANGE else 0.0
+            gains.append(1 - cubic / line)
+    return max(gains) if max(gains) > _WORTH_A_CHANGE else 0.0

@@ -1,4 +1,4 @@
-"""The few unseen rows that make most of a regression's error, where there are such."""
+"""Finds the few unseen rows that make most of a regression's error, where there are such."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,20 +17,20 @@ class WildMisses:
     rows: list[tuple[int, float, float]]  # the row's number, its target and its prediction
 
 
-def wild_misses(subject: ModelAnalysis) -> list[WildMisses]:
-    """Those of the holdout, and then those of cross-validation."""
-    if subject.is_classifier:
+def wild_misses(analysis: ModelAnalysis) -> list[WildMisses]:
+    """The holdout's misses come before those of cross-validation."""
+    if analysis.is_classifier:
         return []
     unseen = []
-    if subject.data.selection.holdout is not None:
-        unseen.append(predict_rows(subject.fitted, "holdout"))
+    if analysis.data.selection.holdout is not None:
+        unseen.append(predict_rows(analysis.fitted, "holdout"))
     with suppress(Invalid, TooLarge):  # The omitted plots say why.
-        unseen.append(subject.cross_validated)
-    return [found for rows in unseen if (found := _among(subject, rows))]
+        unseen.append(analysis.cross_validated)
+    return [found for rows in unseen if (found := _among(analysis, rows))]
 
 
-def _among(subject: ModelAnalysis, rows: Predicted) -> WildMisses | None:
-    actual, predicted = map(subject.data.target.backward, (rows.actual, rows.predicted))
+def _among(analysis: ModelAnalysis, rows: Predicted) -> WildMisses | None:
+    actual, predicted = map(analysis.data.target.backward, (rows.actual, rows.predicted))
     if not (found := dominant_rows(actual, predicted, rows.weights)):
         return None
     worst = found.positions
