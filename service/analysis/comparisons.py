@@ -138,8 +138,8 @@ def _constant(whole: TrainingData, training: Mask, validation: Mask) -> Figures 
     weights = np.ones(len(training)) if whole.weights is None else whole.weights
     weights = weights / weights.max()
     if (classes := whole.classes) is None:
-        columns = [whole.table.column(name).to_numpy() for name in whole.target.names]
-        values = np.column_stack(columns)[whole.selection.train].astype(float)
+        rows = whole.selection.train
+        values = np.column_stack([whole.column(name, rows) for name in whole.target.names])
         with np.errstate(all="ignore"):
             mean = np.average(values[training], axis=0, weights=weights[training])
         mse = regression_metrics(values[validation], mean, weights[validation]).mse

@@ -7,7 +7,7 @@ import numpy as np
 
 from api_schemas.metrics import ClassifierMetrics
 from api_schemas.models import CvMetrics, Description
-from service.analysis.held_out import Predicted, predict_rows
+from service.analysis.held_out import Predicted, predicted_rows
 from service.analysis.path_analysis import PathAnalysis
 from service.analysis.sample import Sample, draw_sample
 from service.analysis.wording import quoted, shortened
@@ -45,7 +45,7 @@ class ModelAnalysis:
 
     @cached_property
     def cross_validated(self) -> Predicted:
-        return predict_rows(self.fitted, "cv")
+        return predicted_rows(self.fitted, "cv")
 
     @cached_property
     def calibration(self) -> Calibration:

@@ -13,7 +13,6 @@ from service.limits import Limits
 from service.training.budget import check_budget
 from service.training.data import TrainingData
 from service.training.fitted import Fitted, walked_path
-from service.training.uncertainty import validation_for
 from solvers import FitConfig, Floats, Folds, Indices, Path, ValidationCurve, fit, fit_path
 
 _ALPHAS = 50
@@ -53,7 +52,7 @@ class PathAnalysis:
     def curve(self) -> ValidationCurve:
         curve = self.fitted.fit.curve
         if not self._was_tuned:
-            config, validation = self.config, validation_for(self.data)
+            config, validation = self.config, self.data.validation_or_default
             if not self.by_steps:
                 config = replace(config, alphas=tuple(self.solutions.alphas))
             folds = validation.count if isinstance(validation, Folds) else 1
@@ -84,7 +83,7 @@ class PathAnalysis:
 
     @cached_property
     def validation_name(self) -> str:
-        folds = validation_for(self.data)
+        folds = self.data.validation_or_default
         if not isinstance(folds, Folds) or folds.count == self.data.rows.count:
             return "leave-one-out cross-validation"
         return f"{folds.count}-fold cross-validation" + " in time order" * folds.forward

@@ -151,5 +151,7 @@ def test_many_rows_are_sampled_and_the_plot_says_so(client: httpx.Client) -> Non
     model = train(client, linear(21_000, [1, 2])[2])
     scatter, curve = (data_of(client, model, plot) for plot in ("residuals", "learning-curve"))
     assert len(series_of(scatter)["cross-validated rows"]["x"]) == 2000
-    assert "A random sample of 2,000 of the 21,000 cross-validated rows." in scatter["notes"]
-    assert "A random sample of 20,000 of the 21,000 training rows." in curve["notes"]
+    assert (
+        "This uses a random sample of 2,000 of the 21,000 cross-validated rows." in scatter["notes"]
+    )
+    assert "This uses a random sample of 20,000 of the 21,000 training rows." in curve["notes"]

@@ -16,7 +16,7 @@ _CLASSES, _BINS = 15, 30
 def confusion(analysis: ModelAnalysis, rows: Predicted) -> Plot:
     names, notes = _names(analysis), _notes(rows)
     known = rows.classes >= 0
-    actual, predicted = rows.classes[known], analysis.predicted_classes(rows.predicted)[known]
+    actual, predicted = rows.classes[known], analysis.predicted_classes(rows.scores)[known]
     if len(names) > _CLASSES:
         sizes = np.bincount(actual, minlength=len(names))
         kept = np.sort(np.argsort(-sizes, kind="stable")[: _CLASSES - 1])
@@ -45,7 +45,7 @@ def confusion(analysis: ModelAnalysis, rows: Predicted) -> Plot:
 
 def scores(analysis: ModelAnalysis, rows: Predicted, output: int) -> Plot:
     names, notes = _names(analysis), _notes(rows)
-    values, signs = rows.predicted[:, output], rows.actual[:, output]
+    values, signs = rows.scores[:, output], rows.actual[:, output]
     binary, known = len(names) == 2, np.isfinite(values)
     edges = np.histogram_bin_edges(np.append(values[known], [-1, 1]), _BINS)
     groups = {-1: names[0], 1: names[1]} if binary else {-1: "another class", 1: names[output]}

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
-from service.analysis.held_out import Predicted, predict_rows
+from service.analysis.held_out import Predicted, predicted_rows
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.plots import classes
 from service.analysis.sample import sample_notes
@@ -20,7 +20,7 @@ def predicted_actual(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     if analysis.is_classifier:
         return classes.confusion(analysis, rows)
     target = analysis.data.target
-    predicted, actual = _finite(*map(target.backward, _columns(rows, output)))
+    predicted, actual = _finite(rows.predicted[:, output], rows.actual[:, output])
     shown = random_mask(len(actual), _DOTS)
     predicted, actual = predicted[shown], actual[shown]
     ends = [min(predicted.min(), actual.min()), max(predicted.max(), actual.max())]
@@ -44,7 +44,8 @@ def residual_plots(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     output, rows = analysis.output(options.output), _rows(analysis, options)
     if analysis.is_classifier:
         return classes.scores(analysis, rows, output)
-    predicted, actual = _finite(*_columns(rows, output))
+    on_fitted_scale = analysis.data.target.forward(rows.actual[:, output])
+    predicted, actual = _finite(rows.scores[:, output], on_fitted_scale)
     residuals, shown = actual - predicted, random_mask(len(actual), _DOTS)
     dots = Series(
         name=rows.name, kind="points", x=predicted[shown].tolist(), y=residuals[shown].tolist()
@@ -77,11 +78,7 @@ def residual_plots(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
 
 def _rows(analysis: ModelAnalysis, options: PlotOptions) -> Predicted:
     choice = options.rows or ("cv" if analysis.data.selection.holdout is None else "holdout")
-    return analysis.cross_validated if choice == "cv" else predict_rows(analysis.fitted, choice)
-
-
-def _columns(rows: Predicted, output: int) -> tuple[Floats, Floats]:
-    return rows.predicted[:, output], rows.actual[:, output]
+    return analysis.cross_validated if choice == "cv" else predicted_rows(analysis.fitted, choice)
 
 
 def _finite(predicted: Floats, actual: Floats) -> tuple[Floats, Floats]:

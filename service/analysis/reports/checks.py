@@ -34,7 +34,8 @@ def cross_validated_figures(analysis: ModelAnalysis) -> dict[str, Any]:
 
 def _cv_metrics(analysis: ModelAnalysis) -> RegressionMetrics:
     rows, target = analysis.cross_validated, analysis.data.target
-    metrics = regression_metrics(*map(target.backward, (rows.actual, rows.predicted)), rows.weights)
+    metrics = regression_metrics(rows.actual, rows.predicted, rows.weights)
     if target.transform:
-        metrics.transformed = regression_metrics(rows.actual, rows.predicted, rows.weights)
+        logs = target.forward(rows.actual)
+        metrics.transformed = regression_metrics(logs, rows.scores, rows.weights)
     return metrics

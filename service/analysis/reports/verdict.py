@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import fdtrc
 
 from api_schemas.models import Description
-from service.analysis.held_out import Predicted
 from service.analysis.model_analysis import ModelAnalysis
 from service.analysis.reports.checks import checks
 from service.analysis.reports.objections import Objection, objections
@@ -91,7 +90,7 @@ def _by_evidence(
             "the target, or their effects are not straight lines. Try others, or `polynomial`."
         )
         return Verdict("underfits", "It underfits", [why, tuning])
-    if bend := 0.0 if analysis.is_classifier else _bend(analysis.cross_validated):
+    if bend := 0.0 if analysis.is_classifier else _bend(analysis):
         why = (
             f"But its residuals bend: a curve through them removes {percent(bend)} of the error "
             "that is left. Try `polynomial`, or another `target_transform`."
@@ -149,14 +148,16 @@ def _crowding(model: Description) -> list[str]:
     ]
 
 
-def _bend(rows: Predicted) -> float:
+def _bend(analysis: ModelAnalysis) -> float:
     """Gives the fraction of the error that a cubic in the prediction removes beyond a line.
 
     It is zero where that is small or could be chance. Extreme rows are clipped, since a few of
     them would otherwise pass for a curve.
     """
-    gains = [0.0]
-    for predicted, actual in zip(rows.predicted.T, rows.actual.T, strict=True):
+    gains, rows = [0.0], analysis.cross_validated
+    for predicted, actual in zip(
+        rows.scores.T, analysis.data.target.forward(rows.actual).T, strict=True
+    ):
         x, residuals = (
             np.clip(values, *np.quantile(values, [0.01, 0.99])) / (np.abs(values).max() or 1)
             for values in (predicted, actual - predicted)
