@@ -15,10 +15,9 @@ from service.errors import Invalid
 from service.limits import Limits
 from service.model.calibration import Calibration, log_probabilities
 from service.terms.choices import listed
-from service.training.classification import calibrated, cv_metrics, held_out
+from service.training.classification import calibrated, calibration_of, cv_metrics, held_out
 from service.training.data import TrainingData
 from service.training.fitted import Fitted
-from service.training.uncertainty import uncertainty_of
 from solvers import FitConfig, Floats, Indices, make_problems
 
 
@@ -49,7 +48,7 @@ class ModelAnalysis:
 
     @cached_property
     def calibration(self) -> Calibration:
-        return self.fitted.calibration or uncertainty_of(self.fitted)
+        return calibration_of(self.fitted)
 
     @cached_property
     def classifier_cv(self) -> CvMetrics:

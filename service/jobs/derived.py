@@ -47,9 +47,10 @@ def _derivation(
 
 @_derivation("calibration", for_predictions=True)
 def calibration(context: TaskContext, record: ModelRecord, _: None) -> State:
-    from service.training.uncertainty import derive_uncertainty
+    from service.training.classification import calibration_of
+    from service.training.fitted import load_fitted
 
-    return derive_uncertainty(*context.training_inputs(record))
+    return calibration_of(load_fitted(*context.training_inputs(record)))
 
 
 @_derivation("intervals", revision=2, for_predictions=True)

@@ -9,10 +9,10 @@ from api_schemas.models import CvMetrics
 from service.memory import budget
 from service.model.calibration import Calibration
 from service.model.metrics import Confusion
-from service.training.calibration import fit_calibration
+from service.training.calibration import calibration_of_format_1, fit_calibration
 from service.training.fitted import Fitted
 from service.training.row_predictions import held_out_scores
-from solvers import Floats, Indices, Mask
+from solvers import Floats, Indices, Mask, out_of_fold
 
 _SAMPLED_CELLS, _SAMPLED_ROWS_A_CLASS, _CELLS_AT_ONCE = 2**21, 20, 2**21
 _FIGURES = ("log_loss", "auc", "accuracy", "precision", "recall", "f1")
@@ -37,6 +37,17 @@ def calibrated(fitted: Fitted, measure: bool = True) -> Fitted:
         calibration = fit_calibration(held.scores, held.classes, held.weights, sizes)
     cv = cv_metrics(fitted, held, calibration) if measure else None
     return replace(fitted, calibration=calibration, cv=cv)
+
+
+def calibration_of(fitted: Fitted) -> Calibration:
+    """Returns the stored calibration, or fits the one that a classifier in format 1 may lack."""
+    data = fitted.data
+    assert data.classes is not None
+    if fitted.calibration:
+        return fitted.calibration
+    with data.solving():
+        scores = out_of_fold(data.rows, data.config, fitted.fit, data.validation_or_default)
+    return calibration_of_format_1(scores, data.classes, data.weights)
 
 
 def held_out(fitted: Fitted) -> HeldOut:

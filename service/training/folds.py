@@ -59,11 +59,7 @@ def most_folds(table: Table, rows: Mask, cv: CrossValidation) -> int:
 
 def training_rows(rows: Mask, folds: Folds, fold: int) -> Mask:
     """Returns a fold's training rows in the whole table, where `folds` labels `rows`."""
-    return narrowed(rows, np.isin(folds.labels, folds.training(fold)))
-
-
-def validation_rows(rows: Mask, folds: Folds, fold: int) -> Mask:
-    return narrowed(rows, folds.labels == folds.validating(fold))
+    return narrowed(rows, folds.split(fold)[0])
 
 
 def _count(cv: CrossValidation, units: int, what: str, spare: int = 0) -> int:
