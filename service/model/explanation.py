@@ -1,9 +1,10 @@
-"""Each feature's share of a prediction: how far it moves the row from the training average."""
+"""Each feature's contribution to a prediction: how far it moves the row from the average."""
 
 import numpy as np
 
 from service.model.predictor import Predictor
-from service.terms.encoding import Inputs, distinct_names
+from service.terms.encoding import distinct_names
+from service.terms.inputs import Inputs
 from solvers import Floats
 
 
@@ -18,38 +19,34 @@ class Explainer:
         linear, dense, numeric = self._linear, encoding.dense_terms, encoding.numeric_terms
         place_of = {name: place for place, name in enumerate(encoding.features)}
         names = list(encoding.features)
-        owners = [place_of[name] for name in encoding.numeric]
-        products = encoding.polynomial.products if encoding.polynomial else []
-        for term, product in enumerate(products, len(owners)):
-            if product[0] == product[-1]:
-                owners.append(owners[product[0]])
-            else:
-                owners.append(len(names))
-                names.append(encoding.terms[term])
+        owners = []
+        for term, features in enumerate(encoding.term_features[:numeric]):
+            owners.append(len(names) if features[1:] else place_of[features[0]])
+            names += [encoding.terms[term]] if features[1:] else []
         self.names = distinct_names([*names, *filter(None, [predictor.target.offset])])
         self._owners = np.array(owners, int)
-        self._categories = [place_of[category.column] for category in encoding.factors]
-        self._usual = linear.means[:numeric] - np.pad(linear.centre, (0, numeric - dense))
-        self.baseline: Floats = linear.base + self._usual @ linear.weights[:numeric]
+        self._categories = [place_of[category.column] for category in encoding.categories]
+        self._mean_terms = linear.means[:numeric] - np.pad(linear.centre, (0, numeric - dense))
+        self.baseline: Floats = linear.base + self._mean_terms @ linear.weights[:numeric]
         self.baseline += sum(effects[0] for effects in linear.level_effects)
         self.cells = (len(self.names) + numeric) * len(linear.base)
 
     def contributions(self, inputs: Inputs, offsets: Floats | None) -> Floats:
-        """(rows, outputs, names)"""
+        """The result has the shape (rows, outputs, names)."""
         linear = self._linear
         if inputs.sparse is None:
             terms = linear.gaps(inputs.numbers)
         else:
             terms = linear.imputed(inputs.sparse).toarray()
         weights = linear.weights[: len(self._owners), None, :]
-        shares = np.zeros((len(self.names), len(terms), len(self.baseline)))
-        moves = np.where(weights == 0, 0.0, (terms - self._usual).T[:, :, None] * weights)
-        own = len(linear.encoding.numeric)
-        shares[self._owners[:own]] = moves[:own]
-        np.add.at(shares, self._owners[own:], moves[own:])
+        result = np.zeros((len(self.names), len(terms), len(self.baseline)))
+        moves = np.where(weights == 0, 0.0, (terms - self._mean_terms).T[:, :, None] * weights)
+        plain = len(linear.encoding.numeric)
+        result[self._owners[:plain]] = moves[:plain]
+        np.add.at(result, self._owners[plain:], moves[plain:])
         categories = zip(self._categories, inputs.codes.T, linear.level_effects, strict=True)
         for place, codes, effects in categories:
-            shares[place] = effects[codes + 1] - effects[0]
+            result[place] = effects[codes + 1] - effects[0]
         if offsets is not None:
-            shares[-1] = offsets
-        return shares.transpose(1, 2, 0) + 0.0
+            result[-1] = offsets
+        return result.transpose(1, 2, 0) + 0.0

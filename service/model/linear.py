@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from service.terms.encoding import Encoding, Inputs
+from service.terms.encoding import Encoding
+from service.terms.inputs import Inputs
 from solvers import Floats, Indices
 
 
@@ -35,17 +36,8 @@ class Linear:
     @cached_property
     def level_effects(self) -> list[Floats]:
         """For each category: what an unseen level adds, and then what each level does."""
-        nothing = np.zeros((1, len(self.base)))
-        return [
-            np.vstack(
-                [
-                    self.means[span] @ self.weights[span],
-                    nothing[: int(category.has_reference)],
-                    self.weights[span],
-                ]
-            )
-            for category, span in zip(self.encoding.factors, self.encoding.spans, strict=True)
-        ]
+        span = self.encoding.block_spans[1]
+        return self.encoding.categorical_block.effects(self.weights[span], self.means[span])
 
     @cached_property
     def effect_table(self) -> tuple[Floats, Indices]:
@@ -55,7 +47,7 @@ class Linear:
 
     def gaps(self, numbers: Floats) -> Floats:
         """The dense terms, imputed, less the centre."""
-        gaps = self.encoding.dense(numbers) - self.centre
+        gaps = self.encoding.numeric_block.expand(numbers) - self.centre
         # Expanded inputs are imputed already, so a NaN among the products is an overflow.
         inputs = gaps[:, : numbers.shape[1]]
         if (missing := np.isnan(inputs)).any():
@@ -70,13 +62,14 @@ class Linear:
     def __call__(self, inputs: Inputs) -> Floats:
         # `dot` starts sooner than `@`, as does arithmetic on arrays of one shape.
         centre, base = self._as_rows
-        total = (self.encoding.dense(inputs.numbers) - centre).dot(self.dense_weights)
+        dense = self.encoding.numeric_block.expand(inputs.numbers)
+        total = (dense - centre).dot(self.dense_weights)
         # A missing value shows here, for far less than a search. Counting is quicker than `any`.
         if np.count_nonzero(np.isnan(total)):
             total = self.gaps(inputs.numbers) @ self.dense_weights
         if inputs.sparse is not None:
             total += self.imputed(inputs.sparse) @ self.weights[: inputs.sparse.shape[1]]
-        if self.encoding.factors:
+        if self.encoding.categories:
             effects, starts = self.effect_table
             total += effects[inputs.codes + starts].sum(axis=1)
         total += base

@@ -1,11 +1,13 @@
 """The stored names of the parts of a model: its encoding, its target and its fit."""
 
 from dataclasses import replace
+from typing import Any
 
 from api_schemas.datasets import Column
 from service.storage.records import Codec, Record, json_list, public_list
-from service.terms.categorical import Category
+from service.terms.categorical import Categorical, Category
 from service.terms.encoding import Encoding
+from service.terms.numeric import Numeric
 from service.terms.polynomial import Polynomial
 from service.terms.target import Target
 from solvers import Fit, Path, Summary, ValidationCurve
@@ -19,23 +21,46 @@ CATEGORY = Record(Category, column="column", levels="levels", has_reference="has
 
 POLYNOMIAL = Record(
     Polynomial,
-    width="width",
+    numbers="numbers",
     positions="positions",
     degree="degree",
     interaction_only="interaction_only",
     fills="fills",
     centres="centres",
 )
+_CATEGORIES = json_list(CATEGORY)
 
-ENCODING = Record(
-    Encoding,
-    inputs=("inputs", COLUMNS),
-    categories=("factors", json_list(CATEGORY)),
-    sparse="sparse",
-    low="low",
-    high="high",
-    polynomial=("polynomial", POLYNOMIAL),
-)
+# The kinds of term block that follow the numbers and the categories, by their stored names.
+BLOCKS: dict[str, Record[Any]] = {}
+
+
+def _dump_encoding(encoding: Encoding) -> dict[str, Any]:
+    first = encoding.numeric_block
+    names = {record.kind: name for name, record in BLOCKS.items()}
+    further = [(names[type(block)], block) for block in encoding.blocks[2:]]
+    return {
+        "inputs": COLUMNS.dump(encoding.inputs),
+        "categories": _CATEGORIES.dump(encoding.categories),
+        "sparse": encoding.sparse,
+        "low": encoding.low,
+        "high": encoding.high,
+        "polynomial": POLYNOMIAL.dump(first) if isinstance(first, Polynomial) else None,
+        "blocks": [(name, BLOCKS[name].dump(block)) for name, block in further],
+    }
+
+
+def _load_encoding(stored: dict[str, Any]) -> Encoding:
+    inputs, categories = COLUMNS.load(stored["inputs"]), _CATEGORIES.load(stored["categories"])
+    others = {category.column for category in categories}
+    first = Numeric([column.name for column in inputs if column.name not in others])
+    if stored["polynomial"]:
+        first = POLYNOMIAL.load({"numbers": first.numbers} | stored["polynomial"])
+    further = [BLOCKS[name].load(block) for name, block in stored.get("blocks", ())]
+    blocks = [first, Categorical(categories), *further]
+    return Encoding(inputs, blocks, stored["sparse"], stored["low"], stored["high"])
+
+
+ENCODING = Codec(_dump_encoding, _load_encoding)
 
 TARGET = Record(
     Target,

@@ -1,10 +1,10 @@
 """Category columns, and their levels as indicator terms."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,17 +13,18 @@ import scipy.sparse as sp
 from api_schemas.datasets import Column
 from service.tables.reading.names import fold
 from service.tables.reading.types.scalars import as_written
-from solvers import Indices
+from service.terms.block import LevelEffects, Piece, TermBlock
+from service.terms.inputs import FEW_ROWS, Inputs
+from service.terms.survey import Survey, TrainingRows, count_values, sorted_levels
+from solvers import Floats, Indices
 
 UNSEEN = -1
 MISSING_LABEL = "(missing)"
-# Up to here, Python's dictionaries are done before polars has planned a query.
-FEW_ROWS = 5000
 
 
 @dataclass(frozen=True)
 class Category:
-    """`levels` are sorted text or numbers, then None if training rows lacked a value."""
+    """A column's levels: sorted text or numbers, then None if training rows lacked a value."""
 
     column: str
     levels: Sequence[Any]
@@ -50,13 +51,13 @@ class Category:
         return codes
 
     def find(self, value: Any) -> int:
-        """Its place among the levels, despite letter case where just one fits; else `UNSEEN`."""
+        """The value's code, or `UNSEEN`. Letter case is ignored where just one level then fits."""
         if value in self.code_of or not isinstance(value, str):
             return self.code_of.get(value, UNSEEN)
         return self._code_of_folded.get(fold(value), UNSEEN)
 
     def codes(self, values: pl.Series) -> Indices:
-        """`find` for each value."""
+        """The code of each value, as `find` gives it."""
         codes = self._exact_codes(values)
         if values.dtype != pl.String or not (unseen := codes == UNSEEN).any():
             return codes
@@ -73,6 +74,76 @@ class Category:
         return values.replace_strict(known, places, default=UNSEEN).to_numpy()
 
 
+@dataclass(frozen=True, eq=False)
+class Categorical(TermBlock):
+    """Each term is 1 in the rows that hold one level of one category."""
+
+    categories: Sequence[Category]
+
+    @classmethod
+    def learn(cls, survey: Survey) -> Sequence[TermBlock]:
+        choices, categories = survey.choices, list[Category]()
+        for name, levels in survey.levels.items():
+            # With no intercept, the first category's levels stand in for it.
+            reference = choices.reference_levels and (choices.intercept or bool(categories))
+            categories.append(Category(name, levels, reference and len(levels) > 1))
+        return [cls(categories)]
+
+    @property
+    def width(self) -> int:
+        return sum(category.width for category in self.categories)
+
+    def names(self, columns: Mapping[str, Column]) -> list[str]:
+        return [
+            f"{category.column}={name}"
+            for category in self.categories
+            for name in category.labels(columns[category.column])[category.has_reference :]
+        ]
+
+    def features(self) -> list[tuple[str, ...]]:
+        return [name for each in self.categories for name in [(each.column,)] * each.width]
+
+    def columns(self, inputs: Inputs) -> sp.csr_array:
+        return indicators(self.categories, inputs.codes)
+
+    def formula(self, weights: Floats, means: Floats) -> Sequence[Piece]:
+        return list(map(LevelEffects, self.categories, self.effects(weights, means)))
+
+    def spans(self, start: int = 0) -> list[slice]:
+        """The terms of each category, if the block's first term is at `start`."""
+        ends = np.cumsum([start, *(category.width for category in self.categories)]).tolist()
+        return list(map(slice, ends, ends[1:]))
+
+    def effects(self, weights: Floats, means: Floats) -> list[Floats]:
+        """For each category: what an unseen level adds, and then what each level does."""
+        reference = np.zeros((1, weights.shape[1]))
+        return [
+            np.vstack([means[span] @ weights[span], reference[: each.has_reference], weights[span]])
+            for each, span in zip(self.categories, self.spans(), strict=True)
+        ]
+
+    def extended(self, rows: TrainingRows, share: float) -> Self | None:
+        block = self.with_levels_from(rows)
+        pairs = zip(self.categories, block.categories, strict=True)
+        moved = any(old.has_reference and old.levels[0] != new.levels[0] for old, new in pairs)
+        return None if moved else block
+
+    def with_levels_from(self, rows: TrainingRows) -> Self:
+        """The block with any further levels that these rows hold."""
+        if not rows.mask.any():
+            return self
+        names = [category.column for category in self.categories]
+        counted = count_values(rows.table, names, rows.mask, rows.table.rows)
+        categories = [
+            replace(category, levels=sorted_levels(category.code_of | counts))
+            for category, counts in zip(self.categories, counted, strict=True)
+        ]
+        return replace(self, categories=categories)
+
+    def without_references(self) -> "Categorical":
+        return Categorical([replace(each, has_reference=False) for each in self.categories])
+
+
 def label(level: Any) -> str:
     if level is None:
         return MISSING_LABEL
@@ -82,11 +153,11 @@ def label(level: Any) -> str:
 
 
 def indicators(categories: Sequence[Category], codes: Indices) -> sp.csr_array:
-    """One column a term. A reference or unseen level leaves its row empty."""
+    """The terms of these categories. A reference or unseen level leaves its row empty."""
     widths = [category.width for category in categories]
-    own = codes - np.array([category.has_reference for category in categories], np.int32)
-    present = own >= 0
-    columns = (own + np.cumsum([0, *widths[:-1]], dtype=np.int32))[present]
+    terms = codes - np.array([category.has_reference for category in categories], np.int32)
+    present = terms >= 0
+    columns = (terms + np.cumsum([0, *widths[:-1]], dtype=np.int32))[present]
     starts = np.zeros(len(codes) + 1, np.int32 if codes.size < 2**31 else np.int64)
     np.cumsum(present.sum(axis=1), out=starts[1:])
     return sp.csr_array((np.ones(len(columns)), columns, starts), (len(codes), sum(widths)))

@@ -11,6 +11,8 @@ from service.tables.table import Table
 
 @dataclass(frozen=True)
 class Choices:
+    """The fields of a spec that decide a model's terms."""
+
     features: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     reserved: Sequence[str] = ()  # columns with another role: target, weight, group and so on
@@ -18,10 +20,15 @@ class Choices:
     categorical: Sequence[str] = ()
     degree: int = 1
     interaction_only: bool = False
-    reference_levels: bool = False
+    reference_levels: bool = False  # each category has one level with no term
     intercept: bool = True
     centre_powers: bool = False  # sound only where a change of basis leaves the fit alone
     weight: str | None = None
+
+    @property
+    def named(self) -> set[str]:
+        """The columns that the spec names as features, which are never screened out."""
+        return {*(self.features or ()), *self.categorical}
 
 
 def candidates(table: Table, choices: Choices) -> list[Column]:
@@ -45,8 +52,8 @@ def require_columns(table: Table, names: Iterable[str], field: str) -> None:
     for name in names:
         if name not in table.by_name:
             near = get_close_matches(name[:100], list(table.by_name)[:2000], 1)
-            mend = f'Did you mean "{near[0]}"?' if near else f"It has {listed(table.by_name)}."
-            detail = f'`{field}` names "{name}", but the table has no such column. {mend}'
+            advice = f'Did you mean "{near[0]}"?' if near else f"It has {listed(table.by_name)}."
+            detail = f'`{field}` names "{name}", but the table has no such column. {advice}'
             raise Invalid("unknown_column", detail, name)
 
 

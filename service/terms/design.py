@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from service.tables.table import Part, Table
-from service.terms import survey
 from service.terms.encoding import Encoding
+from service.terms.survey import masked_parts
 from service.terms.target import Target
 from solvers import Block, Floats, Indices, Mask, Rows, on_threads
 
@@ -20,42 +20,49 @@ def design_rows(
     encoding: Encoding,
     target: Target,
     mask: Mask,
-    factors: Floats | None = None,
+    multipliers: Floats | None = None,
     keep_encoded: bool = True,
 ) -> Rows:
-    """`factors` multiply the weights, one for each row of `mask`."""
+    """The rows of `mask` as terms and targets. `multipliers` scale those rows' weights."""
     outputs = len(target.outputs)
     added = encoding.numeric_terms - len(encoding.numeric) + outputs - len(target.names)
     parts: list[Callable[[], Block]] = []
     sizes: list[int] = []
     done = 0
-    for part, _, keep in survey.shares(table, mask):
+    for part, _, keep in masked_parts(table, mask):
         count = int(np.count_nonzero(keep))
         step = max(1, BLOCK_CELLS // added) if added else count
         for first in range(0, count, step):
             size = min(step, count - first)
-            share = None if factors is None else factors[done : done + size]
+            scales = None if multipliers is None else multipliers[done : done + size]
             piece = slice(first, first + size)
-            parts.append(partial(_block, encoding, target, part, keep, piece, share))
+            parts.append(partial(_block, encoding, target, part, keep, piece, scales))
             sizes.append(size)
             done += size
     if len(parts) == 1 and keep_encoded:  # Encoded once, however many passes the solver makes.
         parts = [partial(_same, parts[0]())]
     dense, sparse = encoding.dense_terms, encoding.sparse_terms
-    mapper, indicators = table.mapper or on_threads, len(encoding.factors)
-    return Rows(parts, sizes, dense, sparse, outputs, encoding.categories, mapper, indicators)
+    mapper, indicators = table.mapper or on_threads, len(encoding.categories)
+    spans = zip(encoding.categories, encoding.spans, strict=True)
+    complete = [span for category, span in spans if not category.has_reference]
+    return Rows(parts, sizes, dense, sparse, outputs, complete, mapper, indicators)
 
 
 def _block(
-    encoding: Encoding, target: Target, part: Part, keep: Mask, piece: slice, factors: Floats | None
+    encoding: Encoding,
+    target: Target,
+    part: Part,
+    keep: Mask,
+    piece: slice,
+    multipliers: Floats | None,
 ) -> Block:
     inputs, frame = encoding.read(part), part.load(target.columns)
     if piece.stop - piece.start < part.rows:
         rows: Indices = np.flatnonzero(keep)[piece]
         inputs, frame = inputs.take(rows), frame[rows]
     weight = target.weights(frame)
-    if factors is not None:
-        weight = factors if weight is None else weight * factors
+    if multipliers is not None:
+        weight = multipliers if weight is None else weight * multipliers
     dense, sparse = encoding.expand(inputs)
     return Block(dense, target.encode(frame), weight, sparse)
 

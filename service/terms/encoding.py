@@ -1,13 +1,10 @@
-"""From a table's columns to a model's terms, alike in training and prediction.
-
-The terms are the dense inputs (numbers, booleans as 0 or 1, dates as days since 1970), their
-products, the columns of a sparse table, and then the levels of each category.
-"""
+"""From a table's columns to a model's terms, alike in training and prediction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -16,47 +13,80 @@ import scipy.sparse as sp
 from api_schemas.datasets import Column
 from service.tables import matrix
 from service.tables.table import Part
-from service.terms.categorical import Category, indicators
-from service.terms.polynomial import Polynomial
-from solvers import Floats, Indices, take_rows
-
-MICROSECONDS_A_DAY = 86_400_000_000
-
-
-class Inputs(NamedTuple):
-    """Some rows of a model's features, before they are expanded into terms."""
-
-    numbers: Floats  # (rows, dense inputs); NaN where missing
-    codes: Indices  # (rows, categories)
-    sparse: sp.csr_array | None = None
-
-    def take(self, rows: Indices | slice) -> "Inputs":
-        sparse = None if self.sparse is None else self.sparse[rows]
-        return Inputs(take_rows(self.numbers, rows), self.codes[rows], sparse)
+from service.terms.block import TermBlock
+from service.terms.categorical import Categorical, Category
+from service.terms.inputs import Inputs, as_numbers
+from service.terms.numeric import Numeric
+from service.terms.survey import TrainingRows
+from solvers import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
+    """A list of term blocks over some features.
+
+    The first block is the numbers', and only its terms can be dense. The second is the
+    categories'. Either may be empty.
+    """
+
     inputs: Sequence[Column]  # the features, in the file's order
-    factors: Sequence[Category]
+    blocks: Sequence[TermBlock]
     sparse: bool  # the numbers come from a sparse table, and stay sparse
-    low: Floats  # the training range of each dense input, or of each sparse one
+    low: Floats  # the training range of each numeric feature
     high: Floats
-    polynomial: Polynomial | None = None
+
+    @cached_property
+    def numeric_block(self) -> Numeric:
+        return cast(Numeric, self.blocks[0])
+
+    @cached_property
+    def categorical_block(self) -> Categorical:
+        return cast(Categorical, self.blocks[1])
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.inputs}
 
     @cached_property
     def features(self) -> list[str]:
-        return [column.name for column in self.inputs]
+        return list(self.by_name)
+
+    @cached_property
+    def categories(self) -> Sequence[Category]:
+        return self.categorical_block.categories
+
+    @cached_property
+    def factors(self) -> Sequence[Category]:
+        return self.categories
+
+    @property
+    def polynomial(self) -> bool:
+        return self.transforms_numbers
 
     @cached_property
     def numeric(self) -> list[str]:
         """The features that are not categories."""
-        categories = {category.column for category in self.factors}
+        categories = {category.column for category in self.categories}
         return [name for name in self.features if name not in categories]
+
+    @property
+    def transforms_numbers(self) -> bool:
+        """Whether some number enters the model otherwise than as one term of its own."""
+        return type(self.numeric_block) is not Numeric
+
+    @cached_property
+    def block_spans(self) -> list[slice]:
+        """The terms of each block."""
+        ends = np.cumsum([0, *(block.width for block in self.blocks)]).tolist()
+        return list(map(slice, ends, ends[1:]))
+
+    @property
+    def width(self) -> int:
+        return int(self.block_spans[-1].stop)
 
     @cached_property
     def numeric_terms(self) -> int:
-        return len(self.numeric) + (len(self.polynomial.products) if self.polynomial else 0)
+        return self.numeric_block.width
 
     @property
     def dense_terms(self) -> int:
@@ -64,37 +94,27 @@ class Encoding:
 
     @property
     def sparse_terms(self) -> int:
-        return self.numeric_terms - self.dense_terms + sum(c.width for c in self.factors)
+        return self.width - self.dense_terms
 
     @cached_property
     def terms(self) -> list[str]:
-        products = self.polynomial.names(self.numeric) if self.polynomial else []
-        levels = [
-            f"{c.column}={name}"
-            for c in self.factors
-            for name in self._labels[c.column][c.has_reference :]
-        ]
-        return distinct_names([*self.numeric, *products, *levels])
+        return distinct_names([name for block in self.blocks for name in block.names(self.by_name)])
 
     @cached_property
-    def _labels(self) -> dict[str, list[str]]:
-        by_name = {column.name: column for column in self.inputs}
-        return {c.column: c.labels(by_name[c.column]) for c in self.factors}
+    def term_features(self) -> list[tuple[str, ...]]:
+        """For each term, the distinct features that it is made from."""
+        return list(chain.from_iterable(block.features() for block in self.blocks))
 
     @cached_property
     def spans(self) -> list[slice]:
         """The terms of each category."""
-        ends = np.cumsum([self.numeric_terms, *(c.width for c in self.factors)]).tolist()
-        return list(map(slice, ends, ends[1:]))
-
-    @property
-    def categories(self) -> list[slice]:
-        """The spans that hold every level of their category."""
-        return [s for c, s in zip(self.factors, self.spans, strict=True) if not c.has_reference]
+        return self.categorical_block.spans(self.numeric_terms)
 
     @property
     def references(self) -> dict[str, str]:
-        return {c.column: self._labels[c.column][0] for c in self.factors if c.has_reference}
+        """The label of each reference level, by its column."""
+        categories = (category for category in self.categories if category.has_reference)
+        return {each.column: each.labels(self.by_name[each.column])[0] for each in categories}
 
     @cached_property
     def plausible(self) -> tuple[Floats, Floats]:
@@ -110,48 +130,64 @@ class Encoding:
     @property
     def imputes(self) -> bool:
         """Whether the terms depend on fills, which each fold must learn for itself."""
-        return self.polynomial is not None and any(column.missing for column in self.inputs)
+        return any(block.imputes(self.by_name) for block in self.blocks)
+
+    def with_fills_from(self, rows: TrainingRows) -> "Encoding":
+        return replace(self, blocks=[block.with_fills_from(rows) for block in self.blocks])
 
     @property
     def centred(self) -> bool:
-        return self.polynomial is not None and bool(self.polynomial.centres.any())
+        return self.numeric_block.centred
 
     def uncentred(self) -> "Encoding":
-        if self.polynomial is None:
-            return self
-        centres = np.zeros_like(self.polynomial.centres)
-        return replace(self, polynomial=replace(self.polynomial, centres=centres))
+        return replace(self, blocks=[self.numeric_block.uncentred(), *self.blocks[1:]])
 
     def raw_units(self, values: Floats) -> Floats:
-        """From the fitted basis to the data's units: the intercept's row, then one row a term."""
-        return self.polynomial.raw_units(values) if self.polynomial and self.centred else values
+        return self.numeric_block.raw_units(values)
 
     def terms_of(self, column: str) -> list[int]:
         """A feature's own term, or those of its levels. Products are known by their own names."""
-        span = self._own_terms.get(column, slice(0, 0))
+        span = self._spans_by_feature.get(column, slice(0, 0))
         return list(range(span.start, span.stop))
 
     @cached_property
-    def _own_terms(self) -> dict[str, slice]:
-        levels = {c.column: span for c, span in zip(self.factors, self.spans, strict=True)}
+    def _spans_by_feature(self) -> dict[str, slice]:
+        levels = {c.column: span for c, span in zip(self.categories, self.spans, strict=True)}
         return {name: slice(i, i + 1) for i, name in enumerate(self.numeric)} | levels
+
+    def column_of(self, term: int) -> str:
+        """The feature behind a term. A power or a product goes by its own name."""
+        return self.terms[term] if term < self.numeric_terms else self.term_features[term][0]
+
+    def with_every_level(self, known: "Encoding | None", rows: TrainingRows) -> "Encoding":
+        """An encoding with a term for each level in these rows, or in `known` or else this one."""
+        levels = (known or self).categorical_block.without_references().with_levels_from(rows)
+        return replace(self, blocks=[self.numeric_block, levels])
+
+    def positions_in(self, wider: "Encoding") -> Indices:
+        """Where each of these terms is in an encoding that has further levels."""
+        positions = [np.arange(self.numeric_terms)]
+        for old, new, span in zip(self.categories, wider.categories, wider.spans, strict=True):
+            codes = np.array([new.code_of[level] for level in old.levels[old.has_reference :]], int)
+            positions.append(span.start + codes - new.has_reference)
+        return np.concatenate(positions)
 
     def read(self, part: Part) -> Inputs:
         if self.sparse and part.sparse:
-            levels = [category.column for category in self.factors]
+            levels = [category.column for category in self.categories]
             frame = part.load(levels) if levels else pl.DataFrame(height=part.rows)
-            return self.from_frame(frame)._replace(sparse=part.load_sparse(self.numeric))
+            return self._from_frame(frame)._replace(sparse=part.load_sparse(self.numeric))
         frame = part.load_packed(self.features)
-        inputs = self.from_frame(frame)
+        inputs = self._from_frame(frame)
         if self.sparse:
             return inputs._replace(sparse=sp.csr_array(as_numbers(frame, self.numeric)))
         return inputs
 
-    def from_frame(self, frame: pl.DataFrame) -> Inputs:
-        codes = np.empty((frame.height, len(self.factors)), np.int32)
-        names = [category.column for category in self.factors]
+    def _from_frame(self, frame: pl.DataFrame) -> Inputs:
+        codes = np.empty((frame.height, len(self.categories)), np.int32)
+        names = [category.column for category in self.categories]
         levels = matrix.unpack(frame, names) if matrix.holds_matrix(frame) else frame
-        for place, category in enumerate(self.factors):
+        for place, category in enumerate(self.categories):
             codes[:, place] = category.codes(levels.get_column(category.column))
         return Inputs(as_numbers(frame, [] if self.sparse else self.numeric, self._floats), codes)
 
@@ -159,48 +195,15 @@ class Encoding:
     def _floats(self) -> bool:
         return not any(column.type in ("boolean", "date") for column in self.inputs)
 
-    def dense(self, numbers: Floats) -> Floats:
-        return self.polynomial.expand(numbers) if self.polynomial else numbers
-
     def expand(self, inputs: Inputs) -> tuple[Floats, sp.csr_array | None]:
         """The dense terms, with NaN where the solver is to impute, and the sparse ones."""
-        pieces = [] if inputs.sparse is None else [inputs.sparse]
-        if self.factors:
-            pieces.append(indicators(self.factors, inputs.codes))
-        sparse = sp.hstack(pieces, "csr") if len(pieces) > 1 else next(iter(pieces), None)
-        return self.dense(inputs.numbers), sparse
-
-    def encode(self, frame: pl.DataFrame) -> tuple[Floats, sp.csr_array | None]:
-        return self.expand(self.read(Part(frame.height, frame)))
-
-
-def as_numbers(frame: pl.DataFrame, columns: Sequence[str], floats: bool = False) -> Floats:
-    """Numbers, booleans and dates as one array, with NaN where a value is missing.
-
-    `floats` promises numbers alone, since asking a wide frame for its types is slow.
-    """
-    if not columns:
-        return np.empty((frame.height, 0))
-    if matrix.holds_matrix(frame):
-        numbers, beside = matrix.take(frame, columns), set(frame.columns)
-        places = [place for place, name in enumerate(columns) if name in beside]
-        numbers[:, places] = as_numbers(frame[:, 1:], [columns[place] for place in places])
-        return numbers
-    chosen = frame if frame.columns == columns else frame[list(columns)]
-    if not floats and set(chosen.dtypes) != {pl.Float64()}:
-        chosen = pl.DataFrame([_as_number(values) for values in chosen.get_columns()])
-    return chosen.to_numpy()
-
-
-def _as_number(values: pl.Series) -> pl.Series:
-    if values.dtype == pl.Datetime:
-        ticks = values.to_physical().cast(pl.Float64).to_numpy()
-        return pl.Series(values.name, ticks / MICROSECONDS_A_DAY)
-    return values if values.dtype == pl.Float64 else values.cast(pl.Float64)
+        pieces = [block.columns(inputs) for block in self.blocks if block.width]
+        dense = pieces.pop(0) if self.dense_terms else inputs.numbers[:, :0]
+        return dense, sp.hstack(pieces, "csr") if len(pieces) > 1 else next(iter(pieces), None)
 
 
 def distinct_names(names: list[str]) -> list[str]:
-    """A made-up name that another holds already, such as a column called `x^2`, gets primes."""
+    """Adds primes to a name that an earlier one holds, as when a column is called `x^2`."""
     if len(set(names)) == len(names):
         return names
     taken: dict[str, None] = {}

@@ -1,14 +1,17 @@
-"""Columns that would only let a model memorise its rows."""
+"""Finds the columns that would only let a model memorise its rows."""
+
+from collections.abc import Sequence
+from typing import Any
 
 from api_schemas.datasets import Column
 from api_schemas.notices import Notice
 from service.tables.table import Table
 from service.terms.counters import counts_rows, may_count_rows
-from service.terms.survey import Tally
+from service.terms.survey import ValueCounts
 from solvers import Mask
 
 _FEW_LEVELS = 20
-_MEND = "It is left out; name it in `features` to use it."
+_ADVICE = "It is left out; name it in `features` to use it."
 
 
 def is_index(table: Table, column: Column) -> bool:
@@ -17,39 +20,46 @@ def is_index(table: Table, column: Column) -> bool:
 
 
 def index(column: Column) -> Notice:
-    message = f'Column "{column.name}" is the index of a pandas frame. {_MEND}'
+    message = f'Column "{column.name}" is the index of a pandas frame. {_ADVICE}'
     return Notice(code="identifier_column", column=column.name, message=message)
 
 
 def screen_number(table: Table, column: Column, mask: Mask) -> Notice | None:
-    """For whole numbers. A year or a dose can be unique too, so the name must agree."""
+    """Screens whole numbers. A year or a dose can be unique too, so the name must agree."""
     if not (column.unnamed or may_count_rows(column.name)):
         return None
     values = table.column(column.name).filter(mask).drop_nulls()
     if not counts_rows(column.name, bool(column.unnamed), values):
         return None
-    message = f'Column "{column.name}" numbers the rows, and measures nothing. {_MEND}'
+    message = f'Column "{column.name}" numbers the rows, and measures nothing. {_ADVICE}'
     return Notice(code="identifier_column", column=column.name, message=message)
 
 
-def screen_levels(column: Column, tally: Tally) -> Notice | None:
+def screen_levels(column: Column, counts: ValueCounts) -> Notice | None:
     """The share of rows alone in their level estimates how often a new row's level is unseen.
 
     That is Good and Turing's rule. Where it passes a half, the column is no category, however
     few its values; where it does not, it is one, however many.
     """
-    counts = [count for value, count in tally.items() if value is not None]
-    alone, rows = counts.count(1), sum(counts)
-    all_differ = alone == rows > 1 and None not in tally
-    if not all_differ and (2 * alone <= rows or len(counts) <= _FEW_LEVELS):
+    sizes = [count for value, count in counts.items() if value is not None]
+    alone, rows = sizes.count(1), sum(sizes)
+    all_differ = alone == rows > 1 and None not in counts
+    if not all_differ and (2 * alone <= rows or len(sizes) <= _FEW_LEVELS):
         return None
-    prose = 2 * sum(" " in (value or "") for value in tally) > len(counts)
+    prose = 2 * sum(" " in (value or "") for value in counts) > len(sizes)
     message = (
         f'Column "{column.name}" looks like {"free text" if prose else "an identifier"}: in '
-        f"{alone / rows:.0%} of its rows the value occurs nowhere else. {_MEND}"
+        f"{alone / rows:.0%} of its rows the value occurs nowhere else. {_ADVICE}"
     )
     code = "text_column" if prose else "identifier_column"
     return Notice(code=code, column=column.name, message=message)
+
+
+def may_be_identifier(column: Column, levels: Sequence[Any], rows: int) -> bool:
+    """Whether `screen_levels` could reject these levels: at worst, all but one have one row."""
+    worst = dict.fromkeys(levels, 1)
+    worst[levels[0]] += max(rows - column.missing - len(worst), 0)
+    return screen_levels(column, worst) is not None
 
 
 def empty(column: Column) -> Notice:

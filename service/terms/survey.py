@@ -1,27 +1,78 @@
-"""What the training rows hold, found a part at a time."""
+"""Statistics of the training rows, which are gathered one part of the table at a time."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from api_schemas.datasets import Column
+from service.limits import Limits
 from service.tables.table import Part, Table
-from service.terms.categorical import FEW_ROWS
-from service.terms.encoding import as_numbers
+from service.terms.choices import Choices
+from service.terms.inputs import FEW_ROWS, as_numbers
 from solvers import Floats, Mask, on_threads, take_rows
 
 SECONDS_A_DAY = 86_400
-Tally = dict[Any, int]
+ValueCounts = dict[Any, int]
 T = TypeVar("T")
 
 
-def shares(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, Mask]]:
-    """Each part that has chosen rows, with the place of its first row and its share of `mask`."""
+class TrainingRows(NamedTuple):
+    """The rows of a table that terms are learnt from."""
+
+    table: Table
+    mask: Mask
+    weight: str | None = None  # names the column of row weights
+
+    def total(self, work: Callable[[Part, Floats], Floats]) -> Floats:
+        """The sum over the parts of `work(part, weights)`. Other rows have the weight 0.
+
+        The weights are divided by `weight_unit`, so that no sum of them overflows.
+        """
+        calls = [
+            partial(_with_weights, work, part, keep, self.weight, self.weight_unit)
+            for part, _, keep in masked_parts(self.table, self.mask)
+        ]
+        return np.sum(list((self.table.mapper or on_threads)(calls)), axis=0)
+
+    @property
+    def weight_unit(self) -> float:
+        return float((self.weight and self.table.by_name[self.weight].max) or 1.0)
+
+    def total_weight(self) -> float:
+        return float(self.total(_sum_of_weights)) * self.weight_unit
+
+    def means(self, names: list[str]) -> Floats:
+        """Each number column's weighted mean over the values present, or 0 if it has none."""
+        origin = np.array([self.table.by_name[name].min or 0.0 for name in names])
+        sums, totals = self.total(partial(_sums, names, origin))
+        return np.where(totals > 0, origin + sums / np.where(totals > 0, totals, 1), 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The features that passed screening, with what the term blocks need to learn from them."""
+
+    rows: TrainingRows
+    choices: Choices
+    limits: Limits
+    numbers: Sequence[Column]  # with the booleans and dates
+    low: Floats  # the training range of each of those
+    high: Floats
+    levels: dict[str, list[Any]]  # of each category, sorted
+
+    @cached_property
+    def has_powers(self) -> bool:
+        return self.choices.degree > 1 and any(column.type == "number" for column in self.numbers)
+
+
+def masked_parts(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, Mask]]:
+    """Each part that has chosen rows, with the place of its first row and its slice of `mask`."""
     start = 0
     for part in table.parts:
         keep = np.ones(part.rows, bool) if mask is None else mask[start : start + part.rows]
@@ -30,43 +81,45 @@ def shares(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, Mask]]:
         start += part.rows
 
 
-def count_values(table: Table, names: Sequence[str], mask: Mask, most: int) -> Iterator[Tally]:
+def count_values(
+    table: Table, names: Sequence[str], mask: Mask, most: int
+) -> Iterator[ValueCounts]:
     """For each column, the rows that hold each value. Counting stops past `most` values."""
     if table.rows > FEW_ROWS:
         frames = _count_in_frames(table, names, mask, most)
         return (dict(zip(f["value"].to_list(), f["count"].to_list(), strict=True)) for f in frames)
     counters: list[Counter[Any]] = [Counter() for _ in names]
-    for part, _, keep in shares(table, mask) if names else ():
+    for part, _, keep in masked_parts(table, mask) if names else ():
         chosen = keep.tolist()
         for counter, values in zip(counters, part.load(names).get_columns(), strict=True):
             counter.update(compress(values.to_list(), chosen))
     return iter(counters)
 
 
-def sorted_levels(tally: Tally) -> list[Any]:
-    """With None last."""
-    return [*sorted(tally.keys() - {None}), *tally.keys() & {None}]
+def sorted_levels(counts: ValueCounts) -> list[Any]:
+    """The counted values in order, with None last."""
+    return [*sorted(counts.keys() - {None}), *counts.keys() & {None}]
 
 
 def _count_in_frames(
     table: Table, names: Sequence[str], mask: Mask, most: int
 ) -> list[pl.DataFrame]:
-    tallies: list[list[pl.DataFrame]] = [[] for _ in names]
+    backlogs: list[list[pl.DataFrame]] = [[] for _ in names]
     for counted in _of_each_part(table, _counts, list(names), mask) if names else ():
-        for tally, counts in zip(tallies, counted, strict=True):
-            if tally and tally[0].height > most:
+        for backlog, counts in zip(backlogs, counted, strict=True):
+            if backlog and backlog[0].height > most:
                 continue
-            tally.append(counts)
+            backlog.append(counts)
             # Merging only once the backlog outgrows the total keeps the work linear.
-            if sum(piece.height for piece in tally[1:]) > tally[0].height:
-                tally[:] = [_merged(tally)]
-    return [_merged(tally) for tally in tallies]
+            if sum(piece.height for piece in backlog[1:]) > backlog[0].height:
+                backlog[:] = [_merged(backlog)]
+    return [_merged(backlog) for backlog in backlogs]
 
 
 def _of_each_part(
     table: Table, work: Callable[..., T], names: list[str], mask: Mask
 ) -> Iterator[T]:
-    calls = [partial(work, part, names, keep) for part, _, keep in shares(table, mask)]
+    calls = [partial(work, part, names, keep) for part, _, keep in masked_parts(table, mask)]
     return (table.mapper or on_threads)(calls)
 
 
@@ -76,8 +129,8 @@ def _counts(part: Part, names: list[str], keep: Mask) -> list[pl.DataFrame]:
     return [values.alias("value").value_counts() for values in frame.get_columns()]
 
 
-def _merged(tally: list[pl.DataFrame]) -> pl.DataFrame:
-    return tally[0] if len(tally) == 1 else pl.concat(tally).group_by("value").sum()
+def _merged(backlog: list[pl.DataFrame]) -> pl.DataFrame:
+    return backlog[0] if len(backlog) == 1 else pl.concat(backlog).group_by("value").sum()
 
 
 def ranges(table: Table, columns: Sequence[Column], mask: Mask) -> tuple[Floats, Floats]:
@@ -103,21 +156,20 @@ def _extremes(part: Part, names: list[str], keep: Mask) -> tuple[Floats, Floats]
     return np.fmin.reduce(numbers, axis=0), np.fmax.reduce(numbers, axis=0)
 
 
-def means(table: Table, names: list[str], mask: Mask, weight: str | None) -> Floats:
-    """Weighted, over the values present; 0 where there is none."""
-    weights = np.where(mask, table.column(weight).to_numpy() if weight else 1.0, 0.0)
-    weights = weights / weights.max()
-    sums, totals = np.zeros(len(names)), np.zeros(len(names))
-    origin = np.array([table.by_name[name].min or 0.0 for name in names])
-    calls = [
-        partial(_sums, part, names, origin, weights[start : start + part.rows])
-        for part, start, _ in shares(table, mask)
-    ]
-    for own, total in (table.mapper or on_threads)(calls):
-        sums, totals = sums + own, totals + total
-    return np.where(totals > 0, origin + sums / np.where(totals > 0, totals, 1), 0.0)
+def _with_weights(
+    work: Callable[[Part, Floats], Floats], part: Part, keep: Mask, weight: str | None, unit: float
+) -> Floats:
+    weights = as_numbers(part.load([weight]), [weight])[:, 0] / unit if weight else 1.0
+    return work(part, np.where(keep, weights, 0.0))
 
 
-def _sums(part: Part, names: list[str], origin: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    gaps = as_numbers(part.load_packed(names), names) - origin
-    return weights @ np.nan_to_num(gaps), weights @ ~np.isnan(gaps)
+def _sum_of_weights(part: Part, weights: Floats) -> Floats:
+    return np.asarray(weights.sum())
+
+
+def _sums(names: list[str], origin: Floats, part: Part, weights: Floats) -> Floats:
+    values = as_numbers(part.load_packed(names), names) - origin
+    return np.array([weights @ np.nan_to_num(values), weights @ ~np.isnan(values)])
+
+
+shares = masked_parts

@@ -15,7 +15,7 @@ from service.tables.table import Table
 from service.terms import survey
 from service.terms.categorical import Category, label
 from service.terms.choices import require_columns
-from service.terms.encoding import as_numbers
+from service.terms.inputs import as_numbers
 from solvers import Floats, Indices, Mask
 
 Transform = Literal["log", "log1p"]
@@ -42,12 +42,12 @@ class Target:
 
     @property
     def columns(self) -> list[str]:
-        """What `encode` and `weights` need."""
+        """The columns that `encode` and `weights` read."""
         return list(dict.fromkeys([*self.names, *filter(None, [self.offset, self.weight])]))
 
     @cached_property
     def classes(self) -> list[Any] | None:
-        """As the data spelled them."""
+        """The class labels, as the data spelled them."""
         if self.levels is None:
             return None
         column, levels = self.fields[0], list(self.levels.levels)
@@ -67,7 +67,7 @@ class Target:
         return as_numbers(frame, self.names)
 
     def class_indices(self, frame: pl.DataFrame) -> Indices:
-        """Places among the classes; −1 for a missing or unknown label."""
+        """Each row's index among the classes, which is −1 for a missing or unknown label."""
         assert self.levels is not None
         return self.levels.codes(frame.get_column(self.levels.column))
 
@@ -79,7 +79,7 @@ class Target:
         return _BACKWARD[self.transform](values) if self.transform else values
 
     def encode(self, frame: pl.DataFrame) -> Floats:
-        """One column an output."""
+        """The values that the solvers fit, with one column for each output."""
         if self.levels is not None:
             return self.signs(self.class_indices(frame))
         y = self.forward(self.values(frame))
@@ -90,7 +90,7 @@ class Target:
         return np.where(indices[:, None] == np.arange(outputs) + (outputs == 1), 1.0, -1.0)
 
     def offsets(self, frame: pl.DataFrame, start: int = 0, keep: Any = True) -> Floats | None:
-        """As a column. `start` is the place of the frame's first row in its table."""
+        """The offsets as a column. `start` is the index of the frame's first row in its table."""
         if self.offset is None:
             return None
         values = as_numbers(frame, [self.offset])
@@ -128,7 +128,7 @@ def learn_target(
     offset: str | None = None,
     weight: str | None = None,
 ) -> Target:
-    """Refuses what cannot be fitted in the rows of `mask`."""
+    """Learns the target from the rows of `mask`, and refuses values that cannot be fitted."""
     roles = [("target", name) for name in columns] + [("offset", offset), ("weight", weight)]
     for role, name in roles:
         if name is not None:
@@ -140,7 +140,9 @@ def learn_target(
     levels = _classes(table, fields[0], mask) if classify else None
     role_columns = [table.by_name[name] for name in (offset, weight) if name]
     target = Target(fields, levels, transform, offset, weight, role_columns)
-    for part, start, keep in survey.shares(table, mask) if transform or offset or weight else ():
+    for part, start, keep in (
+        survey.masked_parts(table, mask) if transform or offset or weight else ()
+    ):
         frame = part.load(target.columns)
         target.offsets(frame, start, keep)
         target.weights(frame, start, keep)
@@ -154,10 +156,10 @@ def learn_target(
 
 def _require_numbers(column: Column, role: str) -> None:
     if column.type not in ("number", "boolean"):
-        mend = "Choose a column of numbers"
+        advice = "Choose a column of numbers"
         if role == "target" and column.type != "date":
-            mend += ", or the type `ridge-classifier-cv` to predict labels"
-        detail = f'The {role} "{column.name}" is a {column.type} column. {mend}.'
+            advice += ", or the type `ridge-classifier-cv` to predict labels"
+        detail = f'The {role} "{column.name}" is a {column.type} column. {advice}.'
         raise Invalid(f"{role}_not_numeric", detail, column.name)
 
 

@@ -13,7 +13,8 @@ from service.tables.reading.read import table_from_rows
 from service.tables.table import Part, Table
 from service.terms.choices import Choices
 from service.terms.design import design_rows
-from service.terms.learning import learn_encoding, relearn_fills
+from service.terms.learning import learn_encoding
+from service.terms.survey import TrainingRows
 from service.terms.target import learn_target
 
 
@@ -27,7 +28,7 @@ def learn(table, mask=None, **choices):
 
 
 def encoded(encoding, table):
-    dense, sparse = encoding.encode(table.parts[0].load())
+    dense, sparse = encoding.expand(encoding.read(table.parts[0]))
     return dense if sparse is None else np.hstack([dense, sparse.toarray()])
 
 
@@ -67,7 +68,7 @@ def test_thirty_thousand_levels_that_repeat_stay_sparse():
     codes = np.random.default_rng(0).integers(0, 30_000, 75_000)
     table = table_of(shop=[f"s{code}" for code in codes])
     encoding, _ = learn(table)
-    dense, sparse = encoding.encode(table.parts[0].load())
+    dense, sparse = encoding.expand(encoding.read(table.parts[0]))
     assert dense.shape[1] == 0
     assert sparse.shape[1] == len(set(codes))
     assert [encoding.terms[term] for term in sparse.indices] == [f"shop=s{code}" for code in codes]
@@ -81,7 +82,7 @@ def test_products_are_those_of_the_columns_imputed_from_a_fold(interaction_only)
     encoding, _ = learn(table, degree=3, interaction_only=interaction_only)
     powers = PolynomialFeatures(3, interaction_only=interaction_only, include_bias=False)
     expected = powers.fit_transform(SimpleImputer().fit(x[fold]).transform(x))
-    actual = encoded(relearn_fills(encoding, table, fold, None), table)
+    actual = encoded(encoding.with_fills_from(TrainingRows(table, fold)), table)
     np.testing.assert_allclose(actual, expected, rtol=1e-12)
     names = powers.get_feature_names_out(list("abc"))
     assert encoding.terms == [name.replace(" ", "*") for name in names]

@@ -1,5 +1,6 @@
 """A model as an ONNX graph in float64. A cell that cannot be read makes its row's score NaN."""
 
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -48,11 +49,12 @@ def _scores(graph: Graph, formula: Formula, columns: list[str]) -> str:
     parts = []
     if formula.numbers:
         values = numbers(*(number.column.name for number in formula.numbers))
-        terms = _imputed(graph, values, formula.numbers)
-        for sides in formula.polynomial.stages if formula.polynomial else ():
-            products = graph("Mul", *(graph("Gather", terms, side, axis=1) for side in sides))
-            terms = graph("Concat", terms, products, axis=1)
-        parts.append(graph("MatMul", graph("Sub", terms, formula.centres), formula.weights))
+        values, products = _imputed(graph, values, formula.numbers), []
+        for terms in formula.by_degree():
+            factors = (graph("Gather", values, positions, axis=1) for positions in terms.T)
+            products.append(reduce(partial(graph, "Mul"), factors))
+        centred = graph("Sub", graph("Concat", *products, axis=1), formula.centres)
+        parts.append(graph("MatMul", centred, formula.weights))
     for lookup in formula.lookups:
         if lookup.levels:
             rows = _level_rows(graph, _trimmed(graph, lookup.column.name), lookup.levels)

@@ -11,12 +11,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
-from sklearn.preprocessing import (
-    FunctionTransformer,
-    OneHotEncoder,
-    PolynomialFeatures,
-    StandardScaler,
-)
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from service.model.exports.formula import Classifier, Formula, Link, Lookup, Number, folded_in
 from service.model.exports.sklearn_cells import (
@@ -33,7 +28,7 @@ Branch = tuple[Pipeline, Floats]  # and the weights of the terms that it makes
 
 
 def as_sklearn(formula: Formula) -> bytes:
-    branches = _number_branches(formula)
+    branches = [_number_branch(formula)] if formula.terms else []
     for lookup in formula.lookups:
         branches += _category_branches(lookup)
     if formula.offset:
@@ -52,25 +47,16 @@ def as_sklearn(formula: Formula) -> bytes:
     return file.getvalue()
 
 
-def _number_branches(formula: Formula) -> list[Branch]:
-    """One for the plain numbers, which alone have products, and one for booleans and dates."""
-    branches = []
-    for plain in (True, False):
-        kinds = enumerate(number.column.type for number in formula.numbers)
-        if not (terms := [place for place, kind in kinds if (kind == "number") == plain]):
-            continue
-        numbers = [formula.numbers[place] for place in terms]
-        fills = np.array([[number.fill for number in numbers]])
-        steps = [*_read(numbers), SimpleImputer().fit(fills)]
-        if plain and (polynomial := formula.polynomial):
-            powers = PolynomialFeatures(
-                polynomial.degree, interaction_only=polynomial.interaction_only, include_bias=False
-            )
-            steps += [_subtract([number.shift for number in numbers]), powers.fit(fills)]
-            terms += range(len(formula.numbers), len(formula.terms))
-        steps.append(_subtract(formula.centres[terms]))
-        branches.append((make_pipeline(*steps), formula.weights[terms]))
-    return branches
+def _number_branch(formula: Formula) -> Branch:
+    numbers = formula.numbers
+    imputer = SimpleImputer().fit(np.array([[number.fill for number in numbers]]))
+    shifts = _subtract([number.shift for number in numbers])
+    products = [
+        make_pipeline(call("take", terms, axis=1), call("prod", axis=2))
+        for terms in formula.by_degree()
+    ]
+    steps = [*_read(numbers), imputer, shifts, _union(products), _subtract(formula.centres)]
+    return make_pipeline(*steps), formula.weights
 
 
 def _read(numbers: list[Number]) -> list[Any]:

@@ -5,6 +5,7 @@ undo each `Link`, and how to finish a `Classifier`.
 """
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 import numpy as np
@@ -15,9 +16,9 @@ from service.model.decision import DecisionRule
 from service.model.exports.levels import Levels
 from service.model.exports.spellings import Spelling, spelling_of
 from service.model.predictor import Predictor
+from service.terms.block import LevelEffects, Monomial, Products
 from service.terms.categorical import Category
-from service.terms.polynomial import Polynomial
-from solvers import Floats
+from solvers import Floats, Indices
 
 Link = Literal["log", "log1p"] | None
 
@@ -70,8 +71,7 @@ class Formula:
     columns: list[Column]  # in the order of a row sent as an array
     outputs: list[str]
     numbers: list[Number]
-    polynomial: Polynomial | None
-    terms: list[tuple[int, ...]]  # each is the places of its factors among the numbers
+    terms: list[Monomial]  # in order of degree
     centres: Floats  # (terms,)
     weights: Floats  # (terms, outputs)
     lookups: list[Lookup]
@@ -80,18 +80,22 @@ class Formula:
     link: Link  # a prediction is the inverse of this at the score
     classifier: Classifier | None
 
+    def by_degree(self) -> list[Indices]:
+        """The terms as one (terms, degree) array of positions among the numbers for each degree."""
+        return [np.array(list(terms)) for _, terms in groupby(self.terms, len)]
+
 
 def formula_of(predictor: Predictor, calibration: Calibration | None) -> Formula:
     encoding, target, linear = predictor.encoding, predictor.target, predictor.linear
     column_of = {column.name: column for column in predictor.required}
-    count, polynomial = len(encoding.numeric), encoding.polynomial
-    fills, shifts = predictor.means[:count].copy(), np.zeros(count)
-    if polynomial:
-        fills[polynomial.positions] = polynomial.fills
-        shifts[polynomial.positions] = polynomial.centres
+    pieces = [
+        piece
+        for block, span in zip(encoding.blocks, encoding.block_spans, strict=True)
+        for piece in block.formula(linear.weights[span], linear.means[span])
+    ]
+    fills, shifts, terms, weights = next(each for each in pieces if isinstance(each, Products))
     numbers = zip(encoding.numeric, fills.tolist(), shifts.tolist(), strict=True)
-    terms = [*((place,) for place in range(count)), *(polynomial.products if polynomial else ())]
-    categories = zip(encoding.factors, linear.level_effects, strict=True)
+    categories = [each for each in pieces if isinstance(each, LevelEffects)]
     classifier = None
     if target.classes and calibration and predictor.decision:
         probability = Logits(float(calibration["slope"]), calibration["shifts"])
@@ -101,10 +105,9 @@ def formula_of(predictor: Predictor, calibration: Calibration | None) -> Formula
         columns=predictor.required,
         outputs=target.outputs,
         numbers=[_number(column_of[name], fill, shift) for name, fill, shift in numbers],
-        polynomial=polynomial,
         terms=terms,
         centres=np.pad(linear.centre, (0, len(terms) - len(linear.centre))),
-        weights=linear.weights[: len(terms)],
+        weights=weights,
         lookups=[_lookup(each, column_of[each.column], effects) for each, effects in categories],
         offset=_number(column_of[target.offset], None) if target.offset else None,
         base=linear.base,

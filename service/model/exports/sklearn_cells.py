@@ -94,13 +94,13 @@ def _numbers(spelling: Spelling) -> Steps:
     grouped = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|" if group else ""
     digits = f"((?:{grouped}[0-9]+)(?:{mark}[0-9]*)?|{mark}[0-9]+)"
     by_form = defaultdict(list)
-    for dress, form in spelling.dresses.items():
-        before, _, after = map(re.escape, dress.partition(DIGITS))
+    for template, form in spelling.templates.items():
+        before, _, after = map(re.escape, template.partition(DIGITS))
         by_form[form].append((before, after))
-    for form, dresses in by_form.items():
+    for form, templates in by_form.items():
         # Only one of the groups takes part in a match, and the others are empty.
-        pattern = "|".join(f"{before}{digits}{after}" for before, after in dresses)
-        groups = "".join(f"\\g<{group}>" for group in range(1, len(dresses) + 1))
+        pattern = "|".join(f"{before}{digits}{after}" for before, after in templates)
+        groups = "".join(f"\\g<{group}>" for group in range(1, len(templates) + 1))
         steps.append(_rewrite(f"^(?:{pattern})$", form.replace(DIGITS, groups) + _MARK))
     if group:
         steps.append(_rewrite(f"{group}(?=.*{_MARK})", ""))

@@ -17,7 +17,7 @@ from service.tables.reading.types.dates import POSIX_CENTURY
 from service.tables.reading.types.numbers import MARKERS
 from service.tables.reading.types.scalars import TRUTHS, parse_cell, sentinels
 
-DIGITS = "#"  # stands for a number's digits in its dress, as in "($#)"
+DIGITS = "#"  # stands for a number's digits in a template, as in "($#)"
 
 _MAGNITUDES = ("", "k", "K", "m", "M", "B", "bn", " thousand", " million", " billion")
 _SIZES = list(product((1, 2), repeat=2))  # of a day and a month
@@ -71,8 +71,8 @@ class Spelling:
         return "." if self.decimal == "," else self.column.thousands
 
     @cached_property
-    def dresses(self) -> dict[str, str]:
-        """Each dress with its plain form, as "($#K)" with "-#e3". A plain column has none."""
+    def templates(self) -> dict[str, str]:
+        """Each formatted way to write a number, with its plain form, as "($#K)" with "-#e3"."""
         unit = self.column.unit or ""
         if not (
             unit or self.thousands or self.column.dash_is_zero or self.column.magnitude_letters
@@ -81,12 +81,12 @@ class Spelling:
         forms = {}
         for magnitude, gap in product(_MAGNITUDES, ("", " ") if unit else ("",)):
             amount, before, after = DIGITS + magnitude, unit + gap, gap + unit
-            dresses = [f"{before}-{amount}", f"{before}({amount})"]
+            templates = [f"{before}-{amount}", f"{before}({amount})"]
             for core in (amount, before + amount, amount + after):
-                dresses += [core, f"-{core}", f"({core})"]
-            for dress in dresses:
-                if isinstance(scale := self._read(dress.replace(DIGITS, "1")), float) and scale:
-                    forms[dress] = f"{'-' * (scale < 0)}{DIGITS}e{round(log10(abs(scale)))}"
+                templates += [core, f"-{core}", f"({core})"]
+            for template in templates:
+                if isinstance(scale := self._read(template.replace(DIGITS, "1")), float) and scale:
+                    forms[template] = f"{'-' * (scale < 0)}{DIGITS}e{round(log10(abs(scale)))}"
         return forms
 
     @property

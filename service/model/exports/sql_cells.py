@@ -86,9 +86,9 @@ class Cells:
         readings = [plain]
         if spelling.decimal == ",":  # as text, 1.250 is then over a thousand
             typed = _IS_TYPED_NUMBER[self.query.dialect].format(cell)
-            readings = [case((typed, double(cell))), _dressed(cell, spelling), plain]
-        elif spelling.dresses:
-            readings.append(_dressed(cell, spelling))
+            readings = [case((typed, double(cell))), _formatted(cell, spelling), plain]
+        elif spelling.templates:
+            readings.append(_formatted(cell, spelling))
         if spelling.zeros:
             readings.append(case((among("c.v", spelling.zeros), "0")))
         return f"COALESCE({', '.join(readings)})" if readings[1:] else plain
@@ -117,10 +117,10 @@ class Cells:
         return let(case(*branches, otherwise=effect), *steps)
 
 
-def _dressed(cell: str, spelling: Spelling) -> str:
+def _formatted(cell: str, spelling: Spelling) -> str:
     """Reads a number with its column's unit, decimal mark and thousands mark."""
     text, mark, group = f"TRIM(CAST({cell} AS TEXT))", spelling.decimal, spelling.thousands
-    trimmings = "".join(sorted(set("".join(spelling.dresses)) - {*string.digits, ".", ","}))
+    affixes = "".join(sorted(set("".join(spelling.templates)) - {*string.digits, ".", ","}))
     valid = f"LTRIM(c.whole, '0123456789') = '{mark}' AND LTRIM(c.digits, '{mark}') <> ''"
     digits = "c.digits"
     if group:
@@ -132,10 +132,12 @@ def _dressed(cell: str, spelling: Spelling) -> str:
             " = (LENGTH(c.whole) - 2) / 4"
         )
         digits = f"REPLACE(REPLACE(c.digits, '{group}', ''), '{mark}', '.')"
-    form = switch(f"REPLACE({text}, c.digits, '{DIGITS}')", spelling.dresses).replace("\n     ", "")
+    form = switch(f"REPLACE({text}, c.digits, '{DIGITS}')", spelling.templates).replace(
+        "\n     ", ""
+    )
     marked = f"CASE WHEN c.digits LIKE '%{mark}%' THEN c.digits ELSE c.digits || '{mark}' END"
     return let(
         case((valid, double(f"REPLACE({form}, '{DIGITS}', {digits})"))),
-        {"digits": f"TRIM({text}, {literal(trimmings)})"},
+        {"digits": f"TRIM({text}, {literal(affixes)})"},
         {"whole": f"RTRIM({marked}, '0123456789')"},
     )

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from api_schemas.datasets import Column
 from api_schemas.models import RowCounts
 from api_schemas.notices import Notice
 from api_schemas.specs import AnySpec
@@ -12,11 +11,9 @@ from service.errors import Invalid
 from service.limits import Limits
 from service.tables.table import Table
 from service.terms import screening, survey
-from service.terms.categorical import Category
-from service.terms.encoding import Encoding
-from service.terms.learning import check_size, imputation_notices
+from service.terms.learning import check_size, extend_encoding, imputation_notices
 from service.training.data import TrainingData, target_of
-from service.training.incremental.statistics import SufficientStatistics, after, with_levels
+from service.training.incremental.statistics import SufficientStatistics, after
 from service.training.selection import (
     Selection,
     holdout_rows,
@@ -39,8 +36,16 @@ def prepare_from(
     fresh = after(selection.train, start)
     target = target_of(table, spec, fresh)
     table.require([*ledger.training.encoding.features, *ledger.highest])
-    encoding = _encoding(ledger, table, spec, selection, fresh)
-    if encoding is None:
+    weight = sum(moments.weight for moments in ledger.training.groups.values())
+    rows = survey.TrainingRows(table, fresh, spec.weight)
+    if (encoding := extend_encoding(ledger.training.encoding, rows, weight)) is None:
+        return None
+    named = {*(spec.features or ()), *spec.categorical}
+    if any(
+        screening.may_be_identifier(table.by_name[each.column], each.levels, selection.counts.train)
+        for each in encoding.categories
+        if each.column not in named
+    ):
         return None
     notices = []
     for old in ledger.notices:
@@ -48,7 +53,7 @@ def prepare_from(
             return None
         notices.append(notice)
     check_size(encoding, selection.counts.train, limits)
-    notices += imputation_notices([table.by_name[name] for name in encoding.numeric], False)
+    notices += imputation_notices(encoding)
     return TrainingData(table, spec, selection, encoding, target, notices)
 
 
@@ -77,39 +82,6 @@ def _selection(old: Selection, table: Table, spec: AnySpec) -> Selection:
         zero_weight=old.counts.zero_weight + new.counts.zero_weight,
     )
     return Selection(train, holdout, counts)
-
-
-def _encoding(
-    ledger: SufficientStatistics, table: Table, spec: AnySpec, selection: Selection, fresh: Mask
-) -> Encoding | None:
-    old, named = ledger.training.encoding, {*(spec.features or ()), *spec.categorical}
-    factors = with_levels(table, old.factors, fresh)
-    for before, factor in zip(old.factors, factors, strict=True):
-        if factor.has_reference and factor.levels[0] != before.levels[0]:
-            return None
-        column = table.by_name[factor.column]
-        if column.name not in named and _may_be_identifier(column, factor, selection.counts.train):
-            return None
-    low, high = survey.ranges(table, [table.by_name[name] for name in old.numeric], fresh)
-    polynomial = old.polynomial
-    if polynomial and fresh.any():
-        names = [old.numeric[position] for position in polynomial.positions]
-        start = len(ledger.selection.train)
-        tail, kept = _from_row(table, start), fresh[start:]
-        added = (tail.column(spec.weight).to_numpy()[kept] if spec.weight else kept).sum()
-        share = added / (added + sum(own.weight for own in ledger.training.groups.values()))
-        gap = survey.means(tail, names, kept, spec.weight) - polynomial.fills
-        polynomial = replace(polynomial, fills=polynomial.fills + share * gap)
-    inputs = [table.by_name[name] for name in old.features]
-    low, high = np.fmin(old.low, low), np.fmax(old.high, high)
-    return Encoding(inputs, factors, False, low, high, polynomial)
-
-
-def _may_be_identifier(column: Column, factor: Category, rows: int) -> bool:
-    """At worst, every level but one occurs in a single row."""
-    worst = dict.fromkeys(factor.levels, 1)
-    worst[factor.levels[0]] += max(rows - column.missing - len(worst), 0)
-    return screening.screen_levels(column, worst) is not None
 
 
 def _still_left_out(

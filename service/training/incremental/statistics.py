@@ -1,16 +1,12 @@
 """What a large model keeps of its rows, so that a refresh need not read them again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
 
 from api_schemas.notices import Notice
-from service.tables.table import Table
-from service.terms import survey
-from service.terms.categorical import Category
 from service.terms.design import design_rows
 from service.terms.encoding import Encoding
+from service.terms.survey import TrainingRows
 from service.training.data import TrainingData
 from service.training.selection import Selection
 from solvers import (
@@ -41,13 +37,7 @@ class EncodedMoments:
 
     def in_terms_of(self, encoding: Encoding) -> "EncodedMoments":
         """`encoding` may have further levels, but not another reference level."""
-        places = [np.arange(encoding.numeric_terms)]
-        for old, new, span in zip(
-            self.encoding.factors, encoding.factors, encoding.spans, strict=True
-        ):
-            codes = np.array([new.code_of[level] for level in old.levels[old.has_reference :]], int)
-            places.append(span.start + codes - new.has_reference)
-        old_terms, terms = np.concatenate(places), encoding.dense_terms + encoding.sparse_terms
+        old_terms, terms = self.encoding.positions_in(encoding), encoding.width
         groups = {label: widened(own, old_terms, terms) for label, own in self.groups.items()}
         return EncodedMoments(encoding, groups)
 
@@ -86,12 +76,8 @@ def update_statistics(
     holdout = None
     if selection.holdout is not None:
         fresh, old = after(selection.holdout, start), earlier.holdout if earlier else None
-        factors = with_levels(table, (old.encoding if old else encoding).factors, fresh)
-        factors = [replace(factor, has_reference=False) for factor in factors]
-        every = Encoding(
-            encoding.inputs, factors, False, encoding.low, encoding.high, encoding.polynomial
-        )
-        if (every.dense_terms + every.sparse_terms) ** 2 > _MOST_MOMENTS:
+        every = encoding.with_every_level(old and old.encoding, TrainingRows(table, fresh))
+        if every.width**2 > _MOST_MOMENTS:
             return None
         holdout = _entered(old, every, design_rows(table, every, data.target, fresh))
 
@@ -111,17 +97,6 @@ def after(mask: Mask, start: int) -> Mask:
     later = mask.copy()
     later[:start] = False
     return later
-
-
-def with_levels(table: Table, factors: Sequence[Category], mask: Mask) -> list[Category]:
-    """The categories with any further levels that the chosen rows hold."""
-    if not mask.any():
-        return list(factors)
-    tallies = survey.count_values(table, [factor.column for factor in factors], mask, table.rows)
-    return [
-        replace(factor, levels=survey.sorted_levels(factor.code_of | tally))
-        for factor, tally in zip(factors, tallies, strict=True)
-    ]
 
 
 def _entered(

@@ -1,0 +1,82 @@
+"""The interface of a kind of term, and the pieces of arithmetic that it can give the exports."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import scipy.sparse as sp
+
+from api_schemas.datasets import Column
+from service.terms.inputs import Inputs
+from service.terms.survey import Survey, TrainingRows
+from solvers import Floats
+
+if TYPE_CHECKING:
+    from service.terms.categorical import Category
+
+# A product of numbers is the ascending positions of its factors: (0, 0, 2) is x₀²·x₂.
+Monomial = tuple[int, ...]
+
+
+class Products(NamedTuple):
+    """Adds Σ weight·Π(x − shift) over the numbers, where a missing x is its fill."""
+
+    fills: Floats  # (numbers,)
+    shifts: Floats
+    terms: list[Monomial]  # in order of degree
+    weights: Floats  # (terms, outputs)
+
+
+class LevelEffects(NamedTuple):
+    """Adds one row of `effects`: the first for an unseen level, and then one for each level."""
+
+    category: "Category"
+    effects: Floats
+
+
+Piece = Products | LevelEffects
+
+
+class TermBlock(ABC):
+    """A run of a model's terms that one rule makes from the features."""
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, survey: Survey) -> Sequence["TermBlock"]:
+        """The blocks of this kind that the spec asks for, learnt from the training rows."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of terms."""
+
+    @abstractmethod
+    def names(self, columns: Mapping[str, Column]) -> list[str]:
+        """Each term's name. `columns` says how the data spelled the levels."""
+
+    @abstractmethod
+    def features(self) -> list[tuple[str, ...]]:
+        """For each term, the distinct features that it is made from."""
+
+    @abstractmethod
+    def columns(self, inputs: Inputs) -> Floats | sp.csr_array:
+        """The (rows, terms) values. In dense ones, NaN asks the solver for the training mean."""
+
+    @abstractmethod
+    def formula(self, weights: Floats, means: Floats) -> Sequence[Piece]:
+        """What the block adds to a score, given its terms' weights and training means."""
+
+    def imputes(self, columns: Mapping[str, Column]) -> bool:
+        """Whether the block fills gaps by itself, so that each fold must relearn the fills."""
+        return False
+
+    def with_fills_from(self, rows: TrainingRows) -> Self:
+        """The same terms, with the fills that these rows give."""
+        return self
+
+    def extended(self, rows: TrainingRows, share: float) -> Self | None:
+        """The block as learnt from its old rows and these, which hold `share` of all the weight.
+
+        The result is None if an old term would change its meaning.
+        """
+        return self
