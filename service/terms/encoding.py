@@ -162,7 +162,7 @@ class Encoding:
     def with_every_level(self, known: "Encoding | None", rows: TrainingRows) -> "Encoding":
         """An encoding with a term for each level in these rows, or in `known` or else this one."""
         levels = (known or self).categorical_block.without_references().with_levels_from(rows)
-        return replace(self, blocks=[self.numeric_block, levels])
+        return Encoding(self.inputs, [self.numeric_block, levels], False, self.low, self.high)
 
     def positions_in(self, wider: "Encoding") -> Indices:
         """Where each of these terms is in an encoding that has further levels."""
