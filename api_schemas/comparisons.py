@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
-from api_schemas.options import CrossValidation, Options, omitted_if_none, refusal
+from api_schemas.options import CrossValidation, Options, omitted_if_none, optional, refusal
 from api_schemas.specs import Spec
 
 Metric = Literal["mse", "log_loss", "error_rate"]
@@ -15,12 +15,10 @@ Metric = Literal["mse", "log_loss", "error_rate"]
 
 class ComparisonRequest(Options):
     dataset: str | None = Field(default=None, max_length=200)
-    model: str | None = Field(
-        default=None, max_length=300, description="In place of `dataset`: use this model's."
-    )
+    model: str | None = optional("In place of `dataset`: use this model's.", max_length=300)
     specs: list[Spec] = Field(min_length=2, max_length=50)
-    cv: CrossValidation | None = Field(
-        default=None, description="The shared folds. By default, those of the specs, or else five."
+    cv: CrossValidation | None = optional(
+        "The shared folds. By default, those of the specs, or else five."
     )
 
     @model_validator(mode="after")

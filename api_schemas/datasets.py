@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from api_schemas.notices import Notice
+from api_schemas.options import optional
 
 ColumnType = Literal["number", "category", "boolean", "date", "text"]
 Format = Literal["csv", "xlsx", "parquet", "arrow", "json", "jsonl", "svmlight"]
@@ -15,65 +16,49 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 class ReadOptions(BaseModel, frozen=True):
     """Overrides of what would be guessed. A dataset's `read` reports in the same words."""
 
-    format: Format | None = Field(default=None, description="`csv` stands for all delimited text.")
-    delimiter: str | None = Field(
-        default=None,
+    format: Format | None = optional("`csv` stands for all delimited text.")
+    delimiter: str | None = optional(
+        "One punctuation mark, `tab`, or `whitespace` for runs of spaces and tabs.",
         pattern=r"^([\t -!#-/:-@\[-`{-~]|\\t|tab|whitespace)$",
-        description="One punctuation mark, `tab`, or `whitespace` for runs of spaces and tabs.",
     )
-    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
-    header: bool | None = Field(default=None, description="Whether a row names the columns.")
-    header_rows: int | None = Field(
-        default=None, ge=1, le=20, description="How many rows the header takes up."
+    decimal: Literal[".", ","] | None = optional("The decimal mark.")
+    header: bool | None = optional("Whether a row names the columns.")
+    header_rows: int | None = optional("How many rows the header takes up.", ge=1, le=20)
+    row_names: bool | None = optional(
+        "Of a header that is one name short, whether the first column lacks its name "
+        "(true) or the last (false)."
     )
-    row_names: bool | None = Field(
-        default=None,
-        description="Of a header that is one name short, whether the first column lacks its name "
-        "(true) or the last (false).",
+    quoting: Literal["double", "backslash", "none"] | None = optional(
+        'How a quoted cell writes a quote: as `""` (`double`) or as `\\"` '
+        "(`backslash`). With `none`, a quote is a character like any other."
     )
-    quoting: Literal["double", "backslash", "none"] | None = Field(
-        default=None,
-        description='How a quoted cell writes a quote: as `""` (`double`) or as `\\"` '
-        "(`backslash`). With `none`, a quote is a character like any other.",
+    skip_rows: int | None = optional("Lines above the table.", ge=0, le=10**9)
+    skip_footer: int | None = optional("Rows of totals or notes below the table.", ge=0, le=1000)
+    subtotals: Literal["drop", "keep"] | None = optional(
+        "What to do with a row that is labelled as a total and sums the group above "
+        "it. By default, `drop`."
     )
-    skip_rows: int | None = Field(
-        default=None, ge=0, le=10**9, description="Lines above the table."
+    encoding: str | None = optional("Such as `cp1252`.", max_length=40)
+    sheet: str | None = optional("A workbook's sheet, by name.")
+    na_values: list[str] | None = optional(
+        "Words or numbers that mean a missing value, in every column."
     )
-    skip_footer: int | None = Field(
-        default=None, ge=0, le=1000, description="Rows of totals or notes below the table."
-    )
-    subtotals: Literal["drop", "keep"] | None = Field(
-        default=None,
-        description="What to do with a row that is labelled as a total and sums the group above "
-        "it. By default, `drop`.",
-    )
-    encoding: str | None = Field(default=None, max_length=40, description="Such as `cp1252`.")
-    sheet: str | None = Field(default=None, description="A workbook's sheet, by name.")
-    na_values: list[str] | None = Field(
-        default=None, description="Words or numbers that mean a missing value, in every column."
-    )
-    date_order: DateOrder | None = Field(
-        default=None, description="How to read a date like 01/02/2024."
-    )
-    century_start: int | None = Field(
-        default=None,
+    date_order: DateOrder | None = optional("How to read a date like 01/02/2024.")
+    century_start: int | None = optional(
+        "The first year of the hundred that two-digit years fall in. By default, the "
+        "century that gives the column its shortest span, or else 1969.",
         ge=1,
         le=9900,
-        description="The first year of the hundred that two-digit years fall in. By default, the "
-        "century that gives the column its shortest span, or else 1969.",
     )
-    short_rows: Literal["refuse", "fill", "drop"] | None = Field(
-        default=None,
-        description="What to do with a row that has too few cells. By default, `refuse`.",
+    short_rows: Literal["refuse", "fill", "drop"] | None = optional(
+        "What to do with a row that has too few cells. By default, `refuse`."
     )
-    empty_rows: Literal["drop", "keep"] | None = Field(
-        default=None, description="Whether a row of empty cells is data."
+    empty_rows: Literal["drop", "keep"] | None = optional("Whether a row of empty cells is data.")
+    duplicate_names: Literal["refuse", "first", "rename"] | None = optional(
+        "What to do with columns that share a name. By default, `refuse`."
     )
-    duplicate_names: Literal["refuse", "first", "rename"] | None = Field(
-        default=None, description="What to do with columns that share a name. By default, `refuse`."
-    )
-    types: list[str] | None = Field(
-        default=None, description="Column types, each as `column:type`, such as `zip:category`."
+    types: list[str] | None = optional(
+        "Column types, each as `column:type`, such as `zip:category`."
     )
 
 
@@ -82,61 +67,46 @@ class Flaw(BaseModel, frozen=True):
 
     code: str
     message: str
-    row: int | None = Field(
-        default=None, description="The first data row at fault, counted from 1."
-    )
+    row: int | None = optional("The first data row at fault, counted from 1.")
 
 
 class Column(BaseModel, frozen=True):
     name: str
     type: ColumnType
-    header: str | None = Field(
-        default=None, description="The name as the file wrote it, where that has stray spaces."
-    )
+    header: str | None = optional("The name as the file wrote it, where that has stray spaces.")
     missing: int = 0
     unnamed: bool = Field(
         default=False, description="The file gave it no name, though others have one."
     )
-    min: float | None = Field(
-        default=None, description="Of numbers; of dates, in seconds since 1970."
-    )
+    min: float | None = optional("Of numbers; of dates, in seconds since 1970.")
     max: float | None = None
     mean: float | None = None
-    integer: bool | None = Field(default=None, description="Every number is whole.")
-    unit: str | None = Field(
-        default=None, description="What stood beside each number, such as `$`."
+    integer: bool | None = optional("Every number is whole.")
+    unit: str | None = optional("What stood beside each number, such as `$`.")
+    distinct: int | None = optional("Of categories, booleans and text. A lower bound past 200,000.")
+    top: dict[str, int] | None = optional("The commonest values, with counts.")
+    labels: list[bool | str] | None = optional(
+        "How the data spells false and true, in that order. Of whole numbers that are "
+        "padded with zeros to one width, how it spells 0, such as `00000`."
     )
-    distinct: int | None = Field(
-        default=None, description="Of categories, booleans and text. A lower bound past 200,000."
+    decimal: Literal[".", ","] | None = optional(
+        "The decimal mark, which settles a later cell such as `1.250`."
     )
-    top: dict[str, int] | None = Field(
-        default=None, description="The commonest values, with counts."
+    thousands: Literal[","] | None = optional(
+        "Set where commas parted thousands, so that `1,250` is 1250."
     )
-    labels: list[bool | str] | None = Field(
-        default=None,
-        description="How the data spells false and true, in that order. Of whole numbers that are "
-        "padded with zeros to one width, how it spells 0, such as `00000`.",
+    magnitude_letters: bool | None = optional(
+        "`K`, `M` and `B` are magnitudes even without a currency."
     )
-    decimal: Literal[".", ","] | None = Field(
-        default=None, description="The decimal mark, which settles a later cell such as `1.250`."
+    dash_is_zero: bool | None = optional(
+        "A lone dash is 0, as in accounts, and not a missing value."
     )
-    thousands: Literal[","] | None = Field(
-        default=None, description="Set where commas parted thousands, so that `1,250` is 1250."
-    )
-    magnitude_letters: bool | None = Field(
-        default=None, description="`K`, `M` and `B` are magnitudes even without a currency."
-    )
-    dash_is_zero: bool | None = Field(
-        default=None, description="A lone dash is 0, as in accounts, and not a missing value."
-    )
-    case_merged: bool | None = Field(
-        default=None, description="Levels that differed by letter case alone were made one."
-    )
+    case_merged: bool | None = optional("Levels that differed by letter case alone were made one.")
     date_order: DateOrder | None = None
-    century_start: int | None = Field(
-        default=None, description="The first year of the hundred that two-digit years fall in."
+    century_start: int | None = optional(
+        "The first year of the hundred that two-digit years fall in."
     )
-    na_values: list[str] | None = Field(default=None, description="What was read as missing here.")
+    na_values: list[str] | None = optional("What was read as missing here.")
     flaw: Flaw | None = None
 
 
@@ -144,8 +114,8 @@ class Dataset(BaseModel, frozen=True):
     id: str
     created_at: datetime | None = None
     sha256: str = Field(description="Of the file; of several, of their hashes in order.")
-    uri: str | None = Field(None, description="Where it, or its newest rows, were copied from.")
-    parent: str | None = Field(None, description="The dataset that its newest rows were added to.")
+    uri: str | None = optional("Where it, or its newest rows, were copied from.")
+    parent: str | None = optional("The dataset that its newest rows were added to.")
     rows: int
     columns: list[Column]
     read: ReadOptions

@@ -5,16 +5,15 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from api_schemas.notices import Notice
-from api_schemas.options import Options, omitted_if_none
+from api_schemas.options import Options, omitted_if_none, optional
 
 
 class InferenceQuery(Options):
     level: Annotated[float, Field(gt=0, lt=1)] = Field(
         default=0.95, description="Of the intervals."
     )
-    subsamples: Annotated[int, Field(ge=2, le=1000)] | None = Field(
-        default=None,
-        description="Refit on this many random halves, and count how often a term is kept.",
+    subsamples: Annotated[int, Field(ge=2, le=1000)] | None = optional(
+        "Refit on this many random halves, and count how often a term is kept."
     )
     seed: Annotated[int, Field(ge=0, le=2**32 - 1)] = 0
 
@@ -24,16 +23,14 @@ class Uncertainty(BaseModel):
 
     standard_error: float | None = None
     t: float | None = None
-    p: float | None = Field(default=None, description="Two-sided, from Student's t.")
+    p: float | None = optional("Two-sided, from Student's t.")
     lower: float | None = None
     upper: float | None = None
 
 
 class Estimate(Uncertainty):
     estimate: float
-    standardized: float | None = Field(
-        default=None, description="Standard deviations of the target for one of the term."
-    )
+    standardized: float | None = optional("Standard deviations of the target for one of the term.")
     percent_change: float | None = omitted_if_none(
         "For one more unit of the term: in the target under `log`, or in 1 + it under `log1p`."
     )
@@ -48,7 +45,7 @@ class OutputInference(BaseModel):
 
     intercept: Estimate | None = None
     coefficients: dict[str, Estimate] | None = None
-    r2: float | None = Field(default=None, description="About zero if there is no intercept.")
+    r2: float | None = optional("About zero if there is no intercept.")
     adjusted_r2: float | None = None
     residual_standard_error: float | None = None
     f: float | None = None
@@ -65,8 +62,6 @@ class ModelInference(OutputInference):
     rows: int
     degrees_of_freedom: float | None = Field(description="Effective, with the intercept.")
     residual_degrees_of_freedom: float | None
-    condition_number: float | None = Field(
-        default=None, description="Of the terms on a common scale."
-    )
+    condition_number: float | None = optional("Of the terms on a common scale.")
     level: float
     warnings: list[Notice]

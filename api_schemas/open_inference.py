@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from api_schemas.options import optional
+
 Datatype = Literal[
     "BOOL", "BYTES", "FP16", "FP32", "FP64",
     "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64",
@@ -43,7 +45,7 @@ class ModelMetadata(BaseModel):
 
 
 class Tensor(TensorMetadata):
-    data: list[Any] | None = Field(None, description="Row by row; absent when sent as binary.")
+    data: list[Any] | None = optional("Row by row; absent when sent as binary.")
     parameters: dict[str, Any] | None = None
 
 
@@ -64,4 +66,4 @@ class InferenceResponse(BaseModel):
     model_version: str | None = None
     id: str | None = None
     outputs: list[Tensor]
-    parameters: dict[str, str] | None = Field(None, description="`warnings`, as JSON text.")
+    parameters: dict[str, str] | None = optional("`warnings`, as JSON text.")

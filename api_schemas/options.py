@@ -38,6 +38,11 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def optional(description: str, **constraints: Any) -> Any:
+    """A field that is null by default."""
+    return Field(default=None, description=description, **constraints)
+
+
 def omitted_if_none(description: str | None = None) -> Any:
     """An optional field that is left out of the JSON where it does not apply."""
     return Field(default=None, description=description, exclude_if=lambda value: value is None)
@@ -97,7 +102,6 @@ class Holdout(Options):
     train_column: ColumnName | None = omitted_if_none(
         "Marks each row: true, 1 or `train` to fit on it; false, 0 or `test` not to."
     )
-
     group: ColumnName | None = omitted_if_none(
         "Holds out that share of this column's groups. By default, `cv.group`."
     )
@@ -124,9 +128,8 @@ class Holdout(Options):
 
 
 class CrossValidation(Options):
-    folds: FoldCount | None = Field(
-        default=None,
-        description="5 by default, but `loo` (leave one out) for ridge where that is exact.",
+    folds: FoldCount | None = optional(
+        "5 by default, but `loo` (leave one out) for ridge where that is exact."
     )
     shuffle: StrictBool = True
     seed: Seed = 0
@@ -134,12 +137,8 @@ class CrossValidation(Options):
         default="min",
         description="`1se` takes the simplest model within a standard error of the best.",
     )
-    group: ColumnName | None = Field(
-        default=None, description="Rows of one group stay in one fold."
-    )
-    time: ColumnName | None = Field(
-        default=None, description="Each fold trains on earlier rows only."
-    )
+    group: ColumnName | None = optional("Rows of one group stay in one fold.")
+    time: ColumnName | None = optional("Each fold trains on earlier rows only.")
 
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Self:

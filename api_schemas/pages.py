@@ -7,14 +7,12 @@ from pydantic import BaseModel, Field
 from api_schemas.comparisons import Metric
 from api_schemas.jobs import Job, JobState
 from api_schemas.models import ModelSummary
-from api_schemas.options import ModelName, Options
+from api_schemas.options import ModelName, Options, optional
 
 
 class PageQuery(Options):
     limit: int = Field(100, ge=1, le=1000)
-    cursor: str | None = Field(
-        None, pattern=r"^[0-9]{1,18}$", description="The `next` of the page before."
-    )
+    cursor: str | None = optional("The `next` of the page before.", pattern=r"^[0-9]{1,18}$")
 
     @property
     def filters(self) -> dict[str, str]:
@@ -22,15 +20,13 @@ class PageQuery(Options):
 
 
 class ModelQuery(PageQuery):
-    name: ModelName | None = Field(None, description="Only the versions of this name.")
-    dataset: str | None = Field(
-        None, pattern=r"^[0-9a-f]{1,64}$", description="Only the models of this dataset."
-    )
+    name: ModelName | None = optional("Only the versions of this name.")
+    dataset: str | None = optional("Only the models of this dataset.", pattern=r"^[0-9a-f]{1,64}$")
 
 
 class ComparisonQuery(PageQuery):
-    dataset: str | None = Field(
-        None, pattern=r"^[0-9a-f]{1,64}$", description="Only the comparisons on this dataset."
+    dataset: str | None = optional(
+        "Only the comparisons on this dataset.", pattern=r"^[0-9a-f]{1,64}$"
     )
 
 

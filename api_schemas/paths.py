@@ -4,7 +4,15 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from api_schemas.options import Count, ModelName, NotNegative, Options, omitted_if_none, refusal
+from api_schemas.options import (
+    Count,
+    ModelName,
+    NotNegative,
+    Options,
+    omitted_if_none,
+    optional,
+    refusal,
+)
 
 Alpha = Annotated[float, Field(ge=1e-300, le=1e300)]
 
@@ -78,10 +86,6 @@ class PathPoint(Options):
     """Another point on a stored model's path."""
 
     alpha: NotNegative | None = None
-    max_features: Count | None = Field(
-        default=None, description="The most terms that may be non-zero."
-    )
-    steps: Count | None = Field(default=None, description="Stepwise types: stop after this many.")
-    name: ModelName | None = Field(
-        default=None, description="By default the new model has no name."
-    )
+    max_features: Count | None = optional("The most terms that may be non-zero.")
+    steps: Count | None = optional("Stepwise types: stop after this many.")
+    name: ModelName | None = optional("By default the new model has no name.")

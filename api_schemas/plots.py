@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-from api_schemas.options import ColumnName, Options, omitted_if_none, refusal
+from api_schemas.options import ColumnName, Options, omitted_if_none, optional, refusal
 
 PlotName = Literal[
     "coef-path",
@@ -24,16 +24,15 @@ MAX_SIDE_BY_SIDE = 8
 
 
 class PlotOptions(Options):
-    output: ColumnName | None = Field(
-        default=None, description="Which of several targets or classes; by default the first."
+    output: ColumnName | None = optional(
+        "Which of several targets or classes; by default the first."
     )
-    rows: RowChoice | None = Field(
-        default=None,
-        description="`predicted-actual` and `residuals`: by default the holdout, or else `cv`, "
-        "which predicts each training row from a fit that did not see it.",
+    rows: RowChoice | None = optional(
+        "`predicted-actual` and `residuals`: by default the holdout, or else `cv`, "
+        "which predicts each training row from a fit that did not see it."
     )
-    top: Annotated[int, Field(ge=1, le=40)] | None = Field(
-        default=None, description="`coef-path` and `coefficients`: how many terms to name."
+    top: Annotated[int, Field(ge=1, le=40)] | None = optional(
+        "`coef-path` and `coefficients`: how many terms to name."
     )
     models: list[Annotated[str, Field(max_length=1000)]] = Field(
         default=[], description="`coefficients`: other models to show beside this one."
@@ -41,10 +40,9 @@ class PlotOptions(Options):
     features: list[ColumnName] = Field(
         default=[], description="`contours`: two terms; by default two of the strongest."
     )
-    budget: Annotated[float, Field(ge=0.01, le=0.99)] | None = Field(
-        default=None,
-        description="`contours`: the size of the diamond and the circle, as a share of the "
-        "least-squares fit's norm; 0.5 by default.",
+    budget: Annotated[float, Field(ge=0.01, le=0.99)] | None = optional(
+        "`contours`: the size of the diamond and the circle, as a share of the "
+        "least-squares fit's norm; 0.5 by default."
     )
 
     @field_validator("models")

@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from api_schemas.metrics import Label
 from api_schemas.notices import Notice
-from api_schemas.options import omitted_if_none
+from api_schemas.options import omitted_if_none, optional
 
 Cell = Label | None
 PerOutput = list[float] | list[list[float]]
@@ -13,20 +13,19 @@ PerOutput = list[float] | list[list[float]]
 class ScoreQuery(BaseModel, extra="forbid", frozen=True):
     """What a caller asks of `/score`, beside the rows."""
 
-    threshold: float | None = Field(
-        None,
+    threshold: float | None = optional(
+        "Of two classes: the probability from which a row gets the positive one, in "
+        "place of the model's own rule.",
         ge=0,
         le=1,
-        description="Of two classes: the probability from which a row gets the positive one, in "
-        "place of the model's own rule.",
     )
 
 
 class PredictQuery(ScoreQuery):
     """What a caller asks of `/predict`, beside the rows."""
 
-    interval: float | None = Field(
-        None, gt=0, lt=1, description="The share of new rows that `lower` and `upper` should cover."
+    interval: float | None = optional(
+        "The share of new rows that `lower` and `upper` should cover.", gt=0, lt=1
     )
     explain: bool = Field(False, description="Add each feature's contribution.")
 

@@ -22,6 +22,7 @@ from api_schemas.options import (
     Share,
     Shares,
     Targets,
+    optional,
     refusal,
 )
 
@@ -29,12 +30,8 @@ from api_schemas.options import (
 class BaseSpec(Options):
     type: str
     target: Targets
-    name: ModelName | None = Field(
-        default=None, description="Saves the model as this name's next version."
-    )
-    features: list[ColumnName] | None = Field(
-        default=None, description="By default, all usable columns."
-    )
+    name: ModelName | None = optional("Saves the model as this name's next version.")
+    features: list[ColumnName] | None = optional("By default, all usable columns.")
     exclude: list[ColumnName] = Field(default=[], description="Columns to leave out.")
     categorical: list[ColumnName] = Field(
         default=[], description="Number columns to take as categories."
@@ -42,7 +39,7 @@ class BaseSpec(Options):
     polynomial: Polynomial | None = None
     standardize: StrictBool = Field(default=True, description="Penalise terms on a common scale.")
     fit_intercept: StrictBool = True
-    weight: ColumnName | None = Field(default=None, description="A column of row weights.")
+    weight: ColumnName | None = optional("A column of row weights.")
     holdout: Holdout | None = None
 
     @property
@@ -71,31 +68,26 @@ class BaseSpec(Options):
 
 class Regression(BaseSpec):
     target_transform: Literal["log", "log1p"] | None = None
-    offset: ColumnName | None = Field(
-        default=None,
-        description="A column added to the prediction, before the transform is undone.",
+    offset: ColumnName | None = optional(
+        "A column added to the prediction, before the transform is undone."
     )
 
 
 class Classification(BaseSpec):
-    class_weight: ClassWeights | None = Field(
-        default=None,
-        description="A weight a label (1 if left out), or `balanced` for equal totals. The label "
-        "is then the class with the largest probability × weight.",
+    class_weight: ClassWeights | None = optional(
+        "A weight a label (1 if left out), or `balanced` for equal totals. The label "
+        "is then the class with the largest probability × weight."
     )
     decision: Literal["probability", "scores"] = Field(
         default="probability",
         description="Whether a label is the most probable class, or that of the highest ±1 output "
         "as in scikit-learn.",
     )
-    positive_class: ClassLabel | None = Field(
-        default=None,
-        description="Of two classes, the one that precision, recall, F1 and `threshold` refer to. "
-        "By default true, yes or the greater number; among other words, the rarer.",
+    positive_class: ClassLabel | None = optional(
+        "Of two classes, the one that precision, recall, F1 and `threshold` refer to. "
+        "By default true, yes or the greater number; among other words, the rarer."
     )
-    threshold: Share | None = Field(
-        default=None, description="The probability from which a row gets the positive class."
-    )
+    threshold: Share | None = optional("The probability from which a row gets the positive class.")
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -141,20 +133,16 @@ class Tuned(Penalised):
 
 
 class Capped(Regression):
-    max_features: Count | None = Field(
-        default=None, description="The most terms that may be non-zero."
-    )
-    max_iter: Count | None = Field(default=None, description="The most sweeps or steps.")
+    max_features: Count | None = optional("The most terms that may be non-zero.")
+    max_iter: Count | None = optional("The most sweeps or steps.")
 
 
 class Sparse(Capped, Penalised):
     solver: Literal["auto", "coordinate-descent", "lars"] = "auto"
-    selection: Literal["cyclic", "random"] | None = Field(
-        default=None, description="The order of coordinate descent."
-    )
+    selection: Literal["cyclic", "random"] | None = optional("The order of coordinate descent.")
     seed: Seed = Field(default=0, description="For the `random` selection.")
-    tol: NotNegative | None = Field(
-        default=None, description="The relative KKT residual at which coordinate descent may stop."
+    tol: NotNegative | None = optional(
+        "The relative KKT residual at which coordinate descent may stop."
     )
 
     @model_validator(mode="after")
@@ -167,12 +155,8 @@ class Sparse(Capped, Penalised):
 
 
 class Stepwise(Capped):
-    cv: CrossValidation | None = Field(
-        default=None, description="Stops where the CV error is least."
-    )
-    criterion: Literal["aic", "bic"] | None = Field(
-        default=None, description="Stops where it is least."
-    )
+    cv: CrossValidation | None = optional("Stops where the CV error is least.")
+    criterion: Literal["aic", "bic"] | None = optional("Stops where it is least.")
 
     @model_validator(mode="after")
     def _one_way_to_stop(self) -> Self:
@@ -234,7 +218,7 @@ class ElasticNetCv(Sparse, Tuned):
 
 class Lars(Stepwise):
     type: Literal["lars"]
-    alpha: NotNegative | None = Field(default=None, description="By default, the end of the path.")
+    alpha: NotNegative | None = optional("By default, the end of the path.")
     lasso_modification: StrictBool = Field(
         default=True, description="Drop a term as it crosses zero."
     )

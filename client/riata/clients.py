@@ -1,12 +1,14 @@
 """The blocking and the asynchronous client: two drivers for the calls of `riata.calls`."""
 
+from __future__ import annotations
+
 import inspect
 import os
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import closing
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from functools import update_wrapper
+from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
 import anyio
 import httpx
@@ -20,29 +22,71 @@ T = TypeVar("T")
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 
-def _blocking(call: Callable[P, Call[T]]) -> Callable[Concatenate["Client", P], T]:
-    @wraps(call, assigned=("__name__", "__doc__"))
-    def method(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return client.run(call(*args, **kwargs))
+class _Operation(Generic[P, T]):
+    """A call as a method, which blocks on a `Client` and is awaited on an `AsyncClient`."""
 
-    return _as_method(method, call)
+    def __init__(self, call: Callable[P, Call[T]]) -> None:
+        def blocking(client: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return client.run(call(*args, **kwargs))
+
+        async def awaitable(client: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return await client.run(call(*args, **kwargs))
+
+        # `help()` and notebooks show the call's parameters, after `self`.
+        first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+        signature = inspect.Signature([first, *inspect.signature(call).parameters.values()])
+        self._methods: list[Any] = [blocking, awaitable]
+        for method in self._methods:
+            update_wrapper(method, call, ("__name__", "__doc__"))
+            method.__signature__ = signature
+
+    @overload
+    def __get__(self, client: Client, owner: type) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, client: AsyncClient, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    @overload
+    def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
+    def __get__(self, client: object, owner: type) -> Any:
+        return self._methods[issubclass(owner, AsyncClient)].__get__(client, owner)
 
 
-def _awaitable(
-    call: Callable[P, Call[T]],
-) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
-    @wraps(call, assigned=("__name__", "__doc__"))
-    async def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await client.run(call(*args, **kwargs))
-
-    return _as_method(method, call)
-
-
-def _as_method(method: Any, call: Callable[..., Any]) -> Any:
-    """Give `help()` and notebooks the call's own parameters, after `self`."""
-    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
-    method.__signature__ = inspect.Signature([own, *inspect.signature(call).parameters.values()])
-    return method
+class _Operations:
+    upload = _Operation(training.upload)
+    train = _Operation(training.train)
+    start_training = _Operation(training.start_training)
+    wait = _Operation(training.wait)
+    train_at = _Operation(training.train_at)
+    compare = _Operation(training.compare)
+    upload_from = _Operation(growing.upload_from)
+    append = _Operation(growing.append)
+    append_from = _Operation(growing.append_from)
+    refresh = _Operation(growing.refresh)
+    start_refresh = _Operation(growing.start_refresh)
+    predict = _Operation(predicting.predict)
+    predict_file = _Operation(predicting.predict_file)
+    score = _Operation(predicting.score)
+    coef_path = _Operation(explaining.coef_path)
+    inference = _Operation(explaining.inference)
+    plot = _Operation(explaining.plot)
+    report = _Operation(explaining.report)
+    export = _Operation(explaining.export)
+    health = _Operation(registry.health)
+    model = _Operation(registry.model)
+    models = _Operation(registry.models)
+    delete_model = _Operation(registry.delete_model)
+    set_alias = _Operation(registry.set_alias)
+    aliases = _Operation(registry.aliases)
+    delete_alias = _Operation(registry.delete_alias)
+    dataset = _Operation(registry.dataset)
+    datasets = _Operation(registry.datasets)
+    delete_dataset = _Operation(registry.delete_dataset)
+    comparison = _Operation(registry.comparison)
+    comparisons = _Operation(registry.comparisons)
+    comparison_report = _Operation(registry.comparison_report)
+    delete_comparison = _Operation(registry.delete_comparison)
+    job = _Operation(registry.job)
+    jobs = _Operation(registry.jobs)
+    cancel = _Operation(registry.cancel)
 
 
 def _connection(url: str | None, api_key: str | None, timeout: float | None) -> dict[str, Any]:
@@ -57,7 +101,7 @@ def _connection(url: str | None, api_key: str | None, timeout: float | None) -> 
     }
 
 
-class Client:
+class Client(_Operations):
     """`url` and `api_key` default to RIATA_URL and RIATA_API_KEY. Threads may share a client."""
 
     def __init__(
@@ -99,46 +143,8 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    upload = _blocking(training.upload)
-    train = _blocking(training.train)
-    start_training = _blocking(training.start_training)
-    wait = _blocking(training.wait)
-    train_at = _blocking(training.train_at)
-    compare = _blocking(training.compare)
 
-    upload_from = _blocking(growing.upload_from)
-    append = _blocking(growing.append)
-    append_from = _blocking(growing.append_from)
-    refresh = _blocking(growing.refresh)
-    start_refresh = _blocking(growing.start_refresh)
-    predict = _blocking(predicting.predict)
-    predict_file = _blocking(predicting.predict_file)
-    score = _blocking(predicting.score)
-    coef_path = _blocking(explaining.coef_path)
-    inference = _blocking(explaining.inference)
-    plot = _blocking(explaining.plot)
-    report = _blocking(explaining.report)
-    export = _blocking(explaining.export)
-    health = _blocking(registry.health)
-    model = _blocking(registry.model)
-    models = _blocking(registry.models)
-    delete_model = _blocking(registry.delete_model)
-    set_alias = _blocking(registry.set_alias)
-    aliases = _blocking(registry.aliases)
-    delete_alias = _blocking(registry.delete_alias)
-    dataset = _blocking(registry.dataset)
-    datasets = _blocking(registry.datasets)
-    delete_dataset = _blocking(registry.delete_dataset)
-    comparison = _blocking(registry.comparison)
-    comparisons = _blocking(registry.comparisons)
-    comparison_report = _blocking(registry.comparison_report)
-    delete_comparison = _blocking(registry.delete_comparison)
-    job = _blocking(registry.job)
-    jobs = _blocking(registry.jobs)
-    cancel = _blocking(registry.cancel)
-
-
-class AsyncClient:
+class AsyncClient(_Operations):
     """`Client`, with every method awaitable."""
 
     def __init__(
@@ -179,41 +185,3 @@ class AsyncClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
-
-    upload = _awaitable(training.upload)
-    train = _awaitable(training.train)
-    start_training = _awaitable(training.start_training)
-    wait = _awaitable(training.wait)
-    train_at = _awaitable(training.train_at)
-    compare = _awaitable(training.compare)
-
-    upload_from = _awaitable(growing.upload_from)
-    append = _awaitable(growing.append)
-    append_from = _awaitable(growing.append_from)
-    refresh = _awaitable(growing.refresh)
-    start_refresh = _awaitable(growing.start_refresh)
-    predict = _awaitable(predicting.predict)
-    predict_file = _awaitable(predicting.predict_file)
-    score = _awaitable(predicting.score)
-    coef_path = _awaitable(explaining.coef_path)
-    inference = _awaitable(explaining.inference)
-    plot = _awaitable(explaining.plot)
-    report = _awaitable(explaining.report)
-    export = _awaitable(explaining.export)
-    health = _awaitable(registry.health)
-    model = _awaitable(registry.model)
-    models = _awaitable(registry.models)
-    delete_model = _awaitable(registry.delete_model)
-    set_alias = _awaitable(registry.set_alias)
-    aliases = _awaitable(registry.aliases)
-    delete_alias = _awaitable(registry.delete_alias)
-    dataset = _awaitable(registry.dataset)
-    datasets = _awaitable(registry.datasets)
-    delete_dataset = _awaitable(registry.delete_dataset)
-    comparison = _awaitable(registry.comparison)
-    comparisons = _awaitable(registry.comparisons)
-    comparison_report = _awaitable(registry.comparison_report)
-    delete_comparison = _awaitable(registry.delete_comparison)
-    job = _awaitable(registry.job)
-    jobs = _awaitable(registry.jobs)
-    cancel = _awaitable(registry.cancel)

@@ -66,10 +66,7 @@ class Part:
 
         frame = self.stored()
         starts = np.append(0, frame[SPARSE_INDICES].list.len().to_numpy().cumsum(dtype=np.int64))
-        indices, values = (
-            frame[name].explode(empty_as_null=False).to_numpy()
-            for name in (SPARSE_INDICES, SPARSE_VALUES)
-        )
+        indices, values = sparse_entries(frame)
         wanted = np.array([-1 if name == SPARSE_LABEL else int(name[1:]) for name in columns], int)
         width = max(int(indices.max(initial=0)), int(wanted.max(initial=0))) + 1
         matrix = csr_array((values, indices, starts), shape=(self.rows, width))
@@ -107,6 +104,13 @@ class Part:
         buffer = io.BytesIO()
         source.write_ipc(buffer, record_batch_size=self.rows or None)
         return buffer.getvalue()
+
+
+def sparse_entries(frame: pl.DataFrame) -> list[np.ndarray]:
+    """Gives the indices and the values of a sparse frame's rows, end to end."""
+    return [
+        frame[n].explode(empty_as_null=False).to_numpy() for n in (SPARSE_INDICES, SPARSE_VALUES)
+    ]
 
 
 def _read_ipc(source: Path | bytes, columns: Sequence[str] | None) -> pl.DataFrame:

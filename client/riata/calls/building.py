@@ -15,6 +15,7 @@ from riata.exchange import Call, Request, in_pieces
 
 Options = Mapping[str, Any]
 
+AS_JOB = {"Prefer": "respond-async"}
 _JSON = {"Content-Type": "application/json"}
 _LONGEST_PAGE = 1000
 
@@ -41,8 +42,8 @@ def pages(route: str, limit: int | None, **filters: str | None) -> Call[list[Any
     return items
 
 
-def once(key: str | None = None) -> dict[str, str]:
-    """One key for every attempt, so that a retry gets what the first attempt made."""
+def idempotent(key: str | None = None) -> dict[str, str]:
+    """Gives every attempt one key, so that a retry gets what the first attempt made."""
     return {"Idempotency-Key": key or uuid.uuid4().hex}
 
 
@@ -50,7 +51,7 @@ def with_json(request: Request, document: Options) -> Request:
     return replace(request, headers={**request.headers, **_JSON}, content=tables.as_json(document))
 
 
-def carrying(request: Request, table: tables.Upload, read: Options | None) -> Request:
+def with_table(request: Request, table: tables.Upload, read: Options | None) -> Request:
     params = {**request.params, **table.read, **(read or {})}
     if isinstance(table.file, bytes) and request.files is None:
         headers = {**request.headers, "Content-Type": "application/octet-stream"}

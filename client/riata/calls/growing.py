@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from riata import tables
-from riata.calls.building import Options, carrying, fetch, once, path, with_json
+from riata.calls.building import AS_JOB, Options, fetch, idempotent, path, with_json, with_table
 from riata.exchange import Call, Request
 from riata.tables import Data
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def upload_from(uri: str, *, read: Options | None = None) -> Call[types.Dataset]:
     """Store the file or folder at `uri`, on the service's disk or on S3."""
-    request = Request("POST", "/datasets", read or {}, headers=once())
+    request = Request("POST", "/datasets", read or {}, headers=idempotent())
     return (yield from fetch(with_json(request, {"uri": uri})))
 
 
@@ -30,7 +30,7 @@ def append(
 ) -> Call[types.Dataset]:
     """A new dataset: the stored one's rows, and then these. `repeat` admits rows it has already."""
     with tables.as_upload(data, columns) as table:
-        return (yield from fetch(carrying(_appending(dataset_id, {}, repeat), table, read)))
+        return (yield from fetch(with_table(_appending(dataset_id, {}, repeat), table, read)))
 
 
 def append_from(
@@ -45,17 +45,19 @@ def refresh(model: str, dataset_id: str, *, force: bool = False) -> Call[types.M
 
     With `force`, the dataset may lack rows that the name's newest version has.
     """
-    request = Request("POST", path("models", model, "refresh"), headers=once())
-    return (yield from fetch(with_json(request, {"dataset": dataset_id, "force": force})))
+    return (yield from _refresh(model, dataset_id, force, {}))
 
 
 def start_refresh(model: str, dataset_id: str, *, force: bool = False) -> Call[types.Job]:
     """`refresh` as a job, for `wait` or `cancel`."""
-    headers = {"Prefer": "respond-async", **once()}
-    request = Request("POST", path("models", model, "refresh"), headers=headers)
+    return (yield from _refresh(model, dataset_id, force, AS_JOB))
+
+
+def _refresh(model: str, dataset_id: str, force: bool, headers: Options) -> Call[Any]:
+    request = Request("POST", path("models", model, "refresh"), headers={**headers, **idempotent()})
     return (yield from fetch(with_json(request, {"dataset": dataset_id, "force": force})))
 
 
 def _appending(dataset_id: str, read: Options, repeat: bool) -> Request:
     params = {**read, "repeat": True} if repeat else read
-    return Request("POST", path("datasets", dataset_id, "rows"), params, headers=once())
+    return Request("POST", path("datasets", dataset_id, "rows"), params, headers=idempotent())

@@ -11,7 +11,7 @@ import orjson
 
 from riata import tables
 from riata.calls import registry
-from riata.calls.building import Options, carrying, path, with_json
+from riata.calls.building import Options, path, with_json, with_table
 from riata.exchange import Call, Request
 from riata.tables import Data, Stored
 
@@ -88,4 +88,4 @@ def _apply(
     if columns is None and (tables.is_array(data) or isinstance(data, list | tuple)):
         return (yield with_json(request, {"rows": data}))
     with tables.as_upload(data, columns) as table:
-        return (yield carrying(request, table, read))
+        return (yield with_table(request, table, read))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from riata import errors, tables
-from riata.calls.building import Options, carrying, fetch, once, with_json
+from riata.calls.building import AS_JOB, Options, fetch, idempotent, with_json, with_table
 from riata.calls.registry import job, model
 from riata.exchange import Call, Request
 from riata.tables import Data, Stored
@@ -21,8 +21,8 @@ def upload(
 ) -> Call[types.Dataset]:
     """Store a table, to use many times as `Stored(dataset["id"])`."""
     with tables.as_upload(data, columns) as table:
-        request = Request("POST", "/datasets", headers=once())
-        return (yield from fetch(carrying(request, table, read)))
+        request = Request("POST", "/datasets", headers=idempotent())
+        return (yield from fetch(with_table(request, table, read)))
 
 
 def train(
@@ -46,8 +46,7 @@ def start_training(
     idempotency_key: str | None = None,
 ) -> Call[types.Job]:
     """`train` as a job, for `wait` or `cancel`."""
-    prefer = {"Prefer": "respond-async"}
-    return (yield from _train(data, spec, columns, read, idempotency_key, prefer))
+    return (yield from _train(data, spec, columns, read, idempotency_key, AS_JOB))
 
 
 def wait(job_id: str, on_progress: Callable[[float], object] | None = None) -> Call[types.Model]:
@@ -71,7 +70,7 @@ def wait(job_id: str, on_progress: Callable[[float], object] | None = None) -> C
 
 def train_at(model: str, **point: float | str) -> Call[types.Model]:
     """A new model from a point on a stored one's path: `alpha`, `max_features` or `steps`."""
-    request = Request("POST", "/models", headers=once())
+    request = Request("POST", "/models", headers=idempotent())
     return (yield from fetch(with_json(request, {"model": model, **point})))
 
 
@@ -84,7 +83,7 @@ def compare(
 ) -> Call[types.Comparison]:
     """Train several specs and rank them on the same folds. Their models get no names."""
     body = {"dataset": dataset_id, "specs": specs, "cv": cv}
-    request = Request("POST", "/comparisons", headers=once(idempotency_key))
+    request = Request("POST", "/comparisons", headers=idempotent(idempotency_key))
     return (yield from fetch(with_json(request, body)))
 
 
@@ -96,9 +95,9 @@ def _train(
     key: str | None,
     headers: Mapping[str, str],
 ) -> Call[Any]:
-    request = Request("POST", "/models", headers={**headers, **once(key)})
+    request = Request("POST", "/models", headers={**headers, **idempotent(key)})
     if isinstance(data, Stored):
         return (yield from fetch(with_json(request, {"dataset": data.id, "spec": spec})))
     with tables.as_upload(data, columns) as table:
         request = replace(request, files={"spec": (None, tables.as_json(spec))})
-        return (yield from fetch(carrying(request, table, read)))
+        return (yield from fetch(with_table(request, table, read)))

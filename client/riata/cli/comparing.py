@@ -38,7 +38,7 @@ def comparisons(
     comparison: Annotated[str | None, typer.Argument(help="Show this one in full.")] = None,
     report: Report = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete it. Its models stay.")] = False,
-    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 100,
+    limit: shared.Limit = 100,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
 ) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -19,6 +19,10 @@ _MOST_TERMS = 25
 
 def print_json(document: object) -> None:
     print(json.dumps(document))
+
+
+def show(document: Any, as_json: bool, for_people: Callable[[Any], object]) -> None:
+    (print_json if as_json else for_people)(document)
 
 
 def complain(kind: str, message: str, colour: str) -> None:

@@ -30,7 +30,7 @@ def upload(
     """Store a table, and print its id for --dataset."""
     with shared.connected(url, as_json) as client, shared.progress_bars() as bars:
         dataset = _store(client, bars, None, file, uri, read)
-    _print(dataset, as_json)
+    display.show(dataset, as_json, _print_id)
 
 
 def append(
@@ -45,7 +45,7 @@ def append(
     """Add rows to a dataset, and print the id of the longer one."""
     with shared.connected(url, as_json) as client, shared.progress_bars() as bars:
         longer = _store(client, bars, dataset, file, uri, read, repeat)
-    _print(longer, as_json)
+    display.show(longer, as_json, _print_id)
 
 
 def refresh(
@@ -73,10 +73,7 @@ def refresh(
                 display.print_warnings(longer["warnings"])
         job = client.start_refresh(old["id"], dataset, force=force)
         new = shared.follow(client, bars, job["id"])
-    if as_json:
-        display.print_json(new)
-    else:
-        display.print_model(new)
+    display.show(new, as_json, display.print_model)
 
 
 def _store(
@@ -101,9 +98,6 @@ def _store(
         return client.append(parent, data, read=options, repeat=repeat)
 
 
-def _print(dataset: "Dataset", as_json: bool) -> None:
-    if as_json:
-        display.print_json(dataset)
-    else:
-        display.print_warnings(dataset["warnings"])
-        display.stdout.print(dataset["id"])
+def _print_id(dataset: "Dataset") -> None:
+    display.print_warnings(dataset["warnings"])
+    display.stdout.print(dataset["id"])

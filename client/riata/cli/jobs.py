@@ -11,7 +11,7 @@ State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 def jobs(
     state: Annotated[State | None, typer.Option(help="List only the jobs in this state.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 100,
+    limit: shared.Limit = 100,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -35,7 +35,4 @@ def cancel(
     """Stop a job."""
     with shared.connected(url, as_json) as client:
         ended = client.cancel(job)
-    if as_json:
-        display.print_json(ended)
-    else:
-        typer.echo(f"The job's state is {ended['state']}.")
+    display.show(ended, as_json, lambda job: typer.echo(f"The job's state is {job['state']}."))

@@ -19,7 +19,7 @@ _SUFFIXES = {"json": ".json", "sklearn": ".joblib", "onnx": ".onnx", "sql": ".sq
 def models(
     model: Annotated[str | None, typer.Argument(help="Show this one in full.")] = None,
     name: Annotated[str | None, typer.Option(help="List only this name's versions.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 100,
+    limit: shared.Limit = 100,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -27,7 +27,7 @@ def models(
     with shared.connected(url, as_json) as client:
         found: Any = client.model(model) if model else client.models(name=name, limit=limit + 1)
     if model:
-        return display.print_json(found) if as_json else display.print_model(found)
+        return display.show(found, as_json, display.print_model)
     if as_json:
         display.print_json(found[:limit])
     else:

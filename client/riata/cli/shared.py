@@ -25,6 +25,7 @@ Url = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print the service's JSON, errors too.")]
 Reference = Annotated[str, typer.Argument(help="An id, a name, name:3 or name@alias.")]
 TableFile = Annotated[Path | None, typer.Argument(help="A table, or - for standard input.")]
+Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
 DatasetId = Annotated[str | None, typer.Option(help="A stored dataset's id, in place of a file.")]
 Overrides = Annotated[
     list[str] | None,
@@ -82,17 +83,12 @@ def opened(file: Path | None, dataset: str | None, bars: Progress) -> Iterator[D
             yield reader
 
 
-def assignments(texts: list[str] | None) -> Iterator[tuple[str, str]]:
+def read_options(texts: list[str] | None) -> dict[str, Any]:
+    """A name may repeat, as na_values does."""
+    options: dict[str, list[str]] = {}
     for text in texts or []:
         name, equals, value = text.partition("=")
         if not equals:
             raise typer.BadParameter(f"Write {json.dumps(text)} as NAME=VALUE.")
-        yield name, value
-
-
-def read_options(texts: list[str] | None) -> dict[str, Any]:
-    """A name may repeat, as na_values does."""
-    options: dict[str, list[str]] = {}
-    for name, value in assignments(texts):
         options.setdefault(name, []).append(value)
     return options

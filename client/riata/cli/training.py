@@ -44,10 +44,7 @@ def train(
         with shared.opened(file, dataset, bars) as data:
             job = client.start_training(data, whole, read=shared.read_options(read))
         model = shared.follow(client, bars, job["id"])
-    if as_json:
-        display.print_json(model)
-    else:
-        display.print_model(model)
+    display.show(model, as_json, display.print_model)
 
 
 def load_spec(spec: str | None) -> dict[str, Any]:

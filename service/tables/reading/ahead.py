@@ -1,4 +1,4 @@
-"""One stage of reading, run beside the next."""
+"""A stage of reading can run in a thread, one item ahead of the next stage."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """The same items and errors, in order. A thread makes each while the last is in use."""
+    """Yields the same items and errors. A thread makes each item while the last is in use."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:

@@ -1,4 +1,4 @@
-"""A column's public record, once all its cells are read."""
+"""A column's public record is made here, once all its cells are read."""
 
 from api_schemas.datasets import Column, Flaw
 from service.tables.reading.profiles import USUAL_MARKERS, Profile
@@ -6,7 +6,7 @@ from service.tables.reading.raw import list_rows
 from service.tables.reading.types.date_spellings import unknown_zone
 from service.tables.reading.types.dates import year_of
 from service.tables.reading.types.numbers import may_be_magnitude, parse_number
-from service.tables.reading.types.scalars import BOOLEAN_PAIRS, BOOLEAN_WORDS, quote
+from service.tables.reading.types.scalars import BOOLEAN_PAIRS, BOOLEAN_WORDS, quote, set_type
 from service.tables.reading.types.type_inference import Field, Plan
 
 
@@ -23,18 +23,18 @@ def describe_column(
         facts |= {"min": profile.low, "max": profile.high, "mean": profile.mean}
     if plan.type == "number":
         facts |= {"integer": profile.integer, "unit": plan.unit}
-        seen = field.evidence
-        facts["decimal"] = decimal = plan.decimal if seen.marks or seen.doubtful else file_decimal
+        seen = field.stats
+        facts["decimal"] = decimal = plan.decimal if seen.marks or seen.ambiguous else file_decimal
         facts["thousands"] = "," if seen.grouped and decimal == "." else None
         facts["magnitude_letters"] = plan.magnitude_letters or None
         facts["dash_is_zero"] = plan.dash_is_zero or None
-        padded = field.evidence.padded or ""
-        if len(padded) == field.evidence.fewest_digits and profile.integer and profile.low >= 0:
+        padded = field.stats.padded or ""
+        if len(padded) == field.stats.fewest_digits and profile.integer and profile.low >= 0:
             facts["labels"] = ["0" * len(padded)]
     elif plan.type == "date":
         facts |= {"date_order": plan.date_order, "century_start": _century(field, plan, profile)}
     elif plan.type == "boolean":
-        labels = (field.model and field.model.labels) or _labels(field)
+        labels = (field.trained and field.trained.labels) or _labels(field)
         trues = round(profile.mean * profile.present)
         counts = zip(labels, (profile.present - trues, trues), strict=True)
         top = {x if isinstance(x, str) else str(x).lower(): n for x, n in counts if n}
@@ -54,7 +54,7 @@ def describe_column(
 
 
 def has_short_years(field: Field) -> bool:
-    return bool(field.evidence.calendar and field.evidence.calendar.lasts)
+    return bool(field.stats.date_stats and field.stats.date_stats.lasts)
 
 
 def _century(field: Field, plan: Plan, profile: Profile) -> int:
@@ -68,18 +68,18 @@ def _century(field: Field, plan: Plan, profile: Profile) -> int:
 
 
 def holds_codes(field: Field) -> bool:
-    seen = field.evidence
+    seen = field.stats
     return seen.long_integers and not seen.words and not seen.marks
 
 
 def _labels(field: Field) -> list[bool | str]:
-    spelled = {word.lower(): word for word in reversed(field.evidence.word_rows)}
+    spelled = {word.lower(): word for word in reversed(field.stats.word_rows)}
     pair = next((pair for pair in BOOLEAN_PAIRS if spelled.keys() & set(pair)), BOOLEAN_PAIRS[0])
     return [BOOLEAN_WORDS[w] if pair == BOOLEAN_PAIRS[0] else spelled.get(w, w) for w in pair]
 
 
 def is_text(profile: Profile, rows: int) -> bool:
-    """Names and remarks, whose values seldom recur, as against levels."""
+    """Tells names and remarks, whose values seldom recur, from levels."""
     distinct, counted = profile.distinct, profile.counted
     if distinct == counted >= 10 or (distinct > 20 and distinct > 0.6 * counted):
         return True
@@ -89,7 +89,9 @@ def is_text(profile: Profile, rows: int) -> bool:
 
 def _flaw(field: Field, plan: Plan, profile: Profile, nested_row: int | None) -> Flaw | None:
     if nested_row is None and not profile.strays.count and not profile.infinities.count:
-        return None if field.given or plan.type != "number" else _doubt(field, plan, profile)
+        return (
+            None if field.given or plan.type != "number" else _suspect_numbers(field, plan, profile)
+        )
     start = f"Column {quote(field.name)} holds"
     if nested_row is not None:
         message = f"{start} a list, an object or bytes in row {nested_row}. Flatten or exclude it."
@@ -106,20 +108,20 @@ def _flaw(field: Field, plan: Plan, profile: Profile, nested_row: int | None) ->
         message += f" (and the like in {list_rows(others, profile.strays.count - 1)})"
     message += f", {_objection(profile.stray or '', plan)}. Correct it, or list it in na_values."
     if not field.given:
-        message += f" If these are levels, set types to {quote(field.name + ':category')}."
+        message += f" If these are levels, {set_type(field.name, 'category')}."
     return Flaw(code=f"not_a_{plan.type}", message=message, row=first)
 
 
-def _doubt(field: Field, plan: Plan, profile: Profile) -> Flaw | None:
-    """Numbers that convert, but hardly mean what they seem to."""
-    name, keep = quote(field.name), f"set types to {quote(field.name + ':number')}"
+def _suspect_numbers(field: Field, plan: Plan, profile: Profile) -> Flaw | None:
+    """Finds numbers that convert, but hardly mean what they seem to."""
+    name, keep = quote(field.name), set_type(field.name, "number")
     if profile.low in USUAL_MARKERS and profile.low_unmarked >= profile.low / 4:
         message = (
             f"Column {name} holds {profile.low:g}, far below its other numbers. If it means a "
             f"missing value, list it in na_values; if not, {keep}."
         )
         return Flaw(code="marker_kept_as_number", message=message)
-    seen = field.evidence
+    seen = field.stats
     if plan.unit and may_be_magnitude(plan.unit) and profile.high >= 1000 and None in seen.numbers:
         cell = next((text for text in seen.spellings if plan.unit in text), plan.unit)
         message = (

@@ -1,4 +1,4 @@
-"""An upload's bytes: undoing gzip, telling the format, and decoding text into whole lines."""
+"""`Content` unpacks an upload's bytes, tells their format, and decodes text into lines."""
 
 import codecs
 import gzip
@@ -15,9 +15,9 @@ import numpy as np
 
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
-from service.tables.reading.raw import too_large
+from service.tables.reading.raw import HEAD_ROWS, check_limit
 
-HEAD_BYTES, HEAD_LINES = 2**18, 60
+HEAD_BYTES = 2**18
 LONGEST_LINE = 2**26
 _FEW_BYTES, _CACHED_BYTES = 2**12, 2**18
 
@@ -54,8 +54,7 @@ class Content:
         self.size = (
             len(self.source) if isinstance(self.source, bytes) else self.source.stat().st_size
         )
-        if self.size > self.limits.max_upload_bytes:
-            raise too_large("bytes", "max_upload_bytes", self.limits)
+        check_limit(self.size, "max_upload_bytes", self.limits)
         with self._open() as stream:
             self.gzipped = stream.read(2) == b"\x1f\x8b"
 
@@ -65,19 +64,18 @@ class Content:
     def blocks(self, size: int) -> Iterator[bytes]:
         with self._open() as stored:
             stream = gzip.GzipFile(fileobj=stored) if self.gzipped else stored
-            room = self.limits.max_decompressed_bytes
+            unpacked = 0
             try:
                 while block := stream.read(size if self.gzipped else self._reach(stored, size)):
-                    room -= len(block)
-                    if self.gzipped and room < 0:
-                        raise too_large("bytes unpacked", "max_decompressed_bytes", self.limits)
+                    unpacked += len(block) * self.gzipped
+                    check_limit(unpacked, "max_decompressed_bytes", self.limits)
                     yield block
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 detail = f"The gzip file is damaged or cut short ({error}). Send it again."
                 raise Invalid("damaged_file", detail) from error
 
     def _reach(self, stream: IO[bytes], size: int) -> int:
-        """About `size`, up to a line end if one is near, which spares copying the block later."""
+        """Extends `size` to a nearby line end, which spares copying the block later."""
         start = stream.tell()
         if size <= HEAD_BYTES or start + size >= self.size:
             return min(size, self.size)
@@ -90,8 +88,7 @@ class Content:
         start = next(self.blocks(512), b"")
         for kind, magic in _NOT_READ.items():
             if re.match(magic, start):
-                detail = f"The file is {kind}. Send CSV, xlsx, Parquet, Arrow, JSON or svmlight."
-                raise Invalid("unsupported_format", detail)
+                raise unsupported(kind)
         return next((n for n, magic in _BINARY_FORMATS.items() if re.match(magic, start)), None)
 
     def unpacked(self, scratch: Path | None) -> Path | bytes:
@@ -109,13 +106,12 @@ class Content:
     def whole(self, pieces: Iterator[bytes]) -> bytes:
         buffer = io.BytesIO()
         for piece in pieces:
-            if buffer.tell() + len(piece) > self.limits.max_json_bytes:
-                raise too_large("bytes to parse at once", "max_json_bytes", self.limits)
+            check_limit(buffer.tell() + len(piece), "max_json_bytes", self.limits)
             buffer.write(piece)
         return buffer.getvalue()
 
     def text(self, size: int) -> Iterator[bytes]:
-        """Blocks of UTF-8."""
+        """Yields the text in blocks of UTF-8."""
         decoder = None
         try:
             for block in self.blocks(size):
@@ -150,14 +146,19 @@ class Content:
         """The first lines: just a few of them if they are long."""
         found: list[bytes] = []
         for run in self.lines(HEAD_BYTES, skip):
-            found += run.split(b"\n", HEAD_LINES)[:-1]
+            found += run.split(b"\n", HEAD_ROWS)[:-1]
             if len(found) >= 5:
                 break
-        return [line.decode() + "\n" for line in found[:HEAD_LINES]]
+        return [line.decode() + "\n" for line in found[:HEAD_ROWS]]
+
+
+def unsupported(what: str) -> Invalid:
+    detail = f"The file is {what}. Send CSV, xlsx, Parquet, Arrow, JSON or svmlight."
+    return Invalid("unsupported_format", detail)
 
 
 def occurrences(text: bytes, character: str) -> int:
-    """As `bytes.count`, which is four times slower on a long text."""
+    """Counts a character, four times faster than `bytes.count` on a long text."""
     if len(text) < _FEW_BYTES:
         return text.count(ord(character))
     codes = np.frombuffer(text, np.uint8)
@@ -168,8 +169,7 @@ def occurrences(text: bytes, character: str) -> int:
 def _encoding_of(block: bytes) -> str:
     found = chardet.detect(block, max_bytes=len(block), include_encodings=_ENCODINGS)
     if found["encoding"] is None:
-        detail = "The file is not text. Send CSV, xlsx, Parquet, Arrow, JSON or svmlight."
-        raise Invalid("unsupported_format", detail)
+        raise unsupported("not text")
     return codecs.lookup(found["encoding"]).name
 
 

@@ -1,11 +1,9 @@
-"""Several tables with the same columns as one."""
+"""Several files or tables with the same columns are joined into one table here."""
 
 import io
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -13,14 +11,11 @@ from api_schemas.datasets import Column, ColumnType, ReadOptions
 from service.errors import Invalid
 from service.limits import Limits
 from service.tables.reading.formats.svmlight import with_zero_columns
-from service.tables.reading.profiles import TOP_LEVELS
+from service.tables.reading.joined_columns import join_columns
 from service.tables.reading.read import read_table
 from service.tables.reading.types.dates import shortest_century, year_of
 from service.tables.reading.types.scalars import BOOLEAN_WORDS, quote
 from service.tables.table import DTYPES, Part, Table
-
-# How cells are read: where the first table says nothing, a later one may.
-_FIRST_KNOWN = ("unit", "decimal", "thousands", "magnitude_letters", "dash_is_zero", "date_order")
 
 
 def read_tables(
@@ -30,7 +25,7 @@ def read_tables(
     scratch: Path | None = None,
     expected: Sequence[Column] | None = None,
 ) -> Table:
-    """Files that are parts of one table. A column is words in all of them if it is in any."""
+    """Reads files that are parts of one table. A column is text in all if it is in any."""
 
     def read(number: int, options: ReadOptions, known: Sequence[Column] | None = expected) -> Table:
         source = sources[number]
@@ -82,7 +77,7 @@ def _read_alike(tables: dict[int, Table], read: Callable[..., Table], options: R
 
 
 def _agreed_types(tables: Sequence[Table]) -> dict[str, str]:
-    """For the columns that are words somewhere. One that holds only "yes" may be a boolean's."""
+    """Types the columns that are words somewhere. One that holds only "yes" may be boolean."""
     columns = [column for table in tables for column in table.columns]
     booleans = {column.name for column in columns if column.type == "boolean"}
     words = [column for column in columns if column.type in ("category", "text")]
@@ -91,7 +86,7 @@ def _agreed_types(tables: Sequence[Table]) -> dict[str, str]:
 
 
 def join_tables(tables: Sequence[Table]) -> Table:
-    """Their rows one after another, in the first one's column order. No part is read.
+    """Joins the tables' rows, in the first one's column order, and reads no part.
 
     `distinct` and `top` come from the tables' own profiles, and so are lower bounds.
     """
@@ -112,7 +107,7 @@ def join_tables(tables: Sequence[Table]) -> Table:
             )
             raise Invalid("columns_differ", detail, odd[0])
     rows = [table.rows for table in tables]
-    columns = [_join_columns([table.by_name[name] for table in tables], rows) for name in names]
+    columns = [join_columns([table.by_name[name] for table in tables], rows) for name in names]
     parts: list[Part] = []
     for table in tables:
         retyped = {
@@ -135,61 +130,3 @@ class _Retyped:
         nulls = (pl.lit(None, DTYPES[kind]).alias(name) for name, kind in self.types.items())
         frame.with_columns(nulls).write_ipc(buffer)
         return buffer.getvalue()
-
-
-def _join_columns(pieces: Sequence[Column], rows: Sequence[int]) -> Column:
-    filled = [(c, n - c.missing) for c, n in zip(pieces, rows, strict=True) if c.missing < n]
-    facts: dict[str, object] = {"missing": sum(column.missing for column in pieces)}
-    if not filled:
-        return pieces[0].model_copy(update=facts)
-    lead = filled[0][0]
-    dressed = next((column for column, _ in filled if column.unit), lead)
-    for fact in _FIRST_KNOWN:
-        facts[fact] = next(filter(None, (getattr(column, fact) for column, _ in filled)), None)
-    for column, _ in filled:
-        # A bare 7 beside 5% may be 7% or 700%.
-        same_unit = column.unit == dressed.unit or (column.unit is None and dressed.unit != "%")
-        if DTYPES[column.type] != DTYPES[lead.type] or not same_unit:
-            one, other = (" in ".join(filter(None, (c.type, c.unit))) for c in (dressed, column))
-            detail = (
-                f"Column {quote(lead.name)} is {one} in one table and {other} in another. "
-                "Correct it, or set types."
-            )
-            raise Invalid("columns_differ", detail, lead.name)
-    if ranged := [(c.min, c.max, c.mean or 0, n) for c, n in filled if c.min is not None]:
-        lows, highs, means, counts = zip(*ranged, strict=True)
-        total = sum(counts)
-        mean = sum(mean * (count / total) for mean, count in zip(means, counts, strict=True))
-        facts |= {"min": min(lows), "max": max(highs), "mean": mean}
-    if lead.integer:
-        facts["integer"] = all(column.integer for column, _ in filled)
-        facts["labels"] = _padding([c for c, _ in filled]) if facts["integer"] else None
-    if lead.top is not None:
-        top = sum((Counter(column.top) for column, _ in filled), Counter[str]())
-        distinct = max(len(top), *(column.distinct or 0 for column, _ in filled))
-        facts |= {"top": dict(top.most_common(TOP_LEVELS)), "distinct": distinct}
-        facts["type"] = max(filled, key=lambda pair: pair[1])[0].type
-    before = 0
-    for number, (column, count) in enumerate(zip(pieces, rows, strict=True), 1):
-        if flaw := column.flaw:
-            where = {
-                "message": f"In table {number}: {flaw.message}",
-                "row": before + (flaw.row or 1),
-            }
-            facts["flaw"] = flaw.model_copy(update=where) if before else flaw
-            break
-        before += count
-    return lead.model_copy(update=facts)
-
-
-def _padding(pieces: Sequence[Column]) -> list[Any] | None:
-    """The first piece's that has one, unless it would respell the numbers before it.
-
-    Later pieces may lack the zeros, since JSON numbers cannot hold any.
-    """
-    for place, piece in enumerate(pieces):
-        if piece.labels:
-            width, lows = len(str(piece.labels[0])), [column.min or 0 for column in pieces]
-            fits = min(lows) >= 0 and all(len(f"{low:.0f}") >= width for low in lows[:place])
-            return piece.labels if fits else None
-    return None

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import islice
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
@@ -16,7 +16,7 @@ _MOST_COMPARED, _LONGEST_COMPARED, _MOST_NEAR = 1000, 100, 5
 
 
 def tidy(name: str) -> str:
-    """Without the differences that nobody can see."""
+    """Removes the differences between names that nobody can see."""
     if not name.isascii():
         name = unicodedata.normalize("NFC", name.translate(_INVISIBLE))
     return " ".join(name.split())
@@ -31,7 +31,7 @@ def named_like_identifier(name: str) -> bool:
 
 
 def match_names(found: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
-    """{wanted name: found name}: exactly, or else despite case and spaces where only one fits."""
+    """Maps wanted names to found ones: exactly, or despite case and spaces if only one fits."""
     present, sought = dict.fromkeys(found), dict.fromkeys(wanted)
     matches = {name: name for name in sought if name in present}
     unmatched = [name for name in sought if name not in matches]
@@ -48,7 +48,7 @@ def match_names(found: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
 
 
 def near_names(found: Iterable[str], wanted: Iterable[str]) -> dict[str, list[str]]:
-    """{found name: the wanted ones that it may misspell}, for the first thousand found.
+    """Maps each of the first thousand found names to the wanted ones that it may misspell.
 
     Names meet through the patterns that they share, since pairs would be too many to compare.
     """
@@ -72,7 +72,7 @@ def _digits(name: str) -> str:
 
 
 def _patterns(name: str) -> set[str]:
-    """Its letters and digits: as they are, with one changed or added, and with two swapped."""
+    """Gives a name's letters and digits as they are, and with one changed, added or swapped."""
     text = re.sub(r"[\W_]+", "", fold(name))
     if not 3 <= len(text) <= _LONGEST_COMPARED:
         return {text or name}
@@ -81,5 +81,5 @@ def _patterns(name: str) -> set[str]:
     return set().union(*edits)
 
 
-def numbered(width: int) -> Sequence[str]:
-    return [f"column_{position}" for position in range(1, width + 1)]
+def positional_name(position: int) -> str:
+    return f"column_{position + 1}"

@@ -1,4 +1,4 @@
-"""Where a table's parts are kept while it is being read."""
+"""`PartStore` keeps a table's parts while it is being read."""
 
 from pathlib import Path
 

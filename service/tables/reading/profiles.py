@@ -1,4 +1,4 @@
-"""Each column's profile, added up batch by batch."""
+"""Each column's range, mean and levels are added up here, batch by batch."""
 
 import math
 from collections.abc import Sequence

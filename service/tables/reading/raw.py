@@ -1,9 +1,9 @@
-"""What every format's reader gives: untyped columns, in batches that can be read again."""
+"""Every format's reader gives a `RawTable`: untyped columns, in batches that can be reread."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,18 @@ from service.tables.reading.names import fold
 
 BATCH_CELLS = 1_500_000  # each thread holds a few copies of one part, so this sets the memory
 MOST_NOTICES = 100  # of one code
+HEAD_ROWS = 60  # The table's layout is judged on this many rows.
+_LIMITED = {
+    "max_columns": "columns",
+    "max_cells": "cells",
+    "max_cells_in_memory": "cells to hold in memory",
+    "max_upload_bytes": "bytes",
+    "max_decompressed_bytes": "bytes unpacked",
+    "max_json_bytes": "bytes to parse at once",
+    "max_workbook_bytes": "bytes as an open workbook",
+}
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,13 @@ class Request:
     def expected_names(self) -> list[str]:
         return [column.name for column in self.expected or ()]
 
+    @cached_property
+    def folded_names(self) -> set[str]:
+        return set(map(fold, self.expected_names))
+
+    def needs(self, name: str) -> bool:
+        return self.expected is None or fold(name) in self.folded_names
+
     def decimal_of(self, name: str) -> str | None:
         """The decimal mark of the model's number column of this name, if there is one."""
         column = self._numbers.get(fold(name))
@@ -39,17 +58,14 @@ class Request:
         return {fold(c.name): c for c in self.expected or () if c.type == "number"}
 
     def check_shape(self, rows: int, width: int, in_memory: bool = False) -> None:
-        if width > self.limits.max_columns:
-            raise too_large("columns", "max_columns", self.limits)
-        if rows * width > self.limits.max_cells:
-            raise too_large("cells", "max_cells", self.limits)
-        if in_memory and rows * width > self.limits.max_cells_in_memory:
-            raise too_large("cells to hold in memory", "max_cells_in_memory", self.limits)
+        check_limit(width, "max_columns", self.limits)
+        check_limit(rows * width, "max_cells", self.limits)
+        check_limit(rows * width * in_memory, "max_cells_in_memory", self.limits)
 
 
 @dataclass
 class Batch:
-    """Columns by position: text, numbers, booleans or Datetime("us"), batch by batch."""
+    """A batch holds some rows' columns by position: text, numbers, booleans or Datetime("us")."""
 
     columns: list[pl.Series]
     widths: np.ndarray | None = None  # the cells written in each row, where some row may lack any
@@ -96,12 +112,26 @@ def batch_rows(width: int) -> int:
     return max(BATCH_CELLS // width, min(256, 8 * BATCH_CELLS // width), 1)
 
 
-def too_large(what: str, limit: str, limits: Limits) -> TooLarge:
-    return TooLarge(
-        "table_too_large",
-        f"The table has more than {getattr(limits, limit):,} {what}. "
-        f"Send a smaller one, or have RIATA_{limit.upper()} raised.",
-    )
+def in_groups(items: Iterable[T], size: Callable[[T], int], least: int) -> Iterator[list[T]]:
+    """Groups consecutive items, so that the sizes in each group but the last add up to `least`."""
+    group, total = [], 0
+    for item in items:
+        group.append(item)
+        if (total := total + size(item)) >= least:
+            yield group
+            group, total = [], 0
+    if total:
+        yield group
+
+
+def check_limit(amount: int, limit: str, limits: Limits, what: str | None = None) -> None:
+    """Refuses a table whose `amount` is past the limit of this name."""
+    if amount > (most := getattr(limits, limit)):
+        raise TooLarge(
+            "table_too_large",
+            f"The table has more than {most:,} {what or _LIMITED[limit]}. "
+            f"Send a smaller one, or have RIATA_{limit.upper()} raised.",
+        )
 
 
 def count_rows(first: int, count: int) -> str:

@@ -1,4 +1,4 @@
-"""The way in: a file, or rows, to a table."""
+"""These functions read a file, or a list of rows, into a typed table."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.limits import Limits
 from service.tables.reading.assembly import assemble
-from service.tables.reading.content import Content
+from service.tables.reading.content import Content, unsupported
 from service.tables.reading.formats.delimited import open_delimited
 from service.tables.reading.formats.json_records import open_json, open_json_lines, open_rows
 from service.tables.reading.formats.wide_csv import read_wide
@@ -115,8 +115,7 @@ def _text_format(start: str, content: Content, request: Request) -> str:
             return "jsonl" if _has_second_object(content) else "json"
         return "json"
     if len(_CONTROL.findall(start[:2000])) > max(len(start[:2000]) // 20, 8):
-        detail = "The file is not a table. Send CSV, xlsx, Parquet, Arrow, JSON or svmlight."
-        raise Invalid("unsupported_format", detail)
+        raise unsupported("not a table")
     lines = [x for x in start.split("\n", 50)[:50] if x.strip() and not x.startswith("#")]
     names = request.expected_names
     if names and lines and _UNLABELLED.fullmatch(lines[0]) and re.fullmatch(r"x\d+", names[0]):
@@ -126,7 +125,7 @@ def _text_format(start: str, content: Content, request: Request) -> str:
 
 
 def _has_second_object(content: Content) -> bool:
-    """For JSON whose first line is too long to see the end of."""
+    """Tells JSON Lines from JSON where the first line is too long to see its end."""
     seen = 0
     for block in content.text(2**22):
         if re.search(rb"\}\s*\n\s*\{", block):

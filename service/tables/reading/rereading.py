@@ -1,4 +1,4 @@
-"""A stored table's cells, as they were written, read again for a model."""
+"""A stored table's cells can be read again, as they were written, by a model's rules."""
 
 from collections.abc import Iterator, Sequence, Set
 
@@ -14,7 +14,7 @@ from service.tables.table import Table
 
 
 def reread(table: Table, wanted: dict[str, Column]) -> pl.DataFrame:
-    """The columns named by `wanted`'s keys, each read as its value says and named after it.
+    """Reads each column that `wanted` names as its value says, and names it after that.
 
     The frame has those whose text was kept, for the leading rows that kept it: no appended ones.
     """

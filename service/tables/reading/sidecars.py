@@ -1,4 +1,4 @@
-"""What a part keeps beside a column's values: its cells as written, and their UTC offsets.
+"""A part can keep two things beside a column's values: its text, and its UTC offsets.
 
 Each is a further column of the part, which no table lists. A part need not have either.
 """
@@ -39,7 +39,7 @@ def worth_keeping(
     A large table keeps only those whose reading was a guess. What an override settled stays so.
     """
     small = rows * len(fields) <= _SMALL_CELLS and len(fields) <= _SMALL_COLUMNS
-    mark_guessed = not raw.marks and not any(field.evidence.marks for field in fields)
+    mark_guessed = not raw.marks and not any(field.stats.marks for field in fields)
 
     def is_kept(field: Field, plan: Plan, profile: Profile) -> bool:
         if plan.type == "number":

@@ -9,53 +9,49 @@ from service.tables.reading.columns import has_short_years, holds_codes
 from service.tables.reading.names import fold
 from service.tables.reading.profiles import USUAL_MARKERS
 from service.tables.reading.types.numbers import DASHES
-from service.tables.reading.types.scalars import quote
+from service.tables.reading.types.scalars import quote, set_type
 from service.tables.reading.types.type_inference import Field, count_numbers
 
-_MOST_NOTICES = 20  # of one code
+_MOST_COLUMNS = 20  # that get one kind of warning
+_IF_MISSING = "If it means a missing value, list it in na_values."
 
-Remarks = Iterator[tuple[str, str]]
+Warnings = Iterator[tuple[str, str]]  # each a code and a message
 
 
 def column_notices(fields: Sequence[Field], columns: Sequence[Column]) -> list[Notice]:
     notices: dict[str, list[Notice]] = {}
     kept_markers: dict[str, set[str]] = {}
     for field, column in zip(fields, columns, strict=True):
-        if field.needed and not field.model:
-            for code, message in _remarks(field, column):
+        if field.needed and not field.trained:
+            for code, message in _warnings(field, column):
                 notice = Notice(code=code, column=column.name, message=message)
                 notices.setdefault(code, []).append(notice)
-            kept = field.evidence.markers.difference(column.na_values or ())
+            kept = field.stats.markers.difference(column.na_values or ())
             if kept and column.type == "category":
                 kept_markers[column.name] = kept
-    found = [notice for group in notices.values() for notice in group[:_MOST_NOTICES]]
+    found = [notice for group in notices.values() for notice in group[:_MOST_COLUMNS]]
     if kept_markers:
         words = " and ".join(map(quote, sorted(set().union(*kept_markers.values()))))
         first, *others = kept_markers
         more = f" and {len(others)} more" if others else ""
-        message = (
-            f"Kept {words} as a level of column {quote(first)}{more}. "
-            "If it means a missing value, list it in na_values."
-        )
+        message = f"Kept {words} as a level of column {quote(first)}{more}. {_IF_MISSING}"
         found.append(Notice(code="marker_kept_as_level", column=first, message=message))
     return found
 
 
-def _remarks(field: Field, column: Column) -> Remarks:
+def _warnings(field: Field, column: Column) -> Warnings:
+    name = quote(column.name)
     if column.flaw:
         yield column.flaw.code, column.flaw.message
     if column.unit:
         done = "divided by 100" if column.unit == "%" else f"without the {quote(column.unit)}"
-        yield "unit_removed", f"Read column {quote(column.name)} as numbers, {done}."
-    if column.dash_is_zero and field.evidence.markers & DASHES:
-        message = (
-            f"Read a lone dash in column {quote(column.name)} as 0, as in accounts. "
-            "If it means a missing value, list it in na_values."
-        )
+        yield "unit_removed", f"Read column {name} as numbers, {done}."
+    if column.dash_is_zero and field.stats.markers & DASHES:
+        message = f"Read a lone dash in column {name} as 0, as in accounts. {_IF_MISSING}"
         yield "dash_read_as_zero", message
     if column.century_start and has_short_years(field):
         message = (
-            f"Read the two-digit years of column {quote(column.name)} as {column.century_start} "
+            f"Read the two-digit years of column {name} as {column.century_start} "
             f"to {column.century_start + 99}. If that is wrong, set century_start."
         )
         yield "two_digit_years", message
@@ -69,13 +65,13 @@ def _remarks(field: Field, column: Column) -> Remarks:
         yield from _about_numbers_among_words(field, column)
 
 
-def _about_numbers_among_words(field: Field, column: Column) -> Remarks:
-    seen = field.evidence
+def _about_numbers_among_words(field: Field, column: Column) -> Warnings:
+    seen = field.stats
     name = quote(column.name)
-    mend = f"To read it as numbers, set types to {quote(column.name + ':number')}"
+    advice = f"To read it as numbers, {set_type(column.name, 'number')}"
     values = sum(seen.numbers.values())
     if holds_codes(field):
-        yield "long_integers", f"Kept column {name} as text, since a float loses digits. {mend}."
+        yield "long_integers", f"Kept column {name} as text, since a float loses digits. {advice}."
     elif values and 4 * values >= seen.words + seen.dates:
         words = [f"{quote(word)} in row {row}" for word, row in list(seen.word_rows.items())[:5]]
         others = f"words, such as {', '.join(words)}" if words else "dates or several units"
@@ -83,34 +79,34 @@ def _about_numbers_among_words(field: Field, column: Column) -> Remarks:
             yield (
                 "mixed_column",
                 f"Column {name} mixes numbers with {others}, and was read as {column.type}. "
-                f"{mend} and list the words in na_values.",
+                f"{advice} and list the words in na_values.",
             )
 
 
-def _about_numbers(field: Field, column: Column) -> Remarks:
+def _about_numbers(field: Field, column: Column) -> Warnings:
     name = quote(column.name)
-    if column.integer and (padded := field.evidence.padded):
-        mend = f"If they are codes, set types to {quote(column.name + ':category')}."
+    if column.integer and (padded := field.stats.padded):
+        advice = f"If they are codes, {set_type(column.name, 'category')}."
         if column.labels:
-            mend += " As classes, or in `categorical`, they keep their zeros anyway."
-        yield "leading_zeros", f"Read column {name} as numbers, such as {quote(padded)}. {mend}"
+            advice += " As classes, or in `categorical`, they keep their zeros anyway."
+        yield "leading_zeros", f"Read column {name} as numbers, such as {quote(padded)}. {advice}"
     if column.min in USUAL_MARKERS and not column.flaw:
-        mend = "If it means a missing value, list it in na_values."
-        yield "marker_kept_as_number", f"Kept {column.min:g} as a number in column {name}. {mend}"
+        message = f"Kept {column.min:g} as a number in column {name}. {_IF_MISSING}"
+        yield "marker_kept_as_number", message
 
 
-def _about_levels(field: Field, column: Column) -> Remarks:
+def _about_levels(field: Field, column: Column) -> Warnings:
     if field.respellings:
         level, usual = min(field.respellings)
         message = (
             f"Read {quote(level)} as {quote(usual)} in column {quote(column.name)}, and likewise "
-            "any other word that differs by letter case alone. To keep them apart, set types to "
-            f"{quote(column.name + ':category')}."
+            "any other word that differs by letter case alone. To keep them apart, "
+            f"{set_type(column.name, 'category')}."
         )
         yield "similar_levels", message
         return
     first: dict[str, str] = {}
-    for word in field.evidence.word_rows:
+    for word in field.stats.word_rows:
         plain = fold(unicodedata.normalize("NFKC", word)).rstrip(".")
         if (twin := first.setdefault(plain, word)) != word:
             both = f"{quote(twin)} and {quote(word)} are two levels of column {quote(column.name)}"

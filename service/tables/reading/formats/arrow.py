@@ -19,7 +19,7 @@ from service.tables.reading.formats.arrow_types import (
     is_nested,
     plain,
 )
-from service.tables.reading.raw import Batch, RawTable, Request, batch_rows, too_large
+from service.tables.reading.raw import Batch, RawTable, Request, batch_rows, check_limit, in_groups
 
 _TEXT_BYTES = 2**26  # in one batch
 _FILE_MAGIC = b"ARROW1"
@@ -50,8 +50,7 @@ def open_parquet(source: Path | bytes, request: Request) -> RawTable:
         request.check_shape(metadata.num_rows, len(schema))
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         unpacked = sum(group.total_byte_size for group in groups)
-        if unpacked > request.limits.max_decompressed_bytes:
-            raise too_large("bytes unpacked", "max_decompressed_bytes", request.limits)
+        check_limit(unpacked, "max_decompressed_bytes", request.limits)
         # As dictionaries, a long text that many rows share is not copied for each of them.
         texts = [field.name for field in schema if _is_text(field.type)]
         flat = [field.name for field in schema if not is_nested(field.type)]
@@ -83,10 +82,8 @@ def open_arrow(source: Path | bytes, request: Request) -> RawTable:
     with _refusing_damage("Arrow"):
         total, limits = 0, request.limits
         for size in unpacked_sizes(data, is_file):  # a compressed batch is unpacked whole
-            if size > limits.max_workbook_bytes:
-                raise too_large("bytes in one compressed batch", "max_workbook_bytes", limits)
-            if (total := total + size) > limits.max_decompressed_bytes:
-                raise too_large("bytes unpacked", "max_decompressed_bytes", limits)
+            check_limit(size, "max_workbook_bytes", limits, "bytes in one compressed batch")
+            check_limit(total := total + size, "max_decompressed_bytes", limits)
             release()
         schema = open_reader(data).schema
 
@@ -115,9 +112,10 @@ def _raw_table(
     nested = {j: 1 for j, field in enumerate(schema) if is_nested(field.type)}
 
     def batches(_: Set[int]) -> Iterator[Batch]:
-        room = request.limits.max_decompressed_bytes
+        total = 0
         with _refusing_damage(kind.title()):
-            for group in _gathered(record_batches(), batch_rows(len(schema))):
+            # Small batches are joined, so that parts have a useful size.
+            for group in in_groups(record_batches(), len, batch_rows(len(schema)) // 2 + 1):
                 frame = _to_frame(group, schema)
                 rest = iter(frame.get_columns())
                 blank = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True)
@@ -125,8 +123,7 @@ def _raw_table(
                 text = sum(
                     c.str.len_bytes().cast(pl.Int64).sum() for c in columns if c.dtype == pl.String
                 )
-                if (room := room - int(text)) < 0:
-                    raise too_large("bytes unpacked", "max_decompressed_bytes", request.limits)
+                check_limit(total := total + int(text), "max_decompressed_bytes", request.limits)
                 step = max(frame.height // (int(text) // _TEXT_BYTES + 1), 1)
                 for start in range(0, frame.height, step):
                     yield Batch([column.slice(start, step) for column in columns])
@@ -136,19 +133,6 @@ def _raw_table(
         categories = declared_categories(schema) - nested.keys()
     read = {"format": kind}
     return RawTable(names, batches, read, marks={"."}, nested=nested, categories=categories)
-
-
-def _gathered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[list[pa.RecordBatch]]:
-    """Small batches together, so that parts are of a useful size however the file was written."""
-    group, count = [], 0
-    for batch in batches:
-        group.append(batch)
-        count += batch.num_rows
-        if 2 * count > rows:
-            yield group
-            group, count = [], 0
-    if count:
-        yield group
 
 
 def _to_frame(group: list[pa.RecordBatch], schema: pa.Schema) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Runs of delimited lines to batches of columns."""
+"""`Parser` turns runs of delimited lines into batches of columns."""
 
 import io
 import re
@@ -12,9 +12,9 @@ import polars as pl
 from service.errors import Invalid
 from service.tables.reading.content import occurrences
 from service.tables.reading.formats import quotes
-from service.tables.reading.formats.dialect import WHITESPACE, WORD, split_rows
+from service.tables.reading.formats.dialect import WHITESPACE, WORD, separator, split_rows
 from service.tables.reading.raw import Batch, batch_rows
-from service.tables.reading.types.cell_statistics import stack
+from service.tables.reading.stacking import stack
 from service.tables.reading.types.numbers import MARKERS
 
 _LONGEST_CELL, _LARGEST_BATCH = 2**22, 2**25
@@ -24,7 +24,7 @@ _END = "\ue000"  # a line of our own after the last, which an open quote would s
 
 def _whole_rows(runs: Iterator[bytes], delimiter: str) -> Iterator[bytes]:
     """Runs that do not end inside a quoted cell."""
-    rows = quotes.whole_rows_pattern(delimiter.replace(WHITESPACE, " "))
+    rows = quotes.whole_rows_pattern(separator(delimiter))
     held = b""
     for run in runs:
         run, held = held + run, b""
@@ -59,7 +59,7 @@ class Parser:
     def batches(self, runs: Iterator[bytes]) -> Iterator[Batch]:
         masked = (quotes.mask_literals(run, self.quoting) for run in runs)
         pieces = map(self._pieces, _whole_rows(masked, self.delimiter))
-        return _gathered(chain.from_iterable(pieces), self.width)
+        return _merge_batches(chain.from_iterable(pieces), self.width)
 
     def _pieces(self, run: bytes) -> Iterator[Batch]:
         if self.width > 1 and run.isspace() and self.delimiter.encode() not in run:
@@ -75,7 +75,7 @@ class Parser:
         for piece in filter(None, pieces):
             batch = self._parse(piece)
             if self.quoting is None and b'"' in piece and batch.rows < occurrences(piece, "\n"):
-                mark = self.delimiter.replace(WHITESPACE, " ")
+                mark = separator(self.delimiter)
                 for at, cells in quotes.rows_that_may_swallow(batch.columns, mark):
                     quotes.check_swallowing(cells, mark, self.rows + at + 1)
             elif self.quoting in ("none", "backslash"):
@@ -99,14 +99,14 @@ class Parser:
 
     def _parse_plainly(self, run: bytes, mark: str) -> Batch:
         # Even with decimal commas polars takes a point for one, though it may part thousands.
-        hopeful = self.numeric and not (self.decimal == "," and b"." in run)
-        for numeric in (self.numeric, set()) if hopeful else (set(),):
+        tries_floats = self.numeric and not (self.decimal == "," and b"." in run)
+        for numeric in (self.numeric, set()) if tries_floats else (set(),):
             try:
                 columns = self._read(run, mark, numeric)
             except pl.exceptions.PolarsError:
                 continue
-            if hopeful and not numeric:
-                self._narrow(columns)
+            if tries_floats and not numeric:
+                self._give_up_floats(columns)
             if not columns[-1].has_nulls():  # a short row would have left one
                 return Batch(columns)
             data = np.frombuffer(run, np.uint8)
@@ -116,7 +116,7 @@ class Parser:
         return self._parse_leniently(run, mark)
 
     def _parse_leniently(self, run: bytes, mark: str) -> Batch:
-        """For what polars refuses: loose quotes, and rows with cells to spare."""
+        """Parses what polars refuses: loose quotes, and rows with cells to spare."""
         lines = [*io.StringIO(run.decode(), newline="\n"), _END]
         rows: list[list[str]] = []
         start = 0
@@ -145,21 +145,20 @@ class Parser:
         # polars would take text that starts like a zlib or zstd stream, such as "x^2", for one.
         shield = run[:1] in b"x(\x1f"
         number, text = pl.Float64(), pl.String()
+        markers = {f"c{j}": self.marker for j in numeric} if self.marker else None
         return pl.read_csv(
             b"\n" + run if shield else run,
             has_header=False,
             skip_lines=int(shield),
             separator=mark,
             schema={f"c{j}": number if j in numeric else text for j in range(self.width)},
-            null_values={f"c{j}": self.marker for j in numeric}
-            if self.marker and numeric
-            else None,
+            null_values=markers or None,
             decimal_comma=self.decimal == "," and bool(numeric),
             missing_columns="insert",
             raise_if_empty=False,
         ).get_columns()
 
-    def _narrow(self, columns: list[pl.Series]) -> None:
+    def _give_up_floats(self, columns: list[pl.Series]) -> None:
         """Stop trying as floats the columns that failed, unless for a marker that can be learnt."""
         positions = sorted(self.numeric)
         cells = stack([columns[j] for j in positions])
@@ -169,22 +168,21 @@ class Parser:
             odd = cells.filter(failed).head(1000)
             self.marker = next((cell for cell in odd if cell in MARKERS), None)
         failed = (failed & cells.ne_missing(self.marker)).fill_null(False)
-        spoilt = failed.to_numpy().reshape(len(positions), -1).any(axis=1)
-        self.numeric -= {positions[i] for i in np.flatnonzero(spoilt)}
+        has_text = failed.to_numpy().reshape(len(positions), -1).any(axis=1)
+        self.numeric -= {positions[i] for i in np.flatnonzero(has_text)}
 
 
-def _gathered(batches: Iterator[Batch], width: int) -> Iterator[Batch]:
+def _merge_batches(batches: Iterator[Batch], width: int) -> Iterator[Batch]:
     """Runs are short, to stay in the processor's cache; batches are several of them."""
+
+    def widths(batch: Batch) -> np.ndarray:
+        return np.full(batch.rows, width) if batch.widths is None else batch.widths
+
     held: Batch | None = None
     for batch in batches:
         if held and [c.dtype for c in held.columns] == [c.dtype for c in batch.columns]:
             if held.widths is not None or batch.widths is not None:
-                held.widths = np.concatenate(
-                    [
-                        np.full(b.rows, width) if b.widths is None else b.widths
-                        for b in (held, batch)
-                    ]
-                )
+                held.widths = np.append(widths(held), widths(batch))
             held.columns = [a.append(b) for a, b in zip(held.columns, batch.columns, strict=True)]
             held.size += batch.size
         else:

@@ -9,7 +9,7 @@ from service.tables.reading.ahead import one_ahead
 from service.tables.reading.content import Content
 from service.tables.reading.formats import quotes
 from service.tables.reading.formats.csv_parser import Parser
-from service.tables.reading.formats.dialect import WHITESPACE, find_delimiter, split_rows
+from service.tables.reading.formats.dialect import WHITESPACE, find_delimiter, separator, split_rows
 from service.tables.reading.layout.table_start import find_layout
 from service.tables.reading.raw import Batch, Lines, RawTable, Request, batch_rows
 from service.tables.reading.types.numbers import MARKERS, parse_number
@@ -75,7 +75,7 @@ def open_delimited(content: Content, head: list[str], request: Request) -> RawTa
         return one_ahead(parser.batches(one_ahead(runs)))
 
     def may_be_padded(lows: Mapping[int, float]) -> set[int]:
-        """A value with fewer digits than any in the first rows, as 2134 after 10001."""
+        """Finds columns that may have lost leading zeros, as 2134 after 10001 suggests."""
         short = {j for j, low in lows.items() if len(f"{low:.0f}") < _fewest_digits(sample, j)}
         # Searching the text is far quicker than reading it again, and seldom finds anything.
         starts = {"\n", '"', " ", "\t" if delimiter == WHITESPACE else delimiter}
@@ -109,7 +109,7 @@ def _check_quotes(
     lines: Sequence[str], rows: Sequence[list[str]], lines_before: Sequence[int], delimiter: str
 ) -> None:
     """Check the rows above the data, which the parser never sees."""
-    mark = delimiter.replace(WHITESPACE, " ")
+    mark = separator(delimiter)
     for cells, (start, end) in zip(rows, pairwise(lines_before), strict=False):
         if end - start > 1:
             quotes.check_closing("".join(lines[start:end]), mark, None)

@@ -1,4 +1,4 @@
-"""Which character parts the cells of a text table, judged on its first lines."""
+"""The delimiter of a text table is judged here from its first lines."""
 
 import csv
 import re
@@ -13,6 +13,11 @@ _SPACED_NUMBERS = re.compile(r"[\d.]\s{2,}[-\d.]|^\s*[-\d.]+( [-\d.]+){2,}")
 _JUDGED_ROWS, _JUDGED_CELLS = 20, 12
 
 csv.field_size_limit(2**26)
+
+
+def separator(delimiter: str) -> str:
+    """Gives the one character that parts cells, once runs of whitespace are single spaces."""
+    return " " if delimiter == WHITESPACE else delimiter
 
 
 def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
@@ -47,7 +52,7 @@ def _one_number_each(lines: Sequence[str]) -> bool:
 
 
 def _score(lines: Sequence[str], delimiter: str) -> float:
-    """The share of rows of one width, less the share of cells that look like several."""
+    """Scores a delimiter by the share of regular rows, less that of cells left unsplit."""
     rows = [cells for cells, _ in split_rows(lines, delimiter)]
     width = usual_width(len(row) for row in rows if len(row) > 1)
     regular = [row for row in rows if len(row) == width]

@@ -1,4 +1,4 @@
-"""JSON objects whose keys differ from row to row: which are left out, respelt or misspelt."""
+"""Where JSON objects differ in their keys, this finds which are left out or misspelt."""
 
 import re
 from collections import Counter, defaultdict
@@ -26,21 +26,21 @@ class Keys(NamedTuple):
 
 
 def reconcile(rows: Rows, keys: Collection[str], wanted: Sequence[str]) -> Keys:
-    """For rows of which some lack one of `keys`. `wanted` are a model's columns, if any."""
+    """Settles the keys of rows that lack some of `keys`. `wanted` are a model's columns."""
     renames = _respellings(rows, keys, wanted)
     names = dict.fromkeys(renames.get(key, key) for key in keys)
 
-    def respelt() -> Iterable[Row]:
+    def renamed_rows() -> Iterable[Row]:
         return (renamed(row, renames) for row in rows()) if renames else rows()
 
     if not wanted:
-        notices = chain(map(_merged, renames.items()), _similar(respelt, names))
+        notices = chain(map(_merged, renames.items()), _similar(renamed_rows, names))
         return Keys(renames, list(islice(notices, MOST_NOTICES)))
     # A column that no row has is for the caller to refuse, since it may be optional.
-    omitted = _omissions(respelt, [name for name in wanted if name in names])
+    omitted = _omissions(renamed_rows, [name for name in wanted if name in names])
     known = set(wanted)
     near = near_names((name for name in names if name not in known), omitted)
-    for key, name, row in _slips(respelt, near):
+    for key, name, row in _misspellings(renamed_rows, near):
         detail = (
             f"Row {row} has the key {_shown(key)} and lacks {quote(name)}. Correct the spelling, "
             f"or give {quote(name)} as null if it is unknown."
@@ -61,7 +61,7 @@ def _respellings(rows: Rows, keys: Collection[str], wanted: Sequence[str]) -> di
     for name in wanted or keys:
         claims[fold(name)].append(name)
     # A model that knows two such names is given each exactly.
-    name_of = {folded: own[0] for folded, own in claims.items() if len(own) == 1 or not wanted}
+    name_of = {folded: same[0] for folded, same in claims.items() if len(same) == 1 or not wanted}
     columns = {key: name_of[folded] for key in keys if (folded := fold(key)) in name_of}
     sizes = Counter(columns.values())
     twins = {key for key, name in columns.items() if sizes[name] > 1}
@@ -78,17 +78,17 @@ def _omissions(rows: Rows, names: list[str]) -> dict[str, tuple[int, int]]:
     everywhere, first, held, total = set(names), dict[str, int](), Counter[str](), 0
     rest = iter(rows())
     while run := list(islice(rest, _ROWS_AT_ONCE)):
-        own = Counter(chain.from_iterable(run))
-        for name in [name for name in everywhere if own[name] < len(run)]:
+        in_run = Counter(chain.from_iterable(run))
+        for name in [name for name in everywhere if in_run[name] < len(run)]:
             first[name] = next(i for i, row in enumerate(run, total + 1) if name not in row)
             everywhere.remove(name)
-        held.update(own)
+        held.update(in_run)
         total += len(run)
     return {name: (first[name], total - held[name]) for name in names if name in first}
 
 
-def _slips(rows: Rows, near: dict[str, list[str]]) -> list[tuple[str, str, int]]:
-    """Each key, the name that it stands in for, and its first row.
+def _misspellings(rows: Rows, near: dict[str, list[str]]) -> list[tuple[str, str, int]]:
+    """Lists each misspelt key, the name that it stands in for, and its first row.
 
     A key that shares any row with its near name is a column of its own, as `wage` beside `age`.
     """
@@ -101,11 +101,13 @@ def _slips(rows: Rows, near: dict[str, list[str]]) -> list[tuple[str, str, int]]
 
 
 def _similar(rows: Rows, names: Collection[str]) -> Iterator[Notice]:
-    """With no model to say which is right, both may be meant."""
+    """Warns of near keys. With no model to say which is right, both may be meant."""
     place = {name: place for place, name in enumerate(names)}
     near = near_names(names, names)
     earlier = {key: [name for name in near[key] if place[name] < place[key]] for key in near}
-    for key, name, row in _slips(rows, {key: own for key, own in earlier.items() if own}):
+    for key, name, row in _misspellings(
+        rows, {key: found for key, found in earlier.items() if found}
+    ):
         message = (
             f"Row {row} has the key {_shown(key)} where others have {_shown(name)}. They were "
             "read as two columns; if they mean the same, spell them alike."

@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any
 
 import msgspec
-import polars as pl
 
 from api_schemas.notices import Notice
 from service.errors import Invalid
@@ -15,9 +14,10 @@ from service.json_text import LONGEST_ITEM
 from service.tables.reading.content import Content, occurrences
 from service.tables.reading.formats.json_keys import Row, has_keys, reconcile, renamed
 from service.tables.reading.formats.long_json import long_rows
+from service.tables.reading.formats.python_values import to_batch
+from service.tables.reading.names import positional_name
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows
-from service.tables.reading.types.numbers import parse_number
-from service.tables.reading.types.scalars import encodable, quote, spell
+from service.tables.reading.types.scalars import encodable, quote
 
 _RUN_BYTES = 2**22
 _SHAPES = 'Send a list of objects, such as [{"area": 50}, {"area": 70}].'
@@ -77,7 +77,7 @@ def _parse_document(text: bytes) -> Any:
 
 
 def _parse_plain(decode: Callable[[bytes], Any], text: bytes) -> Any:
-    """Flat rows in strict JSON that are sure to repeat no key; for anything else, None."""
+    """Decodes flat rows of strict JSON that surely repeat no key, or else gives None."""
     try:
         document = decode(text)
     except (ValueError, RecursionError):
@@ -102,7 +102,7 @@ def _parse(text: bytes, lines_before: int) -> Any:
 
 
 def _rows_of_object(document: dict[str, Any]) -> tuple[Any, list[str] | None]:
-    """The layouts that pandas writes, rows under one key, or a single row."""
+    """Finds the rows in an object: pandas' layouts, rows under one key, or a single row."""
     values = list(document.values())
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return document["data"], list(map(str, document["columns"]))
@@ -174,7 +174,7 @@ def _open(
 def _order_for(row: Any, order: list[str], number: int) -> list[str]:
     if not isinstance(row, list | tuple) or not row:
         raise Invalid("bad_rows", f"Row {number} is not an object. {_SHAPES}", row=number)
-    order = order or [f"column_{j + 1}" for j in range(len(row))]
+    order = order or list(map(positional_name, range(len(row))))
     if len(row) != len(order):
         detail = (
             f"Row {number} has {len(row)} values where {len(order)} are needed, "
@@ -182,54 +182,3 @@ def _order_for(row: Any, order: list[str], number: int) -> list[str]:
         )
         raise Invalid("short_row" if len(row) < len(order) else "long_row", detail, row=number)
     return order
-
-
-def to_batch(
-    columns: Iterable[Sequence[Any]], raw: RawTable, request: Request, first_row: int
-) -> Batch:
-    """Python values by column. A column of one kind keeps it; a mixed one is spelled as text."""
-    series = []
-    for position, values in enumerate(columns):
-        kinds = set(map(type, values)) - {type(None)}
-        if kinds & {list, dict}:
-            at = next(i for i, value in enumerate(values) if isinstance(value, list | dict))
-            raw.nested.setdefault(position, first_row + at)
-            values = [None if isinstance(value, list | dict) else value for value in values]
-        fractions = (value % 1 for value in values if type(value) is float)
-        if float in kinds and "." not in raw.marks and any(fractions):
-            raw.marks.add(".")
-        if kinds <= {int, float} and not (int in kinds and _has_long_integer(values)):
-            series.append(pl.Series(values, dtype=pl.Float64))
-        elif kinds == {bool}:
-            series.append(pl.Series(values, dtype=pl.Boolean))
-        else:
-            series.append(_as_text(values, kinds, request, raw.names[position]))
-    return Batch(series)
-
-
-def _has_long_integer(values: Sequence[Any]) -> bool:
-    return any(type(value) is int and abs(value) > 2**53 for value in values)
-
-
-def _as_text(values: Sequence[Any], kinds: set[type], request: Request, name: str) -> pl.Series:
-    texts = values if kinds == {str} else list(map(spell, values))
-    if float in kinds and request.decimal_of(name) == ",":
-        texts = [
-            text.replace(".", ",") if type(value) is float and text else text
-            for value, text in zip(values, texts, strict=True)
-        ]
-    elif float in kinds and (request.options.decimal == "," or any("," in t for t in texts if t)):
-        # Among decimal commas, the float 1.234 must not be taken for 1234.
-        texts = [
-            f"{text}0" if type(value) is float and text and _is_ambiguous(text) else text
-            for value, text in zip(values, texts, strict=True)
-        ]
-    try:
-        return pl.Series(texts, dtype=pl.String)
-    except UnicodeEncodeError:
-        return pl.Series([text and encodable(text) for text in texts], dtype=pl.String)
-
-
-def _is_ambiguous(text: str) -> bool:
-    number = parse_number(text)
-    return number is not None and number.ambiguous

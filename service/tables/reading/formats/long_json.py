@@ -1,4 +1,4 @@
-"""The rows of a JSON document that is too long to parse at once, a run at a time."""
+"""A JSON document that is too long to parse at once is read here, a run of rows at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, zip_longest

@@ -1,4 +1,4 @@
-"""Quotes in delimited text, and the ways in which a stray one would swallow rows."""
+"""These checks refuse a stray quote in delimited text that would swallow rows."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _OVERRIDES = 'Set quoting to none if quotes are plain characters, or to backslas
 
 
 def mask_literals(text: bytes, quoting: str | None) -> bytes:
-    """The text, in which the only quotes left are those of RFC 4180."""
+    """Hides the quotes that are plain characters, so that only those of RFC 4180 are left."""
     literal = _LITERAL.encode()
     if quoting == "none":
         return text.replace(b'"', literal)

@@ -79,7 +79,6 @@ class Body:
 
     def check_formulas(self, sheet: SheetXml, request: Request) -> None:
         """Refuse a formula that was never worked out, unless it is a total or is not needed."""
-        wanted = set(map(fold, request.expected_names))
         last = self.top + len(self.rows) - 1 - (request.options.skip_footer or 0)
         for row, column, letters, text in sheet.formulas_without_values():
             j = column - self.left
@@ -87,9 +86,7 @@ class Body:
             is_total = re.match(rf"(SUM|SUBTOTAL|AVERAGE)\((\d+,)?\$?{letters}\$?\d+:", text)
             if row < self.top or not name or (row >= last and is_total):
                 continue
-            if (row <= last or not request.options.skip_footer) and (
-                request.expected is None or fold(name) in wanted
-            ):
+            if (row <= last or not request.options.skip_footer) and request.needs(name):
                 detail = (
                     f"The formulas of column {quote(name)} hold no values, from cell "
                     f"{letters}{row + 1} on. Open the workbook in a spreadsheet program, "

@@ -1,4 +1,4 @@
-"""What a sheet declares and calamine does not pass on: number formats, and formulas."""
+"""`SheetXml` reads what calamine does not pass on: a sheet's number formats and formulas."""
 
 import posixpath
 import re
@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from service.tables.reading.types.numbers import CURRENCY_SIGN
+
 DATE, PERCENT = "date", "%"
 # Built-in formats, from ECMA-376 part 1, 18.8.30. calamine takes East Asian dates for numbers.
 _BUILT_IN = {9: PERCENT, 10: PERCENT} | dict.fromkeys([*range(27, 32), 36, *range(50, 59)], DATE)
-_CURRENCY = re.compile(r"[$€£¥₹₩₽]")
 _PLACE = rb"""<(?:\w+:)?c(?=[^<>]*?\sr\s*=\s*["']([A-Za-z]{1,3})(\d{1,9}))"""
 _FORMULA = re.compile(
     _PLACE + rb"([^<>]*)>\s*<(?:\w+:)?f(?:\s[^<>]*)?(?:/>|(?<!/)>([^<]*)</[\w:]+>)\s*"
@@ -93,5 +94,5 @@ def _meaning(code: str) -> str | None:
     if "%" in re.sub(r'"[^"]*"|[\\_*].|\[.*?\]', "", code):  # in quotes, it scales nothing
         return PERCENT
     # In [$€-407], the dollar only opens a currency and a locale.
-    sign = _CURRENCY.search(re.sub(r"\[\$|[_*].", "", code))
+    sign = re.search(CURRENCY_SIGN, re.sub(r"\[\$|[_*].", "", code))
     return sign[0] if sign else None

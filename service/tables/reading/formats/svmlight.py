@@ -13,13 +13,13 @@ from service.tables.reading.content import Content
 from service.tables.reading.part_store import PartStore
 from service.tables.reading.raw import Request
 from service.tables.reading.types.scalars import quote
-from service.tables.table import SPARSE_INDICES, SPARSE_LABEL, SPARSE_VALUES, Table
+from service.tables.table import SPARSE_INDICES, SPARSE_LABEL, SPARSE_VALUES, Table, sparse_entries
 
 _RUN_BYTES = 2**24
 
 
 class _Totals:
-    """Of the stored entries, by index."""
+    """These are the count, sum and range of the stored entries at each index."""
 
     def __init__(self) -> None:
         self.count, self.fractions, self.sum, self.low, self.high = np.zeros((5, 0))
@@ -39,7 +39,7 @@ class _Totals:
         )  # fmt: skip
 
     def columns(self, names: list[str], rows: int) -> list[Column]:
-        """The last of them, as many as there are names."""
+        """Describes the last indices, as many as there are names."""
         zeros = self.count < rows
         low = np.where(zeros, np.minimum(self.low, 0), self.low)
         high = np.where(zeros, np.maximum(self.high, 0), self.high)
@@ -59,12 +59,7 @@ def read_svmlight(content: Content, request: Request, scratch: Path | None) -> T
             continue
         rows += frame.height
         labels.add(np.zeros(frame.height, int), frame[SPARSE_LABEL].to_numpy())
-        entries.add(
-            *(
-                frame[n].explode(empty_as_null=False).to_numpy()
-                for n in (SPARSE_INDICES, SPARSE_VALUES)
-            )
-        )
+        entries.add(*sparse_entries(frame))
         request.check_shape(rows + int(entries.count.sum()), 1, in_memory=scratch is None)
         store.add(frame)
     if not rows:

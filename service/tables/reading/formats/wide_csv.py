@@ -18,17 +18,17 @@ from service.errors import Invalid
 from service.tables import matrix
 from service.tables.reading.assembly import assemble
 from service.tables.reading.formats.csv_parser import Parser
-from service.tables.reading.formats.dialect import WHITESPACE, WORD
-from service.tables.reading.names import fold, numbered, tidy
+from service.tables.reading.formats.dialect import WHITESPACE, WORD, separator
+from service.tables.reading.names import fold, positional_name, tidy
 from service.tables.reading.part_store import PartStore
-from service.tables.reading.raw import BATCH_CELLS, Batch, Lines, RawTable, Request
+from service.tables.reading.profiles import USUAL_MARKERS
+from service.tables.reading.raw import BATCH_CELLS, Batch, Lines, RawTable, Request, in_groups
 from service.tables.reading.types.numbers import MARKERS
 from service.tables.table import Table
 
 FEWEST_COLUMNS = 4000
-_WITNESSES, _RUN_BYTES, _PART_CELLS = 8, 2**21, 8 * BATCH_CELLS
+_LEADING_COLUMNS, _RUN_BYTES, _PART_CELLS = 8, 2**21, 8 * BATCH_CELLS
 _MISSING = [word for word in MARKERS if word.strip("-\u2013\u2014")]  # a dash may be a zero
-_SUSPECT_LOWS = (-999, -9999, -99999)  # these get a warning
 
 
 class _Scan:
@@ -45,13 +45,13 @@ class _Scan:
         self.fractional = np.zeros(len(narrow), bool)
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """The values of the columns outside `narrow`, to which any that prove odd are added."""
+        """Yields the values outside `narrow`, and adds to `narrow` any column that proves odd."""
         width = len(self.narrow)
         for run in filter(None, (run.rstrip(b"\n") for run in self.lines.runs(_RUN_BYTES))):
             cells = self._split(run)
             values, odd = self._parse(run, cells)
             self._profile(values)
-            odd |= np.isin(self.low, _SUSPECT_LOWS) | (np.fmax(self.high, -self.low) >= 2**53)
+            odd |= np.isin(self.low, USUAL_MARKERS) | (np.fmax(self.high, -self.low) >= 2**53)
             self.stale |= self.rows > 0 and bool((odd & ~self.narrow).any())
             self.narrow |= odd
             self.rows += len(values)
@@ -60,7 +60,7 @@ class _Scan:
                 raise _Irregular
             places = np.arange(len(values))[:, None] * width + np.flatnonzero(self.narrow)
             kept = cells.gather(places.ravel()).reshape(places.shape)
-            mark = self.lines.delimiter.replace(WHITESPACE, " ")
+            mark = separator(self.lines.delimiter)
             self.texts.append(kept.arr.join(mark).str.join("\n").item().encode() + b"\n")
             if not self.stale:
                 yield values.compress(~self.narrow, axis=1)
@@ -115,25 +115,27 @@ class _Scan:
 
 
 class _Irregular(Exception):
-    """The text is for the usual reader."""
+    """The text needs the usual reader."""
 
 
 def read_wide(raw: RawTable, request: Request, scratch: Path | None) -> Table | None:
-    """The table that `assemble` would give, or None if this is not the way to read it."""
+    """Gives the table that `assemble` would, or None where the text needs the usual reader."""
     options, headed = request.options, raw.read.get("header")
     if raw.lines is None or len(raw.names) < FEWEST_COLUMNS:
         return None
     if options.na_values or options.skip_footer or not (headed or request.expected is None):
         return None
-    names = list(map(tidy, raw.names) if headed else numbered(len(raw.names)))
+    names = [tidy(name) if headed else positional_name(j) for j, name in enumerate(raw.names)]
     if len({name.casefold() for name in names} - {""}) < len(names) - names.count(""):
         return None
-    narrow = _particular(names, request)
+    narrow = _narrow_columns(names, request)
     while True:
         scan, store = _Scan(raw.lines, narrow, request, scratch is None), PartStore(scratch)
         try:
-            for block in _gathered(scan.blocks()):
+            # Runs are short, to stay in the processor's cache, so a part is many of them.
+            for blocks in in_groups(scan.blocks(), np.size, _PART_CELLS):
                 if not scan.stale:
+                    block = np.concatenate(blocks)
                     store.add(matrix.pack(list(compress(names, ~scan.narrow)), block).to_frame())
             if not scan.stale:
                 return _widened(_read_narrow(raw, scan), scan, names, store)
@@ -144,32 +146,20 @@ def read_wide(raw: RawTable, request: Request, scratch: Path | None) -> Table | 
         narrow = scan.narrow
 
 
-def _particular(names: list[str], request: Request) -> np.ndarray:
-    """The columns that are read the usual way, whatever they hold."""
+def _narrow_columns(names: list[str], request: Request) -> np.ndarray:
+    """Marks the columns that the usual reader takes, whatever they hold."""
     typed = {fold(entry.rpartition(":")[0]) for entry in request.options.types or ()}
     known = {column.name.casefold(): column for column in request.expected or ()}
 
     def is_plain(name: str) -> bool:
         if column := known.get(folded := name.casefold()):
-            dressed = column.unit or column.na_values or column.labels or column.decimal == ","
-            return column.name == name and column.type == "number" and not dressed
+            formatted = column.unit or column.na_values or column.labels or column.decimal == ","
+            return column.name == name and column.type == "number" and not formatted
         return bool(name) and folded not in typed
 
     narrow = ~np.fromiter(map(is_plain, names), bool, len(names))
-    narrow[:_WITNESSES] = narrow[-1] = True
+    narrow[:_LEADING_COLUMNS] = narrow[-1] = True
     return narrow
-
-
-def _gathered(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """Runs are short, to stay in the processor's cache; a part is many of them."""
-    held: list[np.ndarray] = []
-    for block in blocks:
-        held.append(block)
-        if sum(each.size for each in held) >= _PART_CELLS:
-            yield np.concatenate(held)
-            held = []
-    if held:
-        yield np.concatenate(held)
 
 
 def _read_narrow(raw: RawTable, scan: _Scan) -> Table:
@@ -207,8 +197,8 @@ def _widened(narrow: Table, scan: _Scan, names: list[str], blocks: PartStore) ->
     # The usual reader names a gap in the header, and gives a column the model's spelling.
     folded = {name.casefold(): column for name, column in narrow.by_name.items()}
     found = (
-        by_name.get(name) or folded.get(name.casefold() or f"column_{position}")
-        for position, name in enumerate(names, 1)
+        by_name.get(name) or folded.get(name.casefold() or positional_name(position))
+        for position, name in enumerate(names)
     )
     columns = tuple(filter(None, found))
     if len(columns) < len(by_name):

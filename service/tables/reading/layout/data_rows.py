@@ -1,4 +1,4 @@
-"""Which rows of a sheet or a text file are data: not empty ones, short ones or repeated headers."""
+"""`RowFilter` leaves out the rows that are no data: empty ones, short ones, repeated headers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A header's names made fit for use: filled in, told apart, and matched to a model's."""
+"""A header's names are filled in, told apart, and matched to a model's here."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,15 +7,14 @@ from typing import cast, get_args
 from api_schemas.datasets import ColumnType
 from api_schemas.notices import Notice
 from service.errors import Invalid
-from service.tables.reading.names import fold, match_names, tidy
+from service.tables.reading.names import match_names, positional_name, tidy
 from service.tables.reading.raw import RawTable, Request
-from service.tables.reading.types.cell_statistics import Evidence
 from service.tables.reading.types.scalars import quote
 from service.tables.reading.types.type_inference import Field
 
 
 def make_fields(raw: RawTable, request: Request) -> tuple[list[Field], set[int], list[Notice]]:
-    """A field for each position, the positions to leave out, and what was done about names."""
+    """Gives a field for each position, the positions to leave out, and the warnings."""
     written = [tidy(name) for name in raw.names]
     positions, notices = raw.positions or range(len(written)), []
     headed = raw.read.get("header", True)
@@ -25,14 +24,14 @@ def make_fields(raw: RawTable, request: Request) -> tuple[list[Field], set[int],
     taken = set(written)
     counts = Counter[str]()
     fields, left_out = [], set()
-    wanted = set(map(fold, request.expected_names))
     for position, name in enumerate(written):
-        needed = request.expected is None or fold(name) in wanted
         counts[name] += 1
         if not name:
-            name = _unused(f"column_{positions[position] + 1}", taken)
+            name = _unused(positional_name(positions[position]), taken)
         elif counts[name] > 1:
-            policy = request.options.duplicate_names or ("refuse" if needed else "rename")
+            policy = request.options.duplicate_names or (
+                "refuse" if request.needs(name) else "rename"
+            )
             if policy == "refuse":
                 detail = (
                     f"Columns {written.index(name) + 1} and {position + 1} are both named "
@@ -42,7 +41,7 @@ def make_fields(raw: RawTable, request: Request) -> tuple[list[Field], set[int],
             if policy == "first":
                 left_out.add(position)
             name = _unused(f"{name}_{counts[name]}", taken)
-        fields.append(Field(name, not written[position], Evidence()))
+        fields.append(Field(name, not written[position]))
     for position in raw.categories:
         fields[position].given = "category"
     _give_types(fields, request)
@@ -57,7 +56,7 @@ def _unused(name: str, taken: set[str]) -> str:
 
 
 def _positional_names(positions: Sequence[int], request: Request) -> tuple[list[str], Notice]:
-    names, wanted = [f"column_{position + 1}" for position in positions], request.expected_names
+    names, wanted = list(map(positional_name, positions)), request.expected_names
     width = len(names)
     if len(wanted) == width and not set(wanted) <= set(names):
         names = wanted
@@ -86,5 +85,5 @@ def _give_types(fields: list[Field], request: Request) -> None:
     for column in request.expected:
         if column.name in matches:
             field = by_name[matches[column.name]]
-            field.name, field.given, field.model = column.name, column.type, column
+            field.name, field.given, field.trained = column.name, column.type, column
             field.needed = True

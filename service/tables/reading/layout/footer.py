@@ -1,12 +1,9 @@
-"""Totals and notes below a table."""
+"""Totals and notes below a table are found here."""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
-import polars as pl
 
 from api_schemas.notices import Notice
 from service.tables.reading.profiles import Profile
@@ -22,7 +19,6 @@ _TOTAL = re.compile(
 _AVERAGE = re.compile(r"\W*(average|avg|mean)\W*", re.IGNORECASE)
 _NOTE = re.compile(r"[#*(`]|(sources?|notes?|generated|exported)\b|.*: |(\S+ ){3}", re.IGNORECASE)
 
-_SUBTOTAL = r"(?i)^((sub|grand)[- ]?totals?\b|totals?(:?$| (for|of) ))| (sub)?total$"
 
 Cell = tuple[object, object]  # as written, and as converted
 
@@ -53,17 +49,14 @@ def find_footer(
             if certain is None:
                 break
             if not (certain and may_drop):
-                mend = "set skip_footer" if may_drop else "remove it"
-                message = f"Row {row} looks like a totals row, but was kept. If it is one, {mend}."
+                advice = "set skip_footer" if may_drop else "remove it"
+                message = (
+                    f"Row {row} looks like a totals row, but was kept. If it is one, {advice}."
+                )
                 return Footer(len(notices), [*notices, Notice(code="totals_row", message=message)])
             code, message = "totals_row", f"Left out row {row}, which sums up the rows above."
         notices.append(Notice(code=code, message=f"{message} Set skip_footer to 0 to keep it."))
     return Footer(len(notices), notices)
-
-
-def labelled_totals(cells: pl.Series, rows: int) -> np.ndarray:
-    """The rows, of some stacked text columns, that call themselves a total."""
-    return np.unique(cells.str.contains(_SUBTOTAL).arg_true().to_numpy() % rows)
 
 
 def _is_note(cells: Sequence[Cell], short: bool) -> bool:
@@ -79,7 +72,7 @@ def _is_total(
     sums: dict[int, tuple[float, int]],
     plans: Sequence[Plan],
 ) -> bool | None:
-    """True if surely, False if perhaps, None if not."""
+    """Gives True if the row is surely a total, False if it may be one, and None if not."""
     texts = {j: text for j, (text, _) in enumerate(cells) if isinstance(text, str)}
 
     def matching(tolerance: float, mean: bool = False) -> int:

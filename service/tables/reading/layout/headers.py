@@ -1,4 +1,4 @@
-"""Headers of several rows, as pandas, survey tools, loggers and database clients write them."""
+"""These rules join headers of several rows, as pandas, survey tools and loggers write them."""
 
 import re
 from collections import Counter
@@ -24,7 +24,7 @@ _ANSWER_KINDS = ("Response", "Open-Ended Response")  # SurveyMonkey's second row
 
 
 def is_value(cell: str) -> bool:
-    """A number, a date, or true or false: not what a column is usually called."""
+    """Whether the cell is a number, a date or a boolean, which a column is seldom called."""
     if PLAIN.fullmatch(cell) or (len(cell) > 3 and cell.lower() in BOOLEAN_WORDS):
         return True
     if not any(map(str.isdigit, cell)):
@@ -59,7 +59,7 @@ def is_units(row: Row, valued: Sequence[int]) -> bool:
 
 
 def first_level(rows: Sequence[Row], names_at: int, first: int, valued: Sequence[int]) -> int:
-    """The top one of the rows of names that stand directly above `names_at`, from `first` on."""
+    """Finds the top row of names that stands directly above `names_at`, from `first` on."""
     while names_at > first and _is_level(rows[names_at - 1], rows[names_at], valued):
         names_at -= 1
     return names_at

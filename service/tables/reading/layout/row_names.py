@@ -1,4 +1,4 @@
-"""A header that is one name short, as R's write.table leaves it above the row names."""
+"""A header can be one name short, as R's write.table leaves it above the row names."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -30,7 +30,7 @@ def name_short_header(
         return None
     labels = [row[0] for row in body]
     counted = labels in ([str(i + first) for i in range(len(labels))] for first in (0, 1))
-    known = set(map(fold, request.expected_names)) & set(map(fold, header))
+    known = request.folded_names & set(map(fold, header))
     if not (quoted or (counted and len(body) > 1)):
         if (width == 2 and not known) or len(body) < 2 or (loose_commas and _splits_numbers(body)):
             return None

@@ -1,14 +1,22 @@
 """Subtotals among the rows, as a spreadsheet or a report puts them below each group."""
 
 import numpy as np
+import polars as pl
 
 from api_schemas.notices import Notice
 from service.tables.reading.raw import list_rows
 from service.tables.table import Table
 
+# The first pattern warrants a warning by itself. The looser one needs sums that match.
+_SUBTOTAL = r"(?i)^((sub|grand)[- ]?totals?\b|totals?(:?$| (for|of) ))| (sub)?total$"
 _LABEL = r"(?i)^(sub[- ]?)?totals?\b|\b(sub[- ]?)?totals?:?$"
 _JUDGED_COLUMNS, _MOST_NESTED = 20, 50
 _ROUNDING = 1e-3
+
+
+def labelled_totals(cells: pl.Series, rows: int) -> np.ndarray:
+    """The rows, of some stacked text columns, that call themselves a total."""
+    return np.unique(cells.str.contains(_SUBTOTAL).arg_true().to_numpy() % rows)
 
 
 def find_subtotals(table: Table) -> np.ndarray:

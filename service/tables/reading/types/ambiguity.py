@@ -1,4 +1,4 @@
-"""Cells with two readings, such as 1,234 and 01/02/24: what settles them, or else the refusal.
+"""Cells with two readings, such as 1,234 and 01/02/24, are settled or refused here.
 
 For a model, a cell that training settles is read that way whatever the other rows hold. Where they
 speak against it, the rows are refused.
@@ -6,20 +6,24 @@ speak against it, the rows are refused.
 
 from api_schemas.datasets import Column, DateOrder
 from service.errors import Invalid
-from service.tables.reading.types.cell_statistics import Evidence
-from service.tables.reading.types.date_evidence import ORDERS, DateEvidence
+from service.tables.reading.types.cell_statistics import CellStatistics
+from service.tables.reading.types.date_statistics import ORDERS, DateStatistics
 from service.tables.reading.types.scalars import quote, remembered_decimal
 
 _FIRST = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
 
 
 def settle_decimal(
-    name: str, seen: Evidence, model: Column | None, file_marks: set[str], delimiter: str | None
+    name: str,
+    seen: CellStatistics,
+    model: Column | None,
+    file_marks: set[str],
+    delimiter: str | None,
 ) -> str:
-    if not seen.doubtful:
+    if not seen.ambiguous:
         return "," if "," in seen.marks and not _stray_commas(seen) else "."
     marks = seen.marks or file_marks
-    for mark, (text, row) in seen.doubtful.items() if model else ():
+    for mark, (text, row) in seen.ambiguous.items() if model else ():
         if model and (trained := _trained_decimal(model, mark, delimiter)) and marks - {trained}:
             cause = (
                 f"where earlier rows had the decimal mark {quote(trained)}, "
@@ -28,14 +32,14 @@ def settle_decimal(
             raise _decimal_refusal(name, text, row, cause)
     if len(marks) == 1:
         return next(iter(marks))
-    mark = "," if "," in seen.doubtful else "."
+    mark = "," if "," in seen.ambiguous else "."
     if model and (trained := _trained_decimal(model, mark, delimiter)):
         return trained
     # Where commas part the cells, they are no decimal marks; where semicolons do, they often are.
     if (delimiter == "," and not marks) if mark == "," else not (seen.marks or delimiter == ";"):
         return "."
     cause = "where the mark may stand for thousands or for decimals"
-    raise _decimal_refusal(name, *seen.doubtful[mark], cause)
+    raise _decimal_refusal(name, *seen.ambiguous[mark], cause)
 
 
 def _trained_decimal(model: Column, mark: str, delimiter: str | None) -> str | None:
@@ -47,7 +51,7 @@ def _trained_decimal(model: Column, mark: str, delimiter: str | None) -> str | N
     return remembered_decimal(model, mark)
 
 
-def _stray_commas(seen: Evidence) -> bool:
+def _stray_commas(seen: CellStatistics) -> bool:
     commas = sum(times for text, times in seen.spellings.items() if "," in text)
     points = sum(times for text, times in seen.spellings.items() if "." in text)
     return points > commas
@@ -60,7 +64,7 @@ def _decimal_refusal(name: str, text: str, row: int, cause: str) -> Invalid:
 
 
 def settle_order(
-    name: str, seen: DateEvidence, model: Column | None, file_orders: frozenset[DateOrder]
+    name: str, seen: DateStatistics, model: Column | None, file_orders: frozenset[DateOrder]
 ) -> DateOrder | None:
     """`file_orders` are those that the file's dates leave open, over all its columns."""
     orders = seen.orders

@@ -1,4 +1,4 @@
-"""What the cells of each column look like, gathered batch by batch."""
+"""These statistics say what each column's cells look like. They are gathered batch by batch."""
 
 import math
 import re
@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from service.tables.reading.types.date_evidence import DateEvidence
+from service.tables.reading.stacking import by_column
+from service.tables.reading.types.date_statistics import DateStatistics
 from service.tables.reading.types.dates import date_readings
 from service.tables.reading.types.numbers import MARKERS, Number, loses_digits, parse_number
-from service.tables.reading.types.scalars import BOOLEAN_WORDS, PADDING
+from service.tables.reading.types.scalars import BOOLEAN_WORDS
 
 _SAMPLED_CELLS, _FEWEST, _MOST = 20_000, 8, 500
 _REMEMBERED = 50
@@ -20,7 +21,7 @@ _AS_IN_ACCOUNTS = re.compile(r"\(.*\d.*\)|^\D+$")  # a loss in brackets, or a ni
 
 
 @dataclass(slots=True)
-class Evidence:
+class CellStatistics:
     """Counts are estimated from a sample of each batch. Conversion then checks every cell."""
 
     numbers: dict[str | None, float] = field(default_factory=dict)  # by unit
@@ -30,11 +31,11 @@ class Evidence:
     markers: set[str] = field(default_factory=set)  # exact, not sampled
     marks: set[str] = field(default_factory=set)  # decimal marks that some spelling proves
     # For each mark, a number such as 1,234 that it leaves open, with its row.
-    doubtful: dict[str, tuple[str, int]] = field(default_factory=dict)
+    ambiguous: dict[str, tuple[str, int]] = field(default_factory=dict)
     grouped: bool = False  # a comma may have parted thousands
     accounts: bool = False
     letters: dict[str, float] = field(default_factory=dict)  # by shape, such as "9.9M" or "9 K"
-    calendar: DateEvidence | None = None
+    date_stats: DateStatistics | None = None
     word_rows: dict[str, int] = field(default_factory=dict)  # some words, with a row of each
     spellings: dict[str, int] = field(default_factory=dict)  # some numbers, with their counts
     padded: str | None = None  # the longest cell such as 007; exact, not sampled
@@ -63,7 +64,7 @@ class Evidence:
         if mark := number.mark:
             self.marks.add(mark)
         elif number.ambiguous:
-            self.doubtful.setdefault("," if "," in text else ".", (text, row))
+            self.ambiguous.setdefault("," if "," in text else ".", (text, row))
         self.grouped = self.grouped or ("," in text and mark != ",")
         if number.unit or "(" in text:
             self.accounts = self.accounts or bool(_AS_IN_ACCOUNTS.search(text))
@@ -73,8 +74,8 @@ class Evidence:
             self.letters[shape] = self.letters.get(shape, 0) + weight
 
     def _count_date(self, text: str, row: int) -> bool:
-        self.calendar = self.calendar or DateEvidence()
-        return self.calendar.count(text, row)
+        self.date_stats = self.date_stats or DateStatistics()
+        return self.date_stats.count(text, row)
 
     def count_typed(self, column: pl.Series) -> None:
         present = len(column) - column.null_count()
@@ -88,65 +89,43 @@ class Evidence:
             self.dates += present
 
 
-def stack(columns: Sequence[pl.Series]) -> pl.Series:
-    """Columns end to end, since wide tables cannot afford a call into polars for each."""
-    stacked = columns[0].alias("cell")
-    for column in columns[1:]:
-        stacked.append(column)
-    return stacked.rechunk()
-
-
-def unstack(stacked: pl.Series, count: int) -> list[pl.Series]:
-    rows = len(stacked) // count
-    return [stacked.slice(i * rows, rows) for i in range(count)]
-
-
-def clean(texts: pl.Series) -> pl.Series:
-    """Without padding, with accents composed, and null where nothing is left."""
-    cell = pl.col("cell").str.strip_chars(PADDING)
-    texts = (
-        texts.to_frame().select(cell).select(pl.when(pl.col("cell") != "").then("cell")).to_series()
-    )
-    return texts.str.normalize("NFC") if texts.str.contains(r"[^\x00-\x7f]").any() else texts
-
-
-def survey_digits(texts: pl.Series, evidence: Sequence[Evidence]) -> None:
-    """Add to `evidence` how the stacked, cleaned `texts` pad their whole numbers."""
-    rows = len(texts) // len(evidence)
-    digits = texts.str.contains("^[0-9]+$").fill_null(False).to_numpy().reshape(-1, rows)
-    zero = texts.str.starts_with("0").fill_null(False).to_numpy().reshape(-1, rows)
+def collect_padding(texts: pl.Series, stats: Sequence[CellStatistics]) -> None:
+    """Add to `stats` how the stacked, cleaned `texts` pad their whole numbers."""
+    rows = len(texts) // len(stats)
+    digits = by_column(texts.str.contains("^[0-9]+$"), rows)
+    zero = by_column(texts.str.starts_with("0"), rows)
     lengths = texts.str.len_bytes().fill_null(0).to_numpy().reshape(-1, rows)
     for j in np.flatnonzero(digits.any(axis=1)).tolist():
-        column, padded = evidence[j], lengths[j] * (digits[j] & zero[j])
+        column, padded = stats[j], lengths[j] * (digits[j] & zero[j])
         column.fewest_digits = min(column.fewest_digits, int(lengths[j][digits[j]].min()))
         if padded.max() > len(column.padded or "0"):
             column.padded = texts[j * rows + int(padded.argmax())]
 
 
-def survey_doubtful(texts: pl.Series, evidence: Sequence[Evidence], first_row: int) -> None:
-    """Add to `evidence` the numbers such as 1,234 that a sample of the stacked `texts` may miss."""
-    rows = len(texts) // len(evidence)
+def collect_ambiguous(texts: pl.Series, stats: Sequence[CellStatistics], first_row: int) -> None:
+    """Add to `stats` the numbers such as 1,234 that a sample of the stacked `texts` may miss."""
+    rows = len(texts) // len(stats)
     for mark in ".,":
         pattern = rf"^[^\d.,]*[1-9]\d{{0,2}}[{mark}]\d{{3}}(\.?[^\d.,eE][^\d,]*)?$"
-        found = texts.str.contains(pattern).fill_null(False).to_numpy().reshape(-1, rows)
+        found = by_column(texts.str.contains(pattern), rows)
         for j in np.flatnonzero(found.any(axis=1)).tolist():
             at = int(found[j].argmax())
-            evidence[j].doubtful.setdefault(mark, (texts[j * rows + at], first_row + at))
+            stats[j].ambiguous.setdefault(mark, (texts[j * rows + at], first_row + at))
 
 
-def survey(
-    texts: pl.Series, evidence: Sequence[Evidence], na_values: Sequence[str], first_row: int
+def collect_statistics(
+    texts: pl.Series, stats: Sequence[CellStatistics], na_values: Sequence[str], first_row: int
 ) -> None:
-    """Add to `evidence` what the stacked, cleaned `texts` show."""
-    rows = len(texts) // len(evidence)
+    """Add to `stats` what the stacked, cleaned `texts` show."""
+    rows = len(texts) // len(stats)
     absent = texts.is_in([*MARKERS, *na_values]).fill_null(False).to_numpy()
     if len(found := np.flatnonzero(absent)):
         pairs = pl.DataFrame({"column": found // rows, "cell": texts.gather(found)}).unique()
         for column, marker in pairs.iter_rows():
             if marker not in na_values:
-                evidence[column].markers.add(marker)
-    present = (texts.is_not_null().to_numpy() & ~absent).reshape(len(evidence), rows)
-    most = min(max(_SAMPLED_CELLS // len(evidence), _FEWEST), _MOST)
+                stats[column].markers.add(marker)
+    present = (texts.is_not_null().to_numpy() & ~absent).reshape(len(stats), rows)
+    most = min(max(_SAMPLED_CELLS // len(stats), _FEWEST), _MOST)
     picks, weights = [], []
     for mask in present:
         at = np.flatnonzero(mask)
@@ -156,7 +135,7 @@ def survey(
         picks.append(at)
     cells = texts.gather(np.concatenate([at + j * rows for j, at in enumerate(picks)])).to_list()
     end = 0
-    for column, at, weight in zip(evidence, picks, weights, strict=True):
+    for column, at, weight in zip(stats, picks, weights, strict=True):
         sample, end = cells[end : end + len(at)], end + len(at)
         row_of = dict(zip(sample[::-1], at[::-1].tolist(), strict=True))
         for text, times in Counter(sample).items():

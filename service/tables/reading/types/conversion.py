@@ -1,4 +1,4 @@
-"""A batch's cells as values of their columns' types, noting each cell that will not convert."""
+"""A batch's cells are converted to their columns' types here, and each failure is noted."""
 
 import math
 from collections import defaultdict
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from service.tables.reading.profiles import Profile
-from service.tables.reading.types.cell_statistics import clean, stack, unstack
+from service.tables.reading.stacking import by_column, clean, stack, unstack
 from service.tables.reading.types.dates import parse_dates
 from service.tables.reading.types.numbers import DASHES, MARKERS, parse_numbers
 from service.tables.reading.types.scalars import TRUTHS, sentinels, spell
@@ -65,7 +65,7 @@ def _from_text(
         values = lower.replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
     if values.null_count() > texts.null_count():
         rows = len(texts) // len(profiles)
-        failed = (values.is_null() & texts.is_not_null()).to_numpy().reshape(len(profiles), rows)
+        failed = by_column(values.is_null() & texts.is_not_null(), rows)
         for j in np.flatnonzero(failed.any(axis=1)).tolist():
             at = np.flatnonzero(failed[j])
             profiles[j].strays.add(at + first_row)
@@ -74,7 +74,7 @@ def _from_text(
 
 
 def _finite(column: pl.Series, plan: Plan, profile: Profile, first_row: int) -> pl.Series:
-    """With nulls for NaN, for infinities, which are noted, and for markers such as -999."""
+    """Puts null for NaN, for markers such as -999, and for infinities, which it notes."""
     markers = sentinels(plan.na_values, plan.decimal) if plan.na_values else []
     if not markers and math.isfinite(column.sum()):
         return column

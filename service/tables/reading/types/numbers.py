@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 DASHES = frozenset(["-", "\u2013", "\u2014"])
-# Words for "no value". In a column of words they may be real levels: see `plans`.
+# Words for "no value". In a column of words they may be real levels: see `type_inference`.
 MARKERS = DASHES.union(
     {"NA", "na", "N/A", "n/a", "N/a", "<NA>", "#N/A", "#NA", "NaN", "nan", "NAN", "-nan", "NaT"},
     {"NULL", "null", "Null", "None", "none", "NONE", "nil", "\\N", "?", "--", "."},
@@ -22,13 +22,13 @@ MARKERS = DASHES.union(
 PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
-_SYMBOL = "[$€£¥₹₩₽]"
+CURRENCY_SIGN = "[$€£¥₹₩₽]"
 _CODE = "USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR"
-_CURRENCY = rf"(?:US|R|A|C)?{_SYMBOL}|(?:{_CODE}) "
-_MONEY = re.compile(rf"{_SYMBOL}|\b(?:{_CODE})\b")
-_NIL = re.compile(rf"({_CURRENCY}) ?[-\u2014]|[-\u2014] ?({_SYMBOL})")
+_CURRENCY = rf"(?:US|R|A|C)?{CURRENCY_SIGN}|(?:{_CODE}) "
+_MONEY = re.compile(rf"{CURRENCY_SIGN}|\b(?:{_CODE})\b")
+_NIL = re.compile(rf"({_CURRENCY}) ?[-\u2014]|[-\u2014] ?({CURRENCY_SIGN})")
 _BRACKETS = re.compile(r"([^\d()]*)\( ?([^()]*?) ?\)([^\d()]*)")
-_SUFFIX = re.compile(rf"(?<=\d) ?([A-Za-z]+)\.?(?=$| |{_SYMBOL})")
+_SUFFIX = re.compile(rf"(?<=\d) ?([A-Za-z]+)\.?(?=$| |{CURRENCY_SIGN})")
 _MAGNITUDE_WORDS = {
     word: exponent
     for exponent, words in {
@@ -44,7 +44,7 @@ _MAGNITUDE_WORDS = {
 # Beside a currency these are magnitudes in either case. Alone, m is metres and t is tonnes.
 _MAGNITUDE_LETTERS = {"k": 3, "m": 6, "mm": 6, "mil": 6, "b": 9, "bil": 9, "t": 12}
 _BARE_LETTERS = ("k", "K", "M", "B")
-# A credit or a debit has a sign that only the ledger knows, and "mil" is 1,000 in Spanish.
+# A credit or a debit has a sign that only the accountant knows, and "mil" is 1,000 in Spanish.
 _NO_UNITS = ("cr", "dr", "mil")
 UNITS = r"%|[$€£¥₹₩₽]|°[CF]?|[kmµμ]?g|[kcm]m[23]?|m[23]|ft2?|sqft|lbs?|ml|ms|kWh?|mph|[kMG]Hz"
 _PARTS = re.compile(

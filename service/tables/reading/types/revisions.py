@@ -1,4 +1,4 @@
-"""Readings that only a whole column can suggest, so that the file must be read again."""
+"""Only a whole column can suggest these readings, so they have the file read again."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,11 +23,11 @@ def respellings(field: Field, twins: Sequence[Sequence[str]]) -> frozenset[tuple
     That is the commonest, or for appended rows the dataset's own. Rows to predict are left alone,
     since the model's levels match in any case.
     """
-    if field.model:
-        known = [level.lower() for level in field.model.top or ()]
+    if field.trained:
+        known = [level.lower() for level in field.trained.top or ()]
         groups = [
-            [level, *(word for word in field.evidence.word_rows if word.lower() == level.lower())]
-            for level in field.model.top or ()
+            [level, *(word for word in field.stats.word_rows if word.lower() == level.lower())]
+            for level in field.trained.top or ()
             if known.count(level.lower()) == 1
         ]
     else:

@@ -1,4 +1,4 @@
-"""One cell at a time, by the rules that whole columns follow."""
+"""These functions parse and spell one cell at a time, by the rules that whole columns follow."""
 
 import math
 import unicodedata
@@ -17,7 +17,7 @@ PADDING = " \t\r\n\x00\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 
 def spell(value: object) -> str | None:
-    """A typed cell as text: 20.0 is "20", so that a level is the same from any format."""
+    """Writes a typed cell as text: 20.0 is "20", so that a level is the same from any format."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -41,8 +41,13 @@ def as_written(value: Any, column: Column) -> Any:
 
 
 def quote(text: str) -> str:
-    """A cell or a name, short enough for a message."""
+    """Quotes a cell or a name, shortened to fit in a message."""
     return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
+def set_type(column: str, kind: str) -> str:
+    """Words the advice to override a column's type."""
+    return f"set types to {quote(f'{column}:{kind}')}"
 
 
 def encodable(text: str) -> str:
@@ -84,8 +89,8 @@ def parse_cell(
         if result is not None and not math.isfinite(result):
             raise _refusal("infinite_value", column, row, quote(text), "Send a finite number.")
     if result is None:
-        mend = f"It should be a {column.type}, or null if it is missing."
-        raise _refusal(f"not_a_{column.type}", column, row, quote(text), mend)
+        advice = f"It should be a {column.type}, or null if it is missing."
+        raise _refusal(f"not_a_{column.type}", column, row, quote(text), advice)
     return result
 
 
@@ -103,8 +108,8 @@ def _number(text: str, column: Column, row: int | None) -> float | None:
     if number and number.ambiguous:
         decimal = remembered_decimal(column, "," if "," in text else ".")
         if decimal is None and "," in text:
-            mend = "The comma may mark thousands or decimals. Send a JSON number."
-            raise _refusal("ambiguous_decimal", column, row, quote(text), mend)
+            advice = "The comma may mark thousands or decimals. Send a JSON number."
+            raise _refusal("ambiguous_decimal", column, row, quote(text), advice)
     return number_in(text, decimal or ".", column.unit, bool(column.magnitude_letters))
 
 
@@ -116,12 +121,12 @@ def _date(text: str, column: Column, row: int | None) -> datetime | None:
     if column.century_start is None:  # Such a model took no year to come first.
         readings.pop("ymd", None)
     if len(set(readings.values())) > 1:
-        mend = "The order of day, month and year is not known. Write it as YYYY-MM-DD."
-        raise _refusal("ambiguous_date", column, row, quote(text), mend)
+        advice = "The order of day, month and year is not known. Write it as YYYY-MM-DD."
+        raise _refusal("ambiguous_date", column, row, quote(text), advice)
     return None if column.date_order else next(iter(readings.values()), None)
 
 
-def _refusal(code: str, column: Column, row: int | None, held: str, mend: str) -> Invalid:
+def _refusal(code: str, column: Column, row: int | None, held: str, advice: str) -> Invalid:
     where = "" if row is None else f" in row {row}"
-    detail = f"Column {quote(column.name)} holds {held}{where}. {mend}"
+    detail = f"Column {quote(column.name)} holds {held}{where}. {advice}"
     return Invalid(code, detail, column.name, row)

@@ -1,5 +1,6 @@
-"""From the evidence of the whole file, how to read each column."""
+"""The statistics of the whole file decide each column's type, and how to parse its cells."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,8 +10,8 @@ from service.errors import Invalid
 from service.tables.reading.names import named_like_identifier
 from service.tables.reading.raw import RawTable
 from service.tables.reading.types.ambiguity import settle_decimal, settle_order
-from service.tables.reading.types.cell_statistics import Evidence
-from service.tables.reading.types.date_evidence import ORDERS, DateEvidence
+from service.tables.reading.types.cell_statistics import CellStatistics
+from service.tables.reading.types.date_statistics import ORDERS, DateStatistics
 from service.tables.reading.types.dates import POSIX_CENTURY
 from service.tables.reading.types.numbers import DASHES, is_money
 from service.tables.reading.types.scalars import BOOLEAN_PAIRS
@@ -38,12 +39,12 @@ class Field:
 
     name: str
     unnamed: bool
-    evidence: Evidence
+    stats: CellStatistics = dataclasses.field(default_factory=CellStatistics)
     given: ColumnType | None = None  # by the caller or by the model
-    model: Column | None = None
+    trained: Column | None = None  # as the model knows it
     needed: bool = True  # false for a column that the model does not use
     respellings: frozenset[tuple[str, str]] = frozenset()
-    doubt: Invalid | None = None  # set while the evidence leaves two readings open
+    ambiguity: Invalid | None = None  # set while the cells leave two readings open
 
 
 @dataclass
@@ -58,21 +59,23 @@ class FileStyle:
 
 def _file_style(fields: Sequence[Field], types: Sequence[ColumnType], raw: RawTable) -> FileStyle:
     # A typed float says nothing of how a model's rows write numbers as text.
-    written = raw.read["format"] == "csv" or not any(f.model and f.model.decimal for f in fields)
+    written = raw.read["format"] == "csv" or not any(
+        f.trained and f.trained.decimal for f in fields
+    )
     style = FileStyle(set(raw.marks if written else ()), set(raw.markers))
     for field, kind in zip(fields, types, strict=True):
-        seen = field.evidence
+        seen = field.stats
         if kind == "number" and seen.numbers:
             style.marks |= seen.marks
             style.markers |= seen.markers
             style.accounts |= seen.accounts
         elif kind == "date":
-            style.orders &= seen.calendar.orders if seen.calendar else ORDERS
+            style.orders &= seen.date_stats.orders if seen.date_stats else ORDERS
             style.markers |= seen.markers
     return style
 
 
-def make_plans(fields: Sequence[Field], raw: RawTable, options: ReadOptions) -> list[Plan]:
+def infer_plans(fields: Sequence[Field], raw: RawTable, options: ReadOptions) -> list[Plan]:
     types = [_type_of(field) for field in fields]
     style = _file_style(fields, types, raw)
     listed = frozenset(value.strip() for value in options.na_values or ())
@@ -80,10 +83,10 @@ def make_plans(fields: Sequence[Field], raw: RawTable, options: ReadOptions) -> 
     among_words = listed | (style.markers - _LIKELY_LEVELS)
     plans = []
     for field, kind in zip(fields, types, strict=True):
-        field.doubt = None
+        field.ambiguity = None
         missing = among_words if kind == "category" else listed
-        if field.model:
-            missing = listed.union(field.model.na_values or ())
+        if field.trained:
+            missing = listed.union(field.trained.na_values or ())
         if kind == "number":
             plans.append(_number_plan(field, missing, style, options, raw.read.get("delimiter")))
         elif kind == "date":
@@ -100,11 +103,11 @@ def _number_plan(
     options: ReadOptions,
     delimiter: str | None,
 ) -> Plan:
-    seen, model, unit = field.evidence, field.model, _unit(field)
+    seen, model, unit = field.stats, field.trained, _unit(field)
     try:
         decimal = options.decimal or settle_decimal(field.name, seen, model, style.marks, delimiter)
-    except Invalid as doubt:
-        decimal, field.doubt = ".", doubt
+    except Invalid as ambiguity:
+        decimal, field.ambiguity = ".", ambiguity
     if model:
         dash_is_zero = bool(model.dash_is_zero)
     else:
@@ -116,11 +119,11 @@ def _number_plan(
 def _date_plan(
     field: Field, missing: frozenset[str], style: FileStyle, options: ReadOptions
 ) -> Plan:
-    seen, model = field.evidence.calendar or DateEvidence(), field.model
+    seen, model = field.stats.date_stats or DateStatistics(), field.trained
     try:
         order = options.date_order or settle_order(field.name, seen, model, style.orders)
-    except Invalid as doubt:
-        order, field.doubt = None, doubt
+    except Invalid as ambiguity:
+        order, field.ambiguity = None, ambiguity
     century = (model.century_start or POSIX_CENTURY) if model else seen.century(order)
     return Plan(
         "date",
@@ -134,7 +137,7 @@ def _date_plan(
 def _type_of(field: Field) -> ColumnType:
     if field.given:
         return "category" if field.given == "text" else field.given
-    seen = field.evidence
+    seen = field.stats
     if len(seen.numbers) == 1 and not (
         seen.words or seen.dates or seen.truths or seen.long_integers or seen.letters
     ):
@@ -145,24 +148,24 @@ def _type_of(field: Field) -> ColumnType:
         return "category" if seen.markers & {"None", "none", "NONE"} else "number"
     if _prevails(numbers, total, seen):
         return "category" if seen.long_integers and _is_code(field) else "number"
-    if _prevails(seen.dates, total, seen) and not (seen.calendar and seen.calendar.lacks_years):
+    if _prevails(seen.dates, total, seen) and not (seen.date_stats and seen.date_stats.lacks_years):
         return "date"
     return "boolean" if not seen.numbers and not seen.dates and _is_boolean(seen) else "category"
 
 
 def count_numbers(field: Field) -> float:
-    numbers, unit = field.evidence.numbers, _unit(field)
+    numbers, unit = field.stats.numbers, _unit(field)
     count = numbers.get(None, 0) + (numbers.get(unit, 0) if unit else 0)
-    if _takes_letters(field) or _letter_unit(field.evidence):
+    if _takes_letters(field) or _letter_unit(field.stats):
         return count
-    return count - sum(field.evidence.letters.values())
+    return count - sum(field.stats.letters.values())
 
 
 def _takes_letters(field: Field) -> bool:
     """Whether K, M and B are magnitudes. Alone, 221B may be a house, 12M a term and 5m a length."""
-    if field.model:
-        return bool(field.model.magnitude_letters)
-    seen, unit = field.evidence, _unit(field)
+    if field.trained:
+        return bool(field.trained.magnitude_letters)
+    seen, unit = field.stats, _unit(field)
     if not seen.letters or (unit and not is_money(unit)):
         return False
     if unit or len({shape[-1] for shape in seen.letters}) > 1:
@@ -171,7 +174,7 @@ def _takes_letters(field: Field) -> bool:
     return not doubtful.issuperset(seen.letters)
 
 
-def _letter_unit(seen: Evidence) -> str | None:
+def _letter_unit(seen: CellStatistics) -> str | None:
     """A letter that stands apart after every number, as K does for kelvins."""
     endings = {shape[-2:] for shape in seen.letters}
     if len(endings) != 1 or sum(seen.letters.values()) < 0.999 * sum(seen.numbers.values()):
@@ -180,7 +183,7 @@ def _letter_unit(seen: Evidence) -> str | None:
     return ending[1] if ending[0] == " " else None
 
 
-def _prevails(count: float, total: float, seen: Evidence) -> bool:
+def _prevails(count: float, total: float, seen: CellStatistics) -> bool:
     """Whether the other cells are strays, rather than levels such as "5+" beside 1 to 4."""
     if count >= 0.9 * total:
         return True
@@ -188,7 +191,7 @@ def _prevails(count: float, total: float, seen: Evidence) -> bool:
     return count > total / 2 and (total - count <= 3 or few_words)
 
 
-def _is_boolean(seen: Evidence) -> bool:
+def _is_boolean(seen: CellStatistics) -> bool:
     if seen.not_boolean or seen.markers & _LIKELY_LEVELS:
         return False
     words = {word.lower() for word in seen.word_rows}
@@ -198,7 +201,7 @@ def _is_boolean(seen: Evidence) -> bool:
 
 def _is_code(field: Field) -> bool:
     """Whether integers too long for a float name things, so that every digit counts."""
-    spellings = field.evidence.spellings
+    spellings = field.stats.spellings
     long = [text for text in spellings if text.isdecimal() and len(text) > 15]
     return (
         field.unnamed
@@ -209,14 +212,14 @@ def _is_code(field: Field) -> bool:
 
 
 def _unit(field: Field) -> str | None:
-    if field.model:
-        return field.model.unit
-    if field.evidence.letters and (letter := _letter_unit(field.evidence)):
+    if field.trained:
+        return field.trained.unit
+    if field.stats.letters and (letter := _letter_unit(field.stats)):
         return letter
-    numbers = field.evidence.numbers
+    numbers = field.stats.numbers
     if len(numbers) < 2:
         return next(iter(numbers), None)
     unit = max(numbers, key=numbers.__getitem__)
-    if unit is None and len(numbers) == 2:  # A ledger puts the sign on its first and last rows.
+    if unit is None and len(numbers) == 2:  # An account puts the sign on its first and last rows.
         return next(filter(is_money, numbers), None)
     return None if unit == "%" and None in numbers else unit  # 7 beside 5% may be 7% or 700%

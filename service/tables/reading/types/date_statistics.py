@@ -1,4 +1,4 @@
-"""What a column's dates show of their order and their century."""
+"""These statistics say what a column's dates show of their order and their century."""
 
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -16,7 +16,7 @@ ORDERS: frozenset[DateOrder] = frozenset(["dmy", "mdy", "ymd"])
 
 
 @dataclass(slots=True)
-class DateEvidence:
+class DateStatistics:
     fitting: frozenset[DateOrder] = ORDERS  # the orders that every date fits
     # For two orders, a date that they read differently, with its row.
     disputes: dict[frozenset[str | None], tuple[str, int]] = field(default_factory=dict)
