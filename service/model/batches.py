@@ -15,8 +15,8 @@ from service.tables.reading.names import near_names
 from service.tables.reading.types.scalars import quote
 from service.tables.table import Part, Table
 from service.terms.choices import listed
-from service.terms.encoding import Inputs
-from service.terms.survey import shares
+from service.terms.inputs import Inputs
+from service.terms.survey import masked_parts
 from solvers import Floats, Indices, Mask
 
 _BATCH_CELLS = 2**19
@@ -80,7 +80,7 @@ def loaders(
         )
         return batch if keep.all() else batch.take(np.flatnonzero(keep))
 
-    return [partial(load, *share) for share in shares(table, mask)]
+    return [partial(load, *part) for part in masked_parts(table, mask)]
 
 
 def require(table: Table, names: list[str]) -> None:

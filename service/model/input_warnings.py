@@ -48,9 +48,9 @@ class InputWarnings:
             for column in np.flatnonzero(far.any(axis=0))[:MOST_NOTICES]:
                 name = encoding.numeric[column]
                 self.note("outside_training_range", name, far[:, column], batch.places)
-        if encoding.factors and (unseen := codes == UNSEEN).any():
+        if encoding.categories and (unseen := codes == UNSEEN).any():
             for column in np.flatnonzero(unseen.any(axis=0))[:MOST_NOTICES]:
-                name = encoding.factors[column].column
+                name = encoding.categories[column].column
                 self.note("unseen_level", name, unseen[:, column], batch.places)
         if (bounds := self._predictor.plausible_scores) is None:
             return

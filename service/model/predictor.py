@@ -12,7 +12,8 @@ from service.model.decision import DecisionRule
 from service.model.linear import Linear
 from service.model.state import ENCODING, TARGET
 from service.storage.records import Record
-from service.terms.encoding import Encoding, Inputs
+from service.terms.encoding import Encoding
+from service.terms.inputs import Inputs
 from service.terms.target import Target
 from solvers import Block, Fit, Floats, Rows
 
@@ -102,7 +103,7 @@ class Predictor:
     @cached_property
     def cells(self) -> int:
         """This is roughly the number of values that predicting one row holds in memory."""
-        return self.encoding.dense_terms + (1 + len(self.encoding.factors)) * len(self.base)
+        return self.encoding.dense_terms + (1 + len(self.encoding.categories)) * len(self.base)
 
     @cached_property
     def labels(self) -> NDArray[np.object_]:

@@ -27,7 +27,7 @@ def read_arrow(predictor: Predictor, body: bytes) -> Batch | None:
         chosen = rows.select(reader.number_names)  # fails if a name is absent, or there twice
         chosen.validate()
         tensor = chosen.to_tensor(null_to_nan=True, row_major=False)  # fails but for numbers
-        codes = [_codes(category, rows) for category in predictor.encoding.factors]
+        codes = [_codes(category, rows) for category in predictor.encoding.categories]
     except (pa.ArrowException, KeyError, ValueError, OSError, StopIteration):
         return None
     numbers = tensor.to_numpy()

@@ -112,7 +112,7 @@ def conform(predictor: Predictor, table: Table, purpose: Purpose) -> Table:
         return table
     expected = predictor.columns_for(purpose)
     found = match_names(table.by_name, (column.name for column in expected))
-    categories = [*predictor.encoding.factors, *filter(None, [predictor.target.levels])]
+    categories = [*predictor.encoding.categories, *filter(None, [predictor.target.levels])]
     levels = {category.column: category.code_of for category in categories}
     pairs = [
         _Pair(table.by_name[found[wanted.name]], wanted, levels.get(wanted.name, {}))

@@ -59,10 +59,6 @@ class Encoding:
     def factors(self) -> Sequence[Category]:
         return self.categories
 
-    @property
-    def polynomial(self) -> bool:
-        return self.transforms_numbers
-
     @cached_property
     def numeric(self) -> list[str]:
         """The features that are not categories."""

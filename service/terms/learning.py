@@ -147,7 +147,3 @@ def imputation_notices(encoding: Encoding) -> list[Notice]:
     message = f"Missing values stand for the training mean in {listed(gappy)}."
     column = gappy[0] if len(gappy) == 1 else None
     return [Notice(code="missing_imputed", column=column, message=message)]
-
-
-def relearn_fills(encoding: Encoding, table: Table, mask: Mask, weight: str | None) -> Encoding:
-    return encoding.with_fills_from(TrainingRows(table, mask, weight))

@@ -170,6 +170,3 @@ def _sum_of_weights(part: Part, weights: Floats) -> Floats:
 def _sums(names: list[str], origin: Floats, part: Part, weights: Floats) -> Floats:
     values = as_numbers(part.load_packed(names), names) - origin
     return np.array([weights @ np.nan_to_num(values), weights @ ~np.isnan(values)])
-
-
-shares = masked_parts

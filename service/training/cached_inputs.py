@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, fields
 
 from service.tables.table import Part, Table
-from service.terms.encoding import Encoding, Inputs
+from service.terms.encoding import Encoding
+from service.terms.inputs import Inputs
 
 # Below this, the cost of a pass is mostly a column's overhead, and the arrays are 64 MB at most.
 _MOST_CELLS = 2**23

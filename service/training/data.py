@@ -17,7 +17,8 @@ from service.tables.table import Part, Table
 from service.terms.choices import Choices
 from service.terms.design import design_rows
 from service.terms.encoding import Encoding
-from service.terms.learning import learn_encoding, relearn_fills
+from service.terms.learning import learn_encoding
+from service.terms.survey import TrainingRows
 from service.terms.target import Target, learn_target
 from service.training.cached_inputs import with_cached_inputs
 from service.training.class_weights import class_weights_of
@@ -116,13 +117,6 @@ class TrainingData:
         """Returns the data with plain powers, which a penalty or a minimum norm must see."""
         return replace(self, encoding=self.encoding.uncentred()) if self.encoding.centred else self
 
-    def column_of(self, term: int) -> str:
-        """Returns the feature behind a term. A product goes by its own name."""
-        encoding = self.encoding
-        if term < encoding.numeric_terms:
-            return encoding.terms[term]
-        return encoding.factors[self._factor_of[term - encoding.numeric_terms]].column
-
     @contextmanager
     def solving(self) -> Iterator[None]:
         """Wraps a call of the solvers: reserves their memory, and names what they refuse."""
@@ -133,14 +127,9 @@ class TrainingData:
             with budget.reserved(size, "Use fewer features, levels or alphas"), blas_for(self.rows):
                 yield
         except Unsolvable as error:
-            column = None if error.term is None else self.column_of(error.term)
+            column = None if error.term is None else self.encoding.column_of(error.term)
             detail = str(error) if column is None else f'Column "{column}": {error}'
             raise Invalid("unsolvable", detail, column) from error
-
-    @cached_property
-    def _factor_of(self) -> Indices:
-        widths = [factor.width for factor in self.encoding.factors]
-        return np.repeat(np.arange(len(widths)), widths)
 
     @cached_property
     def class_weights(self) -> Floats | None:
@@ -160,8 +149,9 @@ class TrainingData:
         return design_rows(self.table, encoding, self.target, train, self._row_class_weights, keep)
 
     def _encoded_for(self, folds: Folds, fold: int) -> Rows:
-        rows = training_rows(self.selection.train, folds, fold)
-        return self._rows(relearn_fills(self.encoding, self.table, rows, self.spec.weight), False)
+        mask = training_rows(self.selection.train, folds, fold)
+        rows = TrainingRows(self.table, mask, self.spec.weight)
+        return self._rows(self.encoding.with_fills_from(rows), False)
 
 
 def prepare(

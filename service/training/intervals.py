@@ -40,7 +40,7 @@ def _learn(fitted: Fitted) -> State:
     if out_of_sample is not None:
         usable = ~np.isnan(out_of_sample[:, 0])  # The earliest span of time is never held out.
     columns = _numbers_in_use(predictor)
-    width = len(columns) + len(data.encoding.factors) + 4 * len(predictor.base)
+    width = len(columns) + len(data.encoding.categories) + 4 * len(predictor.base)
     width += theory["root"].shape[1] // 4 if theory else 0
     most = int(np.clip(_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
     chosen = narrowed(usable, random_mask(int(usable.sum()), most))
@@ -86,7 +86,7 @@ def _out_of_fold(fitted: Fitted) -> Floats:
 
 def _numbers_in_use(predictor: Predictor) -> Indices:
     encoding = predictor.encoding
-    if encoding.polynomial:
+    if encoding.transforms_numbers:
         return np.arange(len(encoding.numeric))
     return np.flatnonzero(predictor.coefficients[:, : encoding.dense_terms].any(axis=0))
 
@@ -120,7 +120,7 @@ def _sample(fitted: Fitted, rows: Mask, columns: Indices, theory: State | None) 
 def _influential_gaps(predictor: Predictor, state: State) -> Indices:
     """Finds the numbers that some rows lack, and whose lack adds more than slightly to an error."""
     places = np.flatnonzero(np.isnan(state["numbers"]).any(axis=0))
-    if predictor.encoding.polynomial:
+    if predictor.encoding.transforms_numbers:
         return places
     terms = state["columns"][places]
     spreads = np.mean(np.nan_to_num(state["numbers"][:, places] - predictor.means[terms]) ** 2, 0)

@@ -12,16 +12,16 @@ def level_rows(fitted: Fitted) -> list[Indices]:
     data = fitted.data
     encoding, count = data.encoding, data.rows.count
     if data.spec.weight or getattr(data.spec, "class_weight", None):
-        names = [factor.column for factor in encoding.factors]
+        names = [category.column for category in encoding.categories]
         counts_by_column = survey.count_values(data.table, names, data.selection.train, count)
         return [
-            np.array([counts.get(level, 0) for level in factor.levels])
-            for factor, counts in zip(encoding.factors, counts_by_column, strict=True)
+            np.array([counts.get(level, 0) for level in category.levels])
+            for category, counts in zip(encoding.categories, counts_by_column, strict=True)
         ]
     found = []
-    for factor, span in zip(encoding.factors, encoding.spans, strict=True):
+    for category, span in zip(encoding.categories, encoding.spans, strict=True):
         rows = np.rint(fitted.fit.summary.means[span] * count).astype(int)
-        found.append(np.append(count - rows.sum(), rows) if factor.has_reference else rows)
+        found.append(np.append(count - rows.sum(), rows) if category.has_reference else rows)
     return found
 
 
@@ -29,9 +29,11 @@ def term_rows(fitted: Fitted) -> dict[str, int]:
     """Counts the rows of each level by its term's name. A reference level is named likewise."""
     encoding = fitted.data.encoding
     references, found = encoding.references, dict[str, int]()
-    for factor, span, rows in zip(
-        encoding.factors, encoding.spans, level_rows(fitted), strict=True
+    for category, span, rows in zip(
+        encoding.categories, encoding.spans, level_rows(fitted), strict=True
     ):
-        names = [f"{factor.column}={references[factor.column]}"] if factor.has_reference else []
+        names = (
+            [f"{category.column}={references[category.column]}"] if category.has_reference else []
+        )
         found.update(zip(names + encoding.terms[span], rows.tolist(), strict=True))
     return found

@@ -6,7 +6,7 @@ import numpy as np
 
 from service.model.predictor import Predictor
 from service.terms.categorical import UNSEEN, indicators
-from service.terms.encoding import Inputs
+from service.terms.inputs import Inputs
 from solvers import Covariance, Floats
 
 
@@ -30,8 +30,8 @@ def leverages(predictor: Predictor, theory: dict[str, Any], inputs: Inputs) -> F
     whitened = linear.gaps(inputs.numbers) @ root[: encoding.dense_terms]
     if inputs.sparse is not None:
         whitened += linear.imputed(inputs.sparse) @ root[: encoding.numeric_terms]
-    if encoding.factors:
-        whitened += indicators(encoding.factors, inputs.codes) @ root[encoding.numeric_terms :]
+    if encoding.categories:
+        whitened += indicators(encoding.categories, inputs.codes) @ root[encoding.numeric_terms :]
         if (unseen := inputs.codes == UNSEEN).any():
             whitened += unseen @ theory["level_averages"]
     whitened -= theory["sparse_centre"]

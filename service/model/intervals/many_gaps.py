@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from service.model.predictor import Predictor
 from service.model.uncertainty import State
-from service.terms.encoding import Inputs
+from service.terms.inputs import Inputs
 from solvers import Floats, Indices, Mask
 
 _FEW_NUMBERS, _FEW_GAPS, _SAMPLE_ROWS = 8, 2, 1000
@@ -40,7 +40,7 @@ def many_gaps(
         rows = np.flatnonzero(lacking.sum(axis=1))
         variances = lacking[rows] @ state["sparse_variances"]
         return Lacking(rows, np.zeros(variances.shape), variances)
-    if len(columns) <= _FEW_NUMBERS or predictor.encoding.polynomial:
+    if len(columns) <= _FEW_NUMBERS or predictor.encoding.transforms_numbers:
         return None
     rows = np.flatnonzero(gaps.sum(axis=1) > _FEW_GAPS)
     if not len(rows):

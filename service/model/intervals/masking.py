@@ -11,7 +11,7 @@ import numpy as np
 from service.model.predictor import Predictor
 from service.model.uncertainty import State
 from service.terms.categorical import UNSEEN
-from service.terms.encoding import Inputs
+from service.terms.inputs import Inputs
 from solvers import Floats, Indices, Mask
 
 FEWEST_ALIKE = 30  # rows with a new row's gaps, for those to speak for it alone
@@ -44,7 +44,7 @@ def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float
         weights *= 0
     for place in np.flatnonzero(categories).tolist():
         effect, share = _level_effects(predictor, state, place)
-        levels = len(predictor.encoding.factors[place].levels)
+        levels = len(predictor.encoding.categories[place].levels)
         is_open = levels >= _OPEN_LEVELS
         # A new level lies further from the average than do those that made the average.
         effects += effect * (levels / (levels - 1) if is_open else 1.0)
@@ -85,7 +85,7 @@ def _alike(state: State, numbers: Mask, usable: Mask, fewest: float) -> Mask:
 def _number_effects(predictor: Predictor, state: State, lacking: Mask) -> Floats:
     """Returns what the `lacking` numbers add to each row's prediction, beyond their means."""
     linear, numbers = predictor.linear, state["numbers"]
-    if predictor.encoding.polynomial and lacking.any():
+    if predictor.encoding.transforms_numbers and lacking.any():
         masked = linear.gaps(np.where(lacking, np.nan, numbers))
         return (linear.gaps(numbers) - masked) @ linear.dense_weights
     terms = state["columns"][lacking]
@@ -96,7 +96,7 @@ def _level_effects(predictor: Predictor, state: State, place: int) -> tuple[Floa
     """Returns what each row's level adds to the average, and the row's share of its weight."""
     encoding, codes = predictor.encoding, state["codes"][:, place]
     effects, shares = predictor.linear.level_effects[place], predictor.means[encoding.spans[place]]
-    if encoding.factors[place].has_reference:
+    if encoding.categories[place].has_reference:
         shares = np.append(1 - shares.sum(), shares)
     share = state["shares"] / np.fmax(shares[codes], state["shares"])
     return effects[codes + 1] - effects[0], share

@@ -23,7 +23,7 @@ def constants(fitted: Fitted) -> Iterator[Notice]:
     encoding = fitted.data.encoding
     flat = np.flatnonzero(fitted.fit.summary.deviations[: len(encoding.numeric)] == 0)
     names = [encoding.numeric[term] for term in flat]
-    names += [factor.column for factor in encoding.factors if len(factor.levels) == 1]
+    names += [category.column for category in encoding.categories if len(category.levels) == 1]
     for name in names:
         message = f'Column "{name}" is the same in every training row, so it explains nothing.'
         yield Notice(code="constant_column", column=name, message=message)
@@ -43,10 +43,10 @@ def duplicates(fitted: Fitted) -> Iterator[Notice]:
     pairs = [(encoding.numeric[t], encoding.numeric[originals[t]]) for t in copies]
     # A category repeats a column only if both part the rows alike. A finer one says more.
     first = {(2, frozenset([term])): name for term, name in enumerate(encoding.numeric)}
-    for factor, span in zip(encoding.factors, encoding.spans, strict=True):
-        partition = len(factor.levels), frozenset(originals[span].tolist())
-        if (original := first.setdefault(partition, factor.column)) != factor.column:
-            pairs.append((factor.column, original))
+    for category, span in zip(encoding.categories, encoding.spans, strict=True):
+        partition = len(category.levels), frozenset(originals[span].tolist())
+        if (original := first.setdefault(partition, category.column)) != category.column:
+            pairs.append((category.column, original))
     for name, original in pairs:
         message = (
             f'Column "{name}" repeats "{original}" in the training rows, so their effects cannot '
@@ -90,7 +90,7 @@ def collinearity(fitted: Fitted) -> Iterator[Notice]:
 
 def lone_levels(fitted: Fitted) -> Iterator[Notice]:
     encoding = fitted.data.encoding
-    if not encoding.factors or (fitted.data.spec.weight and keeps_statistics(fitted.data)):
+    if not encoding.categories or (fitted.data.spec.weight and keeps_statistics(fitted.data)):
         return  # Counting weighted rows would make a refresh read the old ones again.
     unused = {encoding.terms[term] for term in np.flatnonzero(~fitted.fit.coefficients.any(axis=0))}
     lone = [name for name, rows in term_rows(fitted).items() if rows == 1 and name not in unused]

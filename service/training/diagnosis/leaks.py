@@ -22,7 +22,7 @@ def leaks(fitted: Fitted) -> Iterator[Notice]:
         return
     for output, target in enumerate(data.target.names):
         terms = _label_leaks(fitted) if data.target.classes else _number_leaks(fitted, output)
-        columns = list(dict.fromkeys(data.column_of(term) for term in terms))
+        columns = list(dict.fromkeys(data.encoding.column_of(term) for term in terms))
         columns = columns or _category_leaks(fitted, output)
         for name in columns:
             others = [other for other in columns[:11] if other != name]
@@ -47,15 +47,15 @@ def _category_leaks(fitted: Fitted, output: int) -> list[str]:
     """Finds categories within whose levels the target, or one of its classes, hardly varies."""
     data, summary, found = fitted.data, fitted.fit.summary, []
     outputs = slice(None) if data.target.classes else slice(output, output + 1)
-    for factor, span in zip(data.encoding.factors, data.encoding.spans, strict=True):
+    for category, span in zip(data.encoding.categories, data.encoding.spans, strict=True):
         shares = summary.means[span, None]
         covariances = summary.target_correlations[span, outputs] * summary.deviations[span, None]
         explained = (covariances**2 / shares).sum(axis=0)
-        if factor.has_reference:
+        if category.has_reference:
             explained += covariances.sum(axis=0) ** 2 / (1 - shares.sum())
-        crowded = data.rows.count < _ROWS_A_LEVEL * len(factor.levels)
+        crowded = data.rows.count < _ROWS_A_LEVEL * len(category.levels)
         if not crowded and explained.max() > 1 - _TOGETHER:
-            found.append(factor.column)
+            found.append(category.column)
     return found
 
 

@@ -87,7 +87,7 @@ def _squared_errors(predictor: Predictor, table: Table, start: int) -> Floats:
     target, pieces = predictor.target, []
     mask = np.zeros(table.rows, bool)
     mask[start:] = True
-    for part, _, _ in survey.shares(table, mask):
+    for part, _, _ in survey.masked_parts(table, mask):
         frame = part.load(target.columns)
         squares = (target.encode(frame) - predictor.scores(predictor.encoding.read(part))) ** 2
         if target.classes:

@@ -44,7 +44,10 @@ def _coefficients_for(encoded: EncodedMoments, predictor: Predictor) -> Floats:
     linear = predictor.linear
     pieces = [linear.dense_weights]
     for category, trained, effects in zip(
-        encoded.encoding.factors, predictor.encoding.factors, linear.level_effects, strict=True
+        encoded.encoding.categories,
+        predictor.encoding.categories,
+        linear.level_effects,
+        strict=True,
     ):
         levels = category.levels[category.has_reference :]
         pieces.append(effects[[trained.find(level) + 1 for level in levels]])

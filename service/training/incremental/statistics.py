@@ -55,7 +55,7 @@ class SufficientStatistics:
 def keeps_statistics(data: TrainingData) -> bool:
     """Whether moments that add up are all that the fit needs, and are far smaller than the rows."""
     rows, encoding, cv = data.rows, data.encoding, getattr(data.spec, "cv", None)
-    cells = rows.count * (encoding.dense_terms + len(encoding.factors))
+    cells = rows.count * (encoding.dense_terms + len(encoding.categories))
     if cells < FEWEST_CELLS or data.table.sparse or data.target.levels or encoding.imputes:
         return False
     if data.spec.holdout and data.spec.holdout.time:  # New rows move the old ones out of it.
