@@ -59,9 +59,9 @@ def decode_leniently(text: bytes | memoryview, shape: Any) -> Any:
         return msgspec.json.decode(_without_nonfinite(text), type=shape)
 
 
-def check_depth(text: bytes | memoryview, limit: int) -> None:
+def check_depth(text: bytes, limit: int) -> None:
     """Refuses deep nesting before a parser recurses into it."""
-    if len(text) < _SHORT and (short := bytes(text)).count(b"[") + short.count(b"{") <= limit:
+    if _count(text, b"[", limit + 1) + _count(text, b"{", limit + 1) <= limit:
         return
     if any(depths.max(initial=0) > limit for _, depths in _structure(text)):
         raise TooLarge(
@@ -69,6 +69,16 @@ def check_depth(text: bytes | memoryview, limit: int) -> None:
             f"The JSON is nested more than {limit} levels deep. Send flat rows, "
             "or raise RIATA_MAX_JSON_DEPTH.",
         )
+
+
+def _count(text: bytes, bracket: bytes, most: int) -> int:
+    """Counts the bracket, perhaps only up to `most`. On a long text `find` is far the quicker."""
+    if len(text) < _SHORT:
+        return text.count(bracket)
+    count, place = 0, 0
+    while count < most and (place := text.find(bracket, place) + 1):
+        count += 1
+    return count
 
 
 def _pieces(text: bytes | memoryview, backslash: bytes, quote: bytes) -> Iterator[bytes]:

@@ -47,7 +47,7 @@ def load_app() -> ASGIApp:
 
 
 class TimedProtocol(Protocol):
-    """Gives each connection a `Caller`. uvicorn's own timeout runs only between requests."""
+    """Gives each connection a `Caller`, whose timeout covers more than uvicorn's does."""
 
     def __init__(self, config: uvicorn.Config, app_state: dict[str, Any], **others: Any) -> None:
         self._state, self._timeout = dict(app_state), config.timeout_keep_alive
@@ -56,6 +56,13 @@ class TimedProtocol(Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._state[CALLER] = Caller(transport, self._timeout)
         super().connection_made(transport)
+
+    def on_response_complete(self) -> None:
+        """Does what uvicorn does, but sets no timer, since the `Caller` cuts off an idle client."""
+        if not self.transport.is_closing():
+            self.flow.resume_reading()
+            if self.pipeline:
+                self._start_asgi_task(*self.pipeline.pop())
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._state[CALLER].hang_up()

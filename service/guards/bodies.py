@@ -63,7 +63,7 @@ async def bounded(
             scope, _counted(unpacking, limits, "max_json_bytes"), limits.max_json_bytes
         )
     # Brackets mean nothing in the raw tensors that may follow the JSON.
-    text = memoryview(body)[: int(json_length[:18])] if json_length.isdigit() else body
+    text = body[: int(json_length[:18])] if json_length.isdigit() else body
     if len(text) > _LONG_JSON:
         await to_thread.run_sync(check_depth, text, limits.max_json_depth)
     else:
@@ -125,12 +125,15 @@ async def _gather(scope: Scope, receive: Receive, most: int) -> bytes:
     """The whole body, of at most `most` bytes. A long one waits for room in the memory budget."""
     body = io.BytesIO()  # It grows in place, where joining the chunks would hold them twice.
     while (message := await receive())["type"] != "http.disconnect":
-        body.write(message.get("body", b""))
+        chunk, more = message.get("body", b""), message.get("more_body")
+        if not more and not body.tell() and len(chunk) <= _FREE_BYTES:
+            return chunk
+        body.write(chunk)
         if body.tell() > _FREE_BYTES:
             budget.require(_COPIES * body.tell(), "Send the rows as a CSV, Parquet or Arrow file")
             if RESERVED not in scope:
                 await _reserve(scope, int(min(most, budget.capacity / _COPIES)))
-        if not message.get("more_body"):
+        if not more:
             return body.getvalue()
     raise ClientDisconnect
 

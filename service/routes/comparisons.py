@@ -15,7 +15,7 @@ from service.jobs.services import Services
 from service.jobs.sources import StoredDataset, TrainingRequest
 from service.routes import bodies, openapi
 from service.routes.dependencies import ServicesDep
-from service.routes.responses import created, rendered
+from service.routes.responses import Rendered, created
 from service.storage import comparisons, models
 from service.storage.documents import Stored, merged
 from service.storage.lookups import Retry, Row
@@ -59,7 +59,7 @@ async def list_comparisons(
 
 @router.get("/{id}", response_model=Comparison)
 async def read_comparison(id: str, request: Request, services: ServicesDep) -> Response:
-    return rendered(_document(request, await services.ask(comparisons.find, id)))
+    return Rendered(_document(request, await services.ask(comparisons.find, id)))
 
 
 @router.delete("/{id}", status_code=204)

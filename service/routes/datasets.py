@@ -15,7 +15,7 @@ from service.jobs import tasks
 from service.jobs.sources import DatasetUri, Upload
 from service.routes import bodies, openapi
 from service.routes.dependencies import ServicesDep, services_of
-from service.routes.responses import created, rendered
+from service.routes.responses import Rendered, created
 from service.storage import datasets
 from service.storage.documents import dataset_document
 
@@ -65,7 +65,7 @@ async def list_datasets(query: Annotated[PageQuery, Query()], services: Services
 @router.get("/{id}", response_model=Dataset)
 async def read_dataset(id: str, services: ServicesDep) -> Response:
     stored = await asyncio.to_thread(dataset_document, await services.ask(datasets.find, id))
-    return rendered(stored.document)
+    return Rendered(stored.document)
 
 
 @router.delete("/{id}", status_code=204)

@@ -18,7 +18,7 @@ Reference = Annotated[
 
 
 def services_of(request: Request) -> Services:
-    return request.app.state.services
+    return request.scope["app"].state["services"]  # an attribute is slower to find
 
 
 async def find_model(request: Request, model: Reference) -> LoadedModel:

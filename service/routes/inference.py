@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from api_schemas.inference import InferenceQuery, ModelInference
 from service.jobs import derived
 from service.routes.dependencies import ModelDep, ServicesDep
-from service.routes.responses import rendered
+from service.routes.responses import Rendered
 
 router = APIRouter(prefix="/models", tags=["understanding"])
 
@@ -17,4 +17,4 @@ async def read_inference(
     model: ModelDep, query: Annotated[InferenceQuery, Query()], services: ServicesDep
 ) -> Response:
     """Tests and intervals for OLS; standardised coefficients and stability for every type."""
-    return rendered(await services.derive(model, derived.inference, query))
+    return Rendered(await services.derive(model, derived.inference, query))

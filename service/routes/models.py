@@ -14,7 +14,7 @@ from service.routes import bodies, openapi
 from service.routes.dependencies import ModelDep, Reference, ServicesDep, services_of
 from service.routes.jobs import job_of
 from service.routes.refreshes import REFRESH_CONTENT, receive_refresh
-from service.routes.responses import created, rendered
+from service.routes.responses import Rendered, created
 from service.routes.training_requests import TRAINING_CONTENT, receive_training_request
 from service.storage import models
 from service.storage.documents import Stored
@@ -82,12 +82,12 @@ async def _train(request: Request, training: TrainingRequest) -> Response:
 @router.get("", response_model=ModelPage)
 async def list_models(query: Annotated[ModelQuery, Query()], services: ServicesDep) -> Response:
     items, following = await services.ask(models.page, query.limit, query.cursor, query.filters)
-    return rendered(orjson.dumps({"items": [*map(orjson.Fragment, items)], "next": following}))
+    return Rendered(orjson.dumps({"items": [*map(orjson.Fragment, items)], "next": following}))
 
 
 @router.get("/{model}", response_model=Model)
 async def read_model(model: ModelDep) -> Response:
-    return rendered(model.document())
+    return Rendered(model.document())
 
 
 @router.delete("/{model}", status_code=204)

@@ -10,6 +10,7 @@ from service.errors import Invalid
 from service.routes import bodies, predicting
 from service.routes.dependencies import Reference, services_of
 from service.routes.openapi import BINARY, schema_of
+from service.routes.responses import Rendered
 from service.serving import open_inference
 from service.serving.answers import PredictOptions
 from service.serving.cache import LoadedModel
@@ -60,7 +61,7 @@ async def infer(request: Request, model: Reference) -> Response:
     """Takes one [rows, features] tensor or one tensor a column, as JSON or raw bytes."""
     services, loaded = services_of(request), await _find(request, model)
     body = bodies.gathered_json(request) or b""
-    length = bodies.header(request, _JSON_LENGTH.lower().encode())
+    length = bodies.header(request, b"inference-header-content-length")
     if length and not (length.isdecimal() and len(length) < 18):
         raise Invalid("invalid_request", f"{_JSON_LENGTH} must be a count of bytes.")
     options = PredictOptions(uncertainty=await predicting.calibration_of(services, loaded))
@@ -82,6 +83,8 @@ async def infer(request: Request, model: Reference) -> Response:
 
 
 def _response(content: bytes | pathlib.Path, json_length: int | None) -> Response:
+    if json_length is None and isinstance(content, bytes):
+        return Rendered(content)
     if json_length is None:
         return predicting.answer_response(content, "application/json", {})
     headers = {_JSON_LENGTH: str(json_length)}

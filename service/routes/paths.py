@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from api_schemas.paths import CoefficientPath, PathQuery
 from service.jobs import derived
 from service.routes.dependencies import ModelDep, ServicesDep
-from service.routes.responses import rendered
+from service.routes.responses import Rendered
 
 router = APIRouter(prefix="/models", tags=["understanding"])
 
@@ -17,4 +17,4 @@ async def read_path(
     model: ModelDep, query: Annotated[PathQuery, Query()], services: ServicesDep
 ) -> Response:
     """The coefficients at each alpha or step. For OLS, the ridge path that ends at it."""
-    return rendered(await services.derive(model, derived.path, query))
+    return Rendered(await services.derive(model, derived.path, query))

@@ -13,7 +13,7 @@ from service.jobs import derived
 from service.jobs.services import Services
 from service.routes.dependencies import ModelDep, ServicesDep
 from service.routes.openapi import BINARY
-from service.routes.responses import rendered
+from service.routes.responses import Rendered
 from service.serving.cache import LoadedModel
 
 router = APIRouter(prefix="/models", tags=["understanding"])
@@ -50,7 +50,7 @@ async def read_plot(
     else:
         data = await services.derive(model, derived.plot, (plot, options))
     if query.format == "json":
-        return rendered(data.encode())
+        return Rendered(data.encode())
     picture = await services.derive(model, derived.picture, (data, query.format))
     return Response(picture, headers=_HEADERS, media_type=_MEDIA_TYPES[query.format])
 

@@ -18,8 +18,7 @@ from service.errors import Invalid
 from service.guards.keys import KeyScope, require_scope
 from service.jobs import tasks
 from service.jobs.sources import StoredDataset
-from service.model.batches import Batch
-from service.model.predictor import Purpose
+from service.model.predictor import Predictor, Purpose
 from service.routes import bodies, openapi, predicting
 from service.routes.dependencies import Reference, services_of
 from service.routes.negotiation import (
@@ -29,16 +28,17 @@ from service.routes.negotiation import (
     preferred_format,
 )
 from service.routes.predicting import LOCAL_BYTES, in_worker, on_thread
-from service.routes.responses import rendered
+from service.routes.responses import Rendered
 from service.serving import bulk
 from service.serving.answers import Answerer, PredictOptions
 from service.serving.cache import LoadedModel
-from service.serving.json_rows import reader_of
+from service.serving.json_rows import Rows, reader_of
 from service.serving.writing import json_bytes
 
 router = APIRouter(prefix="/models/{model}", tags=["predictions"])
 
 _ARROW_STARTS = (b"ARROW1", b"\xff\xff\xff\xff")
+_PLAIN = PredictOptions()
 _OTHER_FORMATS = {
     "content": {
         MEDIA_TYPES["csv"]: {"schema": {"type": "string"}},
@@ -74,25 +74,30 @@ async def predict(request: Request, model: Reference) -> Response:
     """One prediction for each row. `Accept` chooses JSON, CSV or Parquet."""
     services = services_of(request)
     loaded = await services.cache.find(model)
-    query, overrides = _parse_query(request.scope["query_string"])
-    options = await _predict_options(request, loaded, query)
+    text = request.scope["query_string"]
+    query, overrides = _parse_query(text)
+    predictor, options = loaded.predictor, _PLAIN
+    if text or predictor.decision:
+        options = await _predict_options(request, loaded, query)
     format = preferred_format(bodies.header(request, b"accept"))
     # The quick readers know nothing of overrides or weights.
-    plain = not overrides and not (options.needs_weights and loaded.predictor.target.weight)
-    batch = await _small_batch(request, loaded) if plain else None
-    if batch and format == "json":
-        answerer = Answerer(loaded.predictor, options)
+    plain = not overrides and not (predictor.target.weight and options.needs_weights)
+    rows, body = None, bodies.gathered_json(request)
+    if plain and body is None:
+        rows = await _small_arrow(request, predictor)
+    elif plain and body and len(body) <= LOCAL_BYTES:
+        rows = reader_of(predictor).read(body)
+    if rows and format == "json":
+        batch, notices = rows
+        answerer = Answerer(predictor, options, notices)
         if len(batch.places) * answerer.cells <= predicting.INLINE_CELLS:
-            response = rendered(json_bytes(answerer, batch))
-            response.raw_headers.append((b"vary", b"Accept"))  # quicker than a dict of headers
-            return response
+            return Rendered(json_bytes(answerer, batch), (b"vary", b"Accept"))
 
     with predicting.scratch_file(services) as path:
         task, answer = bulk.PredictTask(options, format, path, services.limits), None
-        body = bodies.gathered_json(request) or b""
-        if batch:
-            answer = await on_thread(bulk.predict_batch, loaded.predictor, batch, task)
-        elif plain and len(body) > LOCAL_BYTES and not options.explain:
+        if rows:
+            answer = await on_thread(bulk.predict_batch, predictor, rows, task)
+        elif plain and body and len(body) > LOCAL_BYTES and not options.explain:
             async with bodies.receive_table(request) as upload:
                 answer = await in_worker(services, loaded, bulk.predict_runs, upload.content, task)
         answer = answer or await _on_rows(
@@ -114,7 +119,7 @@ async def score(request: Request, model: Reference) -> Response:
     threshold = _threshold(loaded, _parse_query(request.scope["query_string"])[0])
     calibration = await predicting.calibration_of(services, loaded)
     metrics = await _on_rows(request, loaded, "score", bulk.score_table, calibration, threshold)
-    return rendered(metrics.model_dump_json().encode())
+    return Rendered(metrics.model_dump_json().encode())
 
 
 @lru_cache(64)
@@ -144,10 +149,8 @@ def _threshold(model: LoadedModel, query: ScoreQuery) -> float | None:
     return query.threshold
 
 
-async def _small_batch(request: Request, model: LoadedModel) -> Batch | None:
-    """The rows, if they are plain JSON or Arrow, and few enough to read on the event loop."""
-    if (body := bodies.gathered_json(request)) is not None:
-        return reader_of(model.predictor).read(body) if len(body) <= LOCAL_BYTES else None
+async def _small_arrow(request: Request, predictor: Predictor) -> Rows | None:
+    """Reads the rows, if they are plain Arrow and few enough to read on the event loop."""
     length = bodies.header(request, b"content-length")
     if bodies.is_form(request) or not length.isdigit() or int(length) > 4 * LOCAL_BYTES:
         return None
@@ -155,7 +158,7 @@ async def _small_batch(request: Request, model: LoadedModel) -> Batch | None:
         return None
     from service.serving.arrow_rows import read_arrow  # pyarrow is slow to load
 
-    return read_arrow(model.predictor, await request.body())
+    return (batch, ()) if (batch := read_arrow(predictor, await request.body())) else None
 
 
 async def _on_rows(

@@ -17,7 +17,7 @@ from service.model.predictor import Predictor, Purpose
 from service.model.uncertainty import State
 from service.serving.answers import Answerer, PredictOptions
 from service.serving.conforming import conform
-from service.serving.json_rows import NotPlain, reader_of
+from service.serving.json_rows import NotPlain, Rows, reader_of
 from service.serving.scoring import score_request
 from service.serving.writing import Format, write
 from service.tables.reading.content import Content
@@ -92,8 +92,9 @@ def predict_table(predictor: Predictor, table: Table, task: PredictTask) -> Writ
     return _write(answerer, batches(predictor, table, weighted=task.options.needs_weights), task)
 
 
-def predict_batch(predictor: Predictor, batch: Batch, task: PredictTask) -> WrittenAnswer:
-    return _write(_answerer(predictor, len(batch.places), task), [batch], task)
+def predict_batch(predictor: Predictor, rows: Rows, task: PredictTask) -> WrittenAnswer:
+    batch, notices = rows
+    return _write(_answerer(predictor, len(batch.places), task, *notices), [batch], task)
 
 
 def predict_runs(predictor: Predictor, body: Path, task: PredictTask) -> WrittenAnswer | None:

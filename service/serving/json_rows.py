@@ -19,16 +19,18 @@ import numpy as np
 import scipy.sparse as sp
 from msgspec.structs import astuple
 
+from api_schemas.notices import Notice
 from service.json_text import Runs
 from service.model.batches import Batch
 from service.model.predictor import Predictor
-from service.tables.reading.formats.json_keys import has_keys
+from service.tables.reading.formats.json_keys import has_keys, reconcile
 from service.tables.reading.types.scalars import parse_cell, sentinels
 from service.terms.categorical import UNSEEN
 from service.terms.encoding import Inputs
 from solvers import Floats, Indices
 
 Row = Sequence[Any]
+Rows = tuple[Batch, Sequence[Notice]]  # the rows, and the warnings from reading them
 
 _STRUCT_FIELDS = 256  # msgspec looks through a struct's fields one by one
 _NUMBER = float | None
@@ -45,7 +47,7 @@ class RowReader:
 
     def __init__(self, predictor: Predictor) -> None:
         encoding, self._columns = predictor.encoding, predictor.required
-        names = [column.name for column in self._columns]
+        self.names = names = [column.name for column in self._columns]
         place_of = {name: place for place, name in enumerate(names)}
         self._offset, self._sparse = predictor.target.offset is not None, encoding.sparse
         self._factors = encoding.factors
@@ -54,7 +56,6 @@ class RowReader:
         self._number_places = sorted(set(range(len(names))).difference(self._level_places))
         self._pick_numbers = _picker(self._number_places, len(names))
         self._pick_levels = _picker(self._level_places, len(names))
-        self._pick_names = _picker(names, None)
 
         numbers = [self._columns[place] for place in self._number_places]
         self._parsed = [(i, column) for i, column in enumerate(numbers) if column.type != "number"]
@@ -77,11 +78,12 @@ class RowReader:
                 )
                 self._decoder = _decoder(list[array | record])  # type: ignore[valid-type]
 
-    def read(self, body: bytes) -> Batch | None:
+    def read(self, body: bytes) -> Rows | None:
         try:
-            return self._batch(self._decode(body))
-        except (*_UNREADABLE, KeyError):
+            rows, notices = self._decode(body)
+        except _UNREADABLE:
             return None
+        return (batch, notices) if (batch := self._batch(rows)) else None
 
     def read_runs(self, body: bytes) -> Iterator[Batch]:
         """A long body, a run of rows at a time."""
@@ -92,7 +94,8 @@ class RowReader:
         if memoryview(rows)[:1] != b"[":
             raise NotPlain
         for run in Runs(rows):
-            if (batch := self.read(b'{"rows":%b}' % run)) is None:
+            batch, notices = self.read(b'{"rows":%b}' % run) or (None, ())
+            if batch is None or notices:  # A notice counts its rows in the whole body.
                 raise NotPlain
             yield batch.starting_at(start)
             start += len(batch.places)
@@ -120,18 +123,33 @@ class RowReader:
             inputs = Inputs(numbers[:, :0], codes, sp.csr_array(numbers))
         return Batch(inputs, range(len(numbers)), offsets)
 
-    def _decode(self, body: bytes) -> Sequence[Row]:
-        """No rows if a key may be given twice, since msgspec would keep the last in silence."""
+    def _decode(self, body: bytes) -> tuple[Sequence[Row], Sequence[Notice]]:
+        """Gives no rows if a key may be given twice, since msgspec would keep the last silently."""
         try:
             rows = self._decoder.decode(body).rows
-        except msgspec.ValidationError:  # objects with other keys too, or with very many
-            rows = _OBJECTS.decode(body).rows
-            sound = has_keys(body, 1 + sum(map(len, rows)))
-            return msgspec.convert(list(self._pick_names(rows)), self._arrays) if sound else []
+        except msgspec.ValidationError:
+            return self._decode_objects(body)
         if tuple in (kinds := set(map(type, rows))):
-            return rows if len(kinds) == 1 else []
+            return rows if len(kinds) == 1 else [], ()
         sound = has_keys(body, 1 + len(rows) * len(self._columns))
-        return list(map(astuple, rows)) if sound else []
+        return list(map(astuple, rows)) if sound else [], ()
+
+    def _decode_objects(self, body: bytes) -> tuple[Sequence[Row], Sequence[Notice]]:
+        """Reads objects that leave out some keys, or have others too, or have very many."""
+        rows = _OBJECTS.decode(body).rows
+        # Rows that are mostly gaps would outgrow their body, so the limits must judge them.
+        if len(rows) * len(self.names) > len(body) or not has_keys(body, 1 + sum(map(len, rows))):
+            return [], ()
+        notices: Sequence[Notice] = ()
+        try:
+            cells = list(_picker(self.names, None)(rows))
+        except KeyError:
+            keys = dict.fromkeys(chain.from_iterable(rows))
+            respelt, notices = reconcile(lambda: rows, keys, self.names)
+            if respelt or not all(name in keys for name in self.names):
+                return [], ()
+            cells = [tuple(map(row.get, self.names)) for row in rows]
+        return msgspec.convert(cells, self._arrays), notices
 
     def _batch(self, rows: Sequence[Row]) -> Batch | None:
         if not rows:

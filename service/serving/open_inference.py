@@ -1,6 +1,5 @@
 """A model as the Open Inference Protocol sees it. Outputs are named as MLServer names them."""
 
-from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from service.limits import Limits
 from service.model.predictor import Predictor
 from service.serving import tensors
 from service.serving.answers import Answerer, PredictOptions
-from service.serving.spooling import chunks_of, collect, new_spool
+from service.serving.spooling import Spool, collect
 from service.serving.tensor_rows import read_tensors
 from service.terms.choices import listed
 
@@ -68,36 +67,29 @@ def infer(
             "or raise RIATA_MAX_CELLS_IN_MEMORY."
         )
         raise TooLarge("too_many_cells", detail)
-    answerer, outputs = Answerer(predictor, task.options), _requested(predictor, request)
-    with ExitStack() as stack:
-        spools = [stack.enter_context(new_spool(task.path)) for _ in outputs]
-        for place, answer in enumerate(answerer.answers(batches)):
-            for output, spool in zip(outputs, spools, strict=True):
-                data = tensors.encode(answer[output.key], output.datatype, output.binary)
-                spool.write(b"," + data if place and not output.binary else data)
+    answerer, outputs = Answerer(predictor, task.options), _requested(predictor, request, task.path)
+    for answer in answerer.answers(batches):
+        for output in outputs:
+            output.data.add(tensors.encode(answer[output.key], output.datatype, output.binary))
 
-        fields: dict[str, Any] = task.identity | ({} if request.id is None else {"id": request.id})
-        if notices := answerer.notices():
-            warnings = orjson.dumps([notice.model_dump() for notice in notices])
-            fields["parameters"] = {"warnings": warnings.decode()}
-        # The data may be on disk, so the JSON around it is written by hand.
-        head: list[Any] = [orjson.dumps(fields)[:-1], b',"outputs":[']
-        for output, spool in zip(outputs, spools, strict=True):
-            tensor: dict[str, Any] = {
-                "name": output.name,
-                "datatype": output.datatype,
-                "shape": (rows, output.width),
-            }
-            if output.binary:
-                tensor["parameters"] = {"binary_data_size": spool.tell()}
-                head += [orjson.dumps(tensor), b","]
-            else:
-                head += [orjson.dumps(tensor)[:-1], b',"data":[', spool, b"]}", b","]
-        head[-1] = b"]}"
-        tail = [spool for output, spool in zip(outputs, spools, strict=True) if output.binary]
-        length = sum(len(p) if isinstance(p, bytes) else p.tell() for p in head) if tail else None
-        parts = ([part] if isinstance(part, bytes) else chunks_of(part) for part in head + tail)
-        return collect(chain.from_iterable(parts), task.path), length
+    fields: dict[str, Any] = task.identity | ({} if request.id is None else {"id": request.id})
+    if notices := answerer.notices():
+        warnings = orjson.dumps([notice.model_dump() for notice in notices])
+        fields["parameters"] = {"warnings": warnings.decode()}
+    # The data may be on disk, so the JSON around it is written by hand.
+    head: list[Any] = [(orjson.dumps(fields)[:-1], b',"outputs":[')]
+    tail = []
+    for name, _, datatype, width, binary, data in outputs:
+        tensor: dict[str, Any] = {"name": name, "datatype": datatype, "shape": (rows, width)}
+        if binary:
+            tensor["parameters"] = {"binary_data_size": data.size}
+            head += [(orjson.dumps(tensor),), (b",",)]
+            tail.append(data)
+        else:
+            head += [(orjson.dumps(tensor)[:-1], b',"data":['), data, (b"]}",), (b",",)]
+    head[-1] = (b"]}",)
+    sizes = (part.size if isinstance(part, Spool) else sum(map(len, part)) for part in head)
+    return collect(chain(*head, *tail), task.path), sum(sizes) if tail else None
 
 
 class _Output(NamedTuple):
@@ -106,6 +98,7 @@ class _Output(NamedTuple):
     datatype: str
     width: int
     binary: bool
+    data: Spool
 
 
 def _outputs(predictor: Predictor) -> dict[str, tuple[Any, int]]:
@@ -121,7 +114,9 @@ def _outputs(predictor: Predictor) -> dict[str, tuple[Any, int]]:
     }
 
 
-def _requested(predictor: Predictor, request: tensors.Request[Any]) -> list[_Output]:
+def _requested(
+    predictor: Predictor, request: tensors.Request[Any], path: Path | None
+) -> list[_Output]:
     known, outputs = _outputs(predictor), {}
     all_binary = bool(request.parameters and request.parameters.binary_data_output)
     for wanted in request.outputs or [tensors.Output("predict")]:
@@ -130,7 +125,8 @@ def _requested(predictor: Predictor, request: tensors.Request[Any]) -> list[_Out
             raise Invalid("unknown_output", detail)
         binary = wanted.parameters.binary_data if wanted.parameters else None
         binary = all_binary if binary is None else binary
-        outputs[wanted.name] = _Output(wanted.name, _OUTPUTS[name], *known[name], binary)
+        data = Spool(path, b"" if binary else b",")
+        outputs[wanted.name] = _Output(wanted.name, _OUTPUTS[name], *known[name], binary, data)
     return list(outputs.values())
 
 

@@ -25,7 +25,7 @@ def read_tensors(
     predictor: Predictor, inputs: dict[str, Tensor], limits: Limits
 ) -> tuple[int, Iterator[Batch]]:
     """The number of rows and the rows, from one matrix or from one tensor a column."""
-    names = [column.name for column in predictor.required]
+    names = reader_of(predictor).names
     (name, first), *others = inputs.items()
     step = max(1, _BLOCK_CELLS // len(names))
     if not (size := prod(first.shape)):
@@ -37,8 +37,7 @@ def read_tensors(
                 f"or one input for each of {listed(names)}."
             )
             raise Invalid("invalid_tensor", detail)
-        blocks = (block.reshape(-1, len(names)) for block in _blocks(first, step * len(names)))
-        return size // len(names), _numbered(predictor, blocks, limits)
+        return size // len(names), _numbered(predictor, _blocks(first, step * len(names)), limits)
     found, columns = match_names(inputs, names), []
     for name in names:
         if name not in found:
@@ -73,7 +72,8 @@ def _numbered(
 ) -> Iterator[Batch]:
     """Each block is read alone, so its rows are renumbered in its batches and its errors."""
     start = 0
-    for block in blocks:
+    for values in blocks:
+        block = values.reshape(-1, len(predictor.required))
         try:
             for batch in _batches(predictor, block, limits):
                 yield batch.starting_at(start)
@@ -87,7 +87,11 @@ def _numbered(
 
 def _batches(predictor: Predictor, matrix: NDArray[Any], limits: Limits) -> list[Batch]:
     reader, batch = reader_of(predictor), None
-    if reader.takes_matrix and matrix.dtype.kind in "fiu" and not np.isinf(matrix).any():
+    if (
+        reader.takes_matrix
+        and matrix.dtype.kind in "fiu"
+        and not np.count_nonzero(np.isinf(matrix))
+    ):
         batch = reader.from_matrix(matrix.astype(float, copy=False))
     if batch is not None:
         return [batch]

@@ -4,6 +4,7 @@ import json
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from math import prod
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
@@ -97,7 +98,11 @@ def from_bytes(input: Input[Any], raw: memoryview) -> Tensor:
 
 def encode(values: NDArray[Any], datatype: str, binary: bool) -> bytes:
     """The values as raw bytes, or as JSON with no brackets."""
-    values = values.ravel() if datatype == "BYTES" else values.ravel().astype(DTYPES[datatype])
+    values = (
+        values.ravel()
+        if datatype == "BYTES"
+        else np.ascontiguousarray(values.ravel(), DTYPES[datatype])
+    )
     if not binary:
         data = values.tolist() if datatype == "BYTES" else values
         return orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
@@ -130,7 +135,7 @@ def _from_json(input: Input[Any], run_bytes: int) -> Tensor:
     shape = _shape(input, items * (1 if width is None else width))
     if width is not None and shape != (items, width):
         raise _fault(input, f"holds {items:,} rows of {width:,} values. Give it that shape")
-    return Tensor(shape, (_array(input, run, width) for run in chain([first], runs)))
+    return Tensor(shape, map(partial(_array, input, width), chain([first], runs)))
 
 
 def _parse(input: Input[Any], text: bytes) -> list[Any]:
@@ -142,7 +147,7 @@ def _parse(input: Input[Any], text: bytes) -> list[Any]:
         raise _fault(input, f"is not valid JSON: {error}") from None
 
 
-def _array(input: Input[Any], data: list[Any], width: int | None) -> NDArray[Any]:
+def _array(input: Input[Any], width: int | None, data: list[Any]) -> NDArray[Any]:
     """JSON's digits are kept whatever the datatype, and null is a missing value."""
     if width is not None:
         if set(map(type, data)) != {list} or set(map(len, data)) != {width}:

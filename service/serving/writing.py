@@ -1,11 +1,12 @@
 """Answers as JSON, CSV or Parquet, written a batch at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Literal
+from tempfile import SpooledTemporaryFile
+from typing import Any, Literal
 
 import numpy as np
 import orjson
@@ -13,7 +14,7 @@ import polars as pl
 
 from service.model.batches import Batch
 from service.serving.answers import Answer, Answerer
-from service.serving.spooling import chunks_of, collect, new_spool
+from service.serving.spooling import MEMORY_BYTES, Spool, chunks_of, collect
 from service.terms.categorical import label
 from service.terms.encoding import distinct_names
 
@@ -39,7 +40,7 @@ def json_bytes(answerer: Answerer, batch: Batch) -> bytes:
 
 def write(answerer: Answerer, batches: Iterable[Batch], format: Format, path: Path) -> bytes | Path:
     """The answer, or `path` if it was too long to keep in memory."""
-    writer = {"json": _json_chunks, "csv": _csv_chunks, "parquet": _parquet_chunks}[format]
+    writer: Any = {"json": _json_chunks, "csv": _csv_chunks, "parquet": _parquet_chunks}[format]
     return collect(writer(answerer, answerer.answers(batches), path), path)
 
 
@@ -47,33 +48,27 @@ def _json_chunks(
     answerer: Answerer, answers: Iterable[Answer], path: Path | None
 ) -> Iterator[bytes]:
     """Each batch adds to every array of the response, so each array waits in its own spool."""
-    with ExitStack() as stack:
-        arrays: dict[str, IO[bytes]] = {"predictions": stack.enter_context(new_spool(path))}
-        for place, answer in enumerate(answers):
-            for key, values in answer.items():
-                if key not in arrays:
-                    arrays[key] = stack.enter_context(new_spool(path))
-                items = _dumps(_json_rows(answerer, key, values))[1:-1]
-                arrays[key].write(b"," + items if place else items)
-        yield b"{"
-        for key, array in arrays.items():
-            yield from chain([b'"%b":[' % key.encode()], chunks_of(array), [b"],"])
-        yield _dumps(_json_tail(answerer))[1:]
+    arrays = defaultdict(lambda: Spool(path), predictions=Spool(path))
+    for answer in answers:
+        for key, values in answer.items():
+            arrays[key].add(_dumps(_json_rows(answerer, key, values))[1:-1])
+    yield b"{"
+    for key, array in arrays.items():
+        yield from chain([b'"%b":[' % key.encode()], array, [b"],"])
+    yield _dumps(_json_tail(answerer))[1:]
 
 
-def _csv_chunks(answerer: Answerer, answers: Iterable[Answer], _: Path | None) -> Iterator[bytes]:
+def _csv_chunks(answerer: Answerer, answers: Iterable[Answer], _: Path) -> Iterator[bytes]:
     for place, frame in enumerate(_frames(answerer, answers)):
         yield _inert(frame).write_csv(include_header=not place, quote_style="non_numeric").encode()
 
 
-def _parquet_chunks(
-    answerer: Answerer, answers: Iterable[Answer], path: Path | None
-) -> Iterator[bytes]:
+def _parquet_chunks(answerer: Answerer, answers: Iterable[Answer], path: Path) -> Iterator[bytes]:
     from pyarrow.parquet import ParquetWriter  # pyarrow is slow to load
 
     tables = (frame.to_arrow() for frame in _frames(answerer, answers))
     first = next(tables)
-    with new_spool(path) as spool:
+    with SpooledTemporaryFile(MEMORY_BYTES, dir=str(path.parent)) as spool:
         with ParquetWriter(spool, first.schema, compression="zstd", use_dictionary=False) as writer:
             for table in chain([first], tables):
                 writer.write_table(table)

@@ -1,7 +1,6 @@
 """Prometheus metrics. Labels come from fixed sets, so callers cannot multiply the series."""
 
 import os
-from functools import cache
 
 from prometheus_client import REGISTRY, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -20,15 +19,12 @@ _DURATION = Histogram(
 )
 
 
-def count_request(method: str, route: str, status: int, seconds: float) -> None:
-    requests, duration = _series(method if method in _METHODS else "other", route, status)
-    requests.inc()
-    duration.observe(seconds)
-
-
-@cache
-def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
-    return _REQUESTS.labels(method, route, status), _DURATION.labels(method, route)
+def count_requests(method: str, route: str, status: int, seconds: list[float]) -> None:
+    method = method if method in _METHODS else "other"
+    _REQUESTS.labels(method, route, status).inc(len(seconds))
+    duration = _DURATION.labels(method, route)
+    for each in seconds:
+        duration.observe(each)
 
 
 def exposition(gauges: Collector) -> bytes:
