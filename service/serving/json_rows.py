@@ -26,7 +26,7 @@ from service.model.predictor import Predictor
 from service.tables.reading.formats.json_keys import has_keys, reconcile
 from service.tables.reading.types.scalars import parse_cell, sentinels
 from service.terms.categorical import UNSEEN
-from service.terms.encoding import Inputs
+from service.terms.inputs import Inputs
 from solvers import Floats, Indices
 
 Row = Sequence[Any]
@@ -50,9 +50,9 @@ class RowReader:
         self.names = names = [column.name for column in self._columns]
         place_of = {name: place for place, name in enumerate(names)}
         self._offset, self._sparse = predictor.target.offset is not None, encoding.sparse
-        self._factors = encoding.factors
-        self._levels = [category.code_of for category in encoding.factors]
-        self._level_places = [place_of[category.column] for category in encoding.factors]
+        self._categories = encoding.categories
+        self._levels = [category.code_of for category in encoding.categories]
+        self._level_places = [place_of[category.column] for category in encoding.categories]
         self._number_places = sorted(set(range(len(names))).difference(self._level_places))
         self._pick_numbers = _picker(self._number_places, len(names))
         self._pick_levels = _picker(self._level_places, len(names))
@@ -177,7 +177,7 @@ class RowReader:
                 row, place = divmod(index, len(self._levels))
                 column = self._columns[self._level_places[place]]
                 level = parse_cell(cells[index], column, row + 1)
-                codes[index] = self._factors[place].find(level)
+                codes[index] = self._categories[place].find(level)
         return np.array(codes, np.int32).reshape(len(rows), -1)
 
 

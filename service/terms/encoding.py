@@ -56,10 +56,6 @@ class Encoding:
         return self.categorical_block.categories
 
     @cached_property
-    def factors(self) -> Sequence[Category]:
-        return self.categories
-
-    @cached_property
     def numeric(self) -> list[str]:
         """The features that are not categories."""
         categories = {category.column for category in self.categories}
