@@ -1,4 +1,4 @@
-"""A grown table posed as it would be from scratch, but from a ledger and the new rows alone."""
+"""Prepares a grown table as `prepare` would, but from kept statistics and the new rows alone."""
 
 from dataclasses import replace
 
@@ -25,20 +25,20 @@ from solvers import Mask
 
 
 def prepare_from(
-    ledger: SufficientStatistics, table: Table, spec: AnySpec, limits: Limits
+    statistics: SufficientStatistics, table: Table, spec: AnySpec, limits: Limits
 ) -> TrainingData | None:
-    """None where the new rows may change the meaning of the old terms, or which columns count."""
-    start = len(ledger.selection.train)
+    """Returns None if the new rows may change what the old terms mean, or which columns count."""
+    start = len(statistics.selection.train)
     try:
-        selection = _selection(ledger.selection, table, spec)
+        selection = _selection(statistics.selection, table, spec)
     except Invalid:  # The whole table may yet do; if not, its refusal names the right row.
         return None
     fresh = after(selection.train, start)
     target = target_of(table, spec, fresh)
-    table.require([*ledger.training.encoding.features, *ledger.highest])
-    weight = sum(moments.weight for moments in ledger.training.groups.values())
+    table.require([*statistics.training.encoding.features, *statistics.highest])
+    weight = sum(moments.weight for moments in statistics.training.groups.values())
     rows = survey.TrainingRows(table, fresh, spec.weight)
-    if (encoding := extend_encoding(ledger.training.encoding, rows, weight)) is None:
+    if (encoding := extend_encoding(statistics.training.encoding, rows, weight)) is None:
         return None
     named = {*(spec.features or ()), *spec.categorical}
     if any(
@@ -48,8 +48,8 @@ def prepare_from(
     ):
         return None
     notices = []
-    for old in ledger.notices:
-        if not (notice := _still_left_out(old, ledger, table, selection.train, limits)):
+    for old in statistics.notices:
+        if not (notice := _still_left_out(old, statistics, table, selection.train, limits)):
             return None
         notices.append(notice)
     check_size(encoding, selection.counts.train, limits)
@@ -85,11 +85,11 @@ def _selection(old: Selection, table: Table, spec: AnySpec) -> Selection:
 
 
 def _still_left_out(
-    notice: Notice, ledger: SufficientStatistics, table: Table, train: Mask, limits: Limits
+    notice: Notice, statistics: SufficientStatistics, table: Table, train: Mask, limits: Limits
 ) -> Notice | None:
     column = table.by_name[notice.column or ""]
-    name, highest = column.name, ledger.highest[column.name]
-    fresh = after(train, len(ledger.selection.train))
+    name, highest = column.name, statistics.highest[column.name]
+    fresh = after(train, len(statistics.selection.train))
     if not fresh.any():
         return notice
     if notice.code == "empty_column":
@@ -97,8 +97,8 @@ def _still_left_out(
             notice if next(survey.count_values(table, [name], fresh, 1)).keys() == {None} else None
         )
     if column.type != "number":
-        tally = next(survey.count_values(table, [name], train, limits.max_terms))
-        return screening.screen_levels(column, tally)
+        counts = next(survey.count_values(table, [name], train, limits.max_terms))
+        return screening.screen_levels(column, counts)
     if not column.integer:
         return None
     # Numbers that carry on upwards cannot repeat an old one.

@@ -1,4 +1,4 @@
-"""What a large model keeps of its rows, so that a refresh need not read them again."""
+"""Keeps the moments of a large model's rows, so that a refresh need not read them again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ _MOST_MOMENTS = 2**24
 
 @dataclass(frozen=True)
 class EncodedMoments:
-    """The moments of some rows, by fold, in the terms of an encoding."""
+    """Holds the moments of some rows, by fold, in the terms of an encoding."""
 
     encoding: Encoding
     groups: Groups
@@ -38,7 +38,9 @@ class EncodedMoments:
     def in_terms_of(self, encoding: Encoding) -> "EncodedMoments":
         """`encoding` may have further levels, but not another reference level."""
         old_terms, terms = self.encoding.positions_in(encoding), encoding.width
-        groups = {label: widened(own, old_terms, terms) for label, own in self.groups.items()}
+        groups = {
+            label: widened(moments, old_terms, terms) for label, moments in self.groups.items()
+        }
         return EncodedMoments(encoding, groups)
 
 
@@ -53,7 +55,7 @@ class SufficientStatistics:
 
 
 def keeps_statistics(data: TrainingData) -> bool:
-    """Whether moments that add up are all that the fit needs, and are far smaller than the rows."""
+    """Says whether moments are all that the fit needs, and are far smaller than the rows."""
     rows, encoding, cv = data.rows, data.encoding, getattr(data.spec, "cv", None)
     cells = rows.count * (encoding.dense_terms + len(encoding.categories))
     if cells < FEWEST_CELLS or data.table.sparse or data.target.levels or encoding.imputes:
@@ -70,7 +72,7 @@ def keeps_statistics(data: TrainingData) -> bool:
 def update_statistics(
     data: TrainingData, earlier: SufficientStatistics | None, progress: Progress | None
 ) -> SufficientStatistics | None:
-    """The ledger of the problem's rows. Only those after the `earlier` ledger's are read."""
+    """Returns the statistics of all the rows. Only those after the `earlier` ones are read."""
     table, selection, encoding = data.table, data.selection, data.encoding
     start = len(earlier.selection.train) if earlier else 0
     holdout = None
@@ -79,27 +81,27 @@ def update_statistics(
         every = encoding.with_every_level(old and old.encoding, TrainingRows(table, fresh))
         if every.width**2 > _MOST_MOMENTS:
             return None
-        holdout = _entered(old, every, design_rows(table, every, data.target, fresh))
+        holdout = _accumulated(old, every, design_rows(table, every, data.target, fresh))
 
     rows = data.rows
     if earlier:
         rows = design_rows(table, encoding, data.target, after(selection.train, start))
     folds = _folds(data)
     labels = folds.labels[len(folds.labels) - rows.count :] if folds else None
-    training = _entered(earlier.training if earlier else None, encoding, rows, labels, progress)
+    training = _accumulated(earlier.training if earlier else None, encoding, rows, labels, progress)
     left_out = [notice for notice in data.notices if notice.code.endswith("_column")]
     highest = {name: table.by_name[name].max for n in left_out if (name := n.column)}
     return SufficientStatistics(selection, training, holdout, left_out, highest)
 
 
 def after(mask: Mask, start: int) -> Mask:
-    """Without the rows before `start`, so that their parts are never opened."""
+    """Drops the rows before `start`, so that their parts are never opened."""
     later = mask.copy()
     later[:start] = False
     return later
 
 
-def _entered(
+def _accumulated(
     old: EncodedMoments | None,
     encoding: Encoding,
     rows: Rows,
