@@ -6,7 +6,8 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
-from service import callers, guards, telemetry
+from service import callers
+from service.guards import gate
 from service.jobs.services import Services
 from service.routes import (
     aliases,
@@ -28,6 +29,7 @@ from service.routes.openapi import complete_document
 from service.routes.problems import handle_errors, problem_response
 from service.routes.shortcut import Shortcut
 from service.settings import Settings
+from service.telemetry import observer
 
 # In the order in which /docs shows them.
 _ROUTES = (
@@ -75,5 +77,5 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     handle_errors(app)
     complete_document(app, settings.keyless)
-    guarded = guards.wrap(Shortcut(app), settings, settings.limits, problem_response)
-    return telemetry.wrap(callers.wrap(guarded, problem_response), settings)
+    guarded = gate.wrap(Shortcut(app), settings, settings.limits, problem_response)
+    return observer.wrap(callers.wrap(guarded, problem_response), settings)

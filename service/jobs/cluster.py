@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from service.errors import RiataError, Unavailable
 from service.jobs.messages import Outcome
-from service.jobs.roster import Roster
+from service.jobs.worker_health import WorkerHealth
 from service.settings import Settings
 from service.storage.artefacts import Artefact, Damaged, open_artefacts
 from service.storage.parts import StoredPart
@@ -62,16 +62,16 @@ class Cluster:
         import cloudpickle
 
         with self._explained():
-            roster = Roster(self._connected(), self._patience)
+            health = WorkerHealth(self._connected(), self._patience)
         pending: deque[_Submitted] = deque()
         try:
             for call in calls:
                 with self._explained():
-                    pending.append(_Submitted(cloudpickle.dumps(call), roster))
-                if len(pending) >= _CALLS_A_THREAD * max(roster.threads, 2):
-                    yield self._next_result(pending, roster)
+                    pending.append(_Submitted(cloudpickle.dumps(call), health))
+                if len(pending) >= _CALLS_A_THREAD * max(health.threads, 2):
+                    yield self._next_result(pending, health)
             while pending:
-                yield self._next_result(pending, roster)
+                yield self._next_result(pending, health)
         finally:
             for submitted in pending:
                 submitted.future.release()
@@ -94,11 +94,11 @@ class Cluster:
                     raise
             return self._client
 
-    def _next_result(self, pending: "deque[_Submitted]", roster: Roster) -> Any:
+    def _next_result(self, pending: "deque[_Submitted]", health: WorkerHealth) -> Any:
         with self._explained():
             while not (outcome := pending[0].outcome(self._patience)):
-                roster.refresh()
-                if roster.deserted:
+                health.refresh()
+                if health.deserted:
                     raise _unavailable(
                         "has no workers, or only paused or silent ones. Start some, or give them "
                         "more memory"
@@ -145,8 +145,8 @@ def reduce_part(packed: bytes) -> Outcome:
 class _Submitted:
     """A call on the cluster. It is kept as bytes, which the scheduler passes on unopened."""
 
-    def __init__(self, packed: bytes, roster: Roster) -> None:
-        self._packed, self._roster, self._fetches = packed, roster, 0
+    def __init__(self, packed: bytes, health: WorkerHealth) -> None:
+        self._packed, self._health, self._fetches = packed, health, 0
         self._submit()
 
     def outcome(self, patience: float) -> Outcome | None:
@@ -158,13 +158,13 @@ class _Submitted:
         return None
 
     def move_off_stalled_workers(self) -> None:
-        if self._workers != self._roster.usable:
+        if self._workers != self._health.usable:
             self.future.release()
             self._submit()
 
     def _submit(self) -> None:
-        self._workers = self._roster.usable
-        self.future: Future = self._roster.client.submit(
+        self._workers = self._health.usable
+        self.future: Future = self._health.client.submit(
             reduce_part, self._packed, pure=False, workers=self._workers
         )
 

@@ -52,7 +52,7 @@ class Lease:
         if moment - self._renewed_at < lease < moment - self._last_outage:
             self._store.reap()
         self._store.empty_trash()
-        self.sweep_scratch()
+        self.clear_scratch()
         if moment > self._next_pruning:
             self._next_pruning = moment + _SECONDS_BETWEEN_PRUNINGS
             self._store.database.change(jobs.forget_old, synced=False)
@@ -61,7 +61,7 @@ class Lease:
         """An unused path. The caller removes what it puts there; after a crash, upkeep does."""
         return self._settings.scratch_dir / new_folder(self.runner)
 
-    def sweep_scratch(self) -> None:
+    def clear_scratch(self) -> None:
         # Listed first: a runner registers before it writes, so none of these is from a newcomer.
         entries = list(self._settings.scratch_dir.iterdir())
         known = self._store.database.ask(runners.everyone) | self._unregistered
@@ -75,7 +75,7 @@ class Lease:
         # Silent storage would keep the caller waiting again, and delete nothing.
         if has_artefacts and getattr(error, "code", None) != "storage_unavailable":
             with suppress(RiataError):  # logged already; it is swept when this runner ends
-                self._store.sweep([folder])
+                self._store.delete_orphans([folder])
 
     def _renew(self) -> None:
         lease = self._settings.lease_seconds

@@ -123,7 +123,7 @@ class Services:
     def _close(self) -> None:
         with suppress(RiataError):  # logged already; the lease will lapse instead
             self.store.retire(self.lease.runner)
-            self.lease.sweep_scratch()
+            self.lease.clear_scratch()
         self.store.close()
 
     def _stored_answer(self, model: str, keys: list[str]) -> Sized | None:

@@ -67,7 +67,7 @@ def store_derived(
             derivations.add(db, record.id, key, file)
     except (StorageFull, Unavailable):  # the answer is sound all the same, and can be made again
         with suppress(StorageFull, Unavailable):
-            context.store.sweep([context.folder])
+            context.store.delete_orphans([context.folder])
     return answer, len(packed)
 
 

@@ -76,7 +76,7 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
         require_no_rows_dropped(db, request)  # again: another refresh may have ended by now
         model = models.add(db, request.spec.name, dataset.id, file, overview)
         if statistics:
-            derivations.add(db, model.id, derivations.LEDGER, statistics)
+            derivations.add(db, model.id, derivations.STATISTICS, statistics)
         jobs.succeed(db, claim, model.id)
     return Stored(model.id, model.document(description))
 
@@ -102,7 +102,7 @@ def _against_earlier_models(
 
 
 def _statistics_of(context: TaskContext, model: str) -> SufficientStatistics | None:
-    if file := context.store.database.ask(derivations.find, model, derivations.LEDGER):
+    if file := context.store.database.ask(derivations.find, model, derivations.STATISTICS):
         with suppress(Damaged):  # the rows give the same model
             return STATISTICS.load(packing.unpack(context.store.artefacts.read(file))["moments"])
     return None

@@ -90,7 +90,7 @@ class Store:
             self.database.change(holdings.forget, keys, synced=False)
             self.database.restore_reserve()
 
-    def sweep(self, folders: list[str]) -> None:
+    def delete_orphans(self, folders: list[str]) -> None:
         """Delete those of the folders that no transaction made visible. Nobody may be writing."""
         # Under the write lock, to wait out a commit that a process sent just before it died.
         for folder in self.database.change(holdings.unheld, folders, synced=False):
@@ -101,7 +101,7 @@ class Store:
         with self.database.write() as db:
             runners.declare_dead(db, runner)
             jobs.hand_on(db, runner, crashed=False)
-        self._bury([runner])
+        self._forget([runner])
 
     def reap(self) -> None:
         """Clear up after the runners whose leases have lapsed."""
@@ -112,11 +112,13 @@ class Store:
                 log.warning("A runner's lease has lapsed", extra={"runner": runner})
                 runners.declare_dead(db, runner)
                 jobs.hand_on(db, runner, crashed=True)
-        self._bury(dead)
+        self._forget(dead)
 
-    def _bury(self, dead: list[str]) -> None:
+    def _forget(self, dead: list[str]) -> None:
         # Only folders of runners that this catalogue knows: pointed at a bucket with an empty or
         # restored catalogue, the service must not take other files for orphans.
-        self.sweep([folder for folder in self.artefacts.folders() if runner_of(folder) in dead])
+        self.delete_orphans(
+            [folder for folder in self.artefacts.folders() if runner_of(folder) in dead]
+        )
         for runner in dead:
             self.database.change(runners.forget, runner, synced=False)

@@ -1,5 +1,1 @@
 """Metrics, logs and request ids."""
-
-from service.telemetry.observer import wrap
-
-__all__ = ["wrap"]

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-class Roster:
+class WorkerHealth:
     """A worker has stalled once it has sent no heartbeat as a running worker for `patience`.
 
     The scheduler itself waits five minutes for a silent worker, and for ever for a paused one.
