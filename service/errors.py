@@ -16,7 +16,7 @@ class RiataError(Exception):
 
 
 class Invalid(RiataError):
-    """The data or the spec."""
+    """The caller's data or spec is at fault."""
 
 
 class Unauthenticated(RiataError):
@@ -32,7 +32,7 @@ class NotFound(RiataError):
 
 
 class Conflict(RiataError):
-    """In use, or at odds with an earlier request."""
+    """The thing is in use, or the request is at odds with an earlier one."""
 
 
 class TooLarge(RiataError):

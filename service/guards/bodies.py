@@ -86,7 +86,7 @@ def _counted(receive: Receive, limits: Limits, setting: str) -> Receive:
 
 
 def _is_compressed(encoding: bytes) -> bool:
-    """Any other word is let pass, since some clients put a character set in this header."""
+    """Tells whether to unpack. An unknown word passes, since some clients name a charset here."""
     if (encoding := encoding.lower()) in (b"br", b"zstd", b"compress"):
         detail = f"The service cannot unpack {encoding.decode()}. Use gzip or deflate."
         raise Invalid("unsupported_content_encoding", detail)
@@ -122,7 +122,7 @@ def _unpacking(receive: Receive) -> Receive:
 
 
 async def _gather(scope: Scope, receive: Receive, most: int) -> bytes:
-    """The whole body, of at most `most` bytes. A long one waits for room in the memory budget."""
+    """Reads the body, of at most `most` bytes. A long one waits for room in the memory budget."""
     body = io.BytesIO()  # It grows in place, where joining the chunks would hold them twice.
     while (message := await receive())["type"] != "http.disconnect":
         chunk, more = message.get("body", b""), message.get("more_body")

@@ -27,7 +27,7 @@ _TRAINING = re.compile(r"(GET|HEAD|POST) .*|DELETE /jobs/[^/]+", re.DOTALL)
 
 
 class KeyScope(IntEnum):
-    """Each includes those before it."""
+    """Each scope includes those before it."""
 
     PREDICT = 1
     TRAIN = 2
@@ -42,7 +42,7 @@ def scope_needed(method: str, path: str) -> KeyScope:
 
 
 def require_scope(request: Scope, needed: KeyScope, action: str) -> None:
-    """For a body that asks for more than its route alone does."""
+    """Checks the key again, for a body that asks for more than its route alone does."""
     if (held := request[HELD_SCOPE]) < needed:
         raise _insufficient(held, needed, action)
 
