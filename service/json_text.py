@@ -26,7 +26,7 @@ _NONFINITE = {b"NaN": b"null", b"Infinity": b"1e999"}
 
 
 class Runs:
-    """A valid array or object as shorter ones of about `size` bytes, which share out its items."""
+    """Cuts a valid array or object into shorter ones of about `size` bytes each."""
 
     def __init__(self, text: msgspec.Raw, size: int = RUN_BYTES) -> None:
         self._text = memoryview(text)
@@ -50,7 +50,7 @@ class Runs:
 
 
 def decode_leniently(text: bytes | memoryview, shape: Any) -> Any:
-    """As msgspec decodes, but it takes the NaN and Infinity that Python's own writer emits."""
+    """Decodes as msgspec does, but takes the NaN and Infinity that Python's writer emits."""
     try:
         return msgspec.json.decode(text, type=shape)
     except msgspec.ValidationError:
@@ -82,7 +82,7 @@ def _count(text: bytes, bracket: bytes, most: int) -> int:
 
 
 def _pieces(text: bytes | memoryview, backslash: bytes, quote: bytes) -> Iterator[bytes]:
-    """The text in pieces, with escaped backslashes and quotes respelt. Other quotes are real."""
+    """Gives the text in pieces, with escaped backslashes and quotes replaced."""
     start = 0
     while piece := bytes(text[start : start + _PIECE]):
         # No escape or word is cut in two.

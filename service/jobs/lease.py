@@ -58,7 +58,7 @@ class Lease:
             self._store.database.change(jobs.forget_old, synced=False)
 
     def scratch_path(self) -> Path:
-        """An unused path. The caller removes what it puts there; after a crash, upkeep does."""
+        """Gives an unused path, for the caller to clear. After a crash, upkeep clears it."""
         return self._settings.scratch_dir / new_folder(self.runner)
 
     def clear_scratch(self) -> None:

@@ -29,7 +29,7 @@ _LIST_OPTIONS = {name for name, field in _OPTIONS.items() if "list[" in str(fiel
 
 
 def header(request: Request, name: bytes) -> str:
-    """Empty if it is absent. `request.headers` takes several times as long."""
+    """Gives a header, or "" if it is absent. `request.headers` takes several times as long."""
     return request.scope[HEADERS].get(name, b"").decode("latin-1")
 
 
@@ -42,7 +42,7 @@ def is_json(request: Request) -> bool:
 
 
 def gathered_json(request: Request) -> bytes | None:
-    """The body if it is JSON, which the guards have read already."""
+    """Gives the body if it is JSON, which the guards have read already."""
     return request.scope.get(GATHERED)
 
 
@@ -83,7 +83,7 @@ async def receive_table(request: Request) -> AsyncIterator[Upload]:
 async def receive_upload(
     request: Request, *extra_fields: str
 ) -> AsyncIterator[tuple[Upload, dict[str, bytes]]]:
-    """The table, which is gone when the block ends, and a form's `extra_fields`."""
+    """Gives the table, which is gone when the block ends, and a form's `extra_fields`."""
     overrides = request.query_params.multi_items()
     options = read_options(overrides)
     fields: Fields = []

@@ -106,7 +106,7 @@ def _identity(model: LoadedModel) -> dict[str, str]:
 def _describe_version(
     version: Annotated[str, Path(openapi_examples={"first": {"value": "1"}})],
 ) -> None:
-    """For OpenAPI."""
+    """This dependency only shows the parameter in the OpenAPI document."""
 
 
 def _add_model_routes(path: str, name: str, *described: Any) -> None:

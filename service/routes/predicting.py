@@ -40,7 +40,7 @@ async def on_thread(function: Callable[..., Any], *args: Any) -> Any:
 async def in_worker(
     services: Services, model: LoadedModel, function: Callable[..., Any], *args: Any
 ) -> Any:
-    """`function(predictor, *args)`, in a worker process."""
+    """Calls `function(predictor, *args)` in a worker process."""
     return await services.run(tasks.on_predictor(model.record, function, *args))
 
 

@@ -124,7 +124,7 @@ async def score(request: Request, model: Reference) -> Response:
 
 @lru_cache(64)
 def _parse_query(query: bytes) -> tuple[PredictQuery, bool]:
-    """The query, and whether it has reading overrides. A misspelt parameter is refused."""
+    """Parses the query, and tells whether it has reading overrides."""
     pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
     others = [pair for pair in pairs if pair[0] not in ReadOptions.model_fields]
     return bodies.validated(PredictQuery, dict(others), "invalid_request"), others != pairs
@@ -164,7 +164,7 @@ async def _small_arrow(request: Request, predictor: Predictor) -> Rows | None:
 async def _on_rows(
     request: Request, model: LoadedModel, purpose: Purpose, function: Callable[..., Any], *args: Any
 ) -> Any:
-    """`function(predictor, table, *args)`, on the rows that the request holds or names."""
+    """Calls `function(predictor, table, *args)` on the rows that the request holds or names."""
     services, body = services_of(request), bodies.gathered_json(request)
     if body and len(body) <= LOCAL_BYTES and (dataset := _named_dataset(body)):
         # Explanations give away a row's values, and predictions and scores give away much.
@@ -181,7 +181,7 @@ async def _on_rows(
 
 
 def _named_dataset(body: bytes) -> StoredDataset | None:
-    """None for any other body, which is left to the table reader."""
+    """Gives the dataset that the body names. Any other body is left to the table reader."""
     members: dict[str, msgspec.Raw] = {}
     with suppress(Invalid):
         members = bodies.decode_json(body, dict[str, msgspec.Raw])

@@ -89,7 +89,7 @@ async def answer_error(request: Request, error: Exception) -> Response:
 
 
 def _refusal(request: Request, error: HTTPException, path: str) -> Response:
-    """What the framework refuses before any route runs."""
+    """Answers a request that the framework refused before any route ran."""
     if isinstance(error.__cause__, RiataError):
         return problem_response(error.__cause__, path)
     if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:

@@ -56,7 +56,7 @@ class RowsFile(NamedTuple):
     limits: Limits
 
     def read_if_small(self, predictor: Predictor) -> Table | None:
-        """The table, unless it proves too large for the HTTP process."""
+        """Reads the table, unless it proves too large for the HTTP process."""
         tight = {name: min(n, getattr(self.limits, name)) for name, n in _SMALL_FILE_LIMITS.items()}
         if isinstance(self.content, bytes):
             with suppress(TooLarge):
@@ -69,7 +69,7 @@ class RowsFile(NamedTuple):
     def apply(
         self, predictor: Predictor, scratch: Path, function: Callable[..., Any], *args: Any
     ) -> Any:
-        """`function(predictor, table, *args)`, with the table's parts kept in `scratch`."""
+        """Calls `function(predictor, table, *args)`, with the table's parts kept in `scratch`."""
         try:
             columns = self._columns(predictor)
             table = read_table(self.content, self.options, self.limits, scratch, columns)

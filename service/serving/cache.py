@@ -44,7 +44,7 @@ class LoadedModel:
 
 
 class ModelCache:
-    """Least recently used out first. Models never change; only what a reference means does."""
+    """Drops the least recently used entry first. A model never changes, but a reference may."""
 
     def __init__(self, store: Store, most_entries: int, most_bytes: int) -> None:
         self._store, self._most_entries, self._most_bytes = store, most_entries, most_bytes
@@ -72,7 +72,7 @@ class ModelCache:
         return await self.get(record.id, lambda: asyncio.to_thread(self._load, record))
 
     async def get(self, key: Hashable, load: Callable[[], Awaitable[Sized]]) -> Any:
-        """The value under `key`. Callers share one load, which stops if they all leave."""
+        """Gives the value under `key`. Callers share one load, which stops if they all leave."""
         if key in self._entries:
             self._entries.move_to_end(key)
             return self._entries[key][0]

@@ -69,7 +69,7 @@ class _Pair:
         return levels
 
     def convert(self, values: pl.Series, start: int) -> pl.Series:
-        """The stored values, which follow `start` others, as the model's."""
+        """Converts stored values, which follow `start` others, to those that the model reads."""
         if self.same_values:
             return values
         stored, wanted = self.stored, self.wanted

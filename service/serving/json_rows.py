@@ -86,7 +86,7 @@ class RowReader:
         return (batch, notices) if (batch := self._batch(rows)) else None
 
     def read_runs(self, body: bytes) -> Iterator[Batch]:
-        """A long body, a run of rows at a time."""
+        """Reads a long body, a run of rows at a time."""
         try:
             rows, start = _UNPARSED.decode(body).rows, 0
         except _UNREADABLE:

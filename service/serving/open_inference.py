@@ -54,7 +54,7 @@ def describe_outputs(predictor: Predictor) -> list[TensorMetadata]:
 def infer(
     predictor: Predictor, content: bytes | Path, task: InferTask
 ) -> tuple[bytes | Path, int | None]:
-    """The response, and the length of its JSON if raw tensors follow."""
+    """Gives the response, and the length of its JSON if raw tensors follow."""
     body = content if isinstance(content, bytes) else content.read_bytes()
     raw = task.json_length == 0
     request, inputs = (

@@ -24,7 +24,7 @@ _BLOCK_CELLS = 2**17
 def read_tensors(
     predictor: Predictor, inputs: dict[str, Tensor], limits: Limits
 ) -> tuple[int, Iterator[Batch]]:
-    """The number of rows and the rows, from one matrix or from one tensor a column."""
+    """Counts and reads the rows, from one matrix or from one tensor a column."""
     names = reader_of(predictor).names
     (name, first), *others = inputs.items()
     step = max(1, _BLOCK_CELLS // len(names))

@@ -66,7 +66,7 @@ _PARSED_REQUEST = Request[Any]
 
 
 def decode(body: bytes, json_length: int | None) -> tuple[Request[Any], dict[str, Tensor]]:
-    """The request, and its tensors by name. Raw bytes follow the JSON, in the inputs' order."""
+    """Gives the request, and its tensors by name. Raw bytes follow the JSON, in their order."""
     view, end = memoryview(body), len(body) if json_length is None else json_length
     request, tensors = _decode_request(view[:end]), {}
     for input in request.inputs:
@@ -97,7 +97,7 @@ def from_bytes(input: Input[Any], raw: memoryview) -> Tensor:
 
 
 def encode(values: NDArray[Any], datatype: str, binary: bool) -> bytes:
-    """The values as raw bytes, or as JSON with no brackets."""
+    """Writes the values as raw bytes, or as JSON with no brackets."""
     values = (
         values.ravel()
         if datatype == "BYTES"

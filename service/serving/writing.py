@@ -30,7 +30,7 @@ _HEADINGS = {
 
 
 def json_bytes(answerer: Answerer, batch: Batch) -> bytes:
-    """For a batch small enough to answer in memory."""
+    """Answers a batch that is small enough to keep in memory."""
     answers = list(answerer.answers((batch,)))
     if len(answers) == 1:
         fields = {key: _json_rows(answerer, key, values) for key, values in answers[0].items()}
@@ -39,7 +39,7 @@ def json_bytes(answerer: Answerer, batch: Batch) -> bytes:
 
 
 def write(answerer: Answerer, batches: Iterable[Batch], format: Format, path: Path) -> bytes | Path:
-    """The answer, or `path` if it was too long to keep in memory."""
+    """Gives the answer, or `path` if it was too long to keep in memory."""
     writer: Any = {"json": _json_chunks, "csv": _csv_chunks, "parquet": _parquet_chunks}[format]
     return collect(writer(answerer, answerer.answers(batches), path), path)
 
@@ -106,7 +106,7 @@ def _json_tail(answerer: Answerer) -> dict[str, Any]:
 
 
 def _frames(answerer: Answerer, answers: Iterable[Answer]) -> Iterator[pl.DataFrame]:
-    """At least one. Every heading starts with a word of ours, so that none is a formula."""
+    """Gives at least one frame. Every heading starts with our word, so none is a formula."""
     target, explainer = answerer.predictor.target, answerer.explainer
     outputs = [f"_{name}" for name in target.outputs] if len(target.outputs) > 1 else [""]
     frame = None

@@ -56,7 +56,7 @@ class Settings(BaseSettings, AccessSettings, LogSettings, ScaleSettings, Limits)
 
     @property
     def most_job_workers(self) -> int:
-        """The last one is kept for short tasks."""
+        """Long tasks may use all the workers but one, which is kept for short tasks."""
         return self.job_workers + self.long_task_slots + 1
 
     def open_memory_budget(self) -> None:

@@ -16,7 +16,7 @@ def _usable_roots(roots: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def needing(module: str, extra: str) -> AfterValidator:
-    """For a setting that cannot work without an optional dependency."""
+    """Refuses a setting that needs an optional dependency which is not installed."""
 
     def check(value: object) -> object:
         if value and not find_spec(module):

@@ -84,7 +84,7 @@ def _require_data_folder(folder: Path) -> None:
 
 
 def _open(settings: Settings, folder: Path, scratch: Path) -> Store:
-    """The backup's files, under a checked and migrated copy of its catalogue."""
+    """Opens the backup's files, under a checked and migrated copy of its catalogue."""
     for name in (CATALOGUE_FILE, f"{CATALOGUE_FILE}-wal"):
         with suppress(FileNotFoundError):
             shutil.copyfile(folder / name, scratch / name)

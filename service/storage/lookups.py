@@ -35,7 +35,7 @@ def by_id(db: sa.Connection, table: sa.Table, identifier: str, *columns: str) ->
 
 
 def earlier(db: sa.Connection, table: sa.Table, retry: Retry | None) -> Row | None:
-    """What the first request with this key made."""
+    """Finds what the first request with this key made."""
     if retry is None:
         return None
     row = db.execute(table.select().where(table.c.idempotency_key == retry.idempotency_key)).first()
@@ -51,7 +51,7 @@ def earlier(db: sa.Connection, table: sa.Table, retry: Retry | None) -> Row | No
 def page(
     db: sa.Connection, query: sa.Select[Any], limit: int, cursor: str | None
 ) -> tuple[Sequence[Row], str | None]:
-    """Newest first. Unlike an offset, a position neither skips nor repeats as rows come and go."""
+    """Gives a page, newest first. Unlike an offset, a position never skips or repeats a row."""
     position = query.selected_columns.position
     if cursor:
         query = query.where(position < sa.literal(int(cursor), sa.BigInteger))

@@ -48,7 +48,7 @@ def add(
 
 
 def find(db: sa.Connection, reference: str) -> ModelRecord:
-    """By id, `name` (its newest version), `name:version` or `name@alias`."""
+    """Finds a model by id, `name` (its newest version), `name:version` or `name@alias`."""
     if parts := _REFERENCE.fullmatch(reference):
         for query in _readings(**parts.groupdict()):
             if row := db.execute(query).first():

@@ -143,7 +143,7 @@ def _is_visible(name: str) -> bool:
 
 
 def _open_without_links(real: Location) -> int:
-    """A name at a time, so that a link put in since the check cannot lead elsewhere."""
+    """Opens the path a name at a time, so that a link added since the check leads nowhere."""
     through = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
     folder = os.open("/", through)
     try:

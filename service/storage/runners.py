@@ -18,7 +18,7 @@ def register(db: sa.Connection, seconds: int) -> str:
 
 
 def renew(db: sa.Connection, runner: str, seconds: int) -> bool:
-    """False if the runner has been taken for dead."""
+    """Extends the lease. It gives False if the runner has been taken for dead."""
     renewal = runners.update().where(_ALIVE).values(expires=_NOW + seconds)
     return db.execute(renewal, {"runner": runner}).rowcount == 1
 

@@ -14,7 +14,7 @@ def new_id() -> str:
 
 
 def now() -> str:
-    """As text, which both databases return unchanged and which sorts in order of time."""
+    """Gives the time as text, which both databases return unchanged and which sorts in order."""
     return timestamp(datetime.now(UTC))
 
 

@@ -28,6 +28,6 @@ def count_requests(method: str, route: str, status: int, seconds: list[float]) -
 
 
 def exposition(gauges: Collector) -> bytes:
-    """The counts of all workers together, whichever one is asked."""
+    """Renders the counts of all workers together, whichever one is asked."""
     counts = MultiProcessCollector(None) if SHARED_FOLDER in os.environ else REGISTRY
     return generate_latest(counts) + generate_latest(gauges)
