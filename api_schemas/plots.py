@@ -16,19 +16,22 @@ PlotName = Literal[
     "residuals",
     "coefficients",
     "contours",
+    "roc",
+    "precision-recall",
+    "calibration",
+    "lift",
 ]
 PictureFormat = Literal["svg", "png"]
 RowChoice = Literal["holdout", "cv", "train"]
 
+CLASSIFIER_PLOTS: tuple[PlotName, ...] = ("roc", "precision-recall", "calibration", "lift")
 MAX_SIDE_BY_SIDE = 8
 
 
 class PlotOptions(Options):
-    output: ColumnName | None = optional(
-        "Which of several targets or classes; by default the first."
-    )
+    output: ColumnName | None = optional("Which of several targets or classes to show.")
     rows: RowChoice | None = optional(
-        "`predicted-actual` and `residuals`: by default the holdout, or else `cv`, "
+        "Plots of predictions: by default the holdout, or else `cv`, "
         "which predicts each training row from a fit that did not see it."
     )
     top: Annotated[int, Field(ge=1, le=40)] | None = optional(

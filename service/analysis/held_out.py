@@ -13,7 +13,7 @@ from service.training.row_predictions import cross_val_predict, predict_rows, ra
 from service.training.selection import narrowed
 from solvers import Floats, Indices
 
-_MOST_ROWS = 100_000
+_MOST_ROWS, _GROUPS, _ROWS_A_GROUP = 100_000, 10, 15
 _NAMES = {"holdout": "holdout rows", "cv": "cross-validated rows", "train": "training rows"}
 
 
@@ -52,6 +52,15 @@ def predicted_rows(fitted: Fitted, rows: RowChoice) -> Predicted:
         actual, scores, weights, places = predict_rows(fitted, sampled)
     predicted = data.target.backward(scores)
     return Predicted(actual, scores, predicted, weights, places, _NAMES[rows], count)
+
+
+def quantile_groups(values: Floats, weights: Floats, most: int = _GROUPS) -> Indices:
+    """Numbers groups of about equal weight from the least values up. Ties stay together."""
+    count = np.clip(len(values) // _ROWS_A_GROUP, 2, most)
+    places = np.unique(values, return_inverse=True)[1]
+    totals = np.bincount(places, weights)
+    groups = (totals.cumsum() - totals / 2) / totals.sum() * count
+    return np.unique(groups.astype(int), return_inverse=True)[1][places]
 
 
 def regression_metrics(actual: Floats, guess: Floats, weights: Floats | None) -> RegressionMetrics:

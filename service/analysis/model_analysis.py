@@ -7,6 +7,7 @@ import numpy as np
 
 from api_schemas.metrics import ClassifierMetrics
 from api_schemas.models import CvMetrics, Description
+from api_schemas.plots import RowChoice
 from service.analysis.held_out import Predicted, predicted_rows
 from service.analysis.path_analysis import PathAnalysis
 from service.analysis.sample import Sample, draw_sample
@@ -14,6 +15,7 @@ from service.analysis.wording import quoted, shortened
 from service.errors import Invalid
 from service.limits import Limits
 from service.model.calibration import Calibration, log_probabilities
+from service.terms.categorical import label
 from service.terms.choices import listed
 from service.training.classification import calibrated, calibration_of, cv_metrics, held_out
 from service.training.data import TrainingData
@@ -47,6 +49,18 @@ class ModelAnalysis:
         return predicted_rows(self.fitted, "cv")
 
     @cached_property
+    def holdout(self) -> Predicted:
+        return predicted_rows(self.fitted, "holdout")
+
+    def rows(self, choice: RowChoice | None) -> Predicted:
+        """By default they are the holdout's rows, or else the cross-validated ones."""
+        if choice == "train":
+            return predicted_rows(self.fitted, choice)
+        if choice == "cv" or (choice is None and self.data.selection.holdout is None):
+            return self.cross_validated
+        return self.holdout
+
+    @cached_property
     def calibration(self) -> Calibration:
         return calibration_of(self.fitted)
 
@@ -70,10 +84,23 @@ class ModelAnalysis:
         metrics = model.metrics.model_copy(update={"train": score(rows.train), "holdout": holdout})
         return model.model_copy(update={"metrics": metrics})
 
+    @cached_property
+    def class_names(self) -> list[str]:
+        return [label(name) for name in self.data.target.classes or []]
+
+    def class_index(self, name: str | None) -> int:
+        """Finds a class by name. By default it is the positive one."""
+        decision = self.fitted.predictor.decision
+        assert decision is not None
+        return decision.positive if name is None else _index_of(name, self.class_names)
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return np.exp(log_probabilities(self.calibration, scores))
+
     def predicted_classes(self, scores: Floats) -> Indices:
         decision = self.fitted.predictor.decision
         assert decision is not None
-        return decision.choose(scores, np.exp(log_probabilities(self.calibration, scores)))
+        return decision.choose(scores, self.probabilities(scores))
 
     @cached_property
     def deviations(self) -> Floats:
@@ -90,11 +117,7 @@ class ModelAnalysis:
         return self.fitted.predictor.reported()[1] * np.nan_to_num(self.deviations)
 
     def output(self, name: str | None) -> int:
-        outputs = self.data.target.outputs
-        if name is not None and name not in outputs:
-            detail = f'This model has no output "{name[:80]}". Choose among {listed(outputs)}.'
-            raise Invalid("unknown_output", detail)
-        return 0 if name is None else outputs.index(name)
+        return 0 if name is None else _index_of(name, self.data.target.outputs)
 
     def fitted_name(self, output: int) -> str:
         """Names the quantity that an output's linear predictor estimates."""
@@ -109,6 +132,13 @@ class ModelAnalysis:
         kind = "classes" if self.is_classifier else "targets"
         note = f"This is for {quoted(outputs[output])}, one of {len(outputs)} {kind}."
         return [note] if len(outputs) > 1 else []
+
+
+def _index_of(name: str, outputs: list[str]) -> int:
+    if name not in outputs:
+        detail = f'This model has no output "{name[:80]}". Choose among {listed(outputs)}.'
+        raise Invalid("unknown_output", detail)
+    return outputs.index(name)
 
 
 def not_applicable(reason: str) -> Invalid:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Response
 
-from api_schemas.plots import Plot, PlotName, PlotOptions, PlotQuery
+from api_schemas.plots import CLASSIFIER_PLOTS, Plot, PlotName, PlotOptions, PlotQuery
 from service.analysis.plots.coefficients import Effects, side_by_side
 from service.analysis.wording import model_label
 from service.errors import Invalid
@@ -26,9 +26,10 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
 }
+_OF_ROWS: tuple[PlotName, ...] = ("predicted-actual", "residuals", *CLASSIFIER_PLOTS)
 _TAKEN_BY: dict[str, tuple[PlotName, ...]] = {
-    "output": ("coef-path", "coefficients", "predicted-actual", "residuals", "contours"),
-    "rows": ("predicted-actual", "residuals"),
+    "output": ("coef-path", "coefficients", "contours", *_OF_ROWS),
+    "rows": _OF_ROWS,
     "top": ("coef-path", "coefficients"),
     "models": ("coefficients",),
     "features": ("contours",),

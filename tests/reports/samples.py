@@ -6,10 +6,10 @@ import httpx
 import numpy as np
 import polars as pl
 
-from api_schemas.plots import PlotName
+from api_schemas.plots import CLASSIFIER_PLOTS, PlotName
 from tests.support.calls import body
 
-PLOTS: tuple[str, ...] = get_args(PlotName)
+PLOTS = [name for name in get_args(PlotName) if name not in CLASSIFIER_PLOTS]
 AWKWARD_NAMES = ["<script>alert(1)</script>", "$x$", "_hidden", "建筑面积", "a & b \\frac{"]
 
 

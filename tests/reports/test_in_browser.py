@@ -7,7 +7,7 @@ import httpx
 import pytest
 from playwright.sync_api import Locator, expect
 
-from tests.reports.samples import AWKWARD_NAMES, awkward
+from tests.reports.samples import AWKWARD_NAMES, awkward, linear
 from tests.support.calls import body, train
 
 expect.set_options(timeout=60_000)
@@ -53,6 +53,21 @@ def test_the_report_fits_a_phone_and_prints(tab: Any, report: str) -> None:
     assert tab.page.evaluate("document.documentElement.scrollWidth") == 360
     assert all(svg.bounding_box()["width"] > 330 for svg in tab.page.locator("figure svg").all())
     assert 2 <= tab.page.pdf(format="A4").count(b"/Type /Page\n") <= 6
+
+
+def test_a_phone_shows_every_figure_and_whole_names(tab: Any, client: httpx.Client) -> None:
+    names = ["distance_to_the_nearest_station", "neighbourhood"]
+    model = train(client, linear(60, [1e-3, 2e4], names=names)[2], type="ols", holdout={})
+    specs = [{"type": "elastic-net-cv", "target": "y", "name": name} for name in names]
+    comparison = body(client.post("/comparisons", json={"model": model["id"], "specs": specs}))
+    tab.page.set_viewport_size({"width": 390, "height": 800})
+    for path, label in ((f"/models/{model['id']}/report", "p"), (comparison["report"], "Verdict")):
+        tab.page.goto(path, timeout=120_000)
+        expect(tab.page.locator(f'td[data-label="{label}"]').first).to_be_visible()
+        right = "cells => Math.max(...cells.map(cell => cell.getBoundingClientRect().right))"
+        assert tab.page.locator("td").evaluate_all(right) <= 390
+        lines = "names => names.map(name => name.getClientRects().length)"
+        assert set(tab.page.locator("tbody bdi").evaluate_all(lines)) == {1}
 
 
 def test_a_plot_opened_alone_keeps_names_as_text(tab: Any, model: dict[str, Any]) -> None:

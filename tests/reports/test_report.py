@@ -109,7 +109,7 @@ def test_a_comparison_has_a_page_that_outlives_its_losers(client: httpx.Client) 
     best, second, worst = (entry["model"] for entry in comparison["models"])
     words = words_at(client, comparison["report"])
     assert f"mean squared error is {comparison['models'][0]['error']:.3g}" in words
-    assert re.search(r"#3 ridge [^#]* clearly worse 1,000", words)
+    assert re.search(r"#3 ridge [^#]* clearly worse [^#]* 1,000", words)
     problem(client.get(f"/comparisons/{second}/report"), 404)
 
     client.delete(f"/models/{worst}").raise_for_status()

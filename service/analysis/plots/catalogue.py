@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from api_schemas.plots import Plot, PlotName, PlotOptions
-from service.analysis.model_analysis import ModelAnalysis
-from service.analysis.plots import contours, paths, predictions, refits
+from api_schemas.plots import CLASSIFIER_PLOTS, Plot, PlotName, PlotOptions
+from service.analysis.model_analysis import ModelAnalysis, not_applicable
+from service.analysis.plots import contours, paths, predictions, probabilities, refits
 from service.analysis.plots.coefficients import Effects, side_by_side
 from service.limits import Limits
 from service.tables.table import Table
@@ -40,10 +40,23 @@ _PLOTS: dict[PlotName, Callable[[ModelAnalysis, PlotOptions], Plot]] = {
     "residuals": predictions.residual_plots,
     "coefficients": _coefficients,
     "contours": contours.contours,
+    "roc": probabilities.roc,
+    "precision-recall": probabilities.precision_recall,
+    "calibration": probabilities.calibration,
+    "lift": probabilities.lift,
 }
 
 
+def why_meaningless(analysis: ModelAnalysis, name: PlotName) -> str | None:
+    """Says why no model of this kind has the plot, if that is so."""
+    if name in CLASSIFIER_PLOTS and not analysis.is_classifier:
+        return f"`{name}` is for classifiers. For this model, ask for `predicted-actual`."
+    return None
+
+
 def make_plot(analysis: ModelAnalysis, name: PlotName, options: PlotOptions) -> Plot:
+    if reason := why_meaningless(analysis, name):
+        raise not_applicable(reason)
     with analysis.data.solving(), np.errstate(all="ignore"):
         return _PLOTS[name](analysis, options)
 

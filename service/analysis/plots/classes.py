@@ -8,13 +8,12 @@ from service.analysis.held_out import Predicted
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.sample import sample_notes
 from service.analysis.wording import counted
-from service.terms.categorical import label
 
 _CLASSES, _BINS = 15, 30
 
 
 def confusion(analysis: ModelAnalysis, rows: Predicted) -> Plot:
-    names, notes = _names(analysis), _notes(rows)
+    names, notes = analysis.class_names, _notes(rows)
     known = rows.classes >= 0
     actual, predicted = rows.classes[known], analysis.predicted_classes(rows.scores)[known]
     if len(names) > _CLASSES:
@@ -44,7 +43,7 @@ def confusion(analysis: ModelAnalysis, rows: Predicted) -> Plot:
 
 
 def scores(analysis: ModelAnalysis, rows: Predicted, output: int) -> Plot:
-    names, notes = _names(analysis), _notes(rows)
+    names, notes = analysis.class_names, _notes(rows)
     values, signs = rows.scores[:, output], rows.actual[:, output]
     binary, known = len(names) == 2, np.isfinite(values)
     edges = np.histogram_bin_edges(np.append(values[known], [-1, 1]), _BINS)
@@ -85,10 +84,6 @@ def _boundary(analysis: ModelAnalysis) -> list[Mark]:
         score = (log_odds - np.diff(calibration["shifts"])[0]) / (2 * calibration["slope"])
     score = 0.0 if decision.by_scores else score
     return [Mark(name="the boundary", x=score)] if np.isfinite(score) else []
-
-
-def _names(analysis: ModelAnalysis) -> list[str]:
-    return [label(name) for name in analysis.data.target.classes or []]
 
 
 def _notes(rows: Predicted) -> list[str]:

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
-from service.analysis.held_out import Predicted, predicted_rows
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.plots import classes
 from service.analysis.sample import sample_notes
@@ -16,7 +15,7 @@ _DOTS, _QUANTILES, _BINS, _ROWS_A_BIN = 2000, 300, 12, 25
 
 
 def predicted_actual(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
-    output, rows = analysis.output(options.output), _rows(analysis, options)
+    output, rows = analysis.output(options.output), analysis.rows(options.rows)
     if analysis.is_classifier:
         return classes.confusion(analysis, rows)
     target = analysis.data.target
@@ -41,7 +40,7 @@ def predicted_actual(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
 
 
 def residual_plots(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
-    output, rows = analysis.output(options.output), _rows(analysis, options)
+    output, rows = analysis.output(options.output), analysis.rows(options.rows)
     if analysis.is_classifier:
         return classes.scores(analysis, rows, output)
     on_fitted_scale = analysis.data.target.forward(rows.actual[:, output])
@@ -74,11 +73,6 @@ def residual_plots(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     )
     notes = analysis.output_notes(output) + sample_notes(len(dots.x), rows.count, rows.name)
     return Plot(caption=caption, notes=notes, panels=panels)
-
-
-def _rows(analysis: ModelAnalysis, options: PlotOptions) -> Predicted:
-    choice = options.rows or ("cv" if analysis.data.selection.holdout is None else "holdout")
-    return analysis.cross_validated if choice == "cv" else predicted_rows(analysis.fitted, choice)
 
 
 def _finite(predicted: Floats, actual: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 from api_schemas.models import Description
 from api_schemas.plots import PlotName, PlotOptions
 from service.analysis.model_analysis import ModelAnalysis
-from service.analysis.plots.catalogue import make_plot
+from service.analysis.plots.catalogue import make_plot, why_meaningless
 from service.analysis.reports import pages, summary
 from service.analysis.reports.checks import cross_validated_figures
 from service.analysis.reports.term_tables import term_tables
@@ -63,7 +63,8 @@ def _pictures(analysis: ModelAnalysis) -> tuple[dict[str, pages.Picture], dict[s
     """Draws the plots that apply, and says why each of the others does not."""
     pictures, omitted = {}, {}
     for name in get_args(PlotName):
-        if name != "coefficients":  # the tables have bars of their own
+        # The tables of coefficients have bars of their own.
+        if name != "coefficients" and not why_meaningless(analysis, name):
             try:
                 pictures[name] = pages.picture(make_plot(analysis, name, PlotOptions()))
             except (Invalid, TooLarge) as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.analysis.held_out import Predicted, predicted_rows
+from service.analysis.held_out import Predicted
 from service.analysis.model_analysis import ModelAnalysis
 from service.errors import Invalid, TooLarge
 from service.training.diagnosis.misses import dominance_in_words, dominant_rows
@@ -23,7 +23,7 @@ def wild_misses(analysis: ModelAnalysis) -> list[WildMisses]:
         return []
     unseen = []
     if analysis.data.selection.holdout is not None:
-        unseen.append(predicted_rows(analysis.fitted, "holdout"))
+        unseen.append(analysis.holdout)
     with suppress(Invalid, TooLarge):  # The omitted plots say why.
         unseen.append(analysis.cross_validated)
     return [found for rows in unseen if (found := _among(rows))]
