@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from solvers.arrays import Floats
+from solvers.families import Family
 
 Method = Literal["ols", "ridge", "elastic-net", "lars", "forward-selection", "forward-stagewise"]
 
@@ -16,7 +17,7 @@ Progress = Callable[[float], None]
 class FitConfig:
     """A model and how to choose among its candidates. The lasso is an elastic net of ratio 1."""
 
-    method: Method
+    method: Method  # with a family, `ols` stands for its unpenalised fit
     # One value fixes alpha. Several, or a count for an automatic grid, need folds to choose.
     # `lars` takes one value, or a count to run to the end. The other methods ignore it.
     alphas: tuple[float, ...] | int = 100
@@ -37,6 +38,7 @@ class FitConfig:
     tol: float | None = None  # the relative KKT residual at which coordinate descent may stop
     lasso_modification: bool = True
     step: float = 0.01  # forward stagewise, in standard deviations of the target and the term
+    family: Family | None = None  # None is squared error
     memory: float = float("inf")  # bytes; within them a fit takes its fastest route
 
     @property

@@ -1,7 +1,7 @@
 """Training rows, in parts that load on demand, so that memory follows the columns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
@@ -24,11 +24,13 @@ class Block:
     y: Floats  # (rows, outputs), finite
     weight: Floats | None = None  # finite and not negative
     sparse: sp.csr_array | None = None
+    offset: Floats | None = None  # added to a family's linear predictor; squared error takes none
+    event: Floats | None = None  # Cox: 1 where `y` is the time of an event, 0 where it is censored
 
     def take(self, rows: Indices | slice) -> "Block":
-        weight = None if self.weight is None else self.weight[rows]
-        sparse = None if self.sparse is None else self.sparse[rows]
-        return Block(take_rows(self.dense, rows), self.y[rows], weight, sparse)
+        rest = (self.weight, self.sparse, self.offset, self.event)
+        taken = (None if values is None else values[rows] for values in rest)
+        return Block(take_rows(self.dense, rows), self.y[rows], *taken)
 
 
 @dataclass(frozen=True)
@@ -87,23 +89,30 @@ class Rows:
         blocks = [part() for part, size in zip(self.parts, self.sizes, strict=True) if size]
         if len(blocks) == 1:
             return blocks[0]
-        weights = [block.weight for block in blocks if block.weight is not None]
-        return Block(
-            np.concatenate([block.dense for block in blocks]),
-            np.concatenate([block.y for block in blocks]),
-            np.concatenate(weights) if weights else None,
-            sp.vstack([block.sparse for block in blocks], "csr") if self.sparse_terms else None,
-        )
+
+        def joined(field: str) -> Any:
+            arrays = [getattr(block, field) for block in blocks]
+            if arrays[0] is None:
+                return None
+            return sp.vstack(arrays, "csr") if field == "sparse" else np.concatenate(arrays)
+
+        return Block(*(joined(field.name) for field in fields(Block)))
 
 
-def rows_of(x: Any, y: Floats, weight: Floats | None = None) -> Rows:
+def rows_of(
+    x: Any,
+    y: Floats,
+    weight: Floats | None = None,
+    offset: Floats | None = None,
+    event: Floats | None = None,
+) -> Rows:
     """Rows from arrays in memory; `x` is dense or sparse."""
     y = np.asarray(y, dtype=float).reshape(len(y), -1)
     if sp.issparse(x):
         block = Block(np.empty((len(y), 0)), y, weight, sp.csr_array(x, dtype=float))
     else:
         block = Block(np.asarray(x, dtype=float), y, weight)
-    dense_terms = block.dense.shape[1]
+    block, dense_terms = replace(block, offset=offset, event=event), block.dense.shape[1]
     return Rows([lambda: block], [len(y)], dense_terms, x.shape[1] - dense_terms, y.shape[1])
 
 

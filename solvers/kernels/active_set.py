@@ -78,7 +78,7 @@ def _newton(state: State, penalty: Penalty, l2: float, tolerance: float, rough: 
 
 
 @lean_kernel
-def _descend(
+def descend(
     state: State,
     penalty: Penalty,
     gradient: Floats,
@@ -117,7 +117,7 @@ def _descend(
 
 
 @lean_kernel
-def _admit(
+def admit(
     state: State,
     quadratic: Quadratic,
     penalty: Penalty,
@@ -149,7 +149,7 @@ def _admit(
 
 
 @lean_kernel
-def _refactor(state: State, quadratic: Quadratic, penalty: Penalty, l2: float) -> None:
+def refactor(state: State, quadratic: Quadratic, penalty: Penalty, l2: float) -> None:
     factor, size = state.factor, state.factor.size[0]
     for i in range(size):
         state.queue[i] = j = factor.members[i]
@@ -164,41 +164,49 @@ def solve_points(
     quadratic: Quadratic,
     penalty: Penalty,
     strengths: Floats,
+    linears: Floats,
     tolerance: float,
     max_rounds: int,
     out: Floats,
     residuals: Floats,
 ) -> None:
-    """Solve at each `(l1, l2)` row of `strengths`, into rows of `out` and KKT `residuals`."""
+    """Solve at each `(l1, l2)` row of `strengths`, into rows of `out` and KKT `residuals`.
+
+    `linears`, unless it is empty, gives each point a linear term of its own.
+    """
     b, violations, gradient, earlier = state.b, state.work[6], state.work[7], state.work[8]
     factor_size = state.factor.size
     slack = tolerance + refresh(gradient, quadratic, b)
     for point in range(len(strengths)):
         l1, l2 = strengths[point, 0], strengths[point, 1]
+        if len(linears):
+            for j in range(len(b)):
+                gradient[j] += linears[point, j] - quadratic.linear[j]
+                quadratic.linear[j] = linears[point, j]
         moved = point > 0 and l2 != strengths[point - 1, 1]
         if state.stale[0] > factor_size[0] // 8 or (moved and factor_size[0] <= FEW_ACTIVE):
-            _refactor(state, quadratic, penalty, l2)
+            refactor(state, quadratic, penalty, l2)
         # The gradient is piecewise linear in l1: its trend tells which terms are about to enter.
         span = strengths[point - 1, 0] - strengths[point - 2, 0] if point >= 2 else 0.0
-        if span < 0.0:
+        if span < 0.0 and not len(linears):
             onward = (l1 - strengths[point - 1, 0]) / span
             for j in range(len(b)):
                 earlier[j] = gradient[j] + onward * (gradient[j] - earlier[j])
             kkt_violations(violations, earlier, b, penalty, l1, l2)
-            _admit(state, quadratic, penalty, violations, l2, slack, min(point, 0))
+            admit(state, quadratic, penalty, violations, l2, slack, min(point, 0))
         for j in range(len(b)):
             earlier[j] = gradient[j]
         refinements = 0
         for done in range(max_rounds):
             rough = not refinements and done < ROUGH_ROUNDS and factor_size[0] > FEW_ACTIVE
-            _descend(state, penalty, gradient, l1, l2, slack, rough)
+            descend(state, penalty, gradient, l1, l2, slack, rough)
             slack = tolerance + refresh(gradient, quadratic, b)
             residuals[point] = kkt_violations(violations, gradient, b, penalty, l1, l2)
             if largest(violations) <= slack or refinements == MAX_REFINEMENTS:
                 break
-            if not _admit(state, quadratic, penalty, violations, l2, slack, min(max_rounds, 1)):
+            if not admit(state, quadratic, penalty, violations, l2, slack, min(max_rounds, 1)):
                 refinements += 1
                 if state.stale[0] and refinements > 2:
-                    _refactor(state, quadratic, penalty, l2)
+                    refactor(state, quadratic, penalty, l2)
         for j in range(len(b)):
             out[point, j] = b[j]

@@ -11,7 +11,8 @@ import numpy as np
 F = TypeVar("F", bound=Callable[..., Any])
 
 # numba checks its cache against a kernel's own file alone, not the files of those it calls.
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+_FILES = [*Path(__file__).parent.glob("*.py"), *Path(__file__).parents[1].glob("families/*.py")]
+SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(_FILES))))
 
 _REORDERED = {"reassoc", "contract", "nsz"}
 
@@ -19,7 +20,7 @@ KERNELS: list[Any] = []
 
 
 def _compile(function: F, fastmath: set[str] | bool, allocates: bool = True) -> F:
-    function.__qualname__ += f"_{_SOURCES:x}"
+    function.__qualname__ += f"_{SOURCES:x}"
     options: dict[str, Any] = {
         "nogil": True,
         "cache": True,

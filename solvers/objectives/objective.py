@@ -30,6 +30,8 @@ class Solved:
 class Objective(ABC):
     """A penalised loss on one set of training rows."""
 
+    certifies_cheaply = True  # if not, a fit leaves its path out unless that is insisted on
+
     def __init__(self, problem: Problem, config: FitConfig) -> None:
         self.problem, self.config, self.scaling = problem, config, problem.scaling
 

@@ -14,6 +14,7 @@ from solvers.quadratic.subproblem import Solution, Subproblem, assembled, neares
 from solvers.quadratic.working_set import PathSolver, run
 
 BATCH = 14  # points solved between two checks of a wide problem's other terms
+_SAME_LINEAR = np.empty((0, 0))
 
 
 def solve(subproblems: Sequence[Subproblem], max_rounds: int | None) -> list[Solution]:
@@ -45,7 +46,7 @@ class _GridSolver(PathSolver):
         span = slice(self.done, self.done + self.batch)
         strengths = self.strengths[span]
         self.b = np.empty((len(strengths), len(self.terms)))
-        problem = (self.state, self.quadratic, self.penalty, strengths)
+        problem = (self.state, self.quadratic, self.penalty, strengths, _SAME_LINEAR)
         solve_points(*problem, self.tolerance, self.max_rounds, self.b, self.residuals[span])
         return self.b, strengths[:, 0]
 
@@ -67,27 +68,26 @@ class _GridSolver(PathSolver):
 def finished(subproblem: Subproblem, terms: Indices, b: Floats) -> Floats:
     """The optimum over some terms at the subproblem's one point, from a `b` that is near it."""
     quadratic, penalty = _on(subproblem, terms)
-    state, out = starting_state(b.copy()), np.empty((1, len(terms)))
-    state.factor.ridge[:] = subproblem.strengths[0, 1] * penalty.l2
-    append(
-        state.factor,
-        quadratic,
-        np.flatnonzero((b != 0) & (penalty.lower < b) & (b < penalty.upper)),
-        0,
-    )
+    strengths, linears = subproblem.strengths, quadratic.linear[None]
+    return solve_quadratics(quadratic.matrix, linears, penalty, strengths, b, subproblem.tolerance)[
+        0
+    ]
+
+
+def solve_quadratics(
+    gram: Floats, linears: Floats, penalty: Penalty, strengths: Floats, b: Floats, tolerance: float
+) -> Floats:
+    """The optimum for each row of `linears` and `strengths`, from a `b` that is near the first."""
+    quadratic = Quadratic(gram, True, linears[0].copy(), np.empty(0))
+    state, out = starting_state(b.copy()), np.empty(linears.shape)
+    state.factor.ridge[:] = strengths[0, 1] * penalty.l2
+    inside = (b != 0) & (penalty.lower < b) & (b < penalty.upper)
+    append(state.factor, quadratic, np.flatnonzero(inside), 0)
     members = state.factor.members[: state.factor.size[0]]
     state.side[members] = np.sign(b[members])
-    solve_points(
-        state,
-        quadratic,
-        penalty,
-        subproblem.strengths,
-        subproblem.tolerance,
-        _ample(len(terms)),
-        out,
-        np.empty(1),
-    )
-    return out[0]
+    limits = float(tolerance), _ample(len(b))
+    solve_points(state, quadratic, penalty, strengths, linears, *limits, out, np.empty(len(out)))
+    return out
 
 
 def _on(subproblem: Subproblem, terms: Indices) -> tuple[Quadratic, Penalty]:
@@ -118,7 +118,16 @@ def unpenalised(subproblem: Subproblem, solution: Solution) -> Solution:
         lower, upper = (np.where(support, bound, 0.0) for bound in (penalty.lower, penalty.upper))
         pinned = penalty._replace(l1=np.zeros(len(terms)), lower=lower, upper=upper)
         out = (b[point : point + 1], residuals[point : point + 1])
-        solve_points(state, quadratic, pinned, zero, subproblem.tolerance, _ample(len(terms)), *out)
+        solve_points(
+            state,
+            quadratic,
+            pinned,
+            zero,
+            _SAME_LINEAR,
+            subproblem.tolerance,
+            _ample(len(terms)),
+            *out,
+        )
     whole = np.zeros(solution.b.shape)
     whole[:, used] = b
     return Solution(solution.terms, whole, residuals / subproblem.gradient_scale)

@@ -43,6 +43,7 @@ class FoldProblems:
     folds: Sequence[Callable[[], Fold]]
     plan: Plan
     shared: bool = True  # every fold reads the same encoded rows
+    split: Folds | None = None
 
 
 def make_problems(
@@ -96,7 +97,7 @@ def make_problems(
 
     build = separate if encoded_for else shared
     builders = [partial(build, fold) for fold in range(folds.count)]
-    return FoldProblems(whole, builders, plan, not encoded_for)
+    return FoldProblems(whole, builders, plan, not encoded_for, folds)
 
 
 class _Problems:
@@ -108,7 +109,7 @@ class _Problems:
 
     def problem(self, moments: Moments, roles: Callable[[], Indices] | None) -> Problem:
         problem = self._in_layout(moments, roles)
-        problem.categories = self.rows.categories
+        problem.categories, problem.gaps = self.rows.categories, moments.gaps
         return problem
 
     def _in_layout(self, moments: Moments, roles: Callable[[], Indices] | None) -> Problem:
@@ -155,7 +156,7 @@ def _as_needed(rows: Rows, layout: Layout) -> Rows:
         return rows
     block = rows.load()
     if layout == "wide" and block.sparse is not None:
-        block = Block(np.hstack([block.dense, block.sparse.toarray()]), block.y, block.weight)
+        block = replace(block, dense=np.hstack([block.dense, block.sparse.toarray()]), sparse=None)
     return _holding(rows, block)
 
 

@@ -6,9 +6,10 @@ from typing import Literal
 
 from solvers.config import FitConfig
 from solvers.data.rows import Rows
+from solvers.families import Cox, Family
 from solvers.quadratic.ridge import MAX_SPARSE_KERNEL
 from solvers.quadratic.working_set import MAX_SLOTS, SLOTS_PER_ACTIVE, SPARE_SLOTS
-from solvers.threads import CORES
+from solvers.threads import CORES, on_threads
 
 Layout = Literal["gram", "wide", "sparse"]
 
@@ -16,6 +17,9 @@ MAX_GRAM_OF_SPARSE = 2500  # terms; OLS, which has no folds and needs G for infe
 DENSE_ENOUGH = 8  # a matrix with one value in so many cells is solved sooner as a dense one
 FEW_CELLS = 2**24  # so few moments are kept for every fold, however small the folds are
 FEW_TERMS = 50  # so few that a fold is solved sooner than it is handed to a thread
+TALL_ROWS, MAX_HELD_CELLS = 20_000, 2**25
+MAX_STREAMED = 3000  # coefficients, whose Hessians a pass must carry
+TALL_TOGETHER = 11  # folds of a family that share each pass
 WIDE_TOGETHER = 4  # wide problems that share each screening product
 
 
@@ -32,6 +36,14 @@ def layout_of(rows: Rows, allowance: int = 1) -> Layout:
     if rows.sparse_terms > max(rows.dense_terms, 100) and not filled:
         return "gram" if rows.terms <= MAX_GRAM_OF_SPARSE * allowance else "sparse"
     return "gram" if rows.terms <= max(rows.count, 200) else "wide"
+
+
+def is_streamed(rows: Rows, family: Family) -> bool:
+    """Whether a family's fit in the Gram layout reads a part at a time, or holds the rows."""
+    if isinstance(family, Cox) or rows.terms * rows.outputs > MAX_STREAMED:
+        return False
+    tall = rows.count >= max(TALL_ROWS, 100 * rows.terms)
+    return tall or rows.count * rows.terms > MAX_HELD_CELLS or rows.mapper is not on_threads
 
 
 def needs_all_rows(rows: Rows) -> bool:

@@ -33,6 +33,7 @@ class ScaledPath:
     spectrum: ridge.Spectrum | None = None
     root: RankRevealingFactor | None = None
     size: float | None = None  # the effective number of terms, where the solver found it
+    intercepts: Floats | None = None  # (points, outputs) at the terms' centre; None for their means
 
     @property
     def is_deferred(self) -> bool:
@@ -53,8 +54,12 @@ class ScaledPath:
         return replace(self, terms=np.arange(problem.terms), b=b)
 
     def take(self, points: Indices | slice) -> "ScaledPath":
-        residuals = None if self.kkt_residuals is None else self.kkt_residuals[points]
-        return replace(self, alphas=self.alphas[points], b=self.b[points], kkt_residuals=residuals)
+        residuals, intercepts = (
+            None if values is None else values[points]
+            for values in (self.kkt_residuals, self.intercepts)
+        )
+        alphas, b = self.alphas[points], self.b[points]
+        return replace(self, alphas=alphas, b=b, kkt_residuals=residuals, intercepts=intercepts)
 
     def on(self, terms: Indices) -> Floats:
         """`b` on more terms than its own."""

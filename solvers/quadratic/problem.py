@@ -23,6 +23,7 @@ from solvers.threads import on_threads, spans_by_core
 
 class Problem(ABC):
     categories: Sequence[slice] = ()  # those of its rows
+    gaps: Indices = np.empty(0, np.intp)  # the terms that have missing values
 
     def __init__(self, scaling: Scaling, rows: Callable[[], Rows]) -> None:
         self.scaling, self.rows = scaling, rows
@@ -144,7 +145,7 @@ class SparseProblem(RowProblem):
     """`Z = X − roots·meansᵀ`, of which X alone is stored."""
 
     @cached_property
-    def _parts(self) -> tuple[sp.csc_array, Floats]:
+    def parts(self) -> tuple[sp.csc_array, Floats]:
         origin, mean, scale = self.scaling.affine[:, : self.terms]
         block, split = self.block, self.block.dense.shape[1]
         x = sp.csr_array((self.count, 0)) if block.sparse is None else block.sparse[self.members]
@@ -162,11 +163,11 @@ class SparseProblem(RowProblem):
 
     @cached_property
     def columns(self) -> SparseColumns:
-        x, means = self._parts
+        x, means = self.parts
         return compressed(x, means, (self.scaling.spread[: self.terms] > 0).astype(float))
 
     def gram(self, terms: Indices) -> Floats:
-        x, means = self._parts[0][:, terms], self._parts[1][terms]
+        x, means = self.parts[0][:, terms], self.parts[1][terms]
         return (x.T @ x).toarray(order="C") - np.outer(means, means)
 
     def product(self, b: Floats) -> Floats:
@@ -178,12 +179,12 @@ class SparseProblem(RowProblem):
         return out
 
     def kernel(self, weights: Floats) -> Floats:
-        x, means = self._parts
+        x, means = self.parts
         cross = np.outer(x @ (weights * means) - self.roots * (means**2 @ weights) / 2, self.roots)
         return (x @ sp.diags_array(weights) @ x.T).toarray() - cross - cross.T
 
     def transposed_product(self, residuals: Floats) -> Floats:
-        x, means = self._parts
+        x, means = self.parts
         return residuals @ x - np.outer(residuals @ self.roots, means)
 
 

@@ -85,7 +85,9 @@ def quick_spectrum(problem: Problem, weights: Floats, least: float) -> Spectrum 
     varying = problem.scaling.varying
     if not len(varying) or not weights[varying].all():
         return None
-    spectrum = (_from_kernel if isinstance(problem, RowProblem) else _from_gram)(problem, weights)
+    spectrum = (kernel_spectrum if isinstance(problem, RowProblem) else _from_gram)(
+        problem, weights
+    )
     values = spectrum.values
     return (
         spectrum
@@ -107,7 +109,7 @@ def _from_gram(problem: Problem, weights: Floats) -> Spectrum:
     )
 
 
-def _from_kernel(problem: Problem, weights: Floats) -> Spectrum:
+def kernel_spectrum(problem: Problem, weights: Floats) -> Spectrum:
     assert isinstance(problem, RowProblem)
     inverse = np.divide(1.0, weights, np.ones(len(weights)), where=weights > 0)
     kernel, kept = problem.kernel(inverse), problem.count - problem.scaling.intercept

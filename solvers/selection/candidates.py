@@ -41,12 +41,14 @@ def chained(a: Candidates, b: Candidates) -> Candidates:
     parts, curves = [each.path for each in both], [each.curve for each in both if each.curve]
     terms = np.union1d(a.path.terms, b.path.terms)
     known = [part.kkt_residuals for part in parts if part.kkt_residuals is not None]
+    intercepts = [part.intercepts for part in parts if part.intercepts is not None]
     path = ScaledPath(
         np.concatenate([part.alphas for part in parts]),
         terms,
         np.concatenate([part.on(terms) for part in parts]),
         np.concatenate(known) if known else None,
         spectrum,
+        intercepts=np.concatenate(intercepts) if intercepts else None,
     )
     curve = ValidationCurve(
         np.concatenate([curve.mean for curve in curves]),

@@ -40,7 +40,8 @@ class CrossValidator:
 
 
 def _curve(by_fold: Sequence[Floats]) -> ValidationCurve:
-    errors = np.array(by_fold)
+    """A fold that could not be judged at all has only NaN, and is left out."""
+    errors = np.array([losses for losses in by_fold if not np.isnan(losses).all()] or by_fold)
     mean = errors.mean(axis=0)
     unit = np.where(mean > 0, mean, 1.0)  # Squaring an error could overflow.
     spread = np.sqrt(np.square((errors - mean) / unit).sum(axis=0) / max(len(errors) - 1, 1))

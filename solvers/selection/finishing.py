@@ -21,6 +21,8 @@ def finish(objective: Objective, found: Candidates, point: int, path_limit: floa
     if found.curve is None and not objective.config.is_stepwise:
         return fit
     path, problem = None, objective.problem
+    if not objective.certifies_cheaply and path_limit < np.inf:
+        path_limit = -1
     if len(found.path.alphas) * problem.outputs * found.path.breadth <= path_limit:
         path = finished_path(objective, found.path, found.l1_ratio)
         path.coefficients[point] = fit.coefficients[:, path.terms]
