@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from solvers.arrays import Floats
+from solvers.arrays import Floats, Indices
 from solvers.families import Family
 
 Method = Literal["ols", "ridge", "elastic-net", "lars", "forward-selection", "forward-stagewise"]
@@ -29,6 +29,8 @@ class FitConfig:
     lower: Floats | None = None  # one bound a term, in the data's units; not for stepwise methods
     upper: Floats | None = None
     penalty_factors: Floats | None = None  # one multiplier of the penalty a term, used as given
+    # The group lasso: one group number a term. A term that is penalised alone has its own number.
+    groups: Indices | None = None
     max_features: int | None = None
     rule: Literal["min", "1se"] = "min"
     criterion: Literal["aic", "bic"] | None = None  # stepwise methods without folds

@@ -8,9 +8,20 @@ from solvers.families.huber import Huber
 from solvers.families.multinomial import Multinomial
 from solvers.families.negative_binomial import NegativeBinomial
 from solvers.families.poisson import Poisson
+from solvers.families.quantile import Quantile
 from solvers.families.tweedie import Tweedie
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
-    for family in (Binomial, Multinomial, Poisson, Gamma, Tweedie, NegativeBinomial, Huber, Cox)
+    for family in (
+        Binomial,
+        Multinomial,
+        Poisson,
+        Gamma,
+        Tweedie,
+        NegativeBinomial,
+        Huber,
+        Quantile,
+        Cox,
+    )
 }
