@@ -1,6 +1,5 @@
 """The solver for rows that are held in memory: small, square, wide and sparse data."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -19,7 +18,6 @@ from solvers.newton.screening import BoundedScreening, ExactScreening
 from solvers.newton.working_set import MAX_COEFFICIENTS, Screening, WorkingSetPath
 from solvers.quadratic.problem import Problem, RowProblem, SparseProblem, WideProblem
 from solvers.quadratic.ridge import kernel_spectrum
-from solvers.quadratic.working_set import TooManyTerms
 
 Pieces = list[tuple[Indices, Floats]]  # runs of points, as (columns, coefficients)
 
@@ -87,26 +85,36 @@ class InMemory:
         self, penalty: PointPenalty, start: Optimum, targets: Floats
     ) -> tuple[Pieces, Floats]:
         """A row of `targets` holds the l1 and l2 strengths and the tolerance."""
-        problem, size = self.problem, len(start.b)
-        kinked = bool(targets[:, 0].any())
-        with suppress(TooManyTerms):
-            if size <= FEW_COEFFICIENTS or (not kinked and size <= self._most_dense(size)):
-                return WorkingSetPath(self.loss, self._fetch, penalty, None).solve(start.b, targets)
-            if kinked and not isinstance(problem, SparseProblem):
-                screening = self._screening(penalty, start, targets[-1, 2])
-                solver = WorkingSetPath(self.loss, self._fetch, penalty, screening)
-                return solver.solve(start.b, targets)
-            if not kinked and self._has_kernel_form(penalty):
-                return self._by_kernel(penalty, start.b, targets)
-        return self._without_hessian(penalty, start.b, targets)
+        problem, size, kinked = self.problem, len(start.b), bool(targets[:, 0].any())
+        if size <= FEW_COEFFICIENTS or (not kinked and size <= self._most_dense):
+            return WorkingSetPath(self.loss, self._fetch, penalty, None).solve(start.b, targets)
+        if not kinked and self._has_kernel_form(penalty):
+            return self._by_kernel(penalty, start.b, targets)
+        pieces: Pieces = []
+        residuals, b = np.empty(0), start.b.reshape(problem.outputs, -1)
+        if kinked:
+            screening = self._screening(penalty, start, targets[-1, 2])
+            solver = WorkingSetPath(self.loss, self._fetch, penalty, screening)
+            pieces, residuals = solver.solve(b, targets, self._most_held)
+        for columns, run_of_points in (piece for piece in pieces[::-1] if len(piece[1])):
+            b = np.zeros(b.shape)
+            b[:, columns] = run_of_points[-1]
+            break
+        more, further = self._without_hessian(penalty, b.ravel(), targets[len(residuals) :])
+        return pieces + more, np.append(residuals, further)
 
-    def _most_dense(self, size: int) -> int:
-        """The most coefficients that a smooth problem is solved on directly."""
+    @property
+    def _most_held(self) -> int:
+        """The most coefficients whose columns are held densely, with their Hessian."""
         problem = self.problem
         if isinstance(problem, SparseProblem):
-            return min(DENSE_CELLS // problem.count, MAX_COEFFICIENTS)
-        outputs = size // (1 + problem.terms)
-        return min(outputs * max(problem.count + 1, 201), MAX_COEFFICIENTS)
+            return min(problem.outputs * (DENSE_CELLS // problem.count), MAX_COEFFICIENTS)
+        return MAX_COEFFICIENTS
+
+    @property
+    def _most_dense(self) -> int:
+        """The same, less any that would far outnumber the rows."""
+        return min(self.problem.outputs * max(self.problem.count + 1, 201), self._most_held)
 
     def _screening(self, penalty: PointPenalty, start: Optimum, tolerance: float) -> Screening:
         problem = self.problem
@@ -148,12 +156,12 @@ class InMemory:
     def _without_hessian(
         self, penalty: PointPenalty, b: Floats, targets: Floats
     ) -> tuple[Pieces, Floats]:
-        pieces, residuals, evaluate, earlier = [], [], self._implicit.evaluate, b
+        pieces, residuals, earlier = [], [], b
         for l1, l2, tolerance in targets:
             # On a grid of even steps, the last step is a good guess at the next.
             guess = np.clip(2 * b - earlier, penalty.weights.lower, penalty.weights.upper)
             guess = np.where(guess * b > 0, guess, b) if len(targets) > 30 else b
-            found = run(minimise(penalty.at(l1, l2), guess, tolerance), evaluate)
+            found = run(minimise(penalty.at(l1, l2), guess, tolerance), self._implicit.evaluate)
             earlier, b = b, found.b
             columns = _columns_of(b != 0, penalty.outputs)
             pieces.append((columns, b.reshape(1, penalty.outputs, -1)[..., columns]))
@@ -169,8 +177,7 @@ class InMemory:
         return ImplicitColumns(self.loss, problem.design, problem.roots, np.zeros(problem.terms))
 
     def _on(self, columns: Indices) -> DenseColumns | ImplicitColumns:
-        outputs = self.problem.outputs
-        if len(columns) * outputs <= max(self._most_dense(outputs * (1 + self.problem.terms)), 64):
+        if len(columns) * self.problem.outputs <= max(self._most_dense, FEW_COEFFICIENTS):
             return DenseColumns(self.loss, self._fetch(columns))
         return self._implicit.on(columns[1:] - 1)
 

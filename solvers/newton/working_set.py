@@ -13,7 +13,6 @@ from solvers.kernels.quadratic import Quadratic
 from solvers.newton.damped import minimise, run
 from solvers.newton.penalty import PointPenalty
 from solvers.newton.row_loss import DenseColumns, RowLoss
-from solvers.quadratic.working_set import TooManyTerms
 
 MAX_COEFFICIENTS = 3500  # in a working set; its Hessian takes their square
 CACHED_CELLS = 2**18  # so few are weighted anew sooner than a Hessian is formed
@@ -42,10 +41,13 @@ class WorkingSetPath:
         self.loss, self.fetch, self.penalty, self.screening = loss, fetch, penalty, screening
         self.outputs, self.rows = penalty.outputs, len(loss.offset)
 
-    def solve(self, start: Floats, targets: Floats) -> tuple[list[tuple[Indices, Floats]], Floats]:
+    def solve(
+        self, start: Floats, targets: Floats, most: int = MAX_COEFFICIENTS
+    ) -> tuple[list[tuple[Indices, Floats]], Floats]:
         """Runs of points as `(columns, coefficients)`, and each point's KKT residual.
 
-        A row of `targets` holds the l1 and l2 strengths and the tolerance.
+        A row of `targets` holds the l1 and l2 strengths and the tolerance. The path ends early
+        where a working set would need more than `most` coefficients.
         """
         start = start.reshape(self.outputs, -1)
         everything, screening = np.arange(start.shape[1]), self.screening
@@ -61,8 +63,8 @@ class WorkingSetPath:
                 # With no progress nothing is evicted, so the same failure cannot come again.
                 used = past.any(axis=(0, 1)) | (columns == 0) | (not passed)
                 kept, columns = columns[used], screening.choose(columns[used])
-                if len(columns) * self.outputs > MAX_COEFFICIENTS:
-                    raise TooManyTerms("Too many terms are active for a Cholesky factor.")
+                if len(columns) * self.outputs > most:
+                    break
                 z, earlier = self.fetch(columns), past[..., used]
                 past = np.zeros((HISTORY, self.outputs, len(columns)))
                 past[..., columns.searchsorted(kept)] = earlier
@@ -81,7 +83,7 @@ class WorkingSetPath:
             pieces.append((columns, b[HISTORY : HISTORY + passed]))
             past, done = b[passed : passed + HISTORY], done + passed
             past_slopes = np.concatenate([past_slopes, slopes[:passed][-HISTORY:]])[-HISTORY:]
-        return pieces, residuals
+        return pieces, residuals[:done]
 
     def _advance(
         self,
