@@ -132,7 +132,7 @@ class AnchoredPaths:
 
         def of_track(track: Track) -> tuple[Floats, Floats]:
             rows, pairs = track.rows, []
-            mine, regular = track.feasible(b), track.penalty.at(*track.strengths[-1]).regular
+            mine, regular = track.feasible(b), track.penalty.at(*track.strengths[0]).regular
             track.hessians = np.empty((count, b.shape[1], b.shape[1]))
             for anchor, gap in enumerate(rows.in_basis(mine) - shared):
                 models = anchor + count * np.flatnonzero(rows.trains)

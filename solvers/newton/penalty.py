@@ -90,18 +90,28 @@ class PointPenalty:
     def regular(self, hessian: Floats) -> Floats:
         """A copy in double precision that has no null direction for a step to run along.
 
-        Adding one amount to every class's coefficient changes no probability. Curvature in that
-        direction keeps their sum at zero, which is where a smooth penalty wants it.
+        Adding one amount to a column's coefficient in every class changes no probability, so
+        where no ridge resists that, some curvature is added.
         """
         hessian = np.array(hessian, np.float64)
         if self.outputs > 1:
-            fixed_or_smooth = (self.smooth | ~self.movable).reshape(self.outputs, -1)
-            places = self.places(np.flatnonzero(fixed_or_smooth.all(axis=0)))
-            places = places.reshape(self.outputs, -1)
+            places = self._shiftable(self.ridge == 0)
             hessian[places[:, None], places] += hessian[places, places].mean(axis=0) / self.outputs
         diagonal = np.einsum("ii->i", hessian)
         diagonal += EPSILON * diagonal.max() + 1e-300
         return hessian
+
+    def centred(self, b: Floats) -> Floats:
+        """Rows of coefficients, with those that can be shifted summing to zero over the classes."""
+        if self.outputs > 1:
+            places, b = self._shiftable(self.smooth), b.copy()
+            b[..., places] -= b[..., places].mean(axis=-2, keepdims=True)
+        return b
+
+    def _shiftable(self, among: Mask) -> Indices:
+        """(outputs, columns): the places of columns that no kink or bound keeps from shifting."""
+        free = ((self.smooth & among) | ~self.movable).reshape(self.outputs, -1).all(axis=0)
+        return self.places(np.flatnonzero(free)).reshape(self.outputs, -1)
 
     def step(self, hessian: Floats | ImplicitHessian, gradient: Floats, b: Floats) -> Floats:
         """From `b` to the minimum of the loss's quadratic model plus the penalty."""

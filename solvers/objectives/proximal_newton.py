@@ -96,7 +96,7 @@ class ProximalNewton(Objective):
                 f"The solver could not reach the optimum (its KKT residual is {residual:.0e}). "
                 "Exclude nearly dependent terms, correct extreme values, or use a larger alpha."
             )
-        b = self._least_norm(optimum.b, root).reshape(1, self.problem.outputs, -1)
+        b = self._least_norm(penalty.centred(optimum.b), root).reshape(1, self.problem.outputs, -1)
         chosen = ScaledPath(np.array([alpha]), terms, b[..., 1:], None, intercepts=b[..., 0])
         coefficients = self.in_data_units(terms, chosen.b[0])
         return Fit(
