@@ -52,7 +52,7 @@ def _measure(model: Model, b: Floats, slopes: Floats, gradient: Floats) -> None:
             eta[0, i] = model.offset[i]
         subtract_rows(eta[0], columns, gradient)
     else:
-        np.dot(b.reshape(outputs, -1), columns, eta)
+        eta[:] = np.dot(b.reshape(outputs, -1).astype(columns.dtype), columns)
     shape = (rows, outputs, len(model.response))
     evaluate(model.family, shape, False, model.response, eta, slopes, model.curvature)
     if outputs == 1:
@@ -60,7 +60,7 @@ def _measure(model: Model, b: Floats, slopes: Floats, gradient: Floats) -> None:
             gradient[j] = 0.0
         add_row_dots(gradient, columns, slopes[0])
     else:
-        np.dot(slopes, columns.T, gradient.reshape(outputs, -1))
+        gradient[:] = np.dot(slopes.astype(columns.dtype), columns.T).ravel()
     for j in range(len(b)):
         gradient[j] = -gradient[j]
 

@@ -12,14 +12,14 @@ from functools import partial
 import numpy as np
 
 from solvers.arrays import Floats, Indices, Mask
-from solvers.newton.damped import Optimum, minimise
+from solvers.newton.damped import Optimum, minimise, one_step_on
 from solvers.newton.passes import Probe
 from solvers.newton.penalty import PointPenalty
 from solvers.newton.streamed import Streamed, TrainingSet
 from solvers.quadratic.active_set import solve_quadratics
 from solvers.threads import on_threads
 
-ANCHORS = 12
+ANCHORS = 10
 ANCHOR_CELLS = 2**25  # of the anchors' Hessians, over all the groups
 ROUGH = 2e-2  # the residual from which one more step is close enough for an anchor
 MAX_ROUNDS = 12
@@ -92,13 +92,15 @@ class AnchoredPaths:
         """Fill in the tracks. Unless it is `rough`, the whole path is nearly right already."""
         everything = np.arange(len(self.positions))
         b = self._settled_anchors() if rough else self.whole.b[self.anchors]
-        self._predict(self.anchors, self._at_anchors(b), everything if rough else everything[:0])
+        pairs = self._at_anchors(b, np.float32 if rough else np.float64)
+        self._predict(self.anchors, pairs, everything if rough else everything[:0])
         # Rounding the coefficients to single precision must not use up the tolerance.
         weights = self.whole.penalty.weights
         rounding = 6e-8 * np.abs(b) * np.einsum("aii->ai", self.tracks[0].hessians)
         single = (rounding * weights.certificate_scale).max() < tolerance / 2
         if rough and len(everything) > 3 * len(self.anchors):
-            knots = spread_over(self.positions, len(everything) // 3)
+            distinct = np.unique(self.positions, return_index=True)[1]
+            knots = np.union1d(distinct[::3], distinct[-1])
             found = self._gradients([knots] * len(self.tracks), single, False)
             pairs = [(track.b[knots], g) for track, g in zip(self.tracks, found, strict=True)]
             self._predict(knots, pairs, everything)
@@ -116,18 +118,16 @@ class AnchoredPaths:
         whole, solver = self.whole, self.solver
         penalties = [whole.penalty.at(*whole.strengths[anchor]) for anchor in self.anchors]
         starts = zip(penalties, whole.b[self.anchors], strict=True)
-        # A sample of the rows would miss the rare levels of a category.
-        stride = 1 if solver.basis.sparse_terms else max(min(8, solver.rows.count // 25_000), 1)
         searches = [minimise(penalty, b, ROUGH) for penalty, b in starts]
-        optima = solver.search(searches, [solver.whole] * len(searches), solver.labels, stride)
-        return np.array(list(map(_one_step_on, penalties, optima)))
+        optima = solver.search(searches, [solver.whole] * len(searches), solver.labels, rough=True)
+        return np.array(list(map(one_step_on, penalties, optima)))
 
-    def _at_anchors(self, b: Floats) -> list[tuple[Floats, Floats]]:
+    def _at_anchors(self, b: Floats, precision: type) -> list[tuple[Floats, Floats]]:
         """Give each track its Hessians; return its coefficients and gradients at the anchors."""
         shared, count = self.whole.rows.in_basis(b), len(b)
         trains = np.repeat(np.eye(self.groups, dtype=bool), count, axis=0)
         everywhere = np.tile(shared, (self.groups, 1, 1))
-        probe = Probe(everywhere, trains, hessians=np.ones(len(trains), bool))
+        probe = Probe(everywhere, trains, hessians=np.ones(len(trains), bool), precision=precision)
         sums = self.solver.probe(probe, self.labels)
 
         def of_track(track: Track) -> tuple[Floats, Floats]:
@@ -239,11 +239,3 @@ def search_each(
         ):
             track.held_out[point] = deviance
     return optima
-
-
-def _one_step_on(penalty: PointPenalty, optimum: Optimum) -> Floats:
-    evaluation = optimum.evaluation
-    assert evaluation.hessian is not None
-    step = penalty.step(evaluation.hessian, evaluation.gradient, optimum.b)
-    # A long step needs a line search, and an anchor need not be exact.
-    return optimum.b + step * (np.abs(step).max() <= 0.5 * np.abs(optimum.b).max())

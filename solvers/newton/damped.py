@@ -14,7 +14,8 @@ from solvers.newton.penalty import ImplicitHessian, PointPenalty
 
 MAX_STEPS, MAX_TRIALS = 500, 60
 FAST = 0.02  # A Hessian is kept while each step leaves no more than this share of the residual.
-SETTLED = 1e-11  # a step's size, relative to the coefficients', that changes no digit of note
+FAR = 1e-2  # a residual from which a step changes the Hessian too much to keep it
+SETTLED = 1e-10  # a step's size, relative to the coefficients', that changes no digit of note
 FLAT = 1e-10  # a residual at which steps that do not shrink are leading nowhere
 
 
@@ -80,7 +81,8 @@ def minimise(
         if stuck > 3 and (size <= 1e-6 * np.abs(b).max() or not penalty.holds_back(step)):
             unsettled = step
             break
-        renew = residual > FAST * previous or residual > 1e-2 or stuck > 0
+        slow = residual > FAST * previous and (here.hessian is None or done > 2)
+        renew = slow or residual > FAR or stuck > 0
         gain, length = here.gradient @ step - penalty.change(b, step), 1.0
         for trial in range(MAX_TRIALS):
             moved = np.clip(b + length * step, penalty.weights.lower, penalty.weights.upper)
@@ -130,3 +132,12 @@ def run_together(
 
 def run(search: Search, evaluate: Callable[[Request], Evaluation]) -> Optimum:
     return run_together([search], lambda requests: [evaluate(requests[0])])[0]
+
+
+def one_step_on(penalty: PointPenalty, optimum: Optimum) -> Floats:
+    """Where a search would have gone next, which costs no pass over the rows."""
+    evaluation = optimum.evaluation
+    assert evaluation.hessian is not None
+    step = penalty.step(evaluation.hessian, evaluation.gradient, optimum.b)
+    # A long step would need a line search.
+    return optimum.b + step * (np.abs(step).max() <= 0.5 * np.abs(optimum.b).max())

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from solvers.arrays import Floats, Indices
+from solvers.arrays import Floats, Indices, Mask
 from solvers.data.rows import Block
 from solvers.families import Family
 from solvers.kernels.quadratic import Penalty
@@ -15,7 +15,7 @@ from solvers.newton.hessian_free import ImplicitColumns
 from solvers.newton.penalty import PointPenalty
 from solvers.newton.row_loss import DenseColumns, RowLoss, response_of
 from solvers.newton.screening import BoundedScreening, ExactScreening
-from solvers.newton.working_set import MAX_COEFFICIENTS, Screening, WorkingSetPath
+from solvers.newton.working_set import MAX_COEFFICIENTS, WorkingSetPath
 from solvers.quadratic.problem import Problem, RowProblem, SparseProblem, WideProblem
 from solvers.quadratic.ridge import kernel_spectrum
 
@@ -23,6 +23,7 @@ Pieces = list[tuple[Indices, Floats]]  # runs of points, as (columns, coefficien
 
 WARM_START = 1e-4  # the tolerance of a point that is only a start for the next
 FEW_COEFFICIENTS = 64  # so few that a working set would save nothing
+SINGLE_CELLS = 2**20  # so many are read sooner in single precision
 DENSE_CELLS = 2**22  # of sparse columns that may be made dense
 
 
@@ -35,13 +36,20 @@ class InMemory:
         self.has_offset = block.offset is not None
         self.mean_offset = float(self.loss.response[0] @ self.loss.offset)
 
-    def minimise(self, penalty: PointPenalty, b: Floats, tolerance: float, settle: bool) -> Optimum:
-        """Over the coefficients that are not zero, and those that have no kink there.
+    def minimise(
+        self,
+        penalty: PointPenalty,
+        b: Floats,
+        tolerance: float,
+        settle: bool,
+        included: Mask | bool = False,
+    ) -> Optimum:
+        """Over the coefficients that are not zero, have no kink there, or are `included`.
 
         The result's residual and Hessian are on those columns alone.
         """
         smooth = penalty.movable & (penalty.l1 * penalty.weights.l1 == 0)
-        columns = _columns_of((b != 0) | smooth, penalty.outputs)
+        columns = _columns_of((b != 0) | smooth | included, penalty.outputs)
         places, narrow = penalty.places(columns), penalty.on(columns)
         found = run(minimise(narrow, b[places], tolerance, settle), self._on(columns).evaluate)
 
@@ -74,12 +82,11 @@ class InMemory:
         targets = np.column_stack([ladder, np.full(len(ladder), max(WARM_START, tolerance))])
         targets[wanted, 2] = tolerance
         pieces, residuals = self._path(penalty, start, targets)
-        kept = np.split(
-            np.isin(np.arange(len(ladder)), wanted), np.cumsum([len(b) for _, b in pieces])
-        )
-        return [
-            (columns, b[mask]) for (columns, b), mask in zip(pieces, kept, strict=False)
-        ], residuals[wanted]
+        kept, start_of_run = np.zeros(len(ladder), bool), 0
+        kept[wanted] = True
+        for place, (columns, b) in enumerate(pieces):
+            pieces[place] = columns, b[kept[start_of_run : (start_of_run := start_of_run + len(b))]]
+        return pieces, residuals[wanted]
 
     def _path(
         self, penalty: PointPenalty, start: Optimum, targets: Floats
@@ -93,8 +100,7 @@ class InMemory:
         pieces: Pieces = []
         residuals, b = np.empty(0), start.b.reshape(problem.outputs, -1)
         if kinked:
-            screening = self._screening(penalty, start, targets[-1, 2])
-            solver = WorkingSetPath(self.loss, self._fetch, penalty, screening)
+            solver = self._on_working_sets(penalty, start, targets[-1, 2])
             pieces, residuals = solver.solve(b, targets, self._most_held)
         for columns, run_of_points in (piece for piece in pieces[::-1] if len(piece[1])):
             b = np.zeros(b.shape)
@@ -116,12 +122,34 @@ class InMemory:
         """The same, less any that would far outnumber the rows."""
         return min(self.problem.outputs * max(self.problem.count + 1, 201), self._most_held)
 
-    def _screening(self, penalty: PointPenalty, start: Optimum, tolerance: float) -> Screening:
-        problem = self.problem
-        # The shared bounds are on terms with another centre, which an intercept makes up for.
+    def _on_working_sets(
+        self, penalty: PointPenalty, start: Optimum, tolerance: float
+    ) -> WorkingSetPath:
+        problem, fetch, products = self.problem, self._fetch, self._products
         if isinstance(problem, WideProblem) and hasattr(problem, "screen") and penalty.outputs == 1:
-            return BoundedScreening(problem, penalty, tolerance)
-        return ExactScreening(self._products, penalty, start.evaluation.gradient, tolerance)
+            bounds = BoundedScreening(problem, penalty, tolerance)
+            return WorkingSetPath(self.loss, fetch, penalty, bounds)
+        if isinstance(problem, WideProblem):
+            z = self._fetch_all(
+                np.float32 if self._singles_do(penalty, start, tolerance) else float
+            )
+            fetch, products = z.__getitem__, lambda slopes: (z @ slopes.T.astype(z.dtype))[1:].T
+        screening = ExactScreening(products, penalty, start.evaluation.gradient, tolerance)
+        return WorkingSetPath(self.loss, fetch, penalty, screening)
+
+    def _singles_do(self, penalty: PointPenalty, start: Optimum, tolerance: float) -> bool:
+        """Whether the columns are large, and rounding them moves a gradient far too little to matter."""
+        if penalty.outputs > 1 or self.problem.count * self.problem.terms < SINGLE_CELLS:
+            return False
+        slopes = self.loss.derivatives(self._linear_predictor(start.b))[0]
+        rounding = 2e-7 * np.linalg.norm(slopes) * penalty.weights.certificate_scale.max()
+        return bool(rounding < tolerance / 10)
+
+    def _fetch_all(self, dtype: type) -> np.ndarray:
+        z = np.ones((1 + self.problem.terms, self.problem.count), dtype)
+        for first in range(1, len(z), 64):  # so few that their rows stay in cache
+            z[first : first + 64] = self._fetch(np.r_[0, first : min(first + 64, len(z))])[1:]
+        return z
 
     def _has_kernel_form(self, penalty: PointPenalty) -> bool:
         places = penalty.places(1 + self.problem.scaling.varying)

@@ -68,9 +68,10 @@ class DenseColumns:
 
     def rough_hessian(self, b: Floats) -> Floats:
         """In single precision, if it is large."""
-        eta, design = b.reshape(-1, len(self.columns)) @ self.columns, self
+        columns, design = self.columns, self
+        eta = (b.reshape(-1, len(columns)).astype(columns.dtype) @ columns).astype(float)
         if len(b) ** 2 * eta.shape[1] > _WORTH_SINGLES:
-            design = DenseColumns(self.loss, self.columns.astype(np.float32))
+            design = DenseColumns(self.loss, columns.astype(np.float32, copy=False))
         return design._hessian(eta, self.loss.derivatives(eta)[1])
 
     def gram(self, weights: Floats) -> Floats:

@@ -12,8 +12,8 @@ from solvers.quadratic.problem import WideProblem
 from solvers.quadratic.subproblem import Subproblem, restricted
 
 SPARE = 40  # columns
-GROWTH = 0.6  # the most that a working set gains at once, as a share of the columns it keeps
-NEAR = 0.85  # of its l1 penalty: a gradient that may well reach it within a batch
+GROWTH = 1.5  # the most that a working set gains at once, as a share of the columns it keeps
+NEAR = 0.6  # of its l1 penalty: a gradient that may well reach it within a batch
 
 
 def _most_urgent(urgency: np.ndarray, count: int) -> Indices:
@@ -86,7 +86,7 @@ class BoundedScreening:
 
     def choose(self, kept: Indices) -> Indices:
         self.bounds.urgency[kept[1:] - 1] = -np.inf
-        more = 2 * SPARE + int(GROWTH * min(len(kept), self.problem.count))
+        more = 2 * SPARE + min(len(kept), self.problem.count)
         return np.union1d(kept, _most_urgent(self.bounds.urgency, more))
 
     def check(self, residuals: Floats, l1: Floats, columns: Indices) -> int:

@@ -132,9 +132,14 @@ class Streamed:
         searches: Sequence[Search],
         sets: Sequence[TrainingSet],
         labels: Indices,
-        hessian_stride: int = 1,
+        rough: bool = False,
     ) -> list[Optimum]:
-        """Run one search on each training set, as many at a time as there is room for."""
+        """Run one search on each training set, as many at a time as there is room for.
+
+        A `rough` search works in single precision, with Hessians from some of the rows.
+        """
+        # A sample of the rows would miss the rare levels of a category.
+        stride = 1 if self.basis.sparse_terms else max(min(8, self.rows.count // 25_000), 1)
 
         def evaluate(first: int, requests: dict[int, Request]) -> list[Evaluation]:
             asked = [(sets[first + place], request) for place, request in requests.items()]
@@ -145,7 +150,8 @@ class Streamed:
                 losses=True,
                 hessians=np.array([request.hessian for _, request in asked]),
                 hessian_precision=np.float64 if precise else np.float32,
-                hessian_stride=1 if precise else hessian_stride,
+                precision=np.float32 if rough and not precise else np.float64,
+                hessian_stride=stride if rough and not precise else 1,
             )
             sums = self.probe(probe, labels)
             return [

@@ -16,7 +16,7 @@ from solvers.newton.row_loss import DenseColumns, RowLoss
 
 MAX_COEFFICIENTS = 3500  # in a working set; its Hessian takes their square
 CACHED_CELLS = 2**18  # so few are weighted anew sooner than a Hessian is formed
-BATCH = 14  # points
+BATCH = 17  # points
 BATCH_CELLS = 2**22
 
 
@@ -72,7 +72,9 @@ class WorkingSetPath:
             count = len(targets[span])
             b, gradients = np.empty((2, HISTORY + count, past[0].size))
             b[:HISTORY] = past.reshape(HISTORY, -1)
-            gradients[:HISTORY] = -(past_slopes.reshape(-1, self.rows) @ z.T).reshape(HISTORY, -1)
+            gradients[:HISTORY] = -(
+                z @ past_slopes.reshape(-1, self.rows).T.astype(z.dtype)
+            ).T.reshape(HISTORY, -1)
             slopes = np.empty((count if screening else 1, self.outputs, self.rows))
             trail = Trail(positions[done:], b, gradients)
             self._advance(
@@ -98,7 +100,7 @@ class WorkingSetPath:
         loss, design, size = self.loss, DenseColumns(self.loss, z), trail.b.shape[1]
         room = np.empty((2, self.outputs, self.rows))
         model = Model(loop_of(loss.family), loss.response, loss.offset, z, room[0], room[1])
-        by_columns = loss.family.loop is None and z.size <= CACHED_CELLS
+        by_columns = loss.family.loop is None and z.dtype == float and z.size <= CACHED_CELLS
         point, unused = 0, np.empty(0)
         while point < len(targets):
             b, here = trail.b[HISTORY + point - 1], penalty.at(*targets[point, :2])

@@ -1,7 +1,6 @@
 """The smooth families, solved by proximal Newton steps on the quadratic solvers."""
 
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -30,27 +29,27 @@ from solvers.quadratic.subproblem import (
 )
 from solvers.results import Fit, Points
 
-PATH_TOLERANCE, FOLD_TOLERANCE = 2e-10, 5e-7
+PATH_TOLERANCE, FOLD_TOLERANCE = 2e-10, 8e-7
 HOPELESS = 1e-6  # a KKT residual past which a fit is refused
 NEVER = -40.0  # the intercept of an outcome that no training row has
 
 
 class ProximalNewton(Objective):
-    """Minimises the mean of half the unit deviance, plus the penalty, on rows in memory."""
+    """Minimises the mean of half the unit deviance, plus the penalty, on rows in memory.
+
+    A path has the folds' accuracy until it is certified, which is a solve of its own.
+    """
+
+    certifies_cheaply = False
 
     def __init__(self, problem: Problem, config: FitConfig) -> None:
         super().__init__(problem, config)
         assert config.family is not None
-        self.family, self.tolerance = config.family, PATH_TOLERANCE
+        self.family = config.family
 
     @cached_property
     def solver(self) -> InMemory:
         return InMemory(self.problem, self.family)
-
-    def on(self, problem: Problem) -> Self:
-        fold = super().on(problem)
-        fold.tolerance = FOLD_TOLERANCE
-        return fold
 
     def alpha_range(self, l1_ratio: float) -> tuple[float, float]:
         if self.config.is_smooth(l1_ratio):
@@ -59,9 +58,7 @@ class ProximalNewton(Objective):
         return lasso_range(self.problem, self.alpha_max / l1_ratio)
 
     def path(self, points: Points) -> list[ScaledPath]:
-        strengths = self.strengths(points.alphas, points.l1_ratio)
-        pieces, residuals = self.solver.path(self.penalty, self.start, strengths, self.tolerance)
-        return [self.scaled_path(points.alphas, pieces, residuals)]
+        return [self._path(points, FOLD_TOLERANCE)]
 
     def loss(self, path: ScaledPath, held_out: HeldOut | None = None) -> Floats:
         rows = held_out.rows() if held_out else self.problem.rows()
@@ -69,7 +66,7 @@ class ProximalNewton(Objective):
         return deviance.mean_deviance(self.family, rows, self.predictor(path), unseen)
 
     def certified(self, path: ScaledPath, l1_ratio: float) -> ScaledPath:
-        return path
+        return self._path(Points(path.alphas, l1_ratio), PATH_TOLERANCE)
 
     def intercepts(self, path: ScaledPath) -> Floats:
         assert path.intercepts is not None
@@ -86,11 +83,10 @@ class ProximalNewton(Objective):
             raise Unsolvable("The target is the same in every training row. Add other rows.")
         config, terms, alpha = self.config, np.arange(self.problem.terms), path.alphas[point]
         penalty = self.penalty.at(*self.strengths(np.array([alpha]), l1_ratio)[0])
-        optimum = self._optimum(penalty, self.flat(path.take(slice(point, point + 1)))[0])
+        optimum, gradient = self._optimum(penalty, self.flat(path.take(slice(point, point + 1)))[0])
         root = self._root() if config.method == "ols" else None
         if optimum.unsettled is not None and self.family.can_separate:
             self._refuse_separation(penalty, self._least_norm(optimum.unsettled, root))
-        gradient = self.solver.gradient(optimum.b, optimum.evaluation)
         if not (residual := penalty.violations(gradient, optimum.b)[1]) <= HOPELESS:
             raise Unsolvable(
                 f"The solver could not reach the optimum (its KKT residual is {residual:.0e}). "
@@ -158,7 +154,7 @@ class ProximalNewton(Objective):
         )
         if not unpenalised.any() or self.config.method == "ols":
             return null
-        return self._held(penalty.holding(penalised, null.b), null.b, self.tolerance / 100)
+        return self._held(penalty.holding(penalised, null.b), null.b, TOLERANCE)
 
     @cached_property
     def alpha_max(self) -> float:
@@ -173,8 +169,22 @@ class ProximalNewton(Objective):
         """The mean curvature of the loss in η before any term enters."""
         return self.solver.curvature(self._null.b.reshape(self.problem.outputs, -1)[:, 0]) or 1.0
 
-    def _optimum(self, penalty: PointPenalty, b: Floats) -> Optimum:
-        return self.solver.minimise(penalty, b, TOLERANCE, settle=True)
+    def _path(self, points: Points, tolerance: float) -> ScaledPath:
+        strengths = self.strengths(points.alphas, points.l1_ratio)
+        pieces, residuals = self.solver.path(self.penalty, self.start, strengths, tolerance)
+        return self.scaled_path(points.alphas, pieces, residuals)
+
+    def _optimum(self, penalty: PointPenalty, b: Floats) -> tuple[Optimum, Floats]:
+        """The optimum to its last digits, and the gradient there."""
+        included = np.zeros(len(b), bool)
+        while True:
+            optimum = self.solver.minimise(penalty, b, TOLERANCE, True, included)
+            b, gradient = optimum.b, self.solver.gradient(optimum.b)
+            violations = np.abs(penalty.violations(gradient, b)[0])
+            entering = (violations * penalty.weights.certificate_scale > TOLERANCE) & (b == 0)
+            if optimum.unsettled is not None or not (entering & ~included).any():
+                return optimum, gradient
+            included |= entering
 
     @cached_property
     def _unseen(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.newton.anchors import AnchoredPaths, Track, anchors_of, positions_of
-from solvers.newton.damped import Optimum
+from solvers.newton.damped import Optimum, minimise, one_step_on
 from solvers.newton.penalty import PointPenalty
 from solvers.newton.streamed import Streamed
 from solvers.objectives.objective import Solved
@@ -17,14 +17,12 @@ from solvers.quadratic.fold_problems import FoldProblems
 from solvers.quadratic.layouts import TALL_TOGETHER
 from solvers.quadratic.path import ScaledPath
 from solvers.quadratic.problem import Problem
-from solvers.quadratic.subproblem import TOLERANCE
 from solvers.results import Points
 
 
 class TallProximalNewton(ProximalNewton):
-    """Its paths have the folds' accuracy until they are certified, which takes further passes."""
+    """Reads the rows a part at a time, in about ten passes for a cross-validated fit."""
 
-    certifies_cheaply = False
     _latest: Optimum | None = None  # a lone point's, from which its last digits can carry on
 
     @cached_property
@@ -36,6 +34,9 @@ class TallProximalNewton(ProximalNewton):
             return self._solve(points, [], self.solver.labels, 1, True)
         strengths = self.strengths(points.alphas, points.l1_ratio)
         penalty, [b] = self.penalty.at(*strengths[0]), self._rough(strengths)
+        solver = self.solver
+        [near] = solver.search([minimise(penalty, b, np.inf)], [solver.whole], solver.labels, True)
+        b = one_step_on(penalty, near)
         self._latest = found = self.solver.minimise(penalty, b, FOLD_TOLERANCE, settle=False)
         return [self._as_path(points.alphas, found.b[None], np.array([found.kkt_residual]))]
 
@@ -109,10 +110,11 @@ class TallProximalNewton(ProximalNewton):
         pieces, residuals = sample.path(penalty, self.start, strengths, 5e-3)
         return self.flat(self.scaled_path(strengths[:, 0], pieces, residuals))
 
-    def _optimum(self, penalty: PointPenalty, b: Floats) -> Optimum:
+    def _optimum(self, penalty: PointPenalty, b: Floats) -> tuple[Optimum, Floats]:
         latest = self._latest
         known = latest.evaluation if latest and np.array_equal(latest.b, b) else None
-        return self.solver.minimise(penalty, b, 10 * TOLERANCE, True, known)
+        optimum = self.solver.minimise(penalty, b, PATH_TOLERANCE / 2, True, known)
+        return optimum, optimum.evaluation.gradient
 
     def _pieces(self, b: Floats) -> list[tuple[Indices, Floats]]:
         return [(np.arange(1 + self.problem.terms), b.reshape(len(b), self.problem.outputs, -1))]

@@ -74,7 +74,8 @@ def _plans(rows: Rows, config: FitConfig, groups: int) -> Iterator[Plan]:
     while bundles and bundle < groups and -(-groups // bundle) * rows.terms**2 > worth_keeping:
         bundle *= 2
     while True:
-        threads = 1 if rows.terms <= FEW_TERMS else min(CORES, groups + (groups > 1))
+        quick = rows.terms <= FEW_TERMS and config.family is None
+        threads = 1 if quick else min(CORES, groups + (groups > 1))
         while threads:
             yield Plan(layout, bundle, threads)
             threads //= 2

@@ -47,7 +47,8 @@ class Sample:
 def drawn(name, seed, rows, terms, density=1.0):
     random = np.random.default_rng(seed)
     x = random.standard_normal((rows, terms)) + 0.6 * random.standard_normal((rows, 1))
-    x[:, 4:] *= random.random((rows, terms - 4)) < density
+    if density < 1:  # A term whose few values are all tiny would fling a new row far out.
+        x[:, 4:] = (1 + np.abs(x[:, 4:]) / 4) * (random.random((rows, terms - 4)) < density)
     eta = 0.4 * x[:, :4] @ random.standard_normal((4, 3))
     offset = random.normal(0, 0.3, rows) if name != "multinomial" and seed % 2 else None
     mean, event = np.exp(eta[:, 0] + (0 if offset is None else offset)), None
