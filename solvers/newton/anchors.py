@@ -72,7 +72,7 @@ def spread_over(positions: Floats, count: int) -> Indices:
 
 
 class AnchoredPaths:
-    """`whole` is the track of all the rows, with a rough path in `b`. It need not be in `tracks`."""
+    """`whole` is the track of all the rows, with a rough path in `b`; `tracks` may lack it."""
 
     def __init__(
         self,

@@ -138,7 +138,7 @@ class InMemory:
         return WorkingSetPath(self.loss, fetch, penalty, screening)
 
     def _singles_do(self, penalty: PointPenalty, start: Optimum, tolerance: float) -> bool:
-        """Whether the columns are large, and rounding them moves a gradient far too little to matter."""
+        """Whether the columns are large, and rounding them moves no gradient by enough to matter."""
         if penalty.outputs > 1 or self.problem.count * self.problem.terms < SINGLE_CELLS:
             return False
         slopes = self.loss.derivatives(self._linear_predictor(start.b))[0]

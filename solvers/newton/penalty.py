@@ -71,7 +71,7 @@ class PointPenalty:
         return float(kinked + self.ridge @ (step * (b + step / 2)))
 
     def holds_back(self, step: Floats) -> bool:
-        """Whether the penalty grows without bound along a direction, so that no optimum is there."""
+        """Whether the penalty grows without bound along a direction, so the optimum is finite."""
         penalised = (self.l1 * self.weights.l1 + self.ridge) > 0
         return bool(np.abs(step[penalised]).max(initial=0.0) > 1e-3 * np.abs(step).max())
 
