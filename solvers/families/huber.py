@@ -25,7 +25,7 @@ class Huber(Family):
     @staticmethod
     def derivatives(y: Any, eta: Any, parameter: float) -> tuple[Any, Any]:
         size = np.abs(eta - y)
-        # Beyond δ the curvature is 0. A trace of it keeps Newton's step finite, at the same optimum.
+        # Beyond δ the curvature is 0. A trace of it keeps each step finite, at the same optimum.
         beyond = 1e-3 * parameter / np.maximum(size, parameter)
         gradient = np.minimum(np.maximum(eta - y, -parameter), parameter)
         return gradient, np.maximum(1.0 * (size <= parameter), beyond)

@@ -13,11 +13,11 @@ def weigh(coefficients: Floats, gap: Floats, deviation: Floats) -> tuple[Floats,
     points, outputs, terms = coefficients.shape
     weights, bias = np.zeros((points * outputs, terms + outputs)), np.empty(points * outputs)
     for row in range(len(weights)):
-        own, target = coefficients[row // outputs, row % outputs], terms + row % outputs
+        model, target = coefficients[row // outputs, row % outputs], terms + row % outputs
         for j in range(terms):
-            weights[row, j] = own[j] * deviation[j]
+            weights[row, j] = model[j] * deviation[j]
         weights[row, target] = -deviation[target]
-        bias[row] = dot(own, gap) - gap[target]
+        bias[row] = dot(model, gap) - gap[target]
     return weights, bias
 
 

@@ -63,10 +63,10 @@ def centre(products: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
         inverse[j] = 1.0 / deviation[j] if deviation[j] > 0.0 else 0.0
     correlation = np.empty((height, width))
     for i in range(height):
-        own_mean, own_inverse = mean[width - height + i], inverse[width - height + i]
+        row_mean, row_inverse = mean[width - height + i], inverse[width - height + i]
         for j in range(width):
-            covariance = products[i, j] * share - own_mean * mean[j]
-            correlation[i, j] = covariance * (own_inverse * inverse[j])
+            covariance = products[i, j] * share - row_mean * mean[j]
+            correlation[i, j] = covariance * (row_inverse * inverse[j])
     return mean, deviation, correlation
 
 
@@ -92,8 +92,8 @@ def pool(shares: tuple[float, float], one: Side, other: Side, out: Floats) -> tu
             first[j], second[j], between[j] = a / length, b / length, c / length
             deviation[j] = unit * length
     for i in range(height):
-        own = width - height + i
-        a, b, c = first[own], second[own], between[own]
+        column = width - height + i
+        a, b, c = first[column], second[column], between[column]
         row_a, row_b, row = one[3][i], other[3][i], out[i]
         for j in range(width):
             row[j] = a * first[j] * row_a[j] + b * second[j] * row_b[j] + c * between[j]

@@ -23,9 +23,9 @@ def standardise(
     for i in range(*span):
         source, target = x[i], out[i]
         if transposed:
-            own_origin, own_mean, own_scale = origin[i], mean[i], scale[i]
+            term_origin, term_mean, term_scale = origin[i], mean[i], scale[i]
             for j in range(len(source)):
-                target[j] = (source[j] - own_origin - own_mean) * own_scale
+                target[j] = (source[j] - term_origin - term_mean) * term_scale
         else:
             for j in range(len(source)):
                 target[j] = (source[j] - origin[j] - mean[j]) * scale[j]
