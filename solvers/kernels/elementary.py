@@ -25,9 +25,8 @@ def _emit_reinterpret(context: Any, value: Any) -> Any:
 _reinterpret: Any = intrinsic(_emit_reinterpret)  # a float's bits, or the float of some bits
 
 # Sums are never reordered here, since the rounding is the method.
-inlined: Any = numba.njit(
-    fastmath={"contract", "nsz"}, error_model="numpy", forceinline=True, no_cpython_wrapper=True
-)
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "nsz"}, "error_model": "numpy"}
+inlined: Any = numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})
 
 
 @inlined

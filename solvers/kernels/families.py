@@ -73,7 +73,7 @@ def _bound(function: Callable[..., Any], **names: Any) -> FunctionType:
 
 
 @cache
-def _compiled(family: type[Family]) -> Any:
+def _compiled(family: Any) -> Any:
     inlined = elementary.inlined
     formulas = {name: inlined(_bound(getattr(family, name))) for name in ("loss", "derivatives")}
     entry = _bound(_unpack, loop=inlined(_bound(family.loop or _row_by_row, **formulas)))
@@ -83,7 +83,8 @@ def _compiled(family: type[Family]) -> Any:
 
 def loop_of(family: Family) -> tuple[int, float]:
     """What `evaluate` takes for a family: its loop's address in this process, and its parameter."""
-    return _compiled(type(family)).address, float(family.parameter)
+    kind: Any = type(family)
+    return _compiled(kind).address, float(family.parameter)
 
 
 def _emit_call(context: Any, address: Any, arguments: Any) -> Any:

@@ -7,7 +7,7 @@ nearly exact, and each pass after that takes the true gradients of all the point
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -104,7 +104,7 @@ class AnchoredPaths:
             found = self._gradients([knots] * len(self.tracks), single, False)
             pairs = [(track.b[knots], g) for track, g in zip(self.tracks, found, strict=True)]
             self._predict(knots, pairs, everything)
-        points = [everything] * len(self.tracks)
+        points: list[Indices] = [everything] * len(self.tracks)
         for done in range(MAX_ROUNDS):
             gradients = self._gradients(points, single and done < 3, True)
             work = partial(self._review, tolerance, done == MAX_ROUNDS - 1)
@@ -136,7 +136,7 @@ class AnchoredPaths:
             track.hessians = np.empty((count, b.shape[1], b.shape[1]))
             for anchor, gap in enumerate(rows.in_basis(mine) - shared):
                 models = anchor + count * np.flatnonzero(rows.trains)
-                hessian = sum(sums.hessians[model] for model in models if model in sums.hessians)
+                hessian = reduce(np.add, [sums.hessians[model] for model in models.tolist()])
                 # The same numbers mean a slightly different model in a fold's own scaling.
                 pairs.append(
                     sums.gradients[models].sum(axis=0) - (hessian @ gap.ravel()).reshape(gap.shape)
@@ -155,7 +155,7 @@ class AnchoredPaths:
         list(on_threads(calls))
 
     def _gradients(self, points: list[Indices], single: bool, judge: bool) -> list[Floats]:
-        pairs = [(track, own) for track, own in zip(self.tracks, points, strict=True) if len(own)]
+        pairs = [pair for pair in zip(self.tracks, points, strict=True) if len(pair[1])]
         counts = [len(chosen) for _, chosen in pairs]
         probe = Probe(
             np.concatenate([track.rows.in_basis(track.b[chosen]) for track, chosen in pairs]),

@@ -96,7 +96,7 @@ def minimise(
             if length * gain <= 1e-13 * abs(here.loss) + noise:
                 length = 0.0
                 break
-            shrink = 0.5 * length * gain / (rise + length * gain)  # to a parabola's minimum
+            shrink = float(0.5 * length * gain / (rise + length * gain))  # a parabola's minimum
             length *= min(shrink, 0.5) if shrink > 0.1 else 0.1
         else:
             length = 0.0

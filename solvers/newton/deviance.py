@@ -21,11 +21,13 @@ def mean_deviance(family: Family, rows: Rows, predict: Predict, unseen: Mask | N
     """One value a point. Rows of a class in `unseen` are left out, since none could be right."""
     if isinstance(family, Cox):
         block = rows.load()
-        response, offset = response_of(block, 1.0)
+        (weight, time, event), offset = response_of(block, 1.0)
         eta = predict(block)[..., 0].T
         pieces = np.array_split(eta, eta.size // 2**22 + 1)
-        deviances = [family.deviance(*response, piece + offset) for piece in pieces if len(piece)]
-        return np.concatenate(deviances) / response[0].sum()
+        deviances = [
+            family.deviance(weight, time, event, piece + offset) for piece in pieces if len(piece)
+        ]
+        return np.concatenate(deviances) / weight.sum()
     sums = np.sum(list(rows.map(partial(_sums, family, predict, unseen))), axis=0)
     return np.maximum(sums[:-1], 0.0) / (sums[-1] or np.nan)
 

@@ -1,5 +1,6 @@
 """The solver for rows that are held in memory: small, square, wide and sparse data."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -125,7 +126,9 @@ class InMemory:
     def _on_working_sets(
         self, penalty: PointPenalty, start: Optimum, tolerance: float
     ) -> WorkingSetPath:
-        problem, fetch, products = self.problem, self._fetch, self._products
+        problem = self.problem
+        fetch: Callable[[Indices], Floats] = self._fetch
+        products: Callable[[Floats], Floats] = self._products
         if isinstance(problem, WideProblem) and hasattr(problem, "screen") and penalty.outputs == 1:
             bounds = BoundedScreening(problem, penalty, tolerance)
             return WorkingSetPath(self.loss, fetch, penalty, bounds)
@@ -138,7 +141,7 @@ class InMemory:
         return WorkingSetPath(self.loss, fetch, penalty, screening)
 
     def _singles_do(self, penalty: PointPenalty, start: Optimum, tolerance: float) -> bool:
-        """Whether the columns are large, and rounding them moves no gradient by enough to matter."""
+        """Whether the columns are large, and rounding them hardly moves any gradient."""
         if penalty.outputs > 1 or self.problem.count * self.problem.terms < SINGLE_CELLS:
             return False
         slopes = self.loss.derivatives(self._linear_predictor(start.b))[0]
@@ -146,7 +149,7 @@ class InMemory:
         return bool(rounding < tolerance / 10)
 
     def _fetch_all(self, dtype: type) -> np.ndarray:
-        z = np.ones((1 + self.problem.terms, self.problem.count), dtype)
+        z: np.ndarray = np.ones((1 + self.problem.terms, self.problem.count), dtype)
         for first in range(1, len(z), 64):  # so few that their rows stay in cache
             z[first : first + 64] = self._fetch(np.r_[0, first : min(first + 64, len(z))])[1:]
         return z
@@ -234,7 +237,7 @@ class InMemory:
 
 def _columns_of(chosen: np.ndarray, outputs: int) -> Indices:
     """The columns that have a chosen coefficient, and the intercept's."""
-    used = chosen.reshape(outputs, -1).any(axis=0)
+    used = np.asarray(chosen.reshape(outputs, -1).any(axis=0))
     used[0] = True
     return np.flatnonzero(used)
 

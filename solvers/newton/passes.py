@@ -126,6 +126,8 @@ class _Group:
         if not len(trained) + len(judged):
             return
         outputs, split = probe.b.shape[1], self.basis.dense_width
+        b: np.ndarray
+        held_b: np.ndarray
         b, held_b = (
             np.ascontiguousarray(probe.b[models].T, probe.precision) for models in (trained, judged)
         )
@@ -177,7 +179,7 @@ class _Group:
             height = max(
                 height, 64 * basis.sparse_terms, min(4 * width * self.probe.b.shape[1], 8192)
             )
-        room = np.empty(min(height, len(self.members)) * width, self.probe.precision)
+        room: np.ndarray = np.empty(min(height, len(self.members)) * width, self.probe.precision)
         for count, start in enumerate(range(0, len(self.members), height)):
             self.rows = rows = self.members[start : start + height]
             laid = room[: len(rows) * width].reshape(

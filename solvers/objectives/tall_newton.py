@@ -103,7 +103,7 @@ class TallProximalNewton(ProximalNewton):
         sample, weights = self.solver.sample, self.penalty.weights
         is_term = self._bare_penalty.weights.certificate_scale > 0
         if not strengths[:, 1].any():
-            weights = weights._replace(l2=1.0 * is_term)
+            weights = weights._replace(l2=is_term.astype(float))
         slight = 5 * self.curvature / sample.problem.count / (np.median(weights.l2[is_term]) or 1.0)
         strengths = np.maximum(strengths, [0.0, slight])
         penalty = PointPenalty(weights, self.problem.outputs)
