@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from solvers.config import FitConfig
 from solvers.data.rows import rows_of
+from solvers.families import Quantile
 from solvers.fitting import fit
 from solvers.kernels.cholesky import empty_factor, remove
 from solvers.kernels.strips import cut, gram_product
@@ -24,6 +25,9 @@ def warm_up() -> None:
         fit(rows, FitConfig("ridge", alphas=(1.0, 0.1)), "loo")
         fit(rows, FitConfig("lars"))
         fit(rows, FitConfig("ols"))
+    grouped = replace(lasso, groups=np.arange(220) // 2)
+    fit(rows_of(x, y), grouped)
+    fit(rows_of(x, y), replace(grouped, family=Quantile(0.5)), folds)
     remove(empty_factor(1)._replace(size=np.ones(1, np.intp)), 0)
     fit(rows_of(sp.csr_array(x[:, :3]), y), lasso, folds)
     columns = compressed(sp.csc_array(x), y, y)

@@ -16,7 +16,6 @@ from solvers.newton.damped import Optimum, minimise, one_step_on
 from solvers.newton.passes import Probe
 from solvers.newton.penalty import PointPenalty
 from solvers.newton.streamed import Streamed, TrainingSet
-from solvers.quadratic.active_set import solve_quadratics
 from solvers.threads import on_threads
 
 ANCHORS = 10
@@ -186,10 +185,7 @@ class AnchoredPaths:
 
     def _step(self, track: Track, points: Indices, b: Floats, gradients: Floats) -> None:
         """Minimise the quadratic models about `b`. The nearest anchor's factor does the solving."""
-        weights, tolerance = (
-            track.penalty.weights,
-            1e-13 / track.penalty.weights.certificate_scale.max(),
-        )
+        tolerance = 1e-13 / track.penalty.weights.certificate_scale.max()
         for anchor in np.unique(self.nearest[points]).tolist():
             near = self.nearest[points] == anchor
             chosen, origin, slopes = points[near], b[near], gradients[near]
@@ -203,8 +199,8 @@ class AnchoredPaths:
                         "pa,apj->pj", mix[:, parts[0] : parts[-1] + 1], images
                     )
                 linears, start = moved + found @ hessian, track.feasible(found[0])
-                found = solve_quadratics(
-                    hessian, linears, weights, track.strengths[chosen], start, tolerance
+                found = track.penalty.minima(
+                    hessian, linears, track.strengths[chosen], start, tolerance
                 )
             track.b[chosen] = found
 

@@ -96,6 +96,9 @@ class _Hessian:
                 break
         return step
 
+    def times(self, direction: Floats) -> Floats:
+        return self.design.products(self._curved(self.design.linear_predictor(direction))).ravel()
+
     def _curved(self, change: Floats) -> Floats:
         """The Hessian in η times a change of η; by a difference if it is not diagonal."""
         loss = self.design.loss

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from solvers.arrays import Floats, Indices, Mask
 from solvers.data.rows import Block
 from solvers.families import Family
+from solvers.groups.newton import solve_batch
+from solvers.groups.path import follow_path
+from solvers.groups.penalty import GroupPenalty
 from solvers.kernels.quadratic import Penalty
 from solvers.kernels.warm_starts import warm_start_alphas
 from solvers.newton.damped import Evaluation, Optimum, minimise, run
@@ -82,7 +85,12 @@ class InMemory:
         ladder, wanted = warm_start_alphas(strengths, start.evaluation.gradient, penalty.weights.l1)
         targets = np.column_stack([ladder, np.full(len(ladder), max(WARM_START, tolerance))])
         targets[wanted, 2] = tolerance
-        pieces, residuals = self._path(penalty, start, targets)
+        if isinstance(penalty, GroupPenalty) and targets[:, 0].any():
+            solve = partial(solve_batch, self._on, self.gradient, penalty)
+            gradient = start.evaluation.gradient
+            pieces, residuals = follow_path(penalty, start.b, gradient, targets, solve)
+        else:
+            pieces, residuals = self._path(penalty, start, targets)
         kept, start_of_run = np.zeros(len(ladder), bool), 0
         kept[wanted] = True
         for place, (columns, b) in enumerate(pieces):

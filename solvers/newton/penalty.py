@@ -1,8 +1,8 @@
 """The penalty at one point of a path, and the Newton step under it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -18,6 +18,8 @@ class ImplicitHessian(Protocol):
     """A Hessian that is too large to form, and so finds its own steps."""
 
     typical: float  # entry of its diagonal
+
+    def times(self, direction: Floats) -> Floats: ...
 
     def step(self, penalty: "PointPenalty", gradient: Floats, b: Floats) -> Floats: ...
 
@@ -48,13 +50,15 @@ class PointPenalty:
     def at(self, l1: float, l2: float) -> "PointPenalty":
         return PointPenalty(self.weights, self.outputs, float(l1), float(l2))
 
-    def holding(self, held: Mask, b: Floats) -> "PointPenalty":
+    def holding(self, held: Mask, b: Floats) -> Self:
         """With some coefficients fixed where `b` has them."""
         weights = self.weights
         lower, upper = np.where(held, b, weights.lower), np.where(held, b, weights.upper)
-        return PointPenalty(
-            weights._replace(lower=lower, upper=upper), self.outputs, self.l1, self.l2
-        )
+        return self.changed(lower=lower, upper=upper)
+
+    def changed(self, **fields: Floats) -> Self:
+        """With other values for some fields of `weights`."""
+        return replace(self, weights=self.weights._replace(**fields))
 
     def places(self, columns: Indices) -> Indices:
         """Where the coefficients of some columns lie, output by output."""
@@ -86,6 +90,18 @@ class PointPenalty:
         room, found = np.empty(b.shape[1]), np.empty(len(b))
         path_kkt_residuals(found, frozen(gradients), frozen(b), self.weights, strengths, room)
         return np.where(np.isfinite(gradients).all(axis=1), found, np.inf)
+
+    def entry_strengths(self, gradient: Floats, b: Floats) -> Floats:
+        """The l1 strength below which each penalised coefficient would move from `b`."""
+        bare, l1 = PointPenalty(self.weights, self.outputs), self.weights.l1
+        pressure = np.abs(bare.violations(gradient, b)[0])
+        return np.divide(pressure, l1, np.zeros(len(b)), where=l1 > 0)
+
+    def minima(
+        self, hessian: Floats, linears: Floats, strengths: Floats, b: Floats, tolerance: float
+    ) -> Floats:
+        """The penalised quadratic's minimum for each row of `linears` and `strengths`."""
+        return solve_quadratics(hessian, linears, self.weights, strengths, b, tolerance)
 
     def regular(self, hessian: Floats) -> Floats:
         """A copy in double precision that has no null direction for a step to run along.

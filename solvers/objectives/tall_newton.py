@@ -106,7 +106,7 @@ class TallProximalNewton(ProximalNewton):
             weights = weights._replace(l2=is_term.astype(float))
         slight = 5 * self.curvature / sample.problem.count / (np.median(weights.l2[is_term]) or 1.0)
         strengths = np.maximum(strengths, [0.0, slight])
-        penalty = PointPenalty(weights, self.problem.outputs)
+        penalty = replace(self.penalty, weights=weights)
         pieces, residuals = sample.path(penalty, self.start, strengths, 5e-3)
         return self.flat(self.scaled_path(strengths[:, 0], pieces, residuals))
 
@@ -129,5 +129,4 @@ class _Fold(ProximalNewton):
     def __init__(self, whole: ProximalNewton, problem: Problem) -> None:
         super().__init__(problem, whole.config)
         scale = whole.penalty.weights.certificate_scale
-        weights = self._bare_penalty.weights._replace(certificate_scale=scale)
-        self.penalty = PointPenalty(weights, problem.outputs)
+        self.penalty = self._bare_penalty.changed(certificate_scale=scale)

@@ -91,7 +91,7 @@ def solve_paths(
     solutions = solve([subproblem for by_output in subproblems for subproblem in by_output], config)
     outputs = len(subproblems[0])
     return [
-        _joined(alphas, solutions[at : at + outputs]) for at in range(0, len(solutions), outputs)
+        joined(alphas, solutions[at : at + outputs]) for at in range(0, len(solutions), outputs)
     ]
 
 
@@ -145,7 +145,7 @@ def steps(problem: Problem, config: FitConfig, end: float) -> ScaledPath:
         alphas = np.max([knots[np.minimum(count, len(knots) - 1)] for knots, _ in paths], axis=0)
         points = [(-np.arange(len(knots), dtype=float), -count.astype(float)) for knots, _ in paths]
     if len(paths) == 1:
-        return _joined(paths[0][0], [paths[0][1]])
+        return joined(paths[0][0], [paths[0][1]])
     solutions = [
         Solution(
             solution.terms,
@@ -154,7 +154,7 @@ def steps(problem: Problem, config: FitConfig, end: float) -> ScaledPath:
         )
         for (_, solution), (at, wanted) in zip(paths, points, strict=True)
     ]
-    return _joined(alphas, solutions)
+    return joined(alphas, solutions)
 
 
 def relaxed(problem: Problem, config: FitConfig, path: ScaledPath) -> list[ScaledPath]:
@@ -170,7 +170,7 @@ def relaxed(problem: Problem, config: FitConfig, path: ScaledPath) -> list[Scale
         Solution(path.terms, path.b[:, subproblem.output], np.empty(0))
         for subproblem in subproblems
     ]
-    free = _joined(
+    free = joined(
         path.alphas,
         [active_set.unpenalised(*pair) for pair in zip(subproblems, penalised, strict=True)],
     )
@@ -209,7 +209,7 @@ def _direct(subproblems: list[Subproblem], alphas: Floats) -> ScaledPath:
     return ScaledPath(alphas, terms, spectrum.solve(strengths), None, spectrum)
 
 
-def _joined(alphas: Floats, solutions: Sequence[Solution]) -> ScaledPath:
+def joined(alphas: Floats, solutions: Sequence[Solution]) -> ScaledPath:
     """One trace from one solution an output."""
     parts = [
         ScaledPath(alphas, each.terms, each.b[:, None], each.kkt_residuals) for each in solutions

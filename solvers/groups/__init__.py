@@ -1,0 +1,1 @@
+"""The group lasso: its penalty, its quadratic solver, and its paths."""

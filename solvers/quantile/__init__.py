@@ -1,0 +1,1 @@
+"""Quantile regression, solved exactly on the rows and columns that decide it."""
