@@ -27,6 +27,11 @@ class Block:
     offset: Floats | None = None  # added to a family's linear predictor; squared error takes none
     event: Floats | None = None  # Cox: 1 where `y` is the time of an event, 0 where it is censored
 
+    @property
+    def weights(self) -> Floats:
+        """The weights, which are 1 where there are none."""
+        return np.ones(len(self.y)) if self.weight is None else self.weight
+
     def take(self, rows: Indices | slice) -> "Block":
         rest = (self.weight, self.sparse, self.offset, self.event)
         taken = (None if values is None else values[rows] for values in rest)
@@ -68,6 +73,10 @@ class Rows:
         shares = self.split(factors)
         parts = [partial(_reweight, *pair) for pair in zip(self.parts, shares, strict=True)]
         return replace(self, parts=parts, sizes=[int(np.count_nonzero(share)) for share in shares])
+
+    def transformed(self, change: Callable[[Block], Block]) -> "Rows":
+        """The rows with each block changed as it loads."""
+        return replace(self, parts=[partial(_apply, change, part) for part in self.parts])
 
     def selected(self, mask: Mask) -> "Rows":
         shares = self.split(mask)

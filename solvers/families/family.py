@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -60,6 +60,18 @@ class Family:
         if self.link is not LOG:
             return np.zeros(y.shape)
         return self.loss(y, np.log(np.where(y > 0, y, 1.0)), self.parameter) * (y > 0)
+
+    def saturated_log_likelihood(self, y: Floats, weights: Floats, dispersion: float) -> Floats:
+        """Each row's weighted log-likelihood under a perfect fit; NaN if there is none."""
+        return np.full(len(y), 0.0 if self.link.name in ("logit", "softmax") else np.nan)
+
+    def estimate(self, y: Floats, eta: Floats, weights: Floats) -> Self:
+        """The family with the parameter that suits these predictions, if that can be estimated."""
+        raise NotImplementedError
+
+    def first_estimate(self, y: Floats, offsets: Floats, weights: Floats) -> Self:
+        """The same before any fit, from a constant prediction."""
+        raise NotImplementedError
 
     def unit_deviance(self, y: Floats, eta: Floats) -> Floats:
         """For arrays whose last axis runs over the outputs; the result lacks that axis."""

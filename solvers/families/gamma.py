@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 from numpy import exp
+from scipy import special
 
 from solvers.arrays import Floats, Mask
 from solvers.families.family import Family
@@ -32,3 +34,7 @@ class Gamma(Family):
 
     def variance(self, mean: Floats) -> Floats:
         return mean**2
+
+    def saturated_log_likelihood(self, y: Floats, weights: Floats, dispersion: float) -> Floats:
+        shape = weights / dispersion
+        return shape * (np.log(shape) - 1) - special.gammaln(shape) - np.log(y)

@@ -1,11 +1,16 @@
 """Huber's robust loss."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from solvers.arrays import Floats
 from solvers.families.family import Family
 from solvers.families.links import IDENTITY
+
+_EFFICIENT = 1.345  # standard deviations; the fit is then 95% as efficient as OLS on normal errors
+_QUARTILE = 0.6744897501960817  # of the standard normal distribution
+_LEAST_SCALE = 1e-5  # of the target's own
 
 
 class Huber(Family):
@@ -29,3 +34,24 @@ class Huber(Family):
         beyond = 1e-3 * parameter / np.maximum(size, parameter)
         gradient = np.minimum(np.maximum(eta - y, -parameter), parameter)
         return gradient, np.maximum(1.0 * (size <= parameter), beyond)
+
+    def estimate(self, y: Floats, eta: Floats, weights: Floats) -> Self:
+        """δ is 1.345 standard deviations, as the median absolute residual measures them.
+
+        That median is 0 if most rows are fitted exactly, so it has a floor.
+        """
+        gaps = np.abs(y - _median(y, weights))
+        spread = _median(gaps[gaps > 0], weights[gaps > 0]) if gaps.any() else 1.0
+        size = max(_median(np.abs(y - eta), weights), _LEAST_SCALE * spread)
+        return type(self)(_EFFICIENT * size / _QUARTILE)
+
+    def first_estimate(self, y: Floats, offsets: Floats, weights: Floats) -> Self:
+        return self.estimate(y, offsets + _median(y - offsets, weights), weights)
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    """It lies halfway between the two middle values where those differ."""
+    low, high = (
+        np.quantile(sign * values, 0.5, weights=weights, method="inverted_cdf") for sign in (1, -1)
+    )
+    return float(low / 2 - high / 2)

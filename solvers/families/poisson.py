@@ -3,6 +3,7 @@
 from typing import Any
 
 from numpy import exp
+from scipy import special
 
 from solvers.arrays import Floats, Mask
 from solvers.families.family import Family
@@ -30,3 +31,6 @@ class Poisson(Family):
 
     def variance(self, mean: Floats) -> Floats:
         return mean
+
+    def saturated_log_likelihood(self, y: Floats, weights: Floats, dispersion: float) -> Floats:
+        return weights * (special.xlogy(y, y) - y - special.gammaln(y + 1))

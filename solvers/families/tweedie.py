@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 from numpy import exp
+from scipy import special
 
 from solvers.arrays import Floats, Mask
 from solvers.families.family import Family
@@ -35,3 +37,11 @@ class Tweedie(Family):
 
     def variance(self, mean: Floats) -> Floats:
         return mean**self.parameter
+
+    def saturated_log_likelihood(self, y: Floats, weights: Floats, dispersion: float) -> Floats:
+        """The density's series is Wright's generalised Bessel function (Dunn and Smyth, 2005)."""
+        power, scale, amount = self.parameter, dispersion / weights, np.where(y > 0, y, 1.0)
+        shape = (2 - power) / (power - 1)
+        argument = (amount / (scale * (power - 1))) ** shape / (scale * (2 - power))
+        series = special.log_wright_bessel(shape, 0.0, argument) - np.log(amount)
+        return np.where(y > 0, series - self.saturated_loss(y) / scale, 0.0)
