@@ -22,6 +22,11 @@ class RegressionMetrics(BaseModel):
     rss: float | None = Field(description="Σ(y − ŷ)²")
     tss: float | None = Field(description="Σ(y − ȳ)², about the mean of these rows.")
     rse: float | None = Field(description="√(rss / (rows − the model's degrees of freedom))")
+    deviance: float | None = omitted_if_none("The weighted sum of the family's unit deviances.")
+    d2: float | None = omitted_if_none("1 − deviance / that of the best constant for these rows.")
+    concordance: float | None = omitted_if_none(
+        "Cox: the share of comparable pairs in which the earlier event has the higher hazard."
+    )
     transformed: "RegressionMetrics | None" = omitted_if_none("On the `target_transform` scale.")
     outputs: "dict[str, RegressionMetrics] | None" = omitted_if_none("Each of several targets.")
 
@@ -38,7 +43,7 @@ class ClassMetrics(BaseModel):
 
 
 class ClassifierMetrics(RegressionMetrics):
-    """The squared errors are those of the ±1 outputs.
+    """The squared errors are those of the probabilities, or of a ridge classifier's ±1 outputs.
 
     Of two classes, precision, recall and F1 are those of `positive_class`; of more, the mean.
     """
@@ -48,7 +53,7 @@ class ClassifierMetrics(RegressionMetrics):
     recall: float | None
     f1: float | None
     auc: float | None
-    log_loss: float | None = Field(description="Of the calibrated probabilities.")
+    log_loss: float | None = Field(description="Of the probabilities.")
     classes: list[Label]
     positive_class: Label | None = omitted_if_none("Where there are two classes.")
     confusion_matrix: list[list[int]] = Field(description="Rows are actual, columns predicted.")

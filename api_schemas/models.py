@@ -10,12 +10,15 @@ from api_schemas.notices import Notice
 from api_schemas.options import omitted_if_none
 from api_schemas.specs import Spec
 
+Estimate = Literal["mean", "median", "quantile", "robust mean", "relative hazard"]
+
 
 class CvMetrics(BaseModel):
     """At the chosen point, on the fitted scale: the transformed target, or a classifier's ±1."""
 
     mse: float | None = Field(description="The mean of the folds' mean squared errors.")
-    se: float | None = Field(description="The standard error of that mean.")
+    deviance: float | None = omitted_if_none("The mean of the folds' mean unit deviances.")
+    se: float | None = Field(description="The standard error of `deviance`, or else of `mse`.")
     folds: int
     log_loss: float | None = omitted_if_none("Classifiers: of all the held-out rows together.")
     auc: float | None = omitted_if_none()
@@ -23,6 +26,7 @@ class CvMetrics(BaseModel):
     precision: float | None = omitted_if_none()
     recall: float | None = omitted_if_none()
     f1: float | None = omitted_if_none()
+    concordance: float | None = omitted_if_none("Cox: of all the held-out rows together.")
 
 
 class ModelMetrics(BaseModel):
@@ -45,7 +49,7 @@ class RowCounts(BaseModel):
     train: int
     holdout: int
     no_target: int
-    zero_weight: int
+    zero_weight: int = Field(description="With a weight of 0, or an exposure of 0.")
 
 
 class Output(BaseModel):
@@ -62,7 +66,7 @@ class Overview(BaseModel):
     relax: float | None = omitted_if_none("Lasso and elastic net: the blend used.")
     steps: int | None = omitted_if_none("Stepwise types: how far along its path the model lies.")
     nonzero: int = Field(description="Terms whose coefficient is not zero in some output.")
-    rank: int | None = omitted_if_none("OLS: of the terms, without the intercept.")
+    rank: int | None = omitted_if_none("`ols` and `glm`: of the terms, without the intercept.")
     degrees_of_freedom: float | None = Field(description="Effective, with the intercept.")
     rows: RowCounts
     metrics: ModelMetrics
@@ -74,16 +78,16 @@ class Description(Overview):
 
     features: list[str] = Field(description="The input columns, in the file's order.")
     classes: list[Label] | None = omitted_if_none("A classifier's labels, sorted.")
-    predicts: Literal["mean", "median"] | None = omitted_if_none(
+    predicts: Estimate | None = omitted_if_none(
         "What a regression estimates: under `target_transform`, the median. Medians do not add up."
     )
-    intercept: float | None = omitted_if_none()
+    intercept: float | None = omitted_if_none("A Cox model has none.")
     coefficients: dict[str, float] | None = omitted_if_none("By term, in the data's own units.")
     outputs: dict[str, Output] | None = omitted_if_none(
         "With several targets or over two classes, in place of `intercept` and `coefficients`."
     )
     reference_levels: dict[str, str] | None = omitted_if_none(
-        "OLS: the level of each category that the others are measured from."
+        "`ols` and `glm`: the level of each category that the others are measured from."
     )
     warnings: list[Notice]
 

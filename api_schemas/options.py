@@ -78,6 +78,22 @@ ClassLabel = Annotated[
     StrictBool | StrictInt | Number | ColumnName, _expecting("a label: text, a number or a boolean")
 ]
 Interval = Annotated[list[Number | None], Field(min_length=2, max_length=2)]
+FamilyName = Literal[
+    "gaussian",
+    "binomial",
+    "multinomial",
+    "poisson",
+    "gamma",
+    "tweedie",
+    "negative-binomial",
+    "quantile",
+    "huber",
+    "cox",
+]
+Groups = Annotated[
+    Literal["columns"] | dict[ColumnName, Annotated[list[ColumnName], Field(min_length=1)]],
+    _expecting("`columns`, or an object with a list of columns for each group"),
+]
 ModelName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]
 
 

@@ -1,5 +1,7 @@
 """Requests to predict or score, and predictions."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, Field
 
 from api_schemas.metrics import Label
@@ -8,6 +10,7 @@ from api_schemas.options import omitted_if_none, optional
 
 Cell = Label | None
 PerOutput = list[float] | list[list[float]]
+_Time = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class ScoreQuery(BaseModel, extra="forbid", frozen=True):
@@ -28,12 +31,15 @@ class PredictQuery(ScoreQuery):
         "The share of new rows that `lower` and `upper` should cover.", gt=0, lt=1
     )
     explain: bool = Field(False, description="Add each feature's contribution.")
+    times: Annotated[tuple[_Time, ...], Field(min_length=1, max_length=1000)] | None = optional(
+        "Cox: add each row's chance of `survival` beyond these times, as in `times=26,52`."
+    )
 
 
 class InlineRows(BaseModel, extra="forbid"):
     rows: list[dict[str, Cell]] | list[list[Cell]] = Field(
         description="Objects keyed by column name, or arrays in the order of the model's "
-        "`features`, followed by its offset, and to score, its target."
+        "`features`, then its offset and exposure, and to score, its target and event."
     )
 
 
@@ -45,7 +51,7 @@ class Predictions(BaseModel):
     """Every array has one entry for each row, in the rows' order."""
 
     predictions: list[Label] | list[list[float]] = Field(
-        description="A number, a class, or with several targets an array in the order of `outputs`."
+        description="A number, a class, a relative hazard, or one number for each of `outputs`."
     )
     lower: PerOutput | None = omitted_if_none("With `interval`.")
     upper: PerOutput | None = omitted_if_none("With `interval`.")
@@ -53,6 +59,8 @@ class Predictions(BaseModel):
         "A classifier's outputs: one a class, or one in all, positive for the second of two."
     )
     probabilities: list[list[float]] | None = omitted_if_none("In the order of `classes`.")
+    survival: list[list[float]] | None = omitted_if_none("Cox: in the order of `times`.")
+    times: list[float] | None = omitted_if_none()
     classes: list[Label] | None = omitted_if_none()
     outputs: list[str] | None = omitted_if_none("The targets, where there are several.")
     baseline: float | dict[str, float] | None = omitted_if_none(

@@ -10,7 +10,9 @@ from api_schemas.options import (
     ColumnName,
     Count,
     CrossValidation,
+    FamilyName,
     Grid,
+    Groups,
     Holdout,
     Interval,
     ModelName,
@@ -22,9 +24,18 @@ from api_schemas.options import (
     Share,
     Shares,
     Targets,
+    omitted_if_none,
     optional,
     refusal,
 )
+
+# The field that holds a family's parameter, and its default. One with no default is estimated.
+FAMILY_PARAMETERS: dict[str, tuple[str, float | None]] = {
+    "tweedie": ("power", 1.5),
+    "negative-binomial": ("theta", None),
+    "quantile": ("quantile", 0.5),
+    "huber": ("delta", None),
+}
 
 
 class BaseSpec(Options):
@@ -41,10 +52,27 @@ class BaseSpec(Options):
     fit_intercept: StrictBool = True
     weight: ColumnName | None = optional("A column of row weights.")
     holdout: Holdout | None = None
+    cv: CrossValidation | None = optional("Measures the model on folds, and changes nothing in it.")
 
     @property
     def targets(self) -> list[str]:
         return [self.target] if isinstance(self.target, str) else self.target
+
+    @property
+    def family_name(self) -> FamilyName:
+        return getattr(self, "family", None) or "gaussian"
+
+    @property
+    def classifies(self) -> bool:
+        return isinstance(self, Classification) or self.family_name in ("binomial", "multinomial")
+
+    @model_validator(mode="after")
+    def _fill_folds(self) -> Self:
+        exact = self.type.startswith("ridge") and isinstance(self, Bounded) and not self.constrained
+        # Only squared error has an exact leave-one-out, so ridge's folds wait for its family.
+        if self.cv and not (exact and getattr(self, "family", "gaussian") is None):
+            self.cv = self.cv.with_default_folds(exact and self.family_name == "gaussian")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -73,21 +101,63 @@ class Regression(BaseSpec):
     )
 
 
-class Classification(BaseSpec):
+class Labelling(BaseSpec):
     class_weight: ClassWeights | None = optional(
         "A weight a label (1 if left out), or `balanced` for equal totals. The label "
         "is then the class with the largest probability × weight."
-    )
-    decision: Literal["probability", "scores"] = Field(
-        default="probability",
-        description="Whether a label is the most probable class, or that of the highest ±1 output "
-        "as in scikit-learn.",
     )
     positive_class: ClassLabel | None = optional(
         "Of two classes, the one that precision, recall, F1 and `threshold` refer to. "
         "By default true, yes or the greater number; among other words, the rarer."
     )
     threshold: Share | None = optional("The probability from which a row gets the positive class.")
+
+
+class Generalised(Regression, Labelling):
+    family: FamilyName | None = optional(
+        "The loss. By default `gaussian` for numbers, `binomial` for two labels and "
+        "`multinomial` for more."
+    )
+    power: Annotated[float, Field(strict=True, gt=1, lt=2)] | None = omitted_if_none(
+        "`tweedie`: the variance is the mean to this power, 1.5 by default."
+    )
+    theta: Positive | None = omitted_if_none(
+        "`negative-binomial`: the variance is μ + μ²/theta. It is estimated if left out."
+    )
+    quantile: Annotated[float, Field(strict=True, gt=0, lt=1)] | None = omitted_if_none(
+        "`quantile`: the share of targets that lie below the prediction, 0.5 by default."
+    )
+    delta: Positive | None = omitted_if_none(
+        "`huber`: the residual from which the loss grows linearly. By default, a robust scale."
+    )
+    exposure: ColumnName | None = omitted_if_none(
+        "With the log link: a column, such as years insured, to which the mean is proportional."
+    )
+    event: ColumnName | None = omitted_if_none(
+        "`cox`: a column with 1 where the target is the time of an event, and 0 where censored."
+    )
+
+    @model_validator(mode="after")
+    def _parameters_apply(self) -> Self:
+        for family, (field, default) in FAMILY_PARAMETERS.items():
+            if family == self.family:
+                setattr(self, field, getattr(self, field) or default)
+            elif getattr(self, field) is not None:
+                raise refusal(f"`{field}` needs `family: {family}`. Add that, or remove this.")
+        if (self.family == "cox") != (self.event is not None):
+            raise refusal(
+                "`family: cox` and `event` go together. `event` names the column that is 1 where "
+                "the target is the time of an event, and 0 where the row is censored."
+            )
+        return self
+
+
+class Classification(Labelling):
+    decision: Literal["probability", "scores"] = Field(
+        default="probability",
+        description="Whether a label is the most probable class, or that of the highest ±1 output "
+        "as in scikit-learn.",
+    )
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -126,18 +196,17 @@ class Tuned(Penalised):
     )
     cv: CrossValidation = CrossValidation()
 
-    @model_validator(mode="after")
-    def _fill_folds(self) -> Self:
-        self.cv = self.cv.with_default_folds(self.type.startswith("ridge") and not self.constrained)
-        return self
-
 
 class Capped(Regression):
     max_features: Count | None = optional("The most terms that may be non-zero.")
     max_iter: Count | None = optional("The most sweeps or steps.")
 
 
-class Sparse(Capped, Penalised):
+class Sparse(Capped, Generalised, Penalised):
+    groups: Groups | None = omitted_if_none(
+        "The group lasso: each group's terms enter or leave together. Name the columns of each "
+        "group, or give `columns` for one group a column."
+    )
     solver: Literal["auto", "coordinate-descent", "lars"] = "auto"
     selection: Literal["cyclic", "random"] | None = optional("The order of coordinate descent.")
     seed: Seed = Field(default=0, description="For the `random` selection.")
@@ -163,7 +232,6 @@ class Stepwise(Capped):
         ways = [way for way in ("alpha", "cv", "criterion") if getattr(self, way, None) is not None]
         if len(ways) > 1:
             raise refusal(f"`{ways[0]}` and `{ways[1]}` each say where to stop. Keep one of them.")
-        self.cv = self.cv and self.cv.with_default_folds()
         return self
 
 
@@ -174,12 +242,16 @@ class Ols(Regression, Bounded):
     type: Literal["ols"]
 
 
-class Ridge(Regression, Penalised):
+class Glm(Generalised, Bounded):
+    type: Literal["glm"]
+
+
+class Ridge(Generalised, Penalised):
     type: Literal["ridge"]
     alpha: NotNegative = 1.0
 
 
-class RidgeCv(Regression, Tuned):
+class RidgeCv(Generalised, Tuned):
     type: Literal["ridge-cv"]
 
 
@@ -235,6 +307,7 @@ class ForwardStagewise(Stepwise):
 
 AnySpec = (
     Ols
+    | Glm
     | Ridge
     | RidgeCv
     | RidgeClassifier

@@ -16,7 +16,11 @@ from .data.rows import Block as Block
 from .data.rows import Mapper as Mapper
 from .data.rows import Rows as Rows
 from .data.rows import rows_of as rows_of
+from .errors import Separation as Separation
 from .errors import Unsolvable as Unsolvable
+from .families import FAMILIES as FAMILIES
+from .families import Cox as Cox
+from .families import Family as Family
 from .fitting import blas_for as blas_for
 from .fitting import fit as fit
 from .fitting import fit_path as fit_path

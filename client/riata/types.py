@@ -66,6 +66,7 @@ class CvCurve(TypedDict):
 
 class CvMetrics(TypedDict):
     mse: float | None
+    deviance: NotRequired[float | None]
     se: float | None
     folds: int
     log_loss: NotRequired[float | None]
@@ -74,6 +75,7 @@ class CvMetrics(TypedDict):
     precision: NotRequired[float | None]
     recall: NotRequired[float | None]
     f1: NotRequired[float | None]
+    concordance: NotRequired[float | None]
 
 
 class DatasetReference(TypedDict):
@@ -89,6 +91,9 @@ class DatasetSummary(TypedDict):
 
 
 TargetItem: TypeAlias = str
+
+
+Group: TypeAlias = str
 
 
 Alpha: TypeAlias = float
@@ -176,6 +181,8 @@ class Predictions(TypedDict):
     upper: NotRequired[list[float] | list[list[float]] | None]
     scores: NotRequired[list[float] | list[list[float]] | None]
     probabilities: NotRequired[list[list[float]] | None]
+    survival: NotRequired[list[list[float]] | None]
+    times: NotRequired[list[float] | None]
     classes: NotRequired[list[bool | int | float | str] | None]
     outputs: NotRequired[list[str] | None]
     baseline: NotRequired[float | dict[str, float] | None]
@@ -244,6 +251,9 @@ class RegressionMetrics(TypedDict):
     rss: float | None
     tss: float | None
     rse: float | None
+    deviance: NotRequired[float | None]
+    d2: NotRequired[float | None]
+    concordance: NotRequired[float | None]
     transformed: NotRequired[RegressionMetrics | None]
     outputs: NotRequired[dict[str, RegressionMetrics] | None]
 
@@ -257,6 +267,9 @@ class RegressionScore(TypedDict):
     rss: float | None
     tss: float | None
     rse: float | None
+    deviance: NotRequired[float | None]
+    d2: NotRequired[float | None]
+    concordance: NotRequired[float | None]
     transformed: NotRequired[RegressionMetrics | None]
     outputs: NotRequired[dict[str, RegressionMetrics] | None]
     warnings: list[Notice]
@@ -279,11 +292,36 @@ class Ridge(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
     penalty_factors: NotRequired[dict[str, float]]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
+    family: NotRequired[
+        Literal[
+            "gaussian",
+            "binomial",
+            "multinomial",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "negative-binomial",
+            "quantile",
+            "huber",
+            "cox",
+        ]
+        | None
+    ]
+    power: NotRequired[float | None]
+    theta: NotRequired[float | None]
+    quantile: NotRequired[float | None]
+    delta: NotRequired[float | None]
+    exposure: NotRequired[str | None]
+    event: NotRequired[str | None]
     alpha: NotRequired[float]
 
 
@@ -299,13 +337,14 @@ class RidgeClassifier(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
     penalty_factors: NotRequired[dict[str, float]]
     class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
-    decision: NotRequired[Literal["probability", "scores"]]
     positive_class: NotRequired[bool | int | float | str | None]
     threshold: NotRequired[float | None]
+    decision: NotRequired[Literal["probability", "scores"]]
     alpha: NotRequired[float]
 
 
@@ -321,15 +360,15 @@ class RidgeClassifierCv(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
     penalty_factors: NotRequired[dict[str, float]]
     alphas: NotRequired[int | list[Alpha]]
-    cv: NotRequired[CrossValidation]
     class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
-    decision: NotRequired[Literal["probability", "scores"]]
     positive_class: NotRequired[bool | int | float | str | None]
     threshold: NotRequired[float | None]
+    decision: NotRequired[Literal["probability", "scores"]]
 
 
 class RidgeCv(TypedDict):
@@ -344,13 +383,37 @@ class RidgeCv(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
     penalty_factors: NotRequired[dict[str, float]]
     alphas: NotRequired[int | list[Alpha]]
-    cv: NotRequired[CrossValidation]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
+    family: NotRequired[
+        Literal[
+            "gaussian",
+            "binomial",
+            "multinomial",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "negative-binomial",
+            "quantile",
+            "huber",
+            "cox",
+        ]
+        | None
+    ]
+    power: NotRequired[float | None]
+    theta: NotRequired[float | None]
+    quantile: NotRequired[float | None]
+    delta: NotRequired[float | None]
+    exposure: NotRequired[str | None]
+    event: NotRequired[str | None]
 
 
 class RowCounts(TypedDict):
@@ -447,6 +510,9 @@ class ClassifierMetrics(TypedDict):
     rss: float | None
     tss: float | None
     rse: float | None
+    deviance: NotRequired[float | None]
+    d2: NotRequired[float | None]
+    concordance: NotRequired[float | None]
     transformed: NotRequired[RegressionMetrics | None]
     outputs: NotRequired[dict[str, RegressionMetrics] | None]
     accuracy: float | None
@@ -470,6 +536,9 @@ class ClassifierScore(TypedDict):
     rss: float | None
     tss: float | None
     rse: float | None
+    deviance: NotRequired[float | None]
+    d2: NotRequired[float | None]
+    concordance: NotRequired[float | None]
     transformed: NotRequired[RegressionMetrics | None]
     outputs: NotRequired[dict[str, RegressionMetrics] | None]
     accuracy: float | None
@@ -559,13 +628,39 @@ class ElasticNet(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
     penalty_factors: NotRequired[dict[str, float]]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
+    family: NotRequired[
+        Literal[
+            "gaussian",
+            "binomial",
+            "multinomial",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "negative-binomial",
+            "quantile",
+            "huber",
+            "cox",
+        ]
+        | None
+    ]
+    power: NotRequired[float | None]
+    theta: NotRequired[float | None]
+    quantile: NotRequired[float | None]
+    delta: NotRequired[float | None]
+    exposure: NotRequired[str | None]
+    event: NotRequired[str | None]
     max_features: NotRequired[int | None]
     max_iter: NotRequired[int | None]
+    groups: NotRequired[Literal["columns"] | dict[str, list[Group]] | None]
     solver: NotRequired[Literal["auto", "coordinate-descent", "lars"]]
     selection: NotRequired[Literal["cyclic", "random"] | None]
     seed: NotRequired[int]
@@ -587,15 +682,40 @@ class ElasticNetCv(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
     penalty_factors: NotRequired[dict[str, float]]
     alphas: NotRequired[int | list[Alpha]]
-    cv: NotRequired[CrossValidation]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
+    family: NotRequired[
+        Literal[
+            "gaussian",
+            "binomial",
+            "multinomial",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "negative-binomial",
+            "quantile",
+            "huber",
+            "cox",
+        ]
+        | None
+    ]
+    power: NotRequired[float | None]
+    theta: NotRequired[float | None]
+    quantile: NotRequired[float | None]
+    delta: NotRequired[float | None]
+    exposure: NotRequired[str | None]
+    event: NotRequired[str | None]
     max_features: NotRequired[int | None]
     max_iter: NotRequired[int | None]
+    groups: NotRequired[Literal["columns"] | dict[str, list[Group]] | None]
     solver: NotRequired[Literal["auto", "coordinate-descent", "lars"]]
     selection: NotRequired[Literal["cyclic", "random"] | None]
     seed: NotRequired[int]
@@ -631,11 +751,11 @@ class ForwardSelection(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
     max_features: NotRequired[int | None]
     max_iter: NotRequired[int | None]
-    cv: NotRequired[CrossValidation | None]
     criterion: NotRequired[Literal["aic", "bic"] | None]
 
 
@@ -651,13 +771,56 @@ class ForwardStagewise(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
     max_features: NotRequired[int | None]
     max_iter: NotRequired[int | None]
-    cv: NotRequired[CrossValidation | None]
     criterion: NotRequired[Literal["aic", "bic"] | None]
     step: NotRequired[float]
+
+
+class Glm(TypedDict):
+    type: Literal["glm"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    family: NotRequired[
+        Literal[
+            "gaussian",
+            "binomial",
+            "multinomial",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "negative-binomial",
+            "quantile",
+            "huber",
+            "cox",
+        ]
+        | None
+    ]
+    power: NotRequired[float | None]
+    theta: NotRequired[float | None]
+    quantile: NotRequired[float | None]
+    delta: NotRequired[float | None]
+    exposure: NotRequired[str | None]
+    event: NotRequired[str | None]
 
 
 class InferenceRequest(TypedDict):
@@ -704,11 +867,11 @@ class Lars(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
     max_features: NotRequired[int | None]
     max_iter: NotRequired[int | None]
-    cv: NotRequired[CrossValidation | None]
     criterion: NotRequired[Literal["aic", "bic"] | None]
     alpha: NotRequired[float | None]
     lasso_modification: NotRequired[bool]
@@ -726,13 +889,39 @@ class Lasso(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
     penalty_factors: NotRequired[dict[str, float]]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
+    family: NotRequired[
+        Literal[
+            "gaussian",
+            "binomial",
+            "multinomial",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "negative-binomial",
+            "quantile",
+            "huber",
+            "cox",
+        ]
+        | None
+    ]
+    power: NotRequired[float | None]
+    theta: NotRequired[float | None]
+    quantile: NotRequired[float | None]
+    delta: NotRequired[float | None]
+    exposure: NotRequired[str | None]
+    event: NotRequired[str | None]
     max_features: NotRequired[int | None]
     max_iter: NotRequired[int | None]
+    groups: NotRequired[Literal["columns"] | dict[str, list[Group]] | None]
     solver: NotRequired[Literal["auto", "coordinate-descent", "lars"]]
     selection: NotRequired[Literal["cyclic", "random"] | None]
     seed: NotRequired[int]
@@ -753,15 +942,40 @@ class LassoCv(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
     penalty_factors: NotRequired[dict[str, float]]
     alphas: NotRequired[int | list[Alpha]]
-    cv: NotRequired[CrossValidation]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
+    family: NotRequired[
+        Literal[
+            "gaussian",
+            "binomial",
+            "multinomial",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "negative-binomial",
+            "quantile",
+            "huber",
+            "cox",
+        ]
+        | None
+    ]
+    power: NotRequired[float | None]
+    theta: NotRequired[float | None]
+    quantile: NotRequired[float | None]
+    delta: NotRequired[float | None]
+    exposure: NotRequired[str | None]
+    event: NotRequired[str | None]
     max_features: NotRequired[int | None]
     max_iter: NotRequired[int | None]
+    groups: NotRequired[Literal["columns"] | dict[str, list[Group]] | None]
     solver: NotRequired[Literal["auto", "coordinate-descent", "lars"]]
     selection: NotRequired[Literal["cyclic", "random"] | None]
     seed: NotRequired[int]
@@ -795,6 +1009,7 @@ class Ols(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
@@ -831,6 +1046,7 @@ class Plot(TypedDict):
 
 SpecDocument: TypeAlias = (
     Ols
+    | Glm
     | Ridge
     | RidgeCv
     | RidgeClassifier
@@ -849,6 +1065,7 @@ class TrainOnDataset(TypedDict):
     dataset: str
     spec: (
         Ols
+        | Glm
         | Ridge
         | RidgeCv
         | RidgeClassifier
@@ -867,6 +1084,7 @@ class TrainOnRows(TypedDict):
     rows: list[dict[str, Any]]
     spec: (
         Ols
+        | Glm
         | Ridge
         | RidgeCv
         | RidgeClassifier
@@ -883,6 +1101,7 @@ class TrainOnRows(TypedDict):
 
 Specs: TypeAlias = (
     Ols
+    | Glm
     | Ridge
     | RidgeCv
     | RidgeClassifier
@@ -918,6 +1137,7 @@ class Entry(TypedDict):
     name: str | None
     spec: (
         Ols
+        | Glm
         | Ridge
         | RidgeCv
         | RidgeClassifier
@@ -944,6 +1164,7 @@ class Model(TypedDict):
     dataset: str
     spec: (
         Ols
+        | Glm
         | Ridge
         | RidgeCv
         | RidgeClassifier
@@ -968,7 +1189,9 @@ class Model(TypedDict):
     certificate: Certificate
     features: list[str]
     classes: NotRequired[list[bool | int | float | str] | None]
-    predicts: NotRequired[Literal["mean", "median"] | None]
+    predicts: NotRequired[
+        Literal["mean", "median", "quantile", "robust mean", "relative hazard"] | None
+    ]
     intercept: NotRequired[float | None]
     coefficients: NotRequired[dict[str, float] | None]
     outputs: NotRequired[dict[str, Output] | None]
@@ -1005,6 +1228,7 @@ class ModelSummary(TypedDict):
     dataset: str
     spec: (
         Ols
+        | Glm
         | Ridge
         | RidgeCv
         | RidgeClassifier

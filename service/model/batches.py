@@ -63,7 +63,8 @@ def loaders(
     """Returns a loader for each part. Weights are read where asked for, if the table has them."""
     target = predictor.target
     weighted = weighted and target.weight in table.by_name
-    extras = [*(target.names if actual else ()), target.offset, target.weight if weighted else None]
+    extras = [*target.names, target.event] if actual else []
+    extras += [*target.offset_columns, target.weight if weighted else None]
     names = list(dict.fromkeys(filter(None, extras)))
     # A sparse file leaves out what is zero, whole columns included.
     features = predictor.encoding.features
@@ -71,6 +72,8 @@ def loaders(
 
     def load(part: Part, start: int, keep: Mask) -> Batch:
         frame = part.load(names) if names else pl.DataFrame()
+        if actual:
+            target.check_domain(frame, start, keep)
         batch = Batch(
             predictor.encoding.read(part),
             np.arange(start, start + part.rows),

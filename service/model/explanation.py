@@ -23,7 +23,7 @@ class Explainer:
         for term, features in enumerate(encoding.term_features[:numeric]):
             owners.append(len(names) if features[1:] else place_of[features[0]])
             names += [encoding.terms[term]] if features[1:] else []
-        self.names = distinct_names([*names, *filter(None, [predictor.target.offset])])
+        self.names = distinct_names([*names, *filter(None, [predictor.target.offset_name])])
         self._owners = np.array(owners, int)
         self._categories = [place_of[category.column] for category in encoding.categories]
         self._mean_terms = linear.means[:numeric] - np.pad(linear.centre, (0, numeric - dense))

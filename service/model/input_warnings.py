@@ -86,3 +86,15 @@ class InputWarnings:
             for code, columns in self._found.items()
             for column, (first, count) in columns.items()
         ]
+
+
+def beyond_follow_up(predictor: Predictor, time: float) -> list[Notice]:
+    """Warns of a time that is later than any at which a Cox model observed a row."""
+    if predictor.baseline_hazard is None or time <= (last := predictor.baseline_hazard[0, -1]):
+        return []
+    name = predictor.target.names[0]
+    message = (
+        f'No training row was observed past "{name}" = {last:g}. `survival` stays at its value '
+        "there, which overstates it at later times."
+    )
+    return [Notice(code="beyond_follow_up", column=name, message=message)]

@@ -69,6 +69,8 @@ class Errors:
         def of(outputs: slice) -> RegressionMetrics:
             metrics = self.metrics(degrees_of_freedom, outputs)
             metrics.transformed = transformed and transformed.metrics(degrees_of_freedom, outputs)
+            fitted = metrics.transformed or metrics
+            metrics.deviance, metrics.d2 = fitted.rss, fitted.r2
             return metrics
 
         overall = of(slice(None))
@@ -150,11 +152,14 @@ class Confusion:
     def add(self, actual: Indices, scores: Floats, weights: Floats) -> None:
         logs, known = log_probabilities(self._calibration, scores), np.flatnonzero(actual >= 0)
         self._loss += [-weights[known] @ logs[known, actual[known]], weights[known].sum()]
+        # Under the softmax, a class's score means nothing without the others'.
+        joint = self._calibration["method"] == "link" and scores.shape[1] > 1
+        ranked = (logs[:, -len(self._rankings) :] if joint else scores).T.copy()
         chosen = self._decision.choose(scores, np.exp(logs, out=logs))
         np.add.at(self._counts, (actual, chosen), 1)
         np.add.at(self._weights, (actual, chosen), weights)
         members = actual == np.arange(len(self._classes))[-len(self._rankings) :, None]
-        for ranking, column, positive in zip(self._rankings, scores.T.copy(), members, strict=True):
+        for ranking, column, positive in zip(self._rankings, ranked, members, strict=True):
             ranking.add(column, positive, weights)
 
     def merge(self, other: "Confusion") -> None:

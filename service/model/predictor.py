@@ -40,6 +40,7 @@ class Predictor:
     mean_weight: float
     decision: DecisionRule | None = None  # a classifier's
     target_range: Floats | None = None  # (2, outputs): a regression's least and greatest targets
+    baseline_hazard: Floats | None = None  # Cox: times, and the cumulative hazard up to each
 
     @classmethod
     def from_fit(
@@ -47,16 +48,18 @@ class Predictor:
     ) -> Self:
         terms, dense = fit.coefficients.shape[1], encoding.dense_terms
         means = np.nan_to_num(fit.summary.means[:terms])
-        centre = means[:dense] if intercept else np.zeros(dense)
-        weights = fit.coefficients[:, :dense]
-        base = fit.intercepts + weights @ centre
-        if (abs(weights) @ abs(centre) > _CANCELLATION * fit.summary.deviations[terms:]).any():
+        centre = means[:dense] if intercept or target.is_survival else np.zeros(dense)
+        weights, intercepts = fit.coefficients[:, :dense], fit.intercepts
+        base = intercepts + weights @ centre
+        cancels = abs(weights) @ abs(centre) > _CANCELLATION * fit.summary.deviations[terms:]
+        if target.is_survival:  # A hazard relative to the average row's cannot overflow on a year.
+            base = -fit.coefficients[:, dense:] @ means[dense:]
+            intercepts = base - weights @ centre
+        elif target.family is None and cancels.any():
             sums = sum(rows.map(partial(_residual_sums, fit.coefficients, centre, base)))
             base = base + sums[:-1] / sums[-1]  # type: ignore[index]
         numbers = float(fit.degrees_of_freedom), float(fit.summary.weight / rows.count)
-        return cls(
-            encoding, target, fit.coefficients, fit.intercepts, means, centre, base, *numbers
-        )
+        return cls(encoding, target, fit.coefficients, intercepts, means, centre, base, *numbers)
 
     def to_state(self) -> dict[str, Any]:
         return PREDICTOR.dump(self)
@@ -92,12 +95,13 @@ class Predictor:
     @cached_property
     def required(self) -> list[Column]:
         """A row must hold these to be predicted, and in this order if it is sent as an array."""
-        return [*self.encoding.inputs, *_role_column(self.target, self.target.offset)]
+        return [*self.encoding.inputs, *_role_columns(self.target, *self.target.offset_columns)]
 
     def columns_for(self, purpose: Purpose) -> list[Column]:
         """Lists the columns to read: those required, any target, and then an optional weight."""
-        columns = [*self.required, *(self.target.fields if purpose == "score" else ())]
-        columns += [] if purpose == "predict" else _role_column(self.target, self.target.weight)
+        columns, target = [*self.required], self.target
+        columns += [*target.fields, *_role_columns(target, target.event)] * (purpose == "score")
+        columns += [] if purpose == "predict" else _role_columns(target, target.weight)
         return list({column.name: column for column in columns}.values())
 
     @cached_property
@@ -124,6 +128,15 @@ class Predictor:
             scores[lost] = self.linear(again._replace(numbers=again.numbers.astype(np.longdouble)))
         return scores if offsets is None else scores + offsets
 
+    def survival(self, scores: Floats, times: Floats) -> Floats:
+        """Returns, for Cox, each row's chance of lasting beyond each time: (rows, times)."""
+        assert self.baseline_hazard is not None
+        steps, hazards = self.baseline_hazard
+        passed = steps.searchsorted(times, "right")
+        reached = np.where(passed > 0, hazards[passed - 1], 0.0)
+        with np.errstate(all="ignore"):
+            return np.exp(-np.exp(scores.clip(-1e300, 1e300) + np.log(reached)))
+
 
 DECISION = Record(
     DecisionRule,
@@ -146,6 +159,7 @@ PREDICTOR = Record(
     mean_weight="mean_weight",
     decision=("decision", DECISION),
     target_range="target_range",
+    baseline_hazard="baseline_hazard",
 )
 
 
@@ -155,12 +169,10 @@ def _widened(bounds: Floats) -> Floats:
     return np.array([low - margin, high + margin])
 
 
-def _role_column(target: Target, name: str | None) -> list[Column]:
-    """Returns the offset or the weight as it was read, or else as plain numbers."""
-    if name is None:
-        return []
-    known = (each for each in target.role_columns if each.name == name and each.type == "number")
-    return [next(known, Column(name=name, type="number"))]
+def _role_columns(target: Target, *names: str | None) -> list[Column]:
+    """Returns each column with a role as it was read, or else as plain numbers."""
+    known = {c.name: c for c in target.role_columns if c.type == "number" or c.name == target.event}
+    return [known.get(name) or Column(name=name, type="number") for name in names if name]
 
 
 def _residual_sums(coefficients: Floats, centre: Floats, base: Floats, block: Block) -> Floats:

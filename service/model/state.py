@@ -10,7 +10,7 @@ from service.terms.encoding import Encoding
 from service.terms.numeric import Numeric
 from service.terms.polynomial import Polynomial
 from service.terms.target import Target
-from solvers import Fit, Path, Summary, ValidationCurve
+from solvers import FAMILIES, Fit, Path, Summary, ValidationCurve
 
 # A model keeps every fact about how a column was read. These others stay with its dataset.
 _STATISTICS = {"min", "max", "mean", "distinct", "top", "unnamed", "flaw"}
@@ -62,6 +62,11 @@ def _load_encoding(stored: dict[str, Any]) -> Encoding:
 
 ENCODING = Codec(_dump_encoding, _load_encoding)
 
+FAMILY = Codec(
+    lambda family: {"name": family.name, "parameter": family.parameter},
+    lambda stored: FAMILIES[stored["name"]](stored["parameter"]),
+)
+
 TARGET = Record(
     Target,
     columns=("fields", COLUMNS),
@@ -70,6 +75,9 @@ TARGET = Record(
     offset="offset",
     weight="weight",
     role_columns=("role_columns", COLUMNS),
+    family=("family", FAMILY),
+    exposure="exposure",
+    event="event",
 )
 
 SUMMARY = Record(

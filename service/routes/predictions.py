@@ -127,7 +127,9 @@ def _parse_query(query: bytes) -> tuple[PredictQuery, bool]:
     """Parses the query, and tells whether it has reading overrides."""
     pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
     others = [pair for pair in pairs if pair[0] not in ReadOptions.model_fields]
-    return bodies.validated(PredictQuery, dict(others), "invalid_request"), others != pairs
+    times = [time for name, given in others if name == "times" for time in given.split(",")]
+    fields = dict(others) | ({"times": times} if times else {})
+    return bodies.validated(PredictQuery, fields, "invalid_request"), others != pairs
 
 
 async def _predict_options(
@@ -137,9 +139,12 @@ async def _predict_options(
     if classifies and query.interval:
         detail = "A classifier has no interval. Leave it out, and read `probabilities`."
         raise Invalid("invalid_request", detail)
+    if query.times and not model.predictor.target.is_survival:
+        detail = "`times` applies only to a model of the family `cox`. Leave it out."
+        raise Invalid("invalid_request", detail)
     uncertain, threshold = classifies or query.interval, _threshold(model, query)
     state = await predicting.uncertainty_of(services_of(request), model) if uncertain else None
-    return PredictOptions(query.interval, query.explain, state, threshold)
+    return PredictOptions(query.interval, query.explain, state, threshold, query.times)
 
 
 def _threshold(model: LoadedModel, query: ScoreQuery) -> float | None:

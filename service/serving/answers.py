@@ -8,9 +8,9 @@ import numpy as np
 from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.model.batches import Batch
-from service.model.calibration import log_probabilities
+from service.model.calibration import probabilities_of
 from service.model.explanation import Explainer
-from service.model.input_warnings import InputWarnings
+from service.model.input_warnings import InputWarnings, beyond_follow_up
 from service.model.intervals.widths import Intervals
 from service.model.predictor import Predictor, Purpose
 from service.model.uncertainty import State
@@ -28,6 +28,7 @@ class PredictOptions(NamedTuple):
     explain: bool = False
     uncertainty: State | None = None  # needed for an interval, and by a classifier
     threshold: float | None = None  # in place of the classifier's own
+    times: tuple[float, ...] | None = None  # at which a Cox model gives the chance of survival
 
     @property
     def needs_weights(self) -> bool:
@@ -55,6 +56,10 @@ class Answerer:
         # Roughly the values that one row costs.
         self.cells = predictor.cells + (self.explainer.cells if self.explainer else 0)
         self.cells += self._interval.cells if self._interval else 0
+        self.times = options.times
+        if self.times:
+            self.cells += len(self.times)
+            self._notices = [*notices, *beyond_follow_up(predictor, max(self.times))]
 
     def answers(self, batches: Iterable[Batch]) -> Iterator[Answer]:
         for whole in batches:
@@ -75,9 +80,11 @@ class Answerer:
         else:
             scores = self._finite(scores, batch)
             assert self._uncertainty is not None
-            probabilities = np.exp(log_probabilities(self._uncertainty, scores))
+            probabilities = probabilities_of(self._uncertainty, scores)
             labels = self.predictor.labels[self._decision.choose(scores, probabilities)]
             answer = {"predictions": labels, "scores": scores, "probabilities": probabilities}
+        if self.times:
+            answer["survival"] = self.predictor.survival(scores, np.array(self.times))
         if self._interval is not None:
             half = self._interval.half_widths(batch, scores)
             scores = scores.clip(-_LARGEST, _LARGEST)

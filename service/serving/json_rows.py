@@ -49,7 +49,7 @@ class RowReader:
         encoding, self._columns = predictor.encoding, predictor.required
         self.names = names = [column.name for column in self._columns]
         place_of = {name: place for place, name in enumerate(names)}
-        self._offset, self._sparse = predictor.target.offset is not None, encoding.sparse
+        self._target, self._sparse = predictor.target, encoding.sparse
         self._categories = encoding.categories
         self._levels = [category.code_of for category in encoding.categories]
         self._level_places = [place_of[category.column] for category in encoding.categories]
@@ -107,14 +107,14 @@ class RowReader:
             return None
 
     def from_matrix(self, numbers: Floats, codes: Indices | None = None) -> Batch | None:
-        """`numbers` has the features that are not categories, and then the offset."""
+        """`numbers` has the features that are not categories, and then any offset columns."""
         if self._blanks:
             numbers = numbers.copy()
             for place, values in self._blanks:
                 numbers[np.isin(numbers[:, place], values), place] = np.nan
         offsets = None
-        if self._offset:
-            numbers, offsets = numbers[:, :-1], numbers[:, -1:]
+        if count := len(self._target.offset_columns):
+            numbers, offsets = numbers[:, :-count], self._target.offsets_from(numbers[:, -count:])
             if np.isnan(offsets).any():
                 return None
         codes = np.empty((len(numbers), 0), np.int32) if codes is None else codes

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from api_schemas.metrics import (
 from service.errors import Invalid
 from service.model.batches import Batch, loaders, require
 from service.model.calibration import Calibration
+from service.model.deviance import Deviance
 from service.model.input_warnings import InputWarnings
 from service.model.metrics import Confusion, Errors
 from service.model.predictor import Predictor
@@ -22,7 +24,7 @@ from service.tables.table import Table
 from service.terms.target import has_target
 from solvers import Floats, Mask, on_threads
 
-Sums = tuple[Errors, Errors, Confusion | None]
+Sums = tuple[Errors, Errors, Confusion | None, Deviance | None]
 
 
 def score_table(
@@ -62,6 +64,8 @@ def _scored(predictor: Predictor, load: Callable[[], Batch]) -> Iterable[tuple[B
     whole = load()
     if whole.weights is not None and not whole.weights.all():
         whole = whole.take(np.flatnonzero(whole.weights))
+    if predictor.target.exposure and whole.offsets is not None and np.isinf(whole.offsets).any():
+        whole = whole.take(np.flatnonzero(np.isfinite(whole.offsets)))  # These had no exposure.
     pieces = whole.split(len(predictor.base)) if len(whole.places) else ()
     scored = ((batch, predictor.scores(batch.inputs, batch.offsets)) for batch in pieces)
     # With many outputs, a part's scores would outgrow the part, so they wait to be asked for.
@@ -85,6 +89,7 @@ class _Scorer:
         self._warnings = warnings
         self._errors, self._transformed = Errors(), Errors()
         self._confusion = None
+        self._deviance = self._target.family and Deviance(self._target.family)
         if self._target.classes and predictor.decision and calibration:
             self._confusion = Confusion(self._target.classes, predictor.decision, calibration)
 
@@ -94,27 +99,32 @@ class _Scorer:
         weights = np.ones(len(scores)) if batch.weights is None else batch.weights
         if self._warnings:
             self._warnings.inspect(batch, scores)
+        known: Mask | slice = slice(None)
         if self._confusion is None:
-            values = target.values(batch.actual)
-            self._errors.add(values, target.backward(scores), weights)
-            if target.transform:
-                self._transformed.add(target.forward(values), scores, weights)
-            return
-        actual = target.class_indices(batch.actual)
-        self._errors.add(target.signs(actual), scores, weights)
-        self._confusion.add(actual, scores, weights)
-        if self._warnings:
-            self._warnings.note("unknown_class", target.names[0], actual < 0, batch.places)
+            y = target.values(batch.actual)
+        else:
+            classes = target.class_indices(batch.actual)
+            y, known = target.encode_classes(classes), classes >= 0
+            self._confusion.add(classes, scores, weights)
+            if self._warnings:
+                self._warnings.note("unknown_class", target.names[0], classes < 0, batch.places)
+        self._errors.add(y, target.backward(scores), weights)
+        if target.transform:
+            self._transformed.add(target.forward(y), scores, weights)
+        if self._deviance and len(y := y[known]):
+            offsets = None if batch.offsets is None else batch.offsets[known]
+            self._deviance.add(
+                y, scores[known], weights[known], offsets, target.events(batch.actual)
+            )
 
     @property
     def sums(self) -> Sums:
-        return self._errors, self._transformed, self._confusion
+        return self._errors, self._transformed, self._confusion, self._deviance
 
-    def merge(self, errors: Errors, transformed: Errors, confusion: Confusion | None) -> None:
-        self._errors.merge(errors)
-        self._transformed.merge(transformed)
-        if self._confusion and confusion:
-            self._confusion.merge(confusion)
+    def merge(self, *others: Any) -> None:
+        for sums, other in zip(self.sums, others, strict=True):
+            if sums is not None:
+                sums.merge(other)
 
     def metrics(self) -> Metrics:
         if not self._errors.rows:
@@ -124,6 +134,9 @@ class _Scorer:
         metrics = self._errors.by_output(
             freedom, target.names, target.transform and self._transformed
         )
+        if self._deviance or self._confusion:  # The squared errors are then not the deviance.
+            fields = self._deviance.fields() if self._deviance else {}
+            metrics = metrics.model_copy(update={"deviance": None, "d2": None} | fields)
         if self._confusion is not None:
             return ClassifierMetrics(**dict(metrics), **self._confusion.fields())
         return metrics

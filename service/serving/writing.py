@@ -78,7 +78,7 @@ def _parquet_chunks(answerer: Answerer, answers: Iterable[Answer], path: Path) -
 def _json_rows(answerer: Answerer, key: str, values: Any) -> Any:
     if values.dtype == object:
         return values.tolist()
-    values = values[:, 0] if values.shape[1] == 1 else values
+    values = values[:, 0] if values.shape[1] == 1 and key != "survival" else values
     if key != "contributions" or answerer.explainer is None:
         return np.ascontiguousarray(values)
     names, outputs = answerer.explainer.names, answerer.predictor.target.outputs
@@ -97,6 +97,8 @@ def _json_tail(answerer: Answerer) -> dict[str, Any]:
         tail["classes"] = target.classes
     elif len(target.outputs) > 1:
         tail["outputs"] = target.outputs
+    if answerer.times:
+        tail["times"] = answerer.times
     if answerer.explainer is not None:
         baseline = answerer.explainer.baseline.tolist()
         by_output = dict(zip(target.outputs, baseline, strict=True))
@@ -119,6 +121,8 @@ def _frames(answerer: Answerer, answers: Iterable[Answer]) -> Iterator[pl.DataFr
             endings = [""] if values.dtype == object else outputs
             if key == "probabilities":
                 endings = [f"_{label(name)}" for name in target.classes or ()]
+            elif key == "survival":
+                endings = [f"_{label(time)}" for time in answerer.times or ()]
             elif key == "contributions" and explainer is not None:
                 endings = [f"{output}_{name}" for output in outputs for name in explainer.names]
             headings += [_HEADINGS.get(key, key) + ending for ending in endings]

@@ -64,7 +64,9 @@ def _block(
     if multipliers is not None:
         weight = multipliers if weight is None else weight * multipliers
     dense, sparse = encoding.expand(inputs)
-    return Block(dense, target.encode(frame), weight, sparse)
+    offsets = target.offsets(frame) if target.family else None  # Squared error has them in `y`.
+    offset = None if offsets is None else offsets[:, 0]
+    return Block(dense, target.encode(frame), weight, sparse, offset, target.events(frame))
 
 
 def _same(block: Block) -> Block:

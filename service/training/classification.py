@@ -28,9 +28,9 @@ class HeldOut:
 
 
 def calibrated(fitted: Fitted, measure: bool = True) -> Fitted:
-    """Gives a classifier its calibration and, to `measure`, its cross-validated metrics."""
+    """Gives a ridge classifier its calibration and, to `measure`, its metrics on folds."""
     data = fitted.data
-    if data.classes is None:
+    if data.target.family or data.classes is None:
         return fitted
     held, sizes = held_out(fitted), np.bincount(data.classes)
     with budget.reserved(2 * held.scores.nbytes, "Merge some classes"):
@@ -73,7 +73,9 @@ def cv_metrics(fitted: Fitted, held: HeldOut, calibration: Calibration) -> CvMet
             classes, scores = held.classes[piece], held.scores[piece]
             confusion.add(classes, scores, held.weights[piece])
             if fit.curve is None:
-                squares[piece] = np.square(data.target.signs(classes) - scores).mean(axis=1)
+                squares[piece] = np.square(data.target.encode_classes(classes) - scores).mean(
+                    axis=1
+                )
         figures = confusion.fields()
     if fit.curve is None:
         mse = float(np.average(squares, weights=held.weights))

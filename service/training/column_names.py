@@ -12,7 +12,7 @@ Asked = TypeVar("Asked", bound=BaseModel)
 
 # The fields, of a spec or of an object within it, that name columns.
 _NAMING = frozenset(
-    {"target", "features", "exclude", "categorical", "weight", "offset"}
+    {"target", "features", "exclude", "categorical", "weight", "offset", "exposure", "event"}
     | {"bounds", "penalty_factors", "train_column", "group", "time"}
 )
 
@@ -23,6 +23,8 @@ def resolve_columns(asked: Asked, table: Table) -> Asked:
     for field, value in asked:
         if isinstance(value, Options):
             changes[field] = resolve_columns(value, table)
+        elif field == "groups" and isinstance(value, dict):
+            changes[field] = {group: _matched_names(names, table) for group, names in value.items()}
         elif value and field in _NAMING:
             changes[field] = _matched_names(value, table)
     return asked.model_copy(update=changes)

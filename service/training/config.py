@@ -1,5 +1,6 @@
 """Translates a spec into the solvers' `FitConfig`, which has arrays by term in place of names."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -12,10 +13,11 @@ from service.memory import budget
 from service.tables.reading.names import match_names
 from service.terms.choices import listed
 from service.terms.encoding import Encoding
-from solvers import FitConfig, Floats, Method
+from solvers import Family, FitConfig, Floats, Indices, Method
 
 _METHODS: dict[str, Method] = {
     "ols": "ols",
+    "glm": "ols",
     "ridge": "ridge",
     "ridge-classifier": "ridge",
     "lasso": "elastic-net",
@@ -28,7 +30,7 @@ _METHODS: dict[str, Method] = {
 _SHARED = ("max_features", "max_iter", "criterion", "solver", "tol", "lasso_modification", "step")
 
 
-def make_config(spec: AnySpec, encoding: Encoding) -> FitConfig:
+def make_config(spec: AnySpec, encoding: Encoding, family: Family | None) -> FitConfig:
     given = vars(spec)
     config = FitConfig(
         _METHODS[spec.type.removesuffix("-cv")],
@@ -36,7 +38,9 @@ def make_config(spec: AnySpec, encoding: Encoding) -> FitConfig:
         l1_ratios=_candidates(given.get("l1_ratio", 1.0)),
         relax=_candidates(given.get("relax", 1.0)),
         standardize=spec.standardize,
-        intercept=spec.fit_intercept,
+        intercept=has_intercept(spec),
+        family=family,
+        groups=_groups(spec, encoding) if isinstance(spec, Sparse) else None,
         penalty_factors=_factors(spec, encoding) if isinstance(spec, Penalised) else None,
         rule=spec.cv.rule if isinstance(spec, Tuned | Stepwise) and spec.cv else "min",
         shuffle_seed=spec.seed if isinstance(spec, Sparse) and spec.selection == "random" else None,
@@ -47,6 +51,11 @@ def make_config(spec: AnySpec, encoding: Encoding) -> FitConfig:
         lower, upper = _bounds(spec, encoding)
         return replace(config, lower=lower, upper=upper)
     return config
+
+
+def has_intercept(spec: AnySpec) -> bool:
+    """Cox's baseline hazard absorbs a constant, just as an intercept does."""
+    return spec.fit_intercept or spec.family_name == "cox"
 
 
 def _alphas(spec: AnySpec) -> tuple[float, ...] | int:
@@ -67,6 +76,33 @@ def _factors(spec: Penalised, encoding: Encoding) -> Floats | None:
     for _, terms, factor in _by_term(spec.penalty_factors, "penalty_factors", encoding):
         factors[terms] = factor
     return factors
+
+
+def _groups(spec: Sparse, encoding: Encoding) -> Indices | None:
+    """Numbers each term's group. A column stands for every term that is made of it alone."""
+    if not spec.groups:
+        return None
+    by_features = defaultdict(list)
+    for term, features in enumerate(encoding.term_features):
+        by_features[features].append(term)
+    groups = np.arange(len(encoding.terms))
+    if spec.groups == "columns":
+        members = list(by_features.values())
+    else:
+        names = dict.fromkeys(name for group in spec.groups.values() for name in group)
+        terms = {name: found for name, found, _ in _by_term(names, "groups", encoding)}
+        members = [
+            sorted({term for name in group for term in by_features.get((name,), terms[name])})
+            for group in spec.groups.values()
+        ]
+    taken = np.zeros(len(groups), bool)
+    for group in filter(None, members):
+        if taken[group].any():
+            name = encoding.column_of(group[int(taken[group].argmax())])
+            detail = f'"{name}" is in two of the `groups`. Keep it in one of them.'
+            raise Invalid("invalid_spec", detail, name)
+        groups[group], taken[group] = group[0], True
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def _bounds(spec: Bounded, encoding: Encoding) -> tuple[Floats, Floats]:

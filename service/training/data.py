@@ -9,12 +9,12 @@ import numpy as np
 
 from api_schemas.notices import Notice
 from api_schemas.options import CrossValidation, Polynomial
-from api_schemas.specs import AnySpec, Classification, Ols
+from api_schemas.specs import AnySpec, Glm, Ols
 from service.errors import Invalid
 from service.limits import Limits
 from service.memory import budget
 from service.tables.table import Part, Table
-from service.terms.choices import Choices
+from service.terms.choices import Choices, listed
 from service.terms.design import design_rows
 from service.terms.encoding import Encoding
 from service.terms.learning import learn_encoding
@@ -22,7 +22,8 @@ from service.terms.survey import TrainingRows
 from service.terms.target import Target, learn_target
 from service.training.cached_inputs import with_cached_inputs
 from service.training.class_weights import class_weights_of
-from service.training.config import make_config
+from service.training.config import has_intercept, make_config
+from service.training.families import family_of
 from service.training.folds import make_folds, training_rows
 from service.training.roles import reserved, roles
 from service.training.selection import Selection, select_rows
@@ -33,6 +34,7 @@ from solvers import (
     Indices,
     Mask,
     Rows,
+    Separation,
     Unsolvable,
     Validation,
     blas_for,
@@ -61,13 +63,12 @@ class TrainingData:
 
     @cached_property
     def config(self) -> FitConfig:
-        return make_config(self.spec, self.encoding)
+        return make_config(self.spec, self.encoding, self.target.family)
 
     @cached_property
     def validation(self) -> Validation:
         """This is the validation that the spec asks for, or None if it has no `cv`."""
-        cv = getattr(self.spec, "cv", None)
-        return cv and self.validation_by(cv)
+        return self.spec.cv and self.validation_by(self.spec.cv)
 
     @cached_property
     def validation_or_default(self) -> Validation:
@@ -101,7 +102,9 @@ class TrainingData:
 
     @property
     def has_exact_loo(self) -> bool:
-        return self.config.method == "ridge" and self.config.lower is None
+        return (
+            self.config.method == "ridge" and self.config.lower is None and not self.target.family
+        )
 
     def validation_by(self, cv: CrossValidation) -> Validation:
         if cv.folds == "loo" and cv.group is None and self.has_exact_loo and self.rows.count > 1:
@@ -120,12 +123,20 @@ class TrainingData:
     @contextmanager
     def solving(self) -> Iterator[None]:
         """Wraps a call of the solvers: reserves their memory, and names what they refuse."""
-        cv = getattr(self.spec, "cv", None)
+        cv = self.spec.cv
         folds = cv.folds if cv and isinstance(cv.folds, int) else 5 if cv else 1
         size = plan_for(self.rows, self.config, folds).peak_bytes
         try:
             with budget.reserved(size, "Use fewer features, levels or alphas"), blas_for(self.rows):
                 yield
+        except Separation as error:
+            columns = list(dict.fromkeys(map(self.encoding.column_of, error.terms)))
+            detail = (
+                f"The fit has no finite optimum: some values of {listed(columns)} always have the "
+                "same extreme outcome, so the coefficients would grow without end. Use `ridge-cv` "
+                "or `lasso-cv` with a penalty on them, merge rare levels, or exclude them."
+            )
+            raise Invalid("separation", detail, next(iter(columns), None)) from error
         except Unsolvable as error:
             column = None if error.term is None else self.encoding.column_of(error.term)
             detail = str(error) if column is None else f'Column "{column}": {error}'
@@ -142,7 +153,10 @@ class TrainingData:
 
     @cached_property
     def _row_class_weights(self) -> Floats | None:
-        return None if self.class_weights is None else self.class_weights[self.classes]
+        """A family is fitted without them, so that its probabilities keep the base rates."""
+        if self.target.family or self.class_weights is None:
+            return None
+        return self.class_weights[self.classes]
 
     def _rows(self, encoding: Encoding, keep: bool = True) -> Rows:
         train = self.selection.train
@@ -171,16 +185,24 @@ def target_of(table: Table, spec: AnySpec, rows: Mask) -> Target:
         table,
         spec.targets,
         rows,
-        classify=isinstance(spec, Classification),
+        classify=spec.classifies,
         transform=getattr(spec, "target_transform", None),
         offset=getattr(spec, "offset", None),
         weight=spec.weight,
+        family=family_of(spec),
+        exposure=getattr(spec, "exposure", None),
+        event=getattr(spec, "event", None),
     )
 
 
+def is_unpenalised(spec: AnySpec) -> bool:
+    """Says whether the fit maximises a likelihood, with no penalty, bound or selection."""
+    return isinstance(spec, Ols | Glm) and not spec.constrained
+
+
 def is_plain_ols(spec: AnySpec) -> bool:
-    """Says whether the textbook sampling theory holds: no penalty, bound or selection."""
-    return isinstance(spec, Ols) and not spec.constrained
+    """Says whether the textbook sampling theory of least squares holds."""
+    return is_unpenalised(spec) and spec.family_name == "gaussian"
 
 
 def _class_indices(target: Target, part: Part) -> Indices:
@@ -197,8 +219,8 @@ def _choices(spec: AnySpec) -> Choices:
         categorical=spec.categorical,
         degree=polynomial.degree,
         interaction_only=polynomial.interaction_only,
-        reference_levels=isinstance(spec, Ols),
-        intercept=spec.fit_intercept,
-        centre_powers=is_plain_ols(spec) and spec.fit_intercept,
+        reference_levels=isinstance(spec, Ols | Glm),
+        intercept=has_intercept(spec),
+        centre_powers=is_unpenalised(spec) and has_intercept(spec),
         weight=spec.weight,
     )

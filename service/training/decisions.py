@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from api_schemas.specs import Classification
+from api_schemas.specs import Labelling
 from service.errors import Invalid
 from service.model.decision import DecisionRule
 from service.tables.reading.names import fold
@@ -18,9 +18,9 @@ from service.training.data import TrainingData
 def decision_rule(data: TrainingData) -> DecisionRule | None:
     """Returns a classifier's rule, or None for a regression."""
     spec, classes, levels = data.spec, data.target.classes, data.target.levels
-    if not isinstance(spec, Classification) or classes is None or levels is None:
+    if not isinstance(spec, Labelling) or classes is None or levels is None:
         return None
-    rule = DecisionRule(by_scores=spec.decision == "scores", threshold=spec.threshold)
+    rule = DecisionRule(by_scores=vars(spec).get("decision") == "scores", threshold=spec.threshold)
     if not rule.by_scores:
         rule = replace(rule, class_weights=data.class_weights)
     if len(classes) > 2:

@@ -5,10 +5,18 @@ from typing import Any
 import numpy as np
 
 from api_schemas.metrics import finite
-from api_schemas.models import Certificate, CvMetrics, Description, ModelMetrics
+from api_schemas.models import Certificate, CvMetrics, Description, Estimate, ModelMetrics
 from api_schemas.specs import Stepwise
+from service.terms.target import Target
 from service.training.diagnosis.notices import diagnose
+from service.training.family_cv import family_cv, repays_refits
 from service.training.fitted import Fitted, require_finite
+
+_ESTIMATES: dict[str, Estimate] = {
+    "quantile": "quantile",
+    "huber": "robust mean",
+    "cox": "relative hazard",
+}
 
 
 def describe(fitted: Fitted) -> Description:
@@ -20,12 +28,14 @@ def describe(fitted: Fitted) -> Description:
         {"intercept": intercept, "coefficients": dict(zip(encoding.terms, row, strict=True))}
         for intercept, row in zip(intercepts.tolist(), coefficients.tolist(), strict=True)
     ]
+    if target.is_survival:
+        del outputs[0]["intercept"]
     metrics = _metrics(fitted)
     return Description(
         spec=spec,
         features=encoding.features,
         classes=target.classes,
-        predicts=None if target.classes else "median" if target.transform else "mean",
+        predicts=_estimate(target),
         alpha=finite(fit.alpha),
         l1_ratio=fit.l1_ratio if hasattr(spec, "l1_ratio") else None,
         relax=fit.relax if hasattr(spec, "relax") else None,
@@ -47,13 +57,22 @@ def by_output(names: list[str], outputs: list[dict[str, Any]]) -> dict[str, Any]
     return outputs[0] if len(outputs) == 1 else {"outputs": dict(zip(names, outputs, strict=True))}
 
 
+def _estimate(target: Target) -> Estimate | None:
+    if target.family and target.family.name in _ESTIMATES:
+        return _ESTIMATES[target.family.name]
+    return None if target.classes else "median" if target.transform else "mean"
+
+
 def _metrics(fitted: Fitted) -> ModelMetrics:
     data, fit = fitted.data, fitted.fit
     train, holdout = data.selection.train, data.selection.holdout
     cv = fitted.cv
-    if cv is None and fit.curve is not None and fit.selected is not None:
+    if data.target.family and data.spec.cv:
+        cv = family_cv(fitted, repays_refits(fitted))
+    elif cv is None and fit.curve is not None and fit.selected is not None:
         cv = CvMetrics(
             mse=finite(fit.curve.mean[fit.selected]),
+            deviance=finite(fit.curve.mean[fit.selected]),
             se=finite(fit.curve.se[fit.selected]),
             folds=data.fold_count(data.validation),
         )

@@ -11,16 +11,18 @@ from api_schemas.models import CvMetrics
 from api_schemas.specs import SpecDocument
 from service.errors import Invalid
 from service.limits import Limits
-from service.model.calibration import Calibration
+from service.model.calibration import Calibration, calibration_of_link
 from service.model.predictor import Predictor
 from service.model.state import FIT
 from service.serving.scoring import score_table
 from service.tables.table import Table
 from service.terms import survey
+from service.training.baseline_hazard import baseline_hazard
 from service.training.budget import check_budget
 from service.training.cached_inputs import with_cached_inputs
 from service.training.data import TrainingData
 from service.training.decisions import decision_rule
+from service.training.families import as_stored
 from service.training.incremental.from_moments import centred, metrics_from_moments
 from service.training.incremental.statistics import SufficientStatistics
 from service.training.selection import select_rows
@@ -38,8 +40,8 @@ class Fitted:
 
     data: TrainingData
     fit: Fit
-    calibration: Calibration | None = None  # A ridge classifier has this and `cv`.
-    cv: CvMetrics | None = None
+    calibration: Calibration | None = None  # Every classifier has one.
+    cv: CvMetrics | None = None  # A ridge classifier's figures come with its calibration.
     statistics: SufficientStatistics | None = None  # A large model keeps them for its refresh.
     from_moments: bool = False  # If so, the statistics stand in for the rows, which stay unread.
 
@@ -50,6 +52,9 @@ class Fitted:
         predictor = Predictor.from_fit(data.encoding, target, self.fit, data.rows, from_rows)
         if intercept and self.from_moments and self.statistics:
             predictor = centred(predictor, self.statistics.training)
+        if target.is_survival:
+            hazard = baseline_hazard(predictor, data.table, data.selection.train)
+            return replace(predictor, baseline_hazard=hazard)
         if target.classes:
             return replace(predictor, decision=decision_rule(data))
         # The range of all the rows is on record, so none is read for it.
@@ -85,19 +90,20 @@ def solve(
         # Among many solutions the basis decides which has the least norm.
         return solve(data.uncentred(), limits, progress, path_limit)
     require_finite(found.coefficients, found.intercepts)
-    return Fitted(data, found)
+    by_link = data.target.classes and data.target.family
+    return Fitted(data, found, calibration_of_link(data.rows.outputs) if by_link else None)
 
 
 def require_affordable(data: TrainingData, limits: Limits) -> None:
     # Very many folds are slow even to make, so a count in the spec is checked before they are.
-    asked = getattr(getattr(data.spec, "cv", None), "folds", None)
+    asked = data.spec.cv and data.spec.cv.folds
     folds = asked if isinstance(asked, int) and asked <= data.rows.count else data.validation
     check_budget(data.rows, data.config, folds, limits)
 
 
 def load_fitted(table: Table, description: dict[str, Any], state: State) -> Fitted:
     """Loads a stored model onto its dataset. No rows are encoded until something asks for them."""
-    spec = SpecDocument.model_validate(description["spec"]).root
+    spec = as_stored(SpecDocument.model_validate(description["spec"]).root)
     predictor = Predictor.from_state(state["predictor"])
     encoding = with_cached_inputs(predictor.encoding, table)
     data = TrainingData(table, spec, select_rows(table, spec), encoding, predictor.target)

@@ -4,11 +4,13 @@ from typing import Any
 
 from api_schemas.specs import AnySpec
 from service.terms.counters import may_count_rows
+from service.training.families import as_stored
 from service.training.roles import reserved
 
 
 def with_features_of(description: dict[str, Any], spec: AnySpec) -> AnySpec:
     """The columns behind the model's folds, and any counter it used, stay as they were in it."""
+    spec = as_stored(spec)
     features, cv = description["features"], description["spec"].get("cv") or {}
     if spec.holdout and not spec.holdout.ways and (cv.get("group") or cv.get("time")):
         # It was stored before a holdout followed the folds, and its rows must not move.

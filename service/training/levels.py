@@ -11,7 +11,7 @@ def level_rows(fitted: Fitted) -> list[Indices]:
     """Counts, for each category, the rows of each level, the reference level included."""
     data = fitted.data
     encoding, count = data.encoding, data.rows.count
-    if data.spec.weight or getattr(data.spec, "class_weight", None):
+    if data.spec.weight or (data.class_weights is not None and not data.target.family):
         names = [category.column for category in encoding.categories]
         counts_by_column = survey.count_values(data.table, names, data.selection.train, count)
         return [

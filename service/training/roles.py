@@ -11,10 +11,12 @@ from service.terms.choices import require_columns
 
 def roles(spec: AnySpec) -> list[tuple[str, str]]:
     """Returns the field and the column of each role."""
-    cv = getattr(spec, "cv", None)
+    cv = spec.cv
     others = {
         "weight": spec.weight,
         "offset": getattr(spec, "offset", None),
+        "exposure": getattr(spec, "exposure", None),
+        "event": getattr(spec, "event", None),
         "holdout.train_column": spec.holdout.train_column if spec.holdout else None,
         "holdout.group": spec.holdout.group if spec.holdout else None,
         "holdout.time": spec.holdout.time if spec.holdout else None,

@@ -15,10 +15,11 @@ from solvers import Floats, Indices, Mask, Validation, out_of_fold
 class RowPredictions(NamedTuple):
     """Pairs the truth with the model's scores. Both have the shape (rows, outputs)."""
 
-    actual: Floats  # It is in the target's own units. A class is ±1, and an unknown label NaN.
+    actual: Floats  # It is in the target's own units. An unknown label is NaN.
     scores: Floats  # They are on the fitted scale, with any offset added.
     weights: Floats | None
     places: Indices  # They count the table's rows from 0.
+    events: Floats | None = None  # Cox has them.
 
 
 def predict_rows(fitted: Fitted, rows: Mask) -> RowPredictions:
@@ -31,8 +32,8 @@ def cross_val_predict(fitted: Fitted) -> RowPredictions:
     data, scores = fitted.data, held_out_scores(fitted)
     validated = ~np.isnan(scores[:, 0])
     rows, scores = narrowed(data.selection.train, validated), scores[validated]
-    if data.target.offset:
-        scores += data.column(data.target.offset, rows)[:, None]
+    if names := data.target.offset_columns:
+        scores += data.target.offsets_from(np.column_stack([data.column(n, rows) for n in names]))
     return _with_truth(data, rows, scores)
 
 
@@ -42,7 +43,8 @@ def held_out_scores(fitted: Fitted, chosen: Mask | None = None, folds: Validatio
     with data.solving():
         scores = out_of_fold(data.rows, data.config, fitted.fit, folds, chosen)
     if (
-        data.classes is None
+        data.target.family
+        or data.classes is None
         or not data.spec.fit_intercept
         or data.fold_count(folds) < data.rows.count
     ):
@@ -72,9 +74,10 @@ def _with_truth(data: TrainingData, rows: Mask, scores: Floats) -> RowPrediction
         actual = np.column_stack([data.column(name, rows) for name in target.names])
     else:
         classes = target.levels.codes(data.table.column(target.names[0]))[rows]
-        actual = np.where(classes[:, None] < 0, np.nan, target.signs(classes))
+        actual = np.where(classes[:, None] < 0, np.nan, target.encode_classes(classes))
     weights = data.column(target.weight, rows) if target.weight else None
-    return RowPredictions(actual, scores, weights, np.flatnonzero(rows))
+    events = data.column(target.event, rows) if target.event else None
+    return RowPredictions(actual, scores, weights, np.flatnonzero(rows), events)
 
 
 def _without_tilt(data: TrainingData, scores: Floats, chosen: Mask | slice) -> Floats:

@@ -11,7 +11,7 @@ from api_schemas.options import Holdout
 from api_schemas.specs import AnySpec
 from service.errors import Invalid
 from service.tables.table import Table
-from service.terms.target import has_target
+from service.terms.target import has_target, require_numbers
 from service.training.incremental.splits import stable_group_holdout, stable_holdout
 from service.training.roles import require_role, roles
 from solvers import Indices, Mask
@@ -41,6 +41,8 @@ def select_rows(table: Table, spec: AnySpec) -> Selection:
         raise Invalid("no_rows", f'No row has a target value ("{name}"). Check `target`.', name)
     if spec.weight is not None:
         usable = _weighted(table, spec.weight, usable)
+    if exposure := getattr(spec, "exposure", None):
+        usable = _exposed(table, exposure, spec.targets[0], usable)
     holdout = holdout_rows(table, spec.holdout, usable) if spec.holdout else None
     train = usable if holdout is None else usable & ~holdout
     kept, trained = int(np.count_nonzero(usable)), int(np.count_nonzero(train))
@@ -98,6 +100,19 @@ def _weighted(table: Table, name: str, rows: Mask) -> Mask:
         detail = f'Every weight in "{name}" is 0, which leaves no rows. Choose another `weight`.'
         raise Invalid("invalid_weight", detail, name)
     return narrowed(rows, weights > 0)
+
+
+def _exposed(table: Table, exposure: str, target: str, rows: Mask) -> Mask:
+    """Drops the rows with no exposure and a target of 0, which every model predicts exactly."""
+    for role, name in (("exposure", exposure), ("target", target)):
+        require_numbers(table.by_name[name], role)
+    exposed = rows & (
+        (table.column(exposure).to_numpy() != 0) | (table.column(target).to_numpy() != 0)
+    )
+    if not exposed.any():
+        detail = f'Every exposure in "{exposure}" is 0, which leaves no rows. Choose another.'
+        raise Invalid("invalid_exposure", detail, exposure)
+    return exposed
 
 
 def holdout_rows(table: Table, holdout: Holdout, rows: Mask) -> Mask:

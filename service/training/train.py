@@ -9,6 +9,7 @@ from service.training.classification import calibrated
 from service.training.column_names import resolve_columns
 from service.training.data import prepare
 from service.training.decisions import with_positive_class
+from service.training.families import better_family, resolve_family
 from service.training.fitted import Fitted, require_affordable, solve
 from service.training.incremental.refreshing import prepare_from
 from service.training.incremental.statistics import (
@@ -31,10 +32,12 @@ def train(
     is_refresh: bool = False,
 ) -> Fitted:
     """Fits the spec. The `earlier` statistics, of the table's first rows, spare reading those."""
-    spec = resolve_columns(with_holdout_like(getattr(spec, "cv", None), spec), table)
+    asked = resolve_columns(with_holdout_like(spec.cv, spec), table)
+    spec = resolve_family(asked, table)
     data = prepare_from(earlier, table, spec, limits) if earlier else None
     if data is None:
         data, earlier = with_positive_class(prepare(table, spec, limits), is_refresh), None
+    data = replace(data, notices=[*better_family(asked, table), *data.notices])
     statistics = None
     if keeps_statistics(data):
         require_affordable(data, limits)

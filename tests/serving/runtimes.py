@@ -27,7 +27,7 @@ def in_onnx(export, rows):
     session, feed = onnxruntime.InferenceSession(graph, options), {}
     document = json.loads(export("json"))
     for item in session.get_inputs():
-        names = [*document["features"], *filter(None, [document["offset"]])]
+        names = [*document["features"], *filter(None, [document["offset"], document["exposure"]])]
         values = rows[names if item.name == "X" else [item.name]]
         is_text = item.type == "tensor(string)"
         feed[item.name] = (
@@ -88,14 +88,14 @@ def _by_the_manual(document, row):
         key = " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
         otherwise = category["folded"].get(key, category["unseen"])
         scores += category["missing"] if value is None else effects.get(value, otherwise)
-    scores += row[document["offset"]] if document["offset"] else 0
+    scores += row[document["offset"], document["exposure"]] if document["offset"] else 0
     if classes := document["classes"]:
         scores = scores * [-1, 1] if len(classes) == 2 else scores
         logits = document["calibration"]["slope"] * scores + document["calibration"]["shifts"]
         odds = np.exp(logits - logits.max())
         return classes[scores.argmax()], odds / odds.sum()
     inverse = {None: np.array, "log": np.exp, "log1p": np.expm1}[document["target_transform"]]
-    return inverse(scores), None
+    return inverse(scores) * (row[document["exposure"]] if document["exposure"] else 1), None
 
 
 def records(frame):

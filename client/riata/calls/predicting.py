@@ -35,11 +35,12 @@ def predict(
     interval: float | None = None,
     explain: bool = False,
     threshold: float | None = None,
+    times: Sequence[float] | None = None,
     read: Options | None = None,
 ) -> Call[types.Predictions]:
     """One prediction a row. An array's columns are the model's `features`, in order."""
     params = {"interval": interval, "explain": explain or None, "threshold": threshold}
-    request = Request("POST", path("models", model, "predict"), params)
+    request = Request("POST", path("models", model, "predict"), params | _times(times))
     return orjson.loads((yield from _apply(request, model, data, read)).content)
 
 
@@ -50,12 +51,13 @@ def predict_file(
     *,
     interval: float | None = None,
     threshold: float | None = None,
+    times: Sequence[float] | None = None,
     read: Options | None = None,
 ) -> Call[PredictionFile]:
     """The predictions as a file's contents."""
     headers = {"Accept": _MEDIA_TYPES[format]}
     params = {"interval": interval, "threshold": threshold}
-    request = Request("POST", path("models", model, "predict"), params, headers)
+    request = Request("POST", path("models", model, "predict"), params | _times(times), headers)
     response = yield from _apply(request, model, data, read)
     warnings = orjson.loads(response.headers.get("riata-warnings", "[]"))
     return PredictionFile(response.content, warnings)
@@ -72,6 +74,10 @@ def score(
     """Metrics on rows that include the target."""
     request = Request("POST", path("models", model, "score"), {"threshold": threshold})
     return orjson.loads((yield from _apply(request, model, data, read, columns)).content)
+
+
+def _times(times: Sequence[float] | None) -> dict[str, Any]:
+    return {} if times is None else {"times": ",".join(str(float(time)) for time in times)}
 
 
 def _apply(

@@ -63,6 +63,7 @@ def print_metrics(sets: Mapping[str, Mapping[str, Any]]) -> None:
 def print_model(model: Mapping[str, Any]) -> None:
     spec, targets = model["spec"], model["spec"]["target"]
     facts = [f"{spec['type']} of {targets if isinstance(targets, str) else ', '.join(targets)}"]
+    facts += [spec["family"]] if spec.get("family", "gaussian") != "gaussian" else []
     facts += [f"alpha {model['alpha']:.6g}"] if model["alpha"] is not None else []
     facts += [f"{model['nonzero']} non-zero terms"]
     name = f" ({versioned_name(model)})" if model["name"] else ""
@@ -80,7 +81,8 @@ def versioned_name(model: Mapping[str, Any]) -> str:
 def _print_coefficients(outputs: Mapping[str, Mapping[str, Any]]) -> None:
     columns = [output["coefficients"] for output in outputs.values()]
     terms = [term for term in columns[0] if any(column.get(term) for column in columns)]
-    rows = [["(intercept)", *(output["intercept"] for output in outputs.values())]]
+    intercepts = [output["intercept"] for output in outputs.values() if "intercept" in output]
+    rows = [["(intercept)", *intercepts]] if intercepts else []
     rows += [[term, *(column.get(term) for column in columns)] for term in terms[:_MOST_TERMS]]
     print_table(["term", *outputs], rows)
     if len(terms) > _MOST_TERMS:

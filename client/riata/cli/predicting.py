@@ -28,6 +28,12 @@ def predict(
         float | None, typer.Option(help="Add bounds that cover this share.")
     ] = None,
     threshold: Threshold = None,
+    time: Annotated[
+        list[float] | None,
+        typer.Option(
+            help="Cox: add the chance of survival beyond this time. Repeat it for several."
+        ),
+    ] = None,
     dataset: shared.DatasetId = None,
     read: shared.Overrides = None,
     url: shared.Url = None,
@@ -39,6 +45,7 @@ def predict(
     options: dict[str, Any] = {
         "interval": interval,
         "threshold": threshold,
+        "times": time or None,
         "read": shared.read_options(read),
     }
     with shared.connected(url, as_json) as client:
@@ -80,6 +87,8 @@ def score(
 def _print_predictions(answer: "Predictions") -> None:
     fields: dict[str, Any] = dict(answer)
     columns = {name: fields[name] for name in ("predictions", "lower", "upper") if fields.get(name)}
+    for place, time in enumerate(answer.get("times") or ()):
+        columns[f"survival to {time:g}"] = [row[place] for row in fields["survival"]]
     count = len(answer["predictions"])
     rows = zip(range(1, _MOST_ROWS + 1), *columns.values(), strict=False)
     display.print_table(["row", *columns], rows)

@@ -17,6 +17,16 @@ def train(
     kind: Annotated[
         str | None, typer.Option("--type", help="The model type.", show_default="lasso-cv")
     ] = None,
+    family: Annotated[
+        str | None,
+        typer.Option(help="The loss, such as poisson or cox.", show_default="by the target"),
+    ] = None,
+    exposure: Annotated[
+        str | None, typer.Option(help="A column to which a count's mean is proportional.")
+    ] = None,
+    event: Annotated[
+        str | None, typer.Option(help="Cox: the column that is 0 where a row is censored.")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="Save as this name's next version.")] = None,
     alpha: Annotated[float | None, typer.Option(help="The strength of the penalty.")] = None,
     holdout: Annotated[float | None, typer.Option(help="A share of rows to score on.")] = None,
@@ -32,6 +42,9 @@ def train(
     flags = {
         "type": kind,
         "target": target[0] if target and len(target) == 1 else target or None,
+        "family": family,
+        "exposure": exposure,
+        "event": event,
         "name": name,
         "alpha": alpha,
         "holdout": None if holdout is None else {"fraction": holdout},

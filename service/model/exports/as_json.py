@@ -28,9 +28,11 @@ def as_json(formula: Formula, predictor: Predictor) -> bytes:
         scale = classifier.label.slope
         calibration = _calibration(classifier.probability, classifier.label)
     terms = zip(formula.terms, formula.centres.tolist(), weights.tolist(), strict=True)
+    hazard = predictor.baseline_hazard
     document = {
         "format": "riata-linear-model",
-        "version": 1,
+        # A reader of the first version would leave out the exposure.
+        "version": 2 if formula.exposure else 1,
         "features": encoding.features,
         "outputs": formula.outputs,
         "base": base.tolist(),
@@ -46,7 +48,11 @@ def as_json(formula: Formula, predictor: Predictor) -> bytes:
             if (facts := column.model_dump(include=_READING, exclude_none=True))
         },
         "offset": formula.offset and formula.offset.column.name,
+        "exposure": formula.exposure and formula.exposure.column.name,
         "target_transform": formula.link,
+        "baseline_hazard": None
+        if hazard is None
+        else dict(zip(("times", "cumulative"), hazard.tolist(), strict=True)),
         "classes": classifier and classifier.classes,
         "calibration": calibration,
         "intercepts": intercepts.tolist(),

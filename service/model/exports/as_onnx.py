@@ -62,9 +62,10 @@ def _scores(graph: Graph, formula: Formula, columns: list[str]) -> str:
             rows = _number_rows(graph, numbers(lookup.column.name), lookup)
         effects = np.pad(lookup.effects, ((0, 1), (0, 0)), constant_values=np.nan)
         parts.append(graph("Gather", effects, rows, axis=0))
-    if formula.offset:
-        offsets = numbers(formula.offset.column.name)
-        parts.append(graph("Where", graph("IsInf", offsets), [np.nan], offsets))
+    for number in filter(None, [formula.offset, formula.exposure]):
+        values = numbers(number.column.name)
+        values = graph("Where", graph("IsInf", values), [np.nan], values)
+        parts.append(graph("Log", values) if number is formula.exposure else values)
     return graph("Add", graph("Sum", *parts), formula.base)
 
 

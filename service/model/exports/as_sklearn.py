@@ -2,11 +2,13 @@
 
 import io
 from collections import defaultdict
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import joblib
 import numpy as np
+from scipy.special import xlogy
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
@@ -33,6 +35,10 @@ def as_sklearn(formula: Formula) -> bytes:
         branches += _category_branches(lookup)
     if formula.offset:
         branches.append((make_pipeline(*_read([formula.offset])), np.ones((1, len(formula.base)))))
+    if formula.exposure:
+        # The last step refuses infinities, so the logarithm of 0 is clipped.
+        logarithm = FunctionTransformer(partial(xlogy, 1.0)), call("clip", -1e300, None)
+        branches.append((make_pipeline(*_read([formula.exposure]), *logarithm), np.ones((1, 1))))
     weights = np.vstack([weights for _, weights in branches])
     # An unseen level sets no indicator, so its effect moves into the intercept.
     base = formula.base + sum(lookup.effects[0] for lookup in formula.lookups)

@@ -45,6 +45,9 @@ def _score(formula: Formula, cells: Cells, numbers: list[str], output: int) -> s
     ]
     if formula.offset:
         parts.append(cells.number(formula.offset))
+    if formula.exposure:
+        logarithm = case(("c.e > 0", "LN(c.e)"), ("c.e = 0", "-1e300"))
+        parts.append(let(logarithm, {"e": cells.number(formula.exposure)}))
     return total(parts)
 
 

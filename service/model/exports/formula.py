@@ -66,7 +66,10 @@ class Classifier:
 
 @dataclass(frozen=True)
 class Formula:
-    """Each output's score is `base + Σ weights·(Π numbers − centre) + Σ lookups + offset`."""
+    """Each output's score is `base + Σ weights·(Π numbers − centre) + Σ lookups + offset`.
+
+    An exposure adds its logarithm.
+    """
 
     columns: list[Column]  # in the order of a row sent as an array
     outputs: list[str]
@@ -76,6 +79,7 @@ class Formula:
     weights: Floats  # (terms, outputs)
     lookups: list[Lookup]
     offset: Number | None
+    exposure: Number | None
     base: Floats
     link: Link  # a prediction is the inverse of this at the score
     classifier: Classifier | None
@@ -100,6 +104,8 @@ def formula_of(predictor: Predictor, calibration: Calibration | None) -> Formula
     if target.classes and calibration and predictor.decision:
         probability = Logits(float(calibration["slope"]), calibration["shifts"])
         label = _label_logits(predictor.decision, probability)
+        if target.family:  # The same label, from logits on the scale of the scores and the offset.
+            label = Logits(1.0, label.shifts / label.slope)
         classifier = Classifier(target.classes, probability, label)
     return Formula(
         columns=predictor.required,
@@ -111,7 +117,8 @@ def formula_of(predictor: Predictor, calibration: Calibration | None) -> Formula
         lookups=[_lookup(each, column_of[each.column], effects) for each, effects in categories],
         offset=_number(column_of[target.offset], None) if target.offset else None,
         base=linear.base,
-        link=target.transform,
+        exposure=_number(column_of[target.exposure], None) if target.exposure else None,
+        link="log" if target.link == "log" else target.transform,
         classifier=classifier,
     )
 

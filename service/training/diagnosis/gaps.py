@@ -49,15 +49,38 @@ def of_classifier_cv(where: str, cv: CvMetrics, data: TrainingData) -> Check:
     validated = folds.labels > 0 if isinstance(folds, Folds) and folds.forward else slice(None)
     sizes = np.bincount(classes[validated], minlength=classes.max() + 1)
     # As in AIC, since the calibration's slope was fitted to these very rows.
-    return of_log_loss(where, cv.log_loss and cv.log_loss + 1 / sizes.sum(), sizes, data)
+    optimism = 0.0 if data.target.family else 1 / sizes.sum()
+    return of_log_loss(where, cv.log_loss and cv.log_loss + optimism, sizes, data)
 
 
 def of_metrics(where: str, metrics: Metrics, data: TrainingData) -> Check:
     if isinstance(metrics, ClassifierMetrics):
         sizes = np.array([each.rows for each in metrics.per_class])
         return of_log_loss(where, metrics.log_loss, sizes, data)
-    r2 = (metrics.transformed or metrics).r2
+    if data.target.is_survival:
+        return _of_concordance(where, metrics.concordance, metrics.rows, data)
+    r2 = metrics.d2 if data.target.family else (metrics.transformed or metrics).r2
     return of_squares(where, np.nan if r2 is None else 1 - r2, metrics.rows)
+
+
+def of_family_cv(where: str, cv: CvMetrics, train: Metrics, data: TrainingData) -> Check:
+    """The constant prediction's deviance is taken from the `train` metrics."""
+    rows = data.rows.count
+    if data.classes is not None:
+        return of_classifier_cv(where, cv, data)
+    if data.target.is_survival:
+        return _of_concordance(where, cv.concordance, rows, data)
+    if cv.deviance is None or not train.deviance or train.d2 is None:
+        return Check(where, np.nan, np.nan)
+    weight = rows if data.weights is None else float(data.weights.sum())
+    return of_squares(where, cv.deviance * weight / train.deviance * (1 - train.d2), rows)
+
+
+def _of_concordance(where: str, concordance: float | None, rows: int, data: TrainingData) -> Check:
+    """The error is the share of discordant pairs, of which a constant has half."""
+    assert data.target.event is not None
+    events = rows * data.column(data.target.event, data.selection.train).mean()
+    return Check(where, np.nan if concordance is None else 2 * (1 - concordance), events**-0.5)
 
 
 def harder_holdout(rows: int) -> str:

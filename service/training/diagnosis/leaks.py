@@ -38,7 +38,8 @@ def _label_leaks(fitted: Fitted) -> list[int]:
     """Finds terms that mark one class, or that hardly vary within the classes."""
     summary = fitted.fit.summary
     explained = summary.target_correlations**2
-    shares = (summary.means[len(explained) :] + 1) / 2
+    means = summary.means[len(explained) :]
+    shares = means if fitted.data.target.family else (means + 1) / 2
     between_classes = explained @ (1 - shares)
     return np.flatnonzero(np.maximum(explained.max(axis=1), between_classes) > 1 - _ALONE).tolist()
 
@@ -80,7 +81,8 @@ def _sampled_leaks(fitted: Fitted, output: int) -> list[int]:
     pieces = [block.dense[:, terms[terms < width]]]
     if block.sparse is not None:
         pieces.append(block.sparse[:, terms[terms >= width] - width].toarray())
-    sample = np.column_stack([*pieces, data.target.backward(block.y[:, output])])
+    y = block.y[:, output]
+    sample = np.column_stack([*pieces, y if data.target.family else data.target.backward(y)])
     if len(sample) < 2 * _FEWEST_ROWS:
         return []
     sample = np.where(np.isnan(sample), np.append(fit.summary.means[terms], 0), sample)

@@ -40,31 +40,45 @@ def dominant_rows(actual: Floats, predicted: Floats, weights: Floats | None) -> 
     return Dominant(worst[np.argsort(-squares[worst])], share) if share > _MOST else None
 
 
-def dominance_in_words(places: Indices, share: float, count: int, where: str) -> str:
+def dominance_in_words(
+    places: Indices, share: float, count: int, where: str, loss: str = "squared error"
+) -> str:
     """`places` count the table's rows from 0."""
     *others, last = (str(place + 1) for place in places.tolist())
     subject = f"Rows {', '.join(others)} and {last} make" if others else f"Row {last} makes"
-    return f"{subject} {min(share, 0.99):.0%} of the squared error of the {count:,} {where}."
+    return f"{subject} {min(share, 0.99):.0%} of the {loss} of the {count:,} {where}."
 
 
 def few_rows(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
     """The metrics show where it is worth looking, so that most models are spared the pass."""
     data, holdout, cv = fitted.data, metrics.holdout, metrics.cv
-    if data.target.classes is not None:
+    family = data.target.family
+    if data.target.classes is not None or data.target.is_survival:
         return
     if holdout and data.selection.holdout is not None:
         # With most of the error in a handful of rows, mae/rmse is under this. A Gaussian has 0.8.
         reach = np.sqrt(_HANDFUL * _MOST / holdout.rows) + np.sqrt(1 - _MOST)
-        if holdout.rmse is not None and (holdout.mae or np.inf) > reach * holdout.rmse:
+        if (
+            not family
+            and holdout.rmse is not None
+            and (holdout.mae or np.inf) > reach * holdout.rmse
+        ):
             return
         rows, where = predict_rows(fitted, data.selection.holdout), "holdout rows"
-    elif cv and cv.se and cv.mse and cv.se > _UNEVEN_FOLDS * cv.mse:
+    elif cv and cv.se and cv.deviance and cv.se > _UNEVEN_FOLDS * cv.deviance:
         rows, where = cross_val_predict(fitted), "cross-validated rows"
     else:
         return
-    if found := dominant_rows(rows.actual, data.target.backward(rows.scores), rows.weights):
+    predicted = data.target.backward(rows.scores)
+    if family:  # The squares of these misses are the unit deviances.
+        predicted = rows.actual + np.sqrt(family.unit_deviance(rows.actual, rows.scores))[:, None]
+    if found := dominant_rows(rows.actual, predicted, rows.weights):
         words = dominance_in_words(
-            rows.places[found.positions], found.share, len(rows.places), where
+            rows.places[found.positions],
+            found.share,
+            len(rows.places),
+            where,
+            "deviance" if family else "squared error",
         )
         message = (
             f"{words} The metrics say more about that than about the rest. Look there for "

@@ -45,9 +45,15 @@ def mispredicted(
     predictor: Predictor, description: dict[str, Any], table: Table, start: int
 ) -> Iterator[Notice]:
     """Warns of targets that the model being refreshed misses badly in the rows from `start` on."""
-    if start == table.rows:
+    if start == table.rows or predictor.target.is_survival:
         return
     usual = _usual_squared_errors(description)
+    if predictor.target.family:
+        train = description["metrics"]["train"]
+        spare = max(1 - predictor.degrees_of_freedom / train["rows"], 1e-3)
+        usual = np.array(
+            [train["deviance"] / train["rows"] / predictor.mean_weight / spare**2 + _NEGLIGIBLE]
+        )
     with np.errstate(all="ignore"):
         errors = _squared_errors(predictor, table, start) / usual
     target = predictor.target
@@ -83,13 +89,19 @@ def _usual_squared_errors(description: dict[str, Any]) -> Floats:
 
 
 def _squared_errors(predictor: Predictor, table: Table, start: int) -> Floats:
-    """Returns weighted squares of shape (rows, outputs), with NaN where a row has no target."""
+    """Returns weighted unit deviances by output, with NaN where a row has no target."""
     target, pieces = predictor.target, []
     mask = np.zeros(table.rows, bool)
     mask[start:] = True
     for part, _, _ in survey.masked_parts(table, mask):
         frame = part.load(target.columns)
-        squares = (target.encode(frame) - predictor.scores(predictor.encoding.read(part))) ** 2
+        y, scores = target.encode(frame), predictor.scores(predictor.encoding.read(part))
+        if target.family:
+            offsets = target.offsets(frame, keep=False)
+            scores += 0.0 if offsets is None else offsets
+            squares = target.family.unit_deviance(y, scores)[:, None]
+        else:
+            squares = (y - scores) ** 2
         if target.classes:
             squares[target.class_indices(frame) < 0] = np.nan
         if (weights := target.weights(frame, keep=False)) is not None:

@@ -50,7 +50,7 @@ def _rows(data: TrainingData) -> Iterator[Notice]:
         message = f"Left out for want of a target value: {_rows_in_words(counts.no_target)}."
         column = spec.targets[0] if len(spec.targets) == 1 else None
         yield Notice(code="missing_target", column=column, message=message)
-    cv = getattr(spec, "cv", None)
+    cv = spec.cv
     if cv and (column := cv.group or cv.time) and spec.holdout and spec.holdout.by_row:
         message = (
             f'The holdout is drawn at random, with no regard to "{column}", so its metrics may '

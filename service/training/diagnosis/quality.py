@@ -14,13 +14,14 @@ from service.training.diagnosis.gaps import (
     Check,
     harder_holdout,
     of_classifier_cv,
+    of_family_cv,
     of_metrics,
     of_squares,
 )
 from service.training.fitted import Fitted
 
 # Errors here are shares of the target's variance, so that predicting the mean scores 1.
-_NO_BETTER = 0.99
+_NO_BETTER, _NO_BETTER_DEVIANCE = 0.99, 0.9999
 
 
 def solver_faults(fitted: Fitted) -> Iterator[Notice]:
@@ -62,7 +63,9 @@ def _checks(fitted: Fitted, metrics: ModelMetrics, variance: float) -> list[tupl
     data, fit, checks = fitted.data, fitted.fit, []
     rows = data.rows.count
     train = of_metrics("", metrics.train, data).error
-    if metrics.cv and data.classes is not None:
+    if metrics.cv and data.target.family:
+        checks.append((train, of_family_cv("In cross-validation", metrics.cv, metrics.train, data)))
+    elif metrics.cv and data.classes is not None:
         checks.append((train, of_classifier_cv("In cross-validation", metrics.cv, data)))
     elif metrics.cv and metrics.cv.mse is not None:
         fitting, error = np.array([fit.error, metrics.cv.mse]) / variance
@@ -77,10 +80,15 @@ def _checks(fitted: Fitted, metrics: ModelMetrics, variance: float) -> list[tupl
 
 
 def _no_better(fitted: Fitted, checks: list[Check]) -> Iterator[Notice]:
-    if check := next((check for check in checks if check.error >= _NO_BETTER), None):
+    target = fitted.data.target
+    # Rare events leave most of the deviance to chance, however much the features matter.
+    least = _NO_BETTER_DEVIANCE if target.family and not target.classes else _NO_BETTER
+    if check := next((check for check in checks if check.error >= least), None):
         baseline, error = "the mean", "error"
-        if fitted.data.target.classes is not None:
+        if target.classes is not None:
             baseline, error = "each class's share of the rows", "log loss"
+        elif target.family:
+            baseline, error = "a constant", "discordance" if target.is_survival else "deviance"
         message = (
             f"{check.where}, the model does no better than to predict {baseline} (its {error} is "
             f"{check.error:.0%} of that). Try other features, `polynomial` or a different alpha."

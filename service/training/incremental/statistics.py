@@ -56,7 +56,9 @@ class SufficientStatistics:
 
 def keeps_statistics(data: TrainingData) -> bool:
     """Says whether moments are all that the fit needs, and are far smaller than the rows."""
-    rows, encoding, cv = data.rows, data.encoding, getattr(data.spec, "cv", None)
+    rows, encoding, cv = data.rows, data.encoding, data.spec.cv
+    if data.target.family:  # Only squared error can be minimised from moments.
+        return False
     cells = rows.count * (encoding.dense_terms + len(encoding.categories))
     if cells < FEWEST_CELLS or data.table.sparse or data.target.levels or encoding.imputes:
         return False
