@@ -1,3 +1,14 @@
+from .additive.bases import Hats as Hats
+from .additive.bases import Levels as Levels
+from .additive.bases import Missing as Missing
+from .additive.config import AdditiveConfig as AdditiveConfig
+from .additive.config import Feature as Feature
+from .additive.config import Sample as Sample
+from .additive.fitting import AdditiveFit as AdditiveFit
+from .additive.fitting import Effect as Effect
+from .additive.fitting import additive_bytes as additive_bytes
+from .additive.fitting import fit_additive as fit_additive
+from .additive.validation import validate_additive as validate_additive
 from .arrays import Floats as Floats
 from .arrays import Indices as Indices
 from .arrays import Mask as Mask

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
+from solvers.additive.config import AdditiveConfig, Feature, Sample
+from solvers.additive.fitting import fit_additive
 from solvers.config import FitConfig
 from solvers.data.rows import rows_of
 from solvers.families import Quantile
@@ -28,6 +30,8 @@ def warm_up() -> None:
     grouped = replace(lasso, groups=np.arange(220) // 2)
     fit(rows_of(x, y), grouped)
     fit(rows_of(x, y), replace(grouped, family=Quantile(0.5)), folds)
+    sample = Sample([Feature(x[:, 0]), Feature(x[:, 1])], y[None], np.ones(12), np.zeros(12))
+    fit_additive(sample, AdditiveConfig(), folds)
     remove(empty_factor(1)._replace(size=np.ones(1, np.intp)), 0)
     fit(rows_of(sp.csr_array(x[:, :3]), y), lasso, folds)
     columns = compressed(sp.csc_array(x), y, y)

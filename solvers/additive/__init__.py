@@ -1,0 +1,1 @@
+"""Additive models: penalised curves, categories and pairs, each with its own smoothness."""
