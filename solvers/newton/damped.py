@@ -87,13 +87,16 @@ def minimise(
         for trial in range(MAX_TRIALS):
             moved = np.clip(b + length * step, penalty.weights.lower, penalty.weights.upper)
             there = yield Request(moved, renew or trial > 0, done > 3)
-            rise = there.loss - here.loss + penalty.change(b, moved - b)
-            left = penalty.violations(there.gradient, moved)[1]
-            # Close to the optimum the loss changes by less than its own rounding.
-            level = rise <= 1e-11 * abs(here.loss) + noise and (left < residual or stuck)
-            if level or (rise <= -1e-4 * length * gain < 0 and left < np.inf):
+            left, taken = penalty.violations(there.gradient, moved)[1], moved - b
+            rise, rounding = there.loss - here.loss, 1e-11 * abs(here.loss) + noise
+            # Near the optimum rounding hides the change in the loss, but the gradients give it.
+            by_slopes = -0.5 * (here.gradient + there.gradient) @ taken
+            blurred = length * gain <= 1e3 * rounding and abs(rise - by_slopes) <= rounding
+            rise = (by_slopes if blurred else rise) + penalty.change(b, taken)
+            falls = rise <= -1e-4 * length * gain < 0 and left < np.inf
+            if falls or (blurred and (left < residual or stuck)):
                 break
-            if length * gain <= 1e-13 * abs(here.loss) + noise:
+            if not gain > 0 or (blurred and trial > 2):
                 length = 0.0
                 break
             shrink = float(0.5 * length * gain / (rise + length * gain))  # a parabola's minimum

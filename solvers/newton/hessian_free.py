@@ -61,7 +61,8 @@ class _Hessian:
         side = np.sign(np.where(b != 0, b, violations)) * (penalty.l1 * weights.l1 > 0)
         low = np.where(side > 0, np.maximum(weights.lower, 0.0), weights.lower)
         high = np.where(side < 0, np.minimum(weights.upper, 0.0), weights.upper)
-        free = ((low < b) & (b < high)) | ((violations != 0) & (side == 0))
+        inside = (low < b) & (b < high) & ((b != 0) | penalty.smooth)
+        free = inside | ((violations != 0) & (side == 0))
         # Correlated terms violate together though few belong, so the worst enter, a few at a time.
         waiting = np.flatnonzero(~free & (violations != 0))
         worst = np.argsort(-np.abs(violations[waiting]))[: 10 + np.count_nonzero(free) // 5]

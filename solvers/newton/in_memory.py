@@ -55,7 +55,10 @@ class InMemory:
         smooth = penalty.movable & (penalty.l1 * penalty.weights.l1 == 0)
         columns = _columns_of((b != 0) | smooth | included, penalty.outputs)
         places, narrow = penalty.places(columns), penalty.on(columns)
-        found = run(minimise(narrow, b[places], tolerance, settle), self._on(columns).evaluate)
+        found = run(
+            minimise(narrow, b[places], tolerance, settle),
+            self._on(columns, penalty.l1 > 0).evaluate,
+        )
 
         def widened(values: Floats) -> Floats:
             whole = np.zeros(len(b))
@@ -215,8 +218,9 @@ class InMemory:
         assert isinstance(problem, WideProblem)
         return ImplicitColumns(self.loss, problem.design, problem.roots, np.zeros(problem.terms))
 
-    def _on(self, columns: Indices) -> DenseColumns | ImplicitColumns:
-        if len(columns) * self.problem.outputs <= max(self._most_dense, FEW_COEFFICIENTS):
+    def _on(self, columns: Indices, kinked: bool) -> DenseColumns | ImplicitColumns:
+        most = self._most_held if kinked else self._most_dense
+        if len(columns) * self.problem.outputs <= max(most, FEW_COEFFICIENTS):
             return DenseColumns(self.loss, self._fetch(columns))
         return self._implicit.on(columns[1:] - 1)
 

@@ -12,8 +12,8 @@ from solvers.quadratic.problem import WideProblem
 from solvers.quadratic.subproblem import Subproblem, restricted
 
 SPARE = 40  # columns
-GROWTH = 1.5  # the most that a working set gains at once, as a share of the columns it keeps
-NEAR = 0.6  # of its l1 penalty: a gradient that may well reach it within a batch
+GROWTH = 0.8  # the most that a working set gains at once, as a share of the columns it keeps
+NEAR = 0.7  # of its l1 penalty: a gradient that may well reach it within a batch
 
 
 def _most_urgent(urgency: np.ndarray, count: int) -> Indices:

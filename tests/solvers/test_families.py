@@ -10,6 +10,7 @@ from solvers.errors import Separation
 from solvers.families import FAMILIES
 from solvers.fitting import fit, fit_path
 from solvers.kernels import elementary
+from solvers.newton import in_memory
 from solvers.quadratic import layouts
 from solvers.selection.folds import Folds
 from tests.solvers.family_oracles import deviance_and_gradient, drawn, family_named, kkt_residual
@@ -137,3 +138,15 @@ def test_the_vector_exp_and_log1p_are_right_to_the_last_places():
     values = np.append(np.linspace(-700, 700, 20_001), np.linspace(-2, 2, 2001))
     expected = np.column_stack([np.exp(values), np.log1p(np.exp(values))])
     np.testing.assert_allclose(both(values), expected, rtol=1e-15)
+
+
+@pytest.mark.parametrize("name", ["binomial", "multinomial", "cox"])
+def test_steps_without_a_hessian_reach_the_same_optimum(name, monkeypatch):
+    sample = drawn(name, 8, 400, 80)
+    config = FitConfig("elastic-net", (0.01,), (0.7,), family=family_named(name))
+    direct = fit(sample.rows(), config)
+    monkeypatch.setattr(in_memory, "MAX_COEFFICIENTS", 0)
+    monkeypatch.setattr(in_memory, "FEW_COEFFICIENTS", 0)
+    implicit = fit(sample.rows(), config)
+    assert implicit.converged
+    np.testing.assert_allclose(implicit.coefficients, direct.coefficients, rtol=1e-7)
