@@ -1,7 +1,7 @@
 """Datasets: how a table was read, and what each of its columns holds."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -11,6 +11,7 @@ from api_schemas.options import optional
 ColumnType = Literal["number", "category", "boolean", "date", "text"]
 Format = Literal["csv", "xlsx", "parquet", "arrow", "json", "jsonl", "svmlight"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+DatasetName = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=100)]
 
 
 class ReadOptions(BaseModel, frozen=True):
@@ -110,9 +111,20 @@ class Column(BaseModel, frozen=True):
     flaw: Flaw | None = None
 
 
+class DatasetLabels(BaseModel):
+    """What a caller may call a new dataset. Neither need be unique."""
+
+    name: DatasetName | None = optional(
+        "A label for lists. An appended dataset keeps its parent's."
+    )
+    filename: str | None = optional("By default, the name of the form's file, or the end of `uri`.")
+
+
 class Dataset(BaseModel, frozen=True):
     id: str
     created_at: datetime | None = None
+    name: str | None = None
+    filename: str | None = optional("Of the file that it, or its newest rows, came from.")
     sha256: str = Field(description="Of the file; of several, of their hashes in order.")
     uri: str | None = optional("Where it, or its newest rows, were copied from.")
     parent: str | None = optional("The dataset that its newest rows were added to.")

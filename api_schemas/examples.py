@@ -1,7 +1,9 @@
 """A small made-up table, so that the examples of /docs run as they stand, one after another."""
 
 MODEL_NAME = "example"
-SPEC = {"type": "lasso-cv", "target": "price", "name": MODEL_NAME}
+# A caller's own file is trained without the name, which the other examples rely on.
+UNNAMED_SPEC = {"type": "lasso-cv", "target": "price"}
+SPEC = UNNAMED_SPEC | {"name": MODEL_NAME}
 
 _COLUMNS = ("area", "rooms", "age", "price")
 _HOUSES = (

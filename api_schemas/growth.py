@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from api_schemas.datasets import DatasetName
 from api_schemas.options import Options
 
 
@@ -11,10 +12,14 @@ class DatasetReference(Options):
         description="A file, or a folder of Parquet or CSV parts: `/path`, `file:///path` or "
         "`s3://bucket/key`, under one of the roots in RIATA_DATASET_ROOTS.",
     )
+    name: DatasetName | None = None
 
 
 class Refresh(Options):
-    dataset: str = Field(description="The id of a dataset made by appending to the model's own.")
+    dataset: str = Field(
+        description="The id of a dataset made by appending to the model's own, or `latest` for "
+        "the newest such one. If there is none, `latest` is the model's own."
+    )
     force: bool = Field(
         default=False,
         description="Refresh even if the dataset lacks rows that the name's newest version has.",

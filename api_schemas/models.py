@@ -100,6 +100,7 @@ class Identity(BaseModel):
     version: int | None
     created_at: datetime
     dataset: str
+    report: str = Field(description="The path of an HTML page.")
 
 
 class Provenance(BaseModel):
@@ -109,11 +110,49 @@ class Provenance(BaseModel):
     versions: dict[str, str] = Field(description="Of Riata, Python and the numerical libraries.")
 
 
+class EarlierModel(BaseModel):
+    id: str
+    name: str | None = None
+    version: int | None = None
+
+
+class EarlierDataset(BaseModel):
+    id: str
+    name: str | None = None
+    filename: str | None = None
+    rows: int | None = None
+
+
+class Lineage(BaseModel):
+    """What a model descends from, as it stood at training. Any of it may be deleted by now."""
+
+    made_by: Literal["training", "refresh", "path"] | None = Field(
+        description="`path` is another point on the parent's path. Null for a model of version 0.1."
+    )
+    parent: str | None = Field(description="The id of the model that it was made from.")
+    models: list[EarlierModel] = Field(description="The parent, its parent, and so on, up to 100.")
+    datasets: list[EarlierDataset] = Field(
+        description="Its dataset, the one that this was appended to, and so on, up to 100."
+    )
+
+
+class ValidatedScore(BaseModel):
+    """One figure from rows that the model was not fitted to."""
+
+    source: Literal["holdout", "cv"]
+    metric: str = Field(description="Its key in that part of `metrics`.")
+    label: str = Field(description="Its name for people.")
+    value: float
+
+
 class ModelSummary(Overview, Identity):
     """An entry of a list of models."""
+
+    validated: ValidatedScore | None = Field(description="Null without a holdout or `cv`.")
 
 
 class Model(Description, Identity):
     """A stored model."""
 
     provenance: Provenance
+    lineage: Lineage

@@ -109,7 +109,10 @@ class Options(BaseModel, extra="forbid"):
 
 
 class Holdout(Options):
-    """Random rows, whole groups, the latest rows, or those that a column marks."""
+    """Random rows, whole groups, the latest rows, or those that a column marks.
+
+    A number, such as 0.25, is short for `{"fraction": 0.25}`.
+    """
 
     fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] | None = omitted_if_none(
         "The share of rows held out, 0.25 by default."
@@ -125,6 +128,11 @@ class Holdout(Options):
         "Holds out the rows that are latest in this column. By default, `cv.time`."
     )
     by_row: StrictBool | None = omitted_if_none("Draws rows at random, whatever the folds follow.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_fraction(cls, given: Any) -> Any:
+        return {"fraction": given} if type(given) in (int, float) else given
 
     @property
     def ways(self) -> int:

@@ -5,6 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from api_schemas.comparisons import Metric
+from api_schemas.datasets import DatasetName
 from api_schemas.jobs import Job, JobState
 from api_schemas.models import ModelSummary
 from api_schemas.options import ModelName, Options, optional
@@ -24,6 +25,10 @@ class ModelQuery(PageQuery):
     dataset: str | None = optional("Only the models of this dataset.", pattern=r"^[0-9a-f]{1,64}$")
 
 
+class DatasetQuery(PageQuery):
+    name: DatasetName | None = optional("Only the datasets of this name.")
+
+
 class ComparisonQuery(PageQuery):
     dataset: str | None = optional(
         "Only the comparisons on this dataset.", pattern=r"^[0-9a-f]{1,64}$"
@@ -37,6 +42,9 @@ class JobQuery(PageQuery):
 class DatasetSummary(BaseModel):
     id: str
     created_at: datetime
+    name: str | None
+    filename: str | None
+    parent: str | None = Field(description="The dataset that its newest rows were added to.")
     rows: int
     column_count: int
     sha256: str = Field(description="Of the file as it was uploaded.")

@@ -35,6 +35,7 @@ Data: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Frame | Rows | St
 class Upload:
     file: IO[bytes] | bytes
     read: Mapping[str, Any] = field(default_factory=dict)  # what need not be guessed
+    filename: str | None = None
 
 
 def is_array(data: Any) -> bool:
@@ -61,7 +62,7 @@ def as_upload(data: Any, columns: Sequence[str] | None = None) -> Iterator[Uploa
         raise ValueError("`columns` names the columns of an array; this data has its own names.")
     if isinstance(data, str | os.PathLike):
         with open(os.path.expanduser(data), "rb") as file:
-            yield Upload(file)
+            yield Upload(file, filename=_name_of(file))
     elif isinstance(data, bytes):
         yield Upload(data)
     elif is_positional(data):
@@ -74,12 +75,21 @@ def as_upload(data: Any, columns: Sequence[str] | None = None) -> Iterator[Uploa
         yield _from_pandas(data)
     elif hasattr(data, "read"):
         # A retry rewinds the file, so a pipe is read whole first.
-        yield Upload(data if data.seekable() and data.tell() == 0 else data.read())
+        content = data if data.seekable() and data.tell() == 0 else data.read()
+        yield Upload(content, filename=_name_of(data))
     else:
         raise TypeError(
             f"Cannot send a {type(data).__name__}. Give a path, a binary file, a list of rows, "
             "a pandas or polars DataFrame, or a 2-D array."
         )
+
+
+def _name_of(file: Any) -> str | None:
+    """Gives a file's name without its folders, which are no business of the service's."""
+    path = getattr(file, "name", None)  # A pipe's is a number, or a word such as <stdin>.
+    if not isinstance(path, str) or path.startswith("<"):
+        return None
+    return os.path.basename(path).encode(errors="replace").decode()
 
 
 def _from_pandas(frame: Any) -> Upload:

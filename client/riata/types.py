@@ -12,6 +12,13 @@ class Alias(TypedDict):
     model: str
 
 
+class AliasMove(TypedDict):
+    moved_at: str | None
+    version: int | None
+    model: str | None
+    previous_version: int | None
+
+
 class AliasTarget(TypedDict):
     version: int
     force: NotRequired[bool]
@@ -80,14 +87,31 @@ class CvMetrics(TypedDict):
 
 class DatasetReference(TypedDict):
     uri: str
+    name: NotRequired[str | None]
 
 
 class DatasetSummary(TypedDict):
     id: str
     created_at: str
+    name: str | None
+    filename: str | None
+    parent: str | None
     rows: int
     column_count: int
     sha256: str
+
+
+class EarlierDataset(TypedDict):
+    id: str
+    name: NotRequired[str | None]
+    filename: NotRequired[str | None]
+    rows: NotRequired[int | None]
+
+
+class EarlierModel(TypedDict):
+    id: str
+    name: NotRequired[str | None]
+    version: NotRequired[int | None]
 
 
 TargetItem: TypeAlias = str
@@ -137,6 +161,13 @@ class Holdout(TypedDict):
 
 class InlineRows(TypedDict):
     rows: list[dict[str, Any]] | list[list[Any]]
+
+
+class Lineage(TypedDict):
+    made_by: Literal["training", "refresh", "path"] | None
+    parent: str | None
+    models: list[EarlierModel]
+    datasets: list[EarlierDataset]
 
 
 class Liveness(TypedDict):
@@ -207,6 +238,14 @@ class ProtocolError(TypedDict):
 class Provenance(TypedDict):
     data_sha256: str
     versions: dict[str, str]
+
+
+class Pruned(TypedDict):
+    name: str
+    deleted: list[int]
+    kept: list[int]
+    datasets: list[str]
+    dry_run: bool
 
 
 class ReadOptions(TypedDict):
@@ -501,6 +540,18 @@ class Uncertainty(TypedDict):
     upper: NotRequired[float | None]
 
 
+class ValidatedScore(TypedDict):
+    source: Literal["holdout", "cv"]
+    metric: str
+    label: str
+    value: float
+
+
+class AliasHistory(TypedDict):
+    next: str | None
+    items: list[AliasMove]
+
+
 class ClassifierMetrics(TypedDict):
     rows: int
     r2: float | None
@@ -602,6 +653,8 @@ class ComparisonPage(TypedDict):
 class Dataset(TypedDict):
     id: str
     created_at: NotRequired[str | None]
+    name: NotRequired[str | None]
+    filename: NotRequired[str | None]
     sha256: str
     uri: NotRequired[str | None]
     parent: NotRequired[str | None]
@@ -1162,6 +1215,7 @@ class Model(TypedDict):
     version: int | None
     created_at: str
     dataset: str
+    report: str
     spec: (
         Ols
         | Glm
@@ -1198,6 +1252,7 @@ class Model(TypedDict):
     reference_levels: NotRequired[dict[str, str] | None]
     warnings: list[Notice]
     provenance: Provenance
+    lineage: Lineage
 
 
 class ModelInference(TypedDict):
@@ -1226,6 +1281,7 @@ class ModelSummary(TypedDict):
     version: int | None
     created_at: str
     dataset: str
+    report: str
     spec: (
         Ols
         | Glm
@@ -1251,6 +1307,7 @@ class ModelSummary(TypedDict):
     rows: RowCounts
     metrics: ModelMetrics
     certificate: Certificate
+    validated: ValidatedScore | None
 
 
 class Comparison(TypedDict):

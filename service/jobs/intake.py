@@ -60,10 +60,13 @@ def extended_dataset(
         for number, part in enumerate(table.parts)
     ]
     origin: dict[str, object] = {"uri": getattr(source, "uri", None), "parent": parent}
-    origin["ancestors"] = [*record.layout.get("ancestors", ()), parent]
+    origin["ancestors"] = record.ancestry
     origin |= {"files": [*record.files, *files], "fingerprints": fingerprints}
     return DatasetRecord(
-        digest((record.sha256 + sha256).encode()), table.describe() | origin, stored
+        digest((record.sha256 + sha256).encode()),
+        table.describe() | origin,
+        stored,
+        name=record.name,
     )
 
 

@@ -18,6 +18,7 @@ class Upload:
     content: bytes | Path | Artefact
     options: ReadOptions
     sha256: str
+    filename: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,23 +44,28 @@ class TrainingRequest:
     keep_dataset: bool = True  # a dataset that a caller has named by its id outlives its models
     refreshes: str | None = None  # the id of a model of this spec on the dataset's earlier rows
     force: bool = False  # a refresh may leave out rows that its name's newest version has
+    path_of: str | None = None  # the id of the model on whose path this one lies
 
     def to_json(self) -> bytes:
         """Gives what a queued job stores. It leaves out an upload's content, but has its hash."""
         request = {"spec": self.spec.model_dump(mode="json")}
         if isinstance(self.source, StoredDataset):
-            asked = {"refreshes": self.refreshes, "force": self.force}
-            refreshes = {name: value for name, value in asked.items() if value}
-            return orjson.dumps(request | {"dataset": self.source.id} | refreshes)
+            asked = {"refreshes": self.refreshes, "force": self.force, "path_of": self.path_of}
+            given = {name: value for name, value in asked.items() if value}
+            return orjson.dumps(request | {"dataset": self.source.id} | given)
         read = self.source.options.model_dump(mode="json", exclude_none=True)
-        return orjson.dumps(request | {"sha256": self.source.sha256, "read": read})
+        named = {"filename": self.source.filename} if self.source.filename else {}
+        return orjson.dumps(request | {"sha256": self.source.sha256, "read": read} | named)
 
     @classmethod
     def from_json(cls, text: bytes, upload_key: str | None) -> Self:
         request = orjson.loads(text)
         spec = SpecDocument.model_validate(request["spec"]).root
         if upload_key is None:
-            refreshes, force = request.get("refreshes"), request.get("force", False)
-            return cls(spec, StoredDataset(request["dataset"]), refreshes=refreshes, force=force)
+            given = {
+                key: request[key] for key in request.keys() & {"refreshes", "force", "path_of"}
+            }
+            return cls(spec, StoredDataset(request["dataset"]), **given)
         file = Artefact(upload_key, request["sha256"])
-        return cls(spec, Upload(file, ReadOptions.model_validate(request["read"]), file.sha256))
+        options = ReadOptions.model_validate(request["read"])
+        return cls(spec, Upload(file, options, file.sha256, request.get("filename")))

@@ -5,9 +5,11 @@ The HTTP process imports this module too, so a task imports training and plottin
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from api_schemas.comparisons import ComparisonRequest, Ranking
+from api_schemas.datasets import DatasetLabels
 from service.errors import StorageFull, Unavailable
 from service.jobs.context import TaskContext
 from service.jobs.intake import extended_dataset, new_dataset
@@ -26,6 +28,7 @@ from service.storage.models import ModelRecord
 def store_dataset(
     context: TaskContext,
     source: Upload | DatasetUri,
+    labels: DatasetLabels,
     retry: Retry | None,
     parent: str | None = None,
     repeat: bool = False,
@@ -37,6 +40,8 @@ def store_dataset(
         if parent
         else new_dataset(context, source)
     )
+    path = labels.filename or (source.filename if isinstance(source, Upload) else source.uri)
+    dataset = replace(dataset, name=labels.name or dataset.name, filename=datasets.file_name(path))
     with context.publishing() as db:
         if not (earlier := datasets.made_earlier(db, retry)):
             if parent:  # had it been deleted meanwhile, the shared parts would be gone

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 
 import orjson
@@ -14,8 +15,8 @@ from service.errors import NotFound
 from service.jobs.admission import require_no_rows_dropped
 from service.jobs.cluster import is_for_cluster
 from service.jobs.context import TaskContext
-from service.jobs.sources import StoredDataset, TrainingRequest
-from service.storage import datasets, derivations, jobs, models, packing, parts, succession
+from service.jobs.sources import StoredDataset, TrainingRequest, Upload
+from service.storage import datasets, derivations, jobs, lineage, models, packing, parts, succession
 from service.storage.artefacts import Damaged
 from service.storage.documents import Stored, merged
 from service.storage.jobs import Claim
@@ -58,8 +59,8 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
         described, state = describe(fitted), fitted.to_state()
     finally:
         wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing
-    if storing:
-        dataset = storing.result()
+    if storing and isinstance(source, Upload):
+        dataset = replace(storing.result(), filename=source.filename)
 
     described.warnings[:0] = _against_earlier_models(context, request, table, described)
     description, overview = _rendered(described, dataset.sha256)
@@ -74,7 +75,11 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
         else:
             datasets.require(db, dataset.id, keep=False)
         require_no_rows_dropped(db, request)  # again: another refresh may have ended by now
-        model = models.add(db, request.spec.name, dataset.id, file, overview)
+        made_by = "refresh" if request.refreshes else "path" if request.path_of else "training"
+        descent = lineage.describe(
+            db, dataset.ancestry, made_by, request.refreshes or request.path_of
+        )
+        model = models.add(db, request.spec.name, dataset.id, file, overview, descent)
         if statistics:
             derivations.add(db, model.id, derivations.STATISTICS, statistics)
         jobs.succeed(db, claim, model.id)

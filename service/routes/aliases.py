@@ -2,17 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query
 
-from api_schemas import examples
 from api_schemas.options import ModelName
-from api_schemas.registry import Alias, Aliases, AliasTarget
-from service.routes.dependencies import ServicesDep
+from api_schemas.pages import PageQuery
+from api_schemas.registry import Alias, Aliases, AliasHistory, AliasMove, AliasTarget
+from service.routes.dependencies import Name, ServicesDep
 from service.storage import aliases
 
 router = APIRouter(prefix="/models/{name}/aliases", tags=["aliases"])
 
-Name = Annotated[ModelName, Path(openapi_examples={"name": {"value": examples.MODEL_NAME}})]
 AliasName = Annotated[ModelName, Path(openapi_examples={"alias": {"value": "production"}})]
 
 
@@ -33,3 +32,12 @@ async def list_aliases(name: Name, services: ServicesDep) -> Aliases:
 @router.delete("/{alias}", status_code=204)
 async def delete_alias(name: Name, alias: AliasName, services: ServicesDep) -> None:
     await services.change_registry(aliases.delete, name, alias)
+
+
+@router.get("/{alias}/history")
+async def read_alias_history(
+    name: Name, alias: AliasName, query: Annotated[PageQuery, Query()], services: ServicesDep
+) -> AliasHistory:
+    """Its moves, newest first. They are kept after the alias or its versions are deleted."""
+    rows, following = await services.ask(aliases.history, name, alias, query.limit, query.cursor)
+    return AliasHistory(items=[AliasMove(**row._mapping) for row in rows], next=following)

@@ -19,6 +19,7 @@ from service.routes.openapi import LONGEST_KEY
 from service.routes.problems import invalid
 from service.routes.spool import Spool
 from service.storage.artefacts import digest
+from service.storage.datasets import file_name
 from service.storage.lookups import Retry
 
 M = TypeVar("M", bound=BaseModel)
@@ -87,9 +88,10 @@ async def receive_upload(
     overrides = request.query_params.multi_items()
     options = read_options(overrides)
     fields: Fields = []
+    filename = None
     async with spooled(request) as spool:
         if is_form(request):
-            fields = await receive_form(request, spool, (*extra_fields, *_OPTIONS))
+            fields, filename = await receive_form(request, spool, (*extra_fields, *_OPTIONS))
         elif (body := gathered_json(request)) is not None:
             spool.add(body)
         else:
@@ -100,7 +102,7 @@ async def receive_upload(
             (name, text.decode(errors="replace")) for name, text in fields if name in _OPTIONS
         ]:
             options = read_options(overrides + more)
-        upload = Upload(await spool.finish(), options, spool.sha256)
+        upload = Upload(await spool.finish(), options, spool.sha256, file_name(filename))
         yield upload, {name: bytes(text) for name, text in fields}
 
 

@@ -8,9 +8,9 @@ import orjson
 from fastapi import APIRouter, Query, Request, Response
 
 from api_schemas import examples
-from api_schemas.datasets import Dataset
+from api_schemas.datasets import Dataset, DatasetLabels
 from api_schemas.growth import DatasetReference
-from api_schemas.pages import DatasetPage, DatasetSummary, PageQuery
+from api_schemas.pages import DatasetPage, DatasetQuery, DatasetSummary
 from service.jobs import tasks
 from service.jobs.sources import DatasetUri, Upload
 from service.routes import bodies, openapi
@@ -23,6 +23,7 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 Repeat = Annotated[bool, Query(description="Append rows even if the dataset holds them already.")]
 
+_LABELS = tuple(DatasetLabels.model_fields)
 _LONGEST_REFERENCE = 2**15
 
 
@@ -32,7 +33,11 @@ def _takes(example: str) -> openapi.Json:
         "application/json": {"schema": openapi.schema_of(DatasetReference)},
     }
     return {
-        "parameters": [*openapi.READ_PARAMETERS, openapi.IDEMPOTENCY_KEY],
+        "parameters": [
+            *openapi.READ_PARAMETERS,
+            openapi.IDEMPOTENCY_KEY,
+            *openapi.query_parameters(DatasetLabels),
+        ],
         "requestBody": {"required": True, "content": content},
     }
 
@@ -40,7 +45,7 @@ def _takes(example: str) -> openapi.Json:
 @router.post("", status_code=201, response_model=Dataset, openapi_extra=_takes(examples.CSV))
 async def upload_dataset(request: Request) -> Response:
     """Store a table, sent or named by `uri`. The answer says how it was read, and profiles it."""
-    bodies.refuse_unknown_overrides(request)
+    bodies.refuse_unknown_overrides(request, *_LABELS)
     return await _store(request)
 
 
@@ -52,13 +57,15 @@ async def append_rows(
 ) -> Response:
     """Make a new dataset of this one's rows and then these. This one stays as it is."""
     await services.ask(datasets.require, id, False)
-    bodies.refuse_unknown_overrides(request, "repeat")
+    bodies.refuse_unknown_overrides(request, "repeat", *_LABELS)
     return await _store(request, id, repeat)
 
 
 @router.get("")
-async def list_datasets(query: Annotated[PageQuery, Query()], services: ServicesDep) -> DatasetPage:
-    rows, following = await services.ask(datasets.page, query.limit, query.cursor)
+async def list_datasets(
+    query: Annotated[DatasetQuery, Query()], services: ServicesDep
+) -> DatasetPage:
+    rows, following = await services.ask(datasets.page, query.limit, query.cursor, query.filters)
     return DatasetPage(items=[DatasetSummary(**row._mapping) for row in rows], next=following)
 
 
@@ -75,22 +82,29 @@ async def delete_dataset(id: str, services: ServicesDep) -> None:
 
 
 async def _store(request: Request, parent: str | None = None, repeat: bool = False) -> Response:
-    async with bodies.receive_table(request) as upload:
+    async with bodies.receive_upload(request, *_LABELS) as (upload, fields):
+        given = dict(request.query_params)
+        given |= {name: text.decode(errors="replace") for name, text in fields.items()}
+        source: Upload | DatasetUri = upload
+        if reference := _reference_in(upload):
+            source = DatasetUri(reference.uri, upload.options)
+            given |= reference.model_dump(exclude_none=True)
+        labels = bodies.validated(DatasetLabels, given, "invalid_request")
         essence = upload.sha256 + upload.options.model_dump_json() + (parent or "")
+        essence += labels.name or ""
         retry = bodies.retry_of(request, essence.encode())
-        task = tasks.store_dataset(_source_of(upload), retry, parent, repeat)
+        task = tasks.store_dataset(source, labels, retry, parent, repeat)
         dataset = await services_of(request).finish(task)
     return created(request, "datasets", dataset)
 
 
-def _source_of(upload: Upload) -> Upload | DatasetUri:
+def _reference_in(upload: Upload) -> DatasetReference | None:
     """JSON may also be a table, but a table's `uri` would be a column, and not one text."""
     if isinstance(upload.content, bytes) and len(upload.content) < _LONGEST_REFERENCE:
         try:
             body = orjson.loads(upload.content.removeprefix(codecs.BOM_UTF8))
         except orjson.JSONDecodeError:
-            return upload
+            return None
         if isinstance(body, dict) and not isinstance(body.get("uri", []), list | dict):
-            uri = bodies.validated(DatasetReference, body, "invalid_request").uri
-            return DatasetUri(uri, upload.options)
-    return upload
+            return bodies.validated(DatasetReference, body, "invalid_request")
+    return None

@@ -5,9 +5,11 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 
 from api_schemas import examples
+from api_schemas.options import ModelName
 from service.jobs.services import Services
 from service.serving.cache import LoadedModel
 
+Name = Annotated[ModelName, Path(openapi_examples={"name": {"value": examples.MODEL_NAME}})]
 Reference = Annotated[
     str,
     Path(

@@ -15,8 +15,10 @@ _MOST_FIELD_BYTES = 2**24  # room for a spec that names a few hundred thousand c
 _MOST_FIELDS = 1000
 
 
-async def receive_form(request: Request, spool: Spool, allowed: Collection[str]) -> Fields:
-    """Starlette's own parser would write the file to disk once more, a thread hop a chunk."""
+async def receive_form(
+    request: Request, spool: Spool, allowed: Collection[str]
+) -> tuple[Fields, str]:
+    """Gives the fields and the file's name. Starlette's parser would write the file once more."""
     form = _Form(spool, allowed)
     boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary")
     if not boundary:
@@ -42,7 +44,7 @@ async def receive_form(request: Request, spool: Spool, allowed: Collection[str])
         raise _malformed("it stops before its closing boundary, so the file may be cut short")
     if not form.has_file:
         raise Invalid("missing_file", "The form has no field `file`. Send the table in it.")
-    return form.fields
+    return form.fields, form.filename
 
 
 class _Form:
@@ -51,6 +53,7 @@ class _Form:
         self._header = self._value = b""
         self._name, self._in_file, self._field_bytes = "", False, 0
         self.fields: Fields = []
+        self.filename = ""
         self.has_file = self.ended = False
 
     def add_to_header(self, data: bytes, start: int, end: int) -> None:
@@ -61,8 +64,10 @@ class _Form:
 
     def end_header(self) -> None:
         if self._header.lower() == b"content-disposition":
-            name = parse_options_header(self._value)[1].get(b"name", b"")
-            self._name = name.decode(errors="replace")
+            parameters = parse_options_header(self._value)[1]
+            self._name = parameters.get(b"name", b"").decode(errors="replace")
+            if self._name == "file":
+                self.filename = parameters.get(b"filename", b"").decode(errors="replace")
         self._header = self._value = b""
 
     def begin_part(self) -> None:

@@ -9,14 +9,15 @@ from fastapi import APIRouter, Query, Request, Response
 from api_schemas.jobs import Job
 from api_schemas.models import Model
 from api_schemas.pages import ModelPage, ModelQuery
+from api_schemas.registry import Pruned, PruneQuery
 from service.jobs.sources import TrainingRequest
 from service.routes import bodies, openapi
-from service.routes.dependencies import ModelDep, Reference, ServicesDep, services_of
+from service.routes.dependencies import ModelDep, Name, Reference, ServicesDep, services_of
 from service.routes.jobs import job_of
 from service.routes.refreshes import REFRESH_CONTENT, receive_refresh
 from service.routes.responses import Rendered, created
 from service.routes.training_requests import TRAINING_CONTENT, receive_training_request
-from service.storage import models
+from service.storage import models, pruning
 from service.storage.documents import Stored
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -92,5 +93,16 @@ async def read_model(model: ModelDep) -> Response:
 
 @router.delete("/{model}", status_code=204)
 async def delete_model(model: Reference, services: ServicesDep) -> None:
-    """Delete one version, unless an alias points to it. A file sent with it goes too."""
+    """Delete one version, unless an alias points to it. A file sent with it goes too.
+
+    A bare name means its newest version. So the example deletes what the refresh above made.
+    """
     await services.change_registry(models.delete, model)
+
+
+@router.delete("/{name}/versions")
+async def prune_versions(
+    name: Name, query: Annotated[PruneQuery, Query()], services: ServicesDep
+) -> Pruned:
+    """Delete a name's old versions that have no alias, and the appended datasets only they used."""
+    return await services.change_registry(pruning.prune, name, query.keep, query.dry_run)

@@ -12,7 +12,9 @@ from service.routes.openapi import schema_of
 from service.storage import datasets, models
 from service.training.inheriting import with_features_of
 
-REFRESH_CONTENT = {"application/json": {"schema": schema_of(Refresh)}}
+REFRESH_CONTENT = {
+    "application/json": {"schema": schema_of(Refresh), "example": {"dataset": "latest"}}
+}
 
 
 async def receive_refresh(request: Request, reference: str) -> TrainingRequest:
@@ -22,7 +24,10 @@ async def receive_refresh(request: Request, reference: str) -> TrainingRequest:
         detail = 'Append the rows first, then send {"dataset": "its new id"} as application/json.'
         raise Invalid("unsupported_content_type", detail)
     asked = bodies.validated(Refresh, await bodies.read_json(request), "invalid_request")
-    dataset = await services.ask(datasets.find, asked.dataset)
+    if asked.dataset == "latest":
+        dataset = await services.ask(datasets.latest_from, model.dataset)
+    else:
+        dataset = await services.ask(datasets.find, asked.dataset)
     if not dataset.grew_from(model.dataset):
         raise Invalid(
             "unrelated_dataset",

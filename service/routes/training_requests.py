@@ -38,7 +38,7 @@ TRAINING_CONTENT = {
         },
     },
     "multipart/form-data": {
-        **form(spec=schema_of(SpecDocument) | {"example": examples.SPEC}),
+        **form(spec=schema_of(SpecDocument) | {"example": examples.UNNAMED_SPEC}),
         "encoding": {"spec": {"contentType": "application/json"}},
     },
 }
@@ -96,4 +96,4 @@ async def _on_stored_data(request: Request, body: dict[str, Any]) -> TrainingReq
     model = await services.ask(models.find, point.model)
     description = (await services.cache.find(model.id)).description
     spec = with_features_of(description, spec_at(Overview.model_validate(description), point))
-    return TrainingRequest(spec, StoredDataset(model.dataset), keep_dataset=False)
+    return TrainingRequest(spec, StoredDataset(model.dataset), keep_dataset=False, path_of=model.id)

@@ -1,9 +1,20 @@
 """Stored things as the JSON that callers see."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from api_schemas.datasets import Dataset
 from service.storage.datasets import DatasetRecord
+
+# The first of these that a model has stands for it in a list.
+_HEADLINE_METRICS = {
+    "auc": "AUC",
+    "accuracy": "accuracy",
+    "concordance": "concordance",
+    "d2": "D²",
+    "r2": "R²",
+    "deviance": "deviance",
+    "mse": "MSE",
+}
 
 
 class Stored(NamedTuple):
@@ -14,6 +25,23 @@ class Stored(NamedTuple):
 def merged(first: bytes, second: bytes) -> bytes:
     """Two JSON objects as one, without parsing either."""
     return b"%s,%s" % (memoryview(first)[:-1], memoryview(second)[1:])
+
+
+def validated_score(overview: dict[str, Any]) -> dict[str, Any] | None:
+    """Picks one figure from rows that the model was not fitted to, for a list to show."""
+    for source in ("holdout", "cv"):
+        metrics = overview["metrics"].get(source) or {}
+        for metric, label in _HEADLINE_METRICS.items():
+            if metrics.get(metric) is not None:
+                if source == "cv" and overview["spec"].get("target_transform"):
+                    label = f"log-scale {label}"
+                return {
+                    "source": source,
+                    "metric": metric,
+                    "label": label,
+                    "value": metrics[metric],
+                }
+    return None
 
 
 def dataset_document(dataset: DatasetRecord) -> Stored:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from service.errors import Conflict
 from service.storage import datasets, holdings, lookups
 from service.storage.artefacts import Artefact
-from service.storage.documents import merged
+from service.storage.documents import merged, validated_score
 from service.storage.lookups import Row
 from service.storage.schema import aliases, models, names, new_id, now, revision
 
@@ -27,19 +27,28 @@ class ModelRecord:
     created_at: str
     dataset: str
     file: Artefact
+    lineage: bytes | None = None  # JSON
 
-    def document(self, description: bytes) -> bytes:
+    def document(self, description: bytes, **extra: Any) -> bytes:
         """The model as JSON. The description, rendered once at training, is not parsed again."""
-        identity = {name: value for name, value in vars(self).items() if name != "file"}
+        identity = vars(self) | {"report": f"/models/{self.id}/report"} | extra
+        del identity["file"]
+        if lineage := identity.pop("lineage"):
+            identity["lineage"] = orjson.Fragment(lineage)
         return merged(orjson.dumps(identity), description)
 
 
 def add(
-    db: sa.Connection, name: str | None, dataset: str, file: Artefact, overview: bytes
+    db: sa.Connection,
+    name: str | None,
+    dataset: str,
+    file: Artefact,
+    overview: bytes,
+    lineage: bytes | None = None,
 ) -> ModelRecord:
     version = _next_version(db, name) if name else None
     row: dict[str, Any] = {"name": name, "version": version, "dataset": dataset}
-    row |= {"id": new_id(), "created_at": now()}
+    row |= {"id": new_id(), "created_at": now(), "lineage": lineage}
     db.execute(models.insert(), row | file._asdict() | {"overview": overview})
     holdings.hold(db, row["id"], [file.key])
     if name:
@@ -64,7 +73,7 @@ def page(
     db: sa.Connection, limit: int, cursor: str | None, filters: dict[str, str]
 ) -> tuple[list[bytes], str | None]:
     rows, following = lookups.page(db, models.select().filter_by(**filters), limit, cursor)
-    return [_record(row).document(row.overview) for row in rows], following
+    return list(map(_summary, rows)), following
 
 
 def delete(db: sa.Connection, reference: str) -> None:
@@ -107,6 +116,13 @@ def _next_version(db: sa.Connection, name: str) -> int:
     return 1
 
 
+def _summary(row: Row) -> bytes:
+    validated = validated_score(orjson.loads(row.overview))
+    return _record(row).document(row.overview, lineage=None, validated=validated)
+
+
 def _record(row: Row) -> ModelRecord:
     file = Artefact(row.key, row.sha256)
-    return ModelRecord(row.id, row.name, row.version, row.created_at, row.dataset, file)
+    return ModelRecord(
+        row.id, row.name, row.version, row.created_at, row.dataset, file, row.lineage
+    )

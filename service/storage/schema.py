@@ -43,6 +43,9 @@ datasets = sa.Table(
     sa.Column("fingerprint", sa.Text),
     sa.Column("parts", sa.LargeBinary, nullable=False),  # JSON: each part's key and hash
     sa.Column("layout", sa.LargeBinary, nullable=False),  # JSON: `Table.describe()`
+    sa.Column("name", sa.Text),
+    sa.Column("filename", sa.Text),
+    sa.Column("parent", sa.Text),  # the dataset that it was appended to, which may be gone
 )
 
 models = sa.Table(
@@ -55,6 +58,7 @@ models = sa.Table(
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("sha256", sa.Text, nullable=False),
     sa.Column("overview", sa.LargeBinary, nullable=False),  # JSON: what a list shows
+    sa.Column("lineage", sa.LargeBinary),  # JSON
     sa.UniqueConstraint("name", "version"),
 )
 
@@ -72,6 +76,19 @@ aliases = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("alias", sa.Text, primary_key=True),
     sa.Column("model", sa.Text, sa.ForeignKey("models.id"), nullable=False, index=True),
+)
+
+# An alias's history outlives the alias and its models.
+alias_moves = sa.Table(
+    "alias_moves",
+    metadata,
+    _listed()[0],
+    sa.Column("name", sa.Text, nullable=False, index=True),
+    sa.Column("alias", sa.Text, nullable=False),
+    sa.Column("moved_at", sa.Text),  # null for a move made before histories were kept
+    sa.Column("model", sa.Text),  # null, as is the version, where the alias was deleted
+    sa.Column("version", sa.Integer),
+    sa.Column("previous_version", sa.Integer),
 )
 
 # It outlives its models and their dataset, so it has no foreign key.

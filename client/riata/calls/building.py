@@ -57,5 +57,5 @@ def with_table(request: Request, table: tables.Upload, read: Options | None) -> 
         headers = {**request.headers, "Content-Type": "application/octet-stream"}
         return replace(request, params=params, headers=headers, content=table.file)
     file = in_pieces(table.file)
-    files = {**(request.files or {}), "file": ("table", file, "application/octet-stream")}
+    files = {**(request.files or {}), "file": (table.filename, file, "application/octet-stream")}
     return replace(request, params=params, files=files)

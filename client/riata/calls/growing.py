@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from riata import types
 
 
-def upload_from(uri: str, *, read: Options | None = None) -> Call[types.Dataset]:
+def upload_from(
+    uri: str, *, name: str | None = None, read: Options | None = None
+) -> Call[types.Dataset]:
     """Store the file or folder at `uri`, on the service's disk or on S3."""
-    request = Request("POST", "/datasets", read or {}, headers=idempotent())
+    request = Request("POST", "/datasets", {**(read or {}), "name": name}, headers=idempotent())
     return (yield from fetch(with_json(request, {"uri": uri})))
 
 

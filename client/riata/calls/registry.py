@@ -30,6 +30,15 @@ def delete_model(model: str) -> Call[None]:
     yield Request("DELETE", path("models", model), repeatable=False)
 
 
+def prune(name: str, keep: int, *, dry_run: bool = False) -> Call[types.Pruned]:
+    """Delete all but the newest `keep` versions and those with an alias.
+
+    The appended datasets that only they used go too. `dry_run` says what would go.
+    """
+    query = {"keep": keep, "dry_run": dry_run}
+    return (yield from fetch(Request("DELETE", path("models", name, "versions"), query)))
+
+
 def set_alias(name: str, alias: str, version: int, *, force: bool = False) -> Call[types.Alias]:
     """With `force`, it moves even to a model of another target or kind of answer."""
     request = Request("PUT", path("models", name, "aliases", alias))
@@ -40,6 +49,13 @@ def aliases(name: str) -> Call[list[types.Alias]]:
     return (yield from fetch(Request("GET", path("models", name, "aliases"))))["items"]
 
 
+def alias_history(
+    name: str, alias: str, *, limit: int | None = None
+) -> Call[list[types.AliasMove]]:
+    """Its moves, newest first."""
+    return (yield from pages(path("models", name, "aliases", alias, "history"), limit))
+
+
 def delete_alias(name: str, alias: str) -> Call[None]:
     yield Request("DELETE", path("models", name, "aliases", alias), repeatable=False)
 
@@ -48,8 +64,10 @@ def dataset(dataset_id: str) -> Call[types.Dataset]:
     return (yield from fetch(Request("GET", path("datasets", dataset_id))))
 
 
-def datasets(*, limit: int | None = None) -> Call[list[types.DatasetSummary]]:
-    return (yield from pages("/datasets", limit))
+def datasets(
+    *, name: str | None = None, limit: int | None = None
+) -> Call[list[types.DatasetSummary]]:
+    return (yield from pages("/datasets", limit, name=name))
 
 
 def delete_dataset(dataset_id: str) -> Call[None]:

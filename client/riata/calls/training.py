@@ -17,11 +17,15 @@ if TYPE_CHECKING:
 
 
 def upload(
-    data: Data, *, columns: Sequence[str] | None = None, read: Options | None = None
+    data: Data,
+    *,
+    name: str | None = None,
+    columns: Sequence[str] | None = None,
+    read: Options | None = None,
 ) -> Call[types.Dataset]:
     """Store a table, to use many times as `Stored(dataset["id"])`."""
     with tables.as_upload(data, columns) as table:
-        request = Request("POST", "/datasets", headers=idempotent())
+        request = Request("POST", "/datasets", {"name": name}, headers=idempotent())
         return (yield from fetch(with_table(request, table, read)))
 
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from riata.cli import comparing, growing, jobs, predicting, registry, training
+from riata.cli import comparing, datasets, growing, jobs, predicting, registry, training, versions
 
 app = typer.Typer(
     help="Train, store and serve exact linear models. An API key is read from RIATA_API_KEY.",
@@ -22,8 +22,10 @@ for command in (
     registry.models,
     registry.report,
     registry.export,
-    registry.alias,
-    registry.delete,
+    versions.alias,
+    versions.delete,
+    versions.prune,
+    datasets.datasets,
     jobs.jobs,
     jobs.cancel,
 ):

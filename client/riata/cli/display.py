@@ -69,13 +69,29 @@ def print_model(model: Mapping[str, Any]) -> None:
     name = f" ({versioned_name(model)})" if model["name"] else ""
     stdout.print(Text(f"Model {model['id']}{name}", "bold"), soft_wrap=True)
     stdout.print(_cell(", ".join(facts)), soft_wrap=True)
+    stdout.print(_cell(_origin(model["lineage"])), soft_wrap=True)
     print_metrics({name: metrics for name, metrics in model["metrics"].items() if metrics})
     _print_coefficients(model.get("outputs") or {"coefficient": model})
     print_warnings(model["warnings"])
 
 
+def minute(timestamp: str | None) -> str:
+    return (timestamp or "")[:16].replace("T", " ")
+
+
 def versioned_name(model: Mapping[str, Any]) -> str:
-    return f"{model['name']}:{model['version']}" if model["name"] else ""
+    return f"{model['name']}:{model['version']}" if model.get("name") else ""
+
+
+def _origin(lineage: Mapping[str, Any]) -> str:
+    dataset = lineage["datasets"][0]
+    labels = ", ".join(filter(None, (dataset.get("name"), dataset.get("filename"))))
+    text = f"Trained on dataset {dataset['id']}" + f" ({labels})" * bool(labels)
+    if not lineage["models"]:
+        return text
+    parent = lineage["models"][0]
+    how = "as a refresh of" if lineage["made_by"] == "refresh" else "from the path of"
+    return f"{text}, {how} {versioned_name(parent) or parent['id']}"
 
 
 def _print_coefficients(outputs: Mapping[str, Mapping[str, Any]]) -> None:

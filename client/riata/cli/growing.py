@@ -23,13 +23,14 @@ Repeat = Annotated[
 def upload(
     file: shared.TableFile = None,
     uri: Uri = None,
+    name: Annotated[str | None, typer.Option(help="A label for `riata datasets`.")] = None,
     read: shared.Overrides = None,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
 ) -> None:
     """Store a table, and print its id for --dataset."""
     with shared.connected(url, as_json) as client, shared.progress_bars() as bars:
-        dataset = _store(client, bars, None, file, uri, read)
+        dataset = _store(client, bars, None, file, uri, read, name=name)
     display.show(dataset, as_json, _print_id)
 
 
@@ -84,17 +85,18 @@ def _store(
     uri: str | None,
     read: list[str] | None,
     repeat: bool = False,
+    name: str | None = None,
 ) -> "Dataset":
     if (file is None) == (uri is None):
         raise typer.BadParameter("Give either a file or --uri.")
     options = shared.read_options(read)
     if uri is not None:
         if parent is None:
-            return client.upload_from(uri, read=options)
+            return client.upload_from(uri, name=name, read=options)
         return client.append_from(parent, uri, read=options, repeat=repeat)
     with shared.opened(file, None, bars) as data:
         if parent is None:
-            return client.upload(data, read=options)
+            return client.upload(data, name=name, read=options)
         return client.append(parent, data, read=options, repeat=repeat)
 
 

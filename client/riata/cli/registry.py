@@ -1,4 +1,4 @@
-"""Commands on stored models."""
+"""These commands list stored models, and save their reports and exports."""
 
 import re
 from pathlib import Path
@@ -31,7 +31,9 @@ def models(
     if as_json:
         display.print_json(found[:limit])
     else:
-        display.print_table(["id", "name", "type", "fit", "created"], map(_summary, found[:limit]))
+        display.print_table(
+            ["id", "name", "type", "validated", "created"], map(_summary, found[:limit])
+        )
     if len(found) > limit:
         display.stderr.print("There are more; raise --limit to list them.")
     return None
@@ -76,34 +78,10 @@ def export(
         _save(content, path, as_json)
 
 
-def alias(
-    name: str,
-    alias: str,
-    version: int,
-    force: Annotated[
-        bool, typer.Option("--force", help="Even to another target or kind of answer.")
-    ] = False,
-    url: shared.Url = None,
-) -> None:
-    """Point NAME@ALIAS at a version, to release it or to roll back."""
-    with shared.connected(url) as client:
-        client.set_alias(name, alias, version, force=force)
-    display.stdout.print(f"{name}@{alias} is now version {version}.")
-
-
-def delete(model: shared.Reference, url: shared.Url = None) -> None:
-    """Delete one model."""
-    with shared.connected(url) as client:
-        client.delete_model(model)
-
-
 def _summary(model: "ModelSummary") -> list[object]:
-    holdout = model["metrics"].get("holdout")
-    metrics: Any = holdout or model["metrics"]["train"]
-    figure = "auc" if "auc" in metrics else "r2"
-    value = metrics.get(figure)
-    fit = None if value is None else f"{'holdout' if holdout else 'train'} {figure} {value:.3f}"
-    created = model["created_at"][:16].replace("T", " ")
+    score = model["validated"]
+    fit = f"{score['source']} {score['label']} {score['value']:.4g}" if score else "no"
+    created = display.minute(model["created_at"])
     return [model["id"], display.versioned_name(model), model["spec"]["type"], fit, created]
 
 

@@ -110,9 +110,7 @@ def join_names(header: Sequence[Row], valued: Sequence[int]) -> Row:
     surveyed = any(map(_is_answer_kinds, levels))
     main = levels[0] if surveyed else max(levels, key=lambda row: len(set(row) - {""}))
     # A name that spans several columns stands over the first of them.
-    spread: list[list[str]] = [
-        list(accumulate(row, lambda left, cell: cell or left)) for row in levels
-    ]
+    spread = [list(accumulate(row, _or_left)) for row in levels]
     counts, last, names = Counter(main), levels[-1], []
     for j, name in enumerate(main):
         spans = j + 1 < width and not main[j + 1] and last[j + 1] and last[j]
@@ -121,6 +119,10 @@ def join_names(header: Sequence[Row], valued: Sequence[int]) -> Row:
             name = " ".join(dict.fromkeys(p for p in parts if p and p not in _ANSWER_KINDS))
         names.append(name)
     return [*index[:1], *names[1:]] if index else names
+
+
+def _or_left(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _is_level(row: Row, below: Row, valued: Sequence[int]) -> bool:
