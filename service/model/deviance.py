@@ -62,7 +62,7 @@ class Deviance:
             fields = dict.fromkeys(("r2", "mse", "rmse", "mae", "rss", "tss", "rse"))
             fields["concordance"] = concordance(times, events, scores, rows.weights)
         else:
-            scores = _best_constant(family, rows) + rows.offsets
+            scores = best_constant(family, *rows) + rows.offsets
             deviance = self._deviance
             null = self._within + rows.weights @ family.unit_deviance(rows.y, scores)
         varies = null > 1e-12 * rows.weights.sum() * family.is_exponential
@@ -72,9 +72,8 @@ class Deviance:
         }
 
 
-def _best_constant(family: Family, rows: _Rows) -> Floats:
+def best_constant(family: Family, y: Floats, weights: Floats, offsets: Floats) -> Floats:
     """Returns the intercept of the model that has nothing else but the offsets."""
-    y, weights, offsets = rows
     start = family.link.forward(np.average(y, axis=0, weights=weights))
     if not np.isfinite(start).all() or (family.is_exponential and not offsets.any()):
         return start.clip(-700, 700) if family.is_exponential else start

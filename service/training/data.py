@@ -87,6 +87,11 @@ class TrainingData:
     def column(self, name: str, rows: Mask) -> Floats:
         return self.table.column(name).to_numpy()[rows].astype(float, copy=False)
 
+    def offsets(self, rows: Mask) -> Floats | None:
+        """Returns, as a column, what the offset and the exposure add to these rows' scores."""
+        columns = [self.column(name, rows) for name in self.target.offset_columns]
+        return self.target.offsets_from(np.column_stack(columns)) if columns else None
+
     @cached_property
     def classes(self) -> Indices | None:
         if self.target.classes is None:

@@ -24,7 +24,7 @@ class RowPredictions(NamedTuple):
 
 def predict_rows(fitted: Fitted, rows: Mask) -> RowPredictions:
     scores = np.concatenate([scores for _, scores in scored_batches(fitted, rows)])
-    return _with_truth(fitted.data, rows, scores)
+    return with_truth(fitted.data, rows, scores)
 
 
 def cross_val_predict(fitted: Fitted) -> RowPredictions:
@@ -32,9 +32,9 @@ def cross_val_predict(fitted: Fitted) -> RowPredictions:
     data, scores = fitted.data, held_out_scores(fitted)
     validated = ~np.isnan(scores[:, 0])
     rows, scores = narrowed(data.selection.train, validated), scores[validated]
-    if names := data.target.offset_columns:
-        scores += data.target.offsets_from(np.column_stack([data.column(n, rows) for n in names]))
-    return _with_truth(data, rows, scores)
+    if (offsets := data.offsets(rows)) is not None:
+        scores += offsets
+    return with_truth(data, rows, scores)
 
 
 def held_out_scores(fitted: Fitted, chosen: Mask | None = None, folds: Validation = None) -> Floats:
@@ -68,7 +68,7 @@ def random_mask(count: int, most: int) -> Mask:
     return mask
 
 
-def _with_truth(data: TrainingData, rows: Mask, scores: Floats) -> RowPredictions:
+def with_truth(data: TrainingData, rows: Mask, scores: Floats) -> RowPredictions:
     target = data.target
     if target.levels is None:
         actual = np.column_stack([data.column(name, rows) for name in target.names])
