@@ -6,7 +6,7 @@ from typing import Literal
 
 from solvers.config import FitConfig
 from solvers.data.rows import Rows
-from solvers.families import Cox, Family
+from solvers.families import Cox, Family, Quantile
 from solvers.quadratic.ridge import MAX_SPARSE_KERNEL
 from solvers.quadratic.working_set import MAX_SLOTS, SLOTS_PER_ACTIVE, SPARE_SLOTS
 from solvers.threads import CORES, on_threads
@@ -20,6 +20,7 @@ FEW_TERMS = 50  # so few that a fold is solved sooner than it is handed to a thr
 TALL_ROWS, MAX_HELD_CELLS = 20_000, 2**25
 MAX_STREAMED = 3000  # coefficients, whose Hessians a pass must carry
 TALL_TOGETHER = 11  # folds of a family that share each pass
+MAX_HESSIAN = 3500  # coefficients; a fit in memory with more goes without their Hessian
 WIDE_TOGETHER = 4  # wide problems that share each screening product
 
 
@@ -40,15 +41,15 @@ def layout_of(rows: Rows, allowance: int = 1) -> Layout:
 
 def is_streamed(rows: Rows, family: Family) -> bool:
     """Whether a family's fit in the Gram layout reads a part at a time, or holds the rows."""
-    if isinstance(family, Cox) or rows.terms * rows.outputs > MAX_STREAMED:
+    if isinstance(family, Cox | Quantile) or rows.terms * rows.outputs > MAX_STREAMED:
         return False
     tall = rows.count >= max(TALL_ROWS, 100 * rows.terms)
     return tall or rows.count * rows.terms > MAX_HELD_CELLS or rows.mapper is not on_threads
 
 
-def needs_all_rows(rows: Rows) -> bool:
+def needs_all_rows(rows: Rows, family: Family | None = None) -> bool:
     """Whether a fit holds the rows in memory, rather than reading them a part at a time."""
-    return layout_of(rows) != "gram"
+    return layout_of(rows) != "gram" or not (family is None or is_streamed(rows, family))
 
 
 def can_leave_one_out(rows: Rows) -> bool:
@@ -92,6 +93,8 @@ def _peak_cells(rows: Rows, config: FitConfig, groups: int, plan: Plan) -> float
     # A lasso path holds only the terms that enter, which are about as many as the rows at most.
     breadth = terms if smooth or config.l1_ratios != (1.0,) else min(terms, 2 * count)
     paths = points * rows.outputs * breadth * (plan.threads + 2)
+    if config.family:
+        paths += _family_cells(rows, config, groups, plan, points)
     if plan.layout == "gram":
         kept = -(-groups // plan.bundle) + (groups - 1).bit_length()
         solving = plan.threads * (5 if smooth and points > 1 else 3)
@@ -105,3 +108,22 @@ def _peak_cells(rows: Rows, config: FitConfig, groups: int, plan: Plan) -> float
     slots = min(terms, SLOTS_PER_ACTIVE * count + SPARE_SLOTS, MAX_SLOTS)
     together = plan.threads * max(min(WIDE_TOGETHER, groups), rows.outputs)
     return paths + 2.5 * count * terms + together * (slots * count + count**2 + 20 * terms)
+
+
+def _family_cells(rows: Rows, config: FitConfig, groups: int, plan: Plan, points: int) -> float:
+    """What a family needs beyond least squares: its Hessians, and its rows unless they stream."""
+    assert config.family is not None
+    count, coefficients = rows.count, (rows.terms + 1) * rows.outputs
+    if plan.layout == "gram" and is_streamed(rows, config.family):
+        together = min(groups + 1, TALL_TOGETHER)
+        # Each group has a Hessian at each anchor, of which large models get as few as four.
+        anchors = min(points, 10, max(2**25 // (together * coefficients**2), 4))
+        tracks = 6 * together * points * coefficients
+        return tracks + coefficients**2 * (2 * together * anchors + 6) + count / 2
+    # A lasso's working set outgrows the rows by little, and ridge is solved in their span.
+    hessian = min(coefficients, 2 * count * rows.outputs, MAX_HESSIAN) ** 2
+    by_row = 20 * count * rows.outputs + min(3 * points * count * rows.outputs, 2**23)
+    if plan.layout == "sparse":
+        return plan.threads * (4 * hessian + by_row + min(count * rows.terms, 2**23))
+    copies = (1 + 2.5 * plan.threads) * count * rows.terms
+    return copies + plan.threads * (4 * hessian + by_row)
