@@ -31,7 +31,8 @@ def change_of_answer(old_overview: bytes, new_overview: bytes) -> str | None:
             for labels in (classes, old_classes)
         )
         return f"answers with {new} in place of {old}"
-    return None
+    old, new = map(_estimate, (old_overview, new_overview))
+    return None if old == new else f"answers with {new} in place of {old}"
 
 
 def require_newest_rows(db: sa.Connection, name: str | None, dataset_id: str) -> None:
@@ -57,6 +58,15 @@ def _answer(overview: bytes) -> tuple[list[str], list[str]]:
     labels = fields["metrics"]["train"].get("classes", ())
     targets = target if isinstance(target, list) else [target]
     return targets, [orjson.dumps(label).decode() for label in labels]
+
+
+def _estimate(overview: bytes) -> str:
+    """What a predicted number stands for. Medians and robust means can stand in for a mean."""
+    spec = orjson.loads(overview)["spec"]
+    if spec.get("event"):
+        return "a relative hazard"
+    quantile = spec.get("quantile", 0.5)
+    return "a typical value" if quantile == 0.5 else f"the {quantile:g} quantile"
 
 
 def _quoted(names: list[str]) -> str:

@@ -19,7 +19,9 @@ def check_budget(
     _check_memory(held, "The path", "Use fewer alphas, features or outputs", limits)
     if needs_all_rows(rows, config.family):
         held = rows.count * (rows.dense_terms + len(rows.categories) + rows.outputs)
-        _check_memory(held, "A fit that needs all its rows at once", "Use fewer rows or features", limits)
+        _check_memory(
+            held, "A fit that needs all its rows at once", "Use fewer rows or features", limits
+        )
 
 
 def check_fits(fits: int, limits: Limits) -> None:

@@ -333,6 +333,12 @@ def test_a_refresh_equals_a_refit_and_warns_of_rows_that_disagree(client):
     assert warned(found, "new_rows_disagree")
 
 
+def test_a_new_version_that_answers_with_a_hazard_says_so(client):
+    train(client, ROWS, type="ols", target="weeks", features=X, name="weeks-to-event")
+    model = train(client, ROWS, **spec_of("cox", name="weeks-to-event"))
+    assert "relative hazard" in warned(model, "answer_changed")[0]["message"]
+
+
 def test_a_group_enters_or_leaves_whole(client):
     spec = spec_of(
         "poisson", type="lasso", alpha=0.03, features=[*X, "site", "plan"], categorical=["site"]
