@@ -26,7 +26,8 @@ def follow_path(
     outputs, labels, few = penalty.outputs, penalty.labels, len(b) <= FEW_COEFFICIENTS
     always, size = (penalty.weights.l1 == 0) | few, len(targets) if few else BATCH
     past, ahead, failed = np.tile(b, (HISTORY, 1)), gradient, np.zeros(len(b), bool)
-    pieces, residuals = [], np.empty(0)
+    pieces: list[tuple[Indices, Floats]] = []
+    residuals = np.empty(0)
     padded = np.vstack([np.full((HISTORY, 3), np.nan), targets])
     while (done := len(residuals)) < len(targets):
         batch, kept = targets[done : done + size], always | failed | past.any(axis=0)

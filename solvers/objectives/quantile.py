@@ -79,7 +79,8 @@ class QuantileRegression(FamilyObjective):
         residual, weights = penalty.violations(found.gradient, found.b)[1], penalty.weights
         free = (weights.lower < found.b) & (found.b < weights.upper)
         # The rows that are fitted exactly count the degrees of freedom (Li and Zhu, 2008).
-        size = min(found.exact_rows, np.count_nonzero(free & ((found.b != 0) | penalty.smooth)))
+        size = min(found.exact_rows, int(np.sum(free & ((found.b != 0) | penalty.smooth))))
+        size = max(size, self.config.intercept)
         root = self._root() if self.config.method == "ols" else None
         size = min(size, len(root.basic) + self.config.intercept) if root else size
         b, alpha = found.b + self._centre, float(chosen.alphas[0])

@@ -55,7 +55,7 @@ class Reduction:
         count = len(design.y)
         near = max(FEW_ROWS, 15 * len(columns), math.isqrt(count * len(columns)))
         while True:
-            places = np.full(count, NEAR, np.int8)
+            places: Indices = np.full(count, NEAR, np.int8)
             if count > 3 * near:
                 b, before = self._approach(penalty, b, columns, near)
                 places = self._places(b, before, near)
@@ -77,7 +77,7 @@ class Reduction:
     ) -> tuple[Floats, Floats]:
         """The optimum with each place but `NEAR` as one row, and every row's dual."""
         design, near = self.design, np.flatnonzero(places == NEAR)
-        plain = np.count_nonzero(penalty.smooth & (penalty.ridge > 0))
+        plain = int(np.count_nonzero(penalty.smooth & (penalty.ridge > 0)))
         width = len(columns) - plain + min(plain, len(near))
         if width > MAX_COLUMNS or len(near) * len(columns) > MAX_CELLS:
             raise Unsolvable(
@@ -136,7 +136,7 @@ class Reduction:
         gram[1:, 1:] = self.problem.gram(columns[1:] - 1)
         for _ in range(SMOOTHED_STEPS):
             sizes = np.abs(residuals)
-            rank = min(np.count_nonzero(sizes <= 1e-9 * design.scale) + near, len(sizes) - 1)
+            rank = min(int(np.count_nonzero(sizes <= 1e-9 * design.scale)) + near, len(sizes) - 1)
             width = np.partition(sizes, rank)[rank] or design.scale
             duals = np.clip(residuals / (2 * width), -0.5, 0.5) + (self.quantile - 0.5)
             density = design.weight @ (sizes <= width) / (2 * width)

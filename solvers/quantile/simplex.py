@@ -49,7 +49,7 @@ def solve(loss: CheckLoss, penalty: PointPenalty, b: Floats) -> tuple[Floats, Fl
         sizes[rows:] /= 1 + 10 * penalty.ridge[places] * sizes[rows:]
         hinges = Hinges(forms, lengths, below, above, NOISE * (np.abs(knots) + sizes))
         if sides is None:
-            sides = 1.0 * (np.abs(forms @ b - knots) > hinges.noise)
+            sides = (np.abs(forms @ b - knots) > hinges.noise).astype(np.float64)
         basis = Basis(np.eye(len(b)), np.full(len(b), UNHELD), sides)
         rebuild(hinges, basis, ridge)
         for shift in (jitter * hinges.noise * random.uniform(-1, 1, len(knots)), 0.0):

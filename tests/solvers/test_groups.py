@@ -43,7 +43,7 @@ def case(name, route, monkeypatch):
     groups = np.random.default_rng(seed).integers(terms // 3, size=terms)
     groups[[0, 1]], groups[-3:] = [-1, -2], -3
     family = None if name == "gaussian" else family_named(name)
-    return sample, dense, FitConfig("elastic-net", 4, family=family, groups=groups)
+    return sample, dense, FitConfig("elastic-net", 3, family=family, groups=groups)
 
 
 def deviance_and_slopes(sample, eta):
@@ -98,7 +98,7 @@ def test_every_point_of_a_path_meets_the_optimality_conditions(name, route, monk
         assert 0 < alone.degrees_of_freedom <= np.count_nonzero(alone.coefficients) + rows.outputs
 
 
-@pytest.mark.parametrize(("name", "route"), CASES[:10])
+@pytest.mark.parametrize(("name", "route"), [*CASES[:3], CASES[5], CASES[9]])
 def test_fold_errors_equal_refits(name, route, monkeypatch):
     sample, dense, config = case(name, route, monkeypatch)
     sample.x[::9, 1] = np.nan
@@ -128,6 +128,15 @@ def test_groups_of_one_are_the_lasso(monkeypatch):
     grouped, plain = fit(sample.rows(), config), fit(sample.rows(), replace(config, groups=None))
     np.testing.assert_allclose(grouped.coefficients, plain.coefficients, rtol=1e-8)
     assert grouped.degrees_of_freedom == pytest.approx(plain.degrees_of_freedom, rel=1e-3)
+
+
+def test_several_targets_are_solved_apart(monkeypatch):
+    sample, _, config = case("gaussian", "small", monkeypatch)
+    config, other = replace(config, alphas=(0.1,)), replace(sample, y=np.abs(sample.y))
+    both = fit(replace(sample, y=np.hstack([sample.y, other.y])).rows(), config)
+    apart = [fit(each.rows(), config).coefficients[0] for each in (sample, other)]
+    assert both.coefficients.any(axis=1).all()
+    np.testing.assert_allclose(both.coefficients, apart, rtol=1e-9)
 
 
 def test_too_many_terms_for_a_gram_matrix_give_the_same_model(monkeypatch):

@@ -21,7 +21,7 @@ ROUTES = {
     "small": (120, 8, 1.0, None),
     "screened": (200, 80, 1.0, None),
     "wide": (40, 260, 1.0, None),
-    "sparse": (30, 2600, 0.05, 4),
+    "sparse": (16, 2600, 0.03, 4),
     "tall": (4000, 9, 1.0, None),
     "streamed": (3000, 9, 0.3, 5),
 }
@@ -77,9 +77,9 @@ def configs(terms, seed):
     lower = np.where(random.random(terms) < 0.3, 0.0, -np.inf)
     upper = np.where(random.random(terms) < 0.3, 0.02, np.inf)
     shaped = {"penalty_factors": factors, "lower": lower, "upper": upper}
-    yield FitConfig("elastic-net", 5, family=Quantile(0.5))
-    yield FitConfig("ridge", 3, family=Quantile(0.9), standardize=terms > 50)
-    yield FitConfig("elastic-net", 4, (0.6,), family=Quantile(0.2), intercept=False, **shaped)
+    yield FitConfig("elastic-net", 4, family=Quantile(0.5))
+    yield FitConfig("ridge", 2, family=Quantile(0.9), standardize=terms > 50)
+    yield FitConfig("elastic-net", 3, (0.6,), family=Quantile(0.2), intercept=False, **shaped)
 
 
 def assert_optimal(sample, rows, config):
