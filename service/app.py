@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
@@ -28,6 +27,8 @@ from service.routes import (
 from service.routes.openapi import complete_document
 from service.routes.problems import handle_errors, problem_response
 from service.routes.shortcut import Shortcut
+from service.routes.web import pages, sign_in
+from service.routes.web.templating import static_files
 from service.settings import Settings
 from service.telemetry import observer
 
@@ -47,11 +48,14 @@ _ROUTES = (
     open_inference,
     health,
     metrics,
+    pages,
+    sign_in,
 )
 _INTRODUCTION = """Trains, stores and serves exact linear models.
 
-The examples run as they stand. Begin with `POST /models`, which stores the model `example` that
-the others use."""
+The examples run as they stand, from top to bottom. The first, `POST /models`, stores the model
+`example` that the others use. The ids of the datasets, comparisons and jobs that you make here are
+filled in for you. If the service has keys, press **Authorize** first."""
 
 
 def create_app(settings: Settings | None = None) -> ASGIApp:
@@ -63,19 +67,18 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
         version=version("riata"),
         description=_INTRODUCTION,
         lifespan=lambda _: services.running(),
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
         openapi_tags=[{"name": "models"}],
-        # The validator is a web service, to which the page would send this one's address.
-        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     app.state.services = services
     for routes in _ROUTES:
         app.include_router(routes.router)
-    app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
+    app.mount("/static", static_files)
     handle_errors(app)
     complete_document(app, settings.keyless)
-    guarded = gate.wrap(Shortcut(app), settings, settings.limits, problem_response)
+    guarded = gate.wrap(Shortcut(app), settings, settings.limits, sign_in.refusal)
     return observer.wrap(callers.wrap(guarded, problem_response), settings)

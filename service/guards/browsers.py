@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from service.errors import Forbidden
 from service.guards.keys import KeyScope
+from service.guards.origins import require_same_origin
 from service.settings.access import AccessSettings, is_loopback
 
 
@@ -23,12 +24,7 @@ class SameOrigin:
                 f'Without API keys the service does not answer to "{host[:100].decode("latin-1")}".'
                 " Call it as localhost, add the name to RIATA_ALLOWED_HOSTS, or set keys.",
             )
-        if _is_from_another_site(method, host, headers):
-            raise Forbidden(
-                "origin_not_allowed",
-                "Without API keys the service takes no requests from other sites' pages. "
-                "Call it from a program, or from its own /docs page.",
-            )
+        require_same_origin(method, headers)
         return KeyScope.ADMIN
 
     def _is_own_host(self, host: bytes) -> bool:
@@ -42,13 +38,3 @@ class SameOrigin:
             return ip_address(name).is_unspecified or self._any_address
         except ValueError:
             return False
-
-
-def _is_from_another_site(method: str, host: bytes, headers: dict[bytes, bytes]) -> bool:
-    site = headers.get(b"sec-fetch-site")
-    if site is None:  # a program, an old browser, or plain HTTP to another machine
-        origin = headers.get(b"origin")
-        return origin is not None and origin.partition(b"://")[2].lower() != host.lower()
-    # A link to a report may be followed from anywhere: the linking page cannot read the answer.
-    followed_link = method == "GET" and headers.get(b"sec-fetch-dest") == b"document"
-    return site not in (b"same-origin", b"none") and not followed_link

@@ -16,8 +16,9 @@ from service.settings.access import AccessSettings
 
 # Probes and the documentation: they hold no one's data, and a browser fetches them without a key.
 PUBLIC = re.compile(
-    r"/|/health(/\w+)?|/v2/health/\w+|/docs|/openapi\.json|/static-offline-docs/[\w.-]+"
+    r"/health(/\w+)?|/v2/health/\w+|/docs|/openapi\.json|/static(-offline-docs)?/[\w.-]+"
 )
+_SIGNING_OUT = "DELETE", "/session"  # It only clears the cookie, which may have expired.
 
 
 def wrap(
@@ -37,7 +38,8 @@ def wrap(
         scope[HEADERS] = headers
         path = path.removeprefix(scope.get("root_path", ""))
         try:
-            if method not in ("GET", "HEAD") or not PUBLIC.fullmatch(path):
+            is_public = method in ("GET", "HEAD") and PUBLIC.fullmatch(path)
+            if not is_public and (method, path) != _SIGNING_OUT:
                 scope[HELD_SCOPE] = access.check(method, path, headers)
             if method != "GET":
                 receive = await bounded(scope, receive, path, headers, limits)

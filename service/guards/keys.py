@@ -1,6 +1,5 @@
 """API keys and what each scope may do."""
 
-import hashlib
 import hmac
 import logging
 import os
@@ -11,9 +10,12 @@ from enum import IntEnum
 from pathlib import Path
 
 from pydantic import SecretStr
+from starlette.requests import cookie_parser
 from starlette.types import Scope
 
 from service.errors import Forbidden, Unauthenticated
+from service.guards import sessions
+from service.guards.origins import require_same_origin
 from service.settings.access import AccessSettings, usable_key
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,7 @@ HELD_SCOPE = "riata.key_scope"  # where the ASGI scope holds what the caller may
 
 _PREDICTING = re.compile(
     r"POST /models/[^/]+/(predict|score)|(GET|POST) /v2(/.*)?|GET /models(/[^/]+)?|GET /metrics"
+    r"|GET /|POST /session"
 )
 _TRAINING = re.compile(r"(GET|HEAD|POST) .*|DELETE /jobs/[^/]+", re.DOTALL)
 
@@ -56,22 +59,42 @@ class Keyring:
             KeyScope, (settings.predict_keys, settings.train_keys, admin_keys), strict=True
         )
         self._digests = [
-            (_digest(key.get_secret_value().encode()), scope)
+            (sessions.key_digest(key.get_secret_value().encode()), scope)
             for scope, keys in listed
             for key in keys
         ]
 
     def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> KeyScope:
-        held = self._scope_of(_presented_key(headers))
+        if b"authorization" in headers or b"x-api-key" in headers:
+            held = self._scope_of(presented_key(headers))
+        else:
+            held = self._scope_of_session(method, headers)
         if held is None:
             raise Unauthenticated("unknown_key", "This API key is not one of the service's keys.")
         if held is not KeyScope.ADMIN and held < (needed := scope_needed(method, path)):
             raise _insufficient(held, needed, "the request")
         return held
 
+    def _scope_of_session(self, method: str, headers: dict[bytes, bytes]) -> KeyScope:
+        session, part = headers.get(sessions.HEADER, b"").decode("latin-1"), "token"
+        if not session and method in ("GET", "HEAD"):
+            cookies = cookie_parser(headers.get(b"cookie", b"").decode("latin-1"))
+            session, part = cookies.get(sessions.COOKIE, ""), "cookie"
+        if not session:
+            raise _missing_key()
+        require_same_origin(method, headers)
+        held = [
+            scope for digest, scope in self._digests if sessions.is_valid(session, part, digest)
+        ]
+        if not held:
+            raise Unauthenticated(
+                "session_ended", "This browser's session has ended. Sign in again."
+            )
+        return max(held)
+
     def _scope_of(self, key: bytes) -> KeyScope | None:
         # Digests have one length and all are compared, so the time tells nothing about any key.
-        digest, held = _digest(key), None
+        digest, held = sessions.key_digest(key), None
         for known, scope in self._digests:
             if hmac.compare_digest(digest, known):
                 held = scope
@@ -86,20 +109,20 @@ def _insufficient(held: KeyScope, needed: KeyScope, action: str) -> Forbidden:
     )
 
 
-def _digest(key: bytes) -> bytes:
-    return hashlib.blake2s(key).digest()
-
-
-def _presented_key(headers: dict[bytes, bytes]) -> bytes:
+def presented_key(headers: dict[bytes, bytes]) -> bytes:
     scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
     key = headers.get(b"x-api-key") or (token if scheme.lower() == b"bearer" else b"")
     if not key:
-        raise Unauthenticated(
-            "missing_key",
-            'This service needs an API key. Send it as "Authorization: Bearer KEY"; '
-            "the riata client reads it from RIATA_API_KEY.",
-        )
+        raise _missing_key()
     return key.strip()
+
+
+def _missing_key() -> Unauthenticated:
+    return Unauthenticated(
+        "missing_key",
+        'This service needs an API key. Send it as "Authorization: Bearer KEY"; '
+        "the riata client reads it from RIATA_API_KEY.",
+    )
 
 
 def _stored_key(path: Path) -> SecretStr:

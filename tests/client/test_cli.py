@@ -112,3 +112,38 @@ def test_predict_and_score_take_a_threshold(riata):
     asked = "cli-sex", DIABETES, "--threshold", 0, "--json"
     assert len(set(json.loads(riata("predict", *asked).stdout)["predictions"])) == 1
     assert json.loads(riata("score", *asked).stdout)["recall"] == 1
+
+
+def test_the_list_of_models_never_shows_the_training_fit(riata):
+    command = "train", DIABETES, "--target", "progression", "--type", "ols", "--name", "cli-judged"
+    plain = json.loads(riata(*command, "--json").stdout)
+    held = json.loads(riata(*command, "--holdout", 0.25, "--json").stdout)
+    shown = riata("models", "--name", "cli-judged").stdout
+    assert f"holdout R² {held['metrics']['holdout']['r2']:.4g}" in shown
+    assert f"{plain['metrics']['train']['r2']:.4g}" not in shown
+
+
+def test_a_target_of_labels_needs_no_type_or_family(riata):
+    rows = "".join(f"{x},{'no' if x % 3 and x < 30 else 'yes'}\n" for x in range(40))
+    model = riata("train", "-", "--target", "sold", "--json", input=f"x,sold\n{rows}").stdout
+    assert json.loads(model)["classes"] == ["no", "yes"]
+
+
+def test_datasets_are_listed_by_name_and_freed_by_pruning(riata):
+    dataset = riata("upload", DIABETES, "--name", "cli-patients").stdout.strip()
+    riata("train", "--dataset", dataset, "--target", "bp", "--type", "ols", "--name", "cli-old")
+    lines = DIABETES.read_text().splitlines(keepends=True)
+    for rows in (lines[1:4], lines[4:7]):
+        shown = riata("refresh", "cli-old", "-", input="".join([lines[0], *rows])).stdout
+    assert "as a refresh of cli-old:2" in shown
+    riata("alias", "cli-old", "live", 3)
+    assert json.loads(riata("alias", "cli-old", "live", "--json").stdout)[0]["version"] == 3
+    assert "Deleted versions: 2, 1" in riata("prune", "cli-old", "--keep", 1).stdout
+    left = json.loads(riata("datasets", "--name", "cli-patients", "--json").stdout)
+    assert [(each["rows"], each["filename"]) for each in left] == [
+        (448, None),
+        (442, "diabetes.csv"),
+    ]
+    assert "progression" in riata("datasets", dataset).stdout
+    riata("datasets", dataset, "--delete")
+    assert dataset not in riata("datasets").stdout

@@ -50,6 +50,8 @@ def test_a_backup_of_a_running_service_restores_models_aliases_and_datasets(
     assert riata("restore", tmp_path / "copy", **new).returncode == 0
     restored = start_server(**new)
     assert predict(restored, "kept@live") == predict(server, "kept@live")
+    for path in ("/models/kept:1", "/models/kept/aliases/live/history"):  # with the lineage
+        assert restored.client.get(path).raise_for_status().json() == server.client.get(path).json()
     assert restored.client.get("/models/kept/inference").status_code == 200  # needs its rows
     assert train(restored, order)["version"] == 2
 

@@ -86,6 +86,14 @@ def test_a_comparison_keeps_its_ranking_and_its_link(api):
     assert api.get(stored["report"]).status_code == 200
 
 
+def test_earlier_records_get_a_lineage_and_a_history(api):
+    model = body(api.get("/models/prices@live"))
+    assert model["lineage"]["made_by"] is None
+    assert [dataset["id"] for dataset in model["lineage"]["datasets"]] == [model["dataset"]]
+    [move] = body(api.get("/models/prices/aliases/live/history"))["items"]
+    assert (move["model"], move["version"], move["moved_at"]) == (model["id"], 1, None)
+
+
 def test_a_queued_job_runs(api):
     job = job_when(api, EXPECTED["job"], "succeeded")
     assert body(api.get("/models/queued"))["id"] == job["model"]

@@ -1,0 +1,73 @@
+// Swagger UI, with plugins for signing in, ids, files and pages.
+
+import { fillsInIds } from "./docs_ids.js";
+import { sendsFiles, withChosenFile } from "./docs_files.js";
+import { root, sessionHeaders, signIn, signOut } from "./session.js";
+
+/** Authorize also begins a session, so that a report opens in a tab of its own. */
+const signsIn = () => ({
+  statePlugins: {
+    auth: {
+      wrapActions: {
+        authorize: (authorize) => (schemes) => {
+          signIn(schemes.key.value ?? "").catch(() => {}); // The first request will say why.
+          return authorize(schemes);
+        },
+        logout: (logout) => (schemes) => {
+          signOut();
+          return logout(schemes);
+        },
+      },
+    },
+  },
+});
+
+/** Shows a report or a plot as itself, and links to the report that an answer names. */
+const showsPages = ({ React: { createElement: h, Fragment } }) => ({
+  wrapComponents: {
+    responseBody: (Body) => (props) => {
+      const { content, contentType = "", url } = props;
+      const link = (href, what) =>
+        h("a", { className: "opens", href, target: "_blank" }, `Open the ${what} in a new tab`);
+      if (contentType.startsWith("text/html")) {
+        const frame = h("iframe", { className: "shown", title: "The report", sandbox: "", srcDoc: content });
+        return h(Fragment, null, link(url, "report"), frame);
+      }
+      if (contentType.startsWith("image/")) {
+        const src = URL.createObjectURL(new Blob([content], { type: contentType }));
+        return h(Fragment, null, link(url, "plot"), h("img", { className: "shown", alt: "The plot", src }));
+      }
+      const report = reportIn(content);
+      return h(Fragment, null, report && link(root + report, "report"), h(Body, props));
+    },
+  },
+});
+
+function reportIn(content) {
+  try {
+    return JSON.parse(content).report.match(/^\/(models|comparisons)\/\w+\/report$/)[0];
+  } catch {
+    return null;
+  }
+}
+
+const spec = await (await fetch(`${root}/openapi.json`)).json();
+// Swagger UI would spell out a form's spec as a union of every type. The schemas list them.
+for (const operation of Object.values(spec.paths).flatMap(Object.values)) {
+  const fields = operation.requestBody?.content["multipart/form-data"]?.schema.properties;
+  if (fields?.spec) fields.spec = { type: "object", example: fields.spec.example };
+}
+
+SwaggerUIBundle({
+  spec,
+  dom_id: "#swagger-ui",
+  deepLinking: true,
+  tryItOutEnabled: true,
+  defaultModelsExpandDepth: 0,
+  validatorUrl: null, // The validator is a web service, which would learn this one's address.
+  plugins: [signsIn, showsPages, fillsInIds, sendsFiles(spec)],
+  requestInterceptor(request) {
+    if (!request.headers.Authorization) Object.assign(request.headers, sessionHeaders());
+    return withChosenFile(request);
+  },
+});
