@@ -191,6 +191,8 @@ class Penalised(Bounded):
 
 
 class Tuned(Penalised):
+    """A type lists this base first, since pydantic takes the default of `cv` from the first."""
+
     alphas: Grid = Field(
         default=100, description="The alphas to try, or how many to place automatically."
     )
@@ -251,7 +253,7 @@ class Ridge(Generalised, Penalised):
     alpha: NotNegative = 1.0
 
 
-class RidgeCv(Generalised, Tuned):
+class RidgeCv(Tuned, Generalised):
     type: Literal["ridge-cv"]
 
 
@@ -260,7 +262,7 @@ class RidgeClassifier(Classification, Penalised):
     alpha: NotNegative = 1.0
 
 
-class RidgeClassifierCv(Classification, Tuned):
+class RidgeClassifierCv(Tuned, Classification):
     type: Literal["ridge-classifier-cv"]
 
 
@@ -270,7 +272,7 @@ class Lasso(Sparse):
     relax: Share = Field(default=1.0, description=_RELAX)
 
 
-class LassoCv(Sparse, Tuned):
+class LassoCv(Tuned, Sparse):
     type: Literal["lasso-cv"]
     relax: Shares = Field(default=1.0, description=_RELAX)
 
@@ -282,7 +284,7 @@ class ElasticNet(Sparse):
     relax: Share = Field(default=1.0, description=_RELAX)
 
 
-class ElasticNetCv(Sparse, Tuned):
+class ElasticNetCv(Tuned, Sparse):
     type: Literal["elastic-net-cv"]
     l1_ratio: Shares = 0.5
     relax: Shares = Field(default=1.0, description=_RELAX)
