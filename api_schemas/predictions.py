@@ -10,6 +10,7 @@ from api_schemas.options import omitted_if_none, optional
 
 Cell = Label | None
 PerOutput = list[float] | list[list[float]]
+PerFeature = list[dict[str, float]] | list[dict[str, dict[str, float]]]
 _Time = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -66,7 +67,12 @@ class Predictions(BaseModel):
     baseline: float | dict[str, float] | None = omitted_if_none(
         "With `explain`: the average training row's result on the fitted scale, by output if many."
     )
-    contributions: list[dict[str, float]] | list[dict[str, dict[str, float]]] | None = (
-        omitted_if_none("With `explain`: what each feature adds to `baseline`, by output if many.")
+    contributions: PerFeature | None = omitted_if_none(
+        "With `explain`: what each feature adds to `baseline`, by output if many."
     )
+    odds_ratios: PerFeature | None = omitted_if_none(
+        "Binomial and multinomial: the exponential of each contribution, which multiplies the odds."
+    )
+    rate_ratios: PerFeature | None = omitted_if_none("The same under the log link, for the mean.")
+    hazard_ratios: PerFeature | None = omitted_if_none("The same for Cox, for the hazard.")
     warnings: list[Notice]

@@ -36,16 +36,15 @@ from .fitting import blas_for as blas_for
 from .fitting import fit as fit
 from .fitting import fit_path as fit_path
 from .fitting import out_of_fold as out_of_fold
-from .inference.covariance import Covariance as Covariance
-from .inference.covariance import covariance_of as covariance_of
+from .inference.choice import sampling_of as sampling_of
 from .inference.learning_curves import Split as Split
 from .inference.learning_curves import bias_and_variance as bias_and_variance
 from .inference.learning_curves import errors_by_size as errors_by_size
 from .inference.learning_curves import splits as splits
-from .inference.least_squares import infer as infer
 from .inference.parameters import estimated_family as estimated_family
 from .inference.resampling import pinned as pinned
 from .inference.resampling import selection_frequency as selection_frequency
+from .inference.sampling import Sampling as Sampling
 from .quadratic.fold_problems import make_problems as make_problems
 from .quadratic.layouts import can_leave_one_out as can_leave_one_out
 from .quadratic.layouts import layout_of as layout_of
@@ -53,7 +52,7 @@ from .quadratic.layouts import needs_all_rows as needs_all_rows
 from .quadratic.layouts import plan_for as plan_for
 from .quadratic.squared_errors import CANCELLED as CANCELLED
 from .results import Fit as Fit
-from .results import Inference as Inference
+from .results import Likelihood as Likelihood
 from .results import Path as Path
 from .results import Points as Points
 from .results import Summary as Summary

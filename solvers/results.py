@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.arrays import Floats, Indices, Mask
+from solvers.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -78,16 +78,9 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Inference:
-    """The sampling theory of a least-squares fit. The intercept comes before the terms."""
+class Likelihood:
+    """Each array has one value an output, or one in all where the outputs are fitted together."""
 
-    errors: Floats  # (1 + terms,); times `sigma`, the classical standard errors
-    hc3_errors: Floats | None  # (outputs, 1 + terms); None if a row has leverage 1
-    sigma: Floats  # (outputs,) √(Σw·r² / residual_df); NaN with no residual degrees of freedom
-    rss: Floats  # (outputs,) Σw·r²
-    tss: Floats  # (outputs,) Σw·(y − ȳ)², or Σw·y² with no intercept
-    residual_df: int
-    log_likelihood: Floats  # (outputs,) Gaussian, with weights as precisions
-    estimable: Mask  # (1 + terms,)
-    vif: Floats  # (terms,); NaN where not estimable
-    condition: float
+    deviance: Floats  # Σw·d, which for squared error is Σw·r²
+    null_deviance: Floats  # of the model with no terms
+    log_likelihood: Floats  # NaN where the loss belongs to no distribution

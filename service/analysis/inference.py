@@ -4,24 +4,22 @@ from typing import Any
 
 import numpy as np
 import orjson
-from scipy import special
 
 from api_schemas.inference import InferenceQuery
 from api_schemas.metrics import finite
 from api_schemas.notices import Notice
+from service.analysis.standard_errors import TESTS, Columns, StandardErrors, Theory
 from service.errors import Invalid
 from service.limits import Limits
+from service.model.explanation import ratio_name
 from service.tables.table import Table
 from service.training.budget import check_fits
-from service.training.data import is_plain_ols
+from service.training.data import is_unpenalised
 from service.training.describe import by_output
 from service.training.fitted import Fitted, State, load_fitted
 from service.training.levels import term_rows
-from solvers import Floats, Inference, infer, pinned, selection_frequency
+from solvers import Floats, pinned, selection_frequency
 
-Columns = dict[str, Floats]  # one value for the intercept, and then one a term
-
-_TESTS = ("standard_error", "t", "p", "lower", "upper")
 _NO_TESTS = Notice(
     code="no_p_values",
     message="A penalty, a bound or a selection of terms invalidates the usual standard errors. "
@@ -39,14 +37,20 @@ def inference_of(fitted: Fitted, query: InferenceQuery, limits: Limits) -> dict[
     """Gives the fields of a `ModelInference`."""
     data, fit = fitted.data, fitted.fit
     with data.solving(), np.errstate(all="ignore"):
-        theory = None
-        if is_plain_ols(data.spec):
-            theory = infer(data.rows, data.config, fit, data.encoding.raw_units)
+        theory = Theory(fitted, query) if is_unpenalised(data.spec) else None
+        if query.cluster is not None and theory is None:
+            detail = (
+                "A penalised, bounded or stepwise model has no standard errors to cluster. Leave "
+                "`cluster` out, or train the type `ols` or `glm` without bounds."
+            )
+            raise Invalid("invalid_request", detail)
         frequencies = _frequencies(fitted, query, limits)
         outputs = [
             _output(fitted, output, theory, frequencies, query.level)
             for output in range(len(fit.intercepts))
         ]
+        figures = theory.model_figures() if theory else {}
+        caveats = list(theory.caveats()) if theory else [_NO_TESTS]
     for term, count in term_rows(fitted).items():
         for coefficients in (output["coefficients"] for output in outputs):
             if term in coefficients:
@@ -54,12 +58,13 @@ def inference_of(fitted: Fitted, query: InferenceQuery, limits: Limits) -> dict[
     rows = data.selection.counts.train
     return {
         **by_output(data.target.outputs, outputs),
+        **figures,
         "rows": rows,
         "degrees_of_freedom": finite(fit.degrees_of_freedom),
         "residual_degrees_of_freedom": finite(rows - fit.degrees_of_freedom),
-        "condition_number": finite(theory.condition if theory else fit.condition),
+        "condition_number": finite(theory.whitening.condition() if theory else fit.condition),
         "level": query.level,
-        "warnings": [notice.model_dump() for notice in _caveats(theory)],
+        "warnings": [notice.model_dump() for notice in caveats],
     }
 
 
@@ -75,77 +80,50 @@ def _frequencies(fitted: Fitted, query: InferenceQuery, limits: Limits) -> Float
 
 
 def _output(
-    fitted: Fitted, output: int, theory: Inference | None, frequencies: Floats | None, level: float
+    fitted: Fitted, output: int, theory: Theory | None, frequencies: Floats | None, level: float
 ) -> dict[str, Any]:
-    fit, encoding = fitted.fit, fitted.data.encoding
-    terms, spreads = encoding.terms, fit.summary.deviations
+    fit, encoding, family = fitted.fit, fitted.data.encoding, fitted.data.config.family
+    terms, spreads, ratio = encoding.terms, fit.summary.deviations, ratio_name(family)
     estimates = encoding.raw_units(
         np.append(fit.intercepts[output], fit.coefficients[output])[:, None]
     )[:, 0]
-    standardized = fit.coefficients[output] * spreads[: len(terms)] / spreads[len(terms) + output]
+    # Under a link the coefficients have no unit of the target's to be divided out.
+    unit = 1.0 if ratio else spreads[len(terms) + output]
+    standardized = fit.coefficients[output] * spreads[: len(terms)] / unit
     columns: Columns = {"estimate": estimates, "standardized": np.append(np.nan, standardized)}
+    if ratio:
+        columns[ratio] = _ratios(estimates)
     if fitted.data.target.transform:
         columns["percent_change"] = np.append(np.nan, 100 * np.expm1(estimates[1:]))
     if frequencies is not None:
         columns["selection_frequency"] = np.append(np.nan, frequencies[output])
+
+    def tests(errors: StandardErrors) -> Columns:
+        found = errors.tests(output, estimates, level)
+        ends = ("lower", "upper") if ratio else ()
+        return found | {f"ratio_{end}": _ratios(found[end]) for end in ends}
+
     if theory is None:
-        records = _records(columns | dict.fromkeys(_TESTS, np.full(len(estimates), np.nan)))
-        return {"intercept": records[0], "coefficients": dict(zip(terms, records[1:], strict=True))}
-
-    def tests(errors: Floats) -> Columns:
-        return _tests(estimates, np.where(theory.estimable, errors, np.nan), theory, level)
-
-    columns |= tests(theory.errors * theory.sigma[output])
-    columns["vif"] = np.append(np.nan, theory.vif)
-    records = _records(columns)
-    if theory.hc3_errors is not None:
-        for record, hc3 in zip(records, _records(tests(theory.hc3_errors[output])), strict=True):
-            record["hc3"] = hc3
-    named = {"intercept": records[0], "coefficients": dict(zip(terms, records[1:], strict=True))}
-    return named | _whole_fit(fitted, theory, output)
-
-
-def _tests(estimates: Floats, errors: Floats, theory: Inference, level: float) -> Columns:
-    t = estimates / errors
-    reach = -special.stdtrit(theory.residual_df, (1 - level) / 2) * errors
-    p = 2 * special.stdtr(theory.residual_df, -np.abs(t))
-    return dict(zip(_TESTS, (errors, t, p, estimates - reach, estimates + reach), strict=True))
-
-
-def _whole_fit(fitted: Fitted, theory: Inference, output: int) -> dict[str, float | None]:
-    """AIC and BIC count the coefficients but not the variance, as statsmodels does."""
-    rows, spare = fitted.data.rows.count, np.float64(theory.residual_df)
-    size = rows - spare
-    slopes = size - fitted.data.spec.fit_intercept
-    unexplained = theory.rss[output] / theory.tss[output]
-    f = (1 - unexplained) / slopes * spare / unexplained if spare else np.nan
-    likelihood = theory.log_likelihood[output] if spare else np.nan
-    figures = {
-        "r2": 1 - unexplained,
-        "adjusted_r2": 1 - unexplained * (spare + slopes) / spare,
-        "residual_standard_error": theory.sigma[output],
-        "f": f,
-        "f_p": special.fdtrc(slopes, spare, f),
-        "log_likelihood": likelihood,
-        "aic": 2 * size - 2 * likelihood,
-        "bic": np.log(rows) * size - 2 * likelihood,
+        records = _records(columns | dict.fromkeys(TESTS, np.full(len(estimates), np.nan)))
+    else:
+        vif = np.append(np.nan, theory.whitening.inflation_factors())
+        records = _records(columns | tests(theory.classical) | {"vif": vif})
+        for kind, errors in theory.robust.items():
+            for record, robust in zip(records, _records(tests(errors)), strict=True):
+                record[kind] = robust
+    named = {
+        "intercept": None if family and not family.has_intercept else records[0],
+        "coefficients": dict(zip(terms, records[1:], strict=True)),
     }
-    return {name: finite(value) for name, value in figures.items()}
+    return named | (theory.output_figures(output) if theory else {})
+
+
+def _ratios(values: Floats) -> Floats:
+    """The intercept has none, since it compares nothing."""
+    return np.append(np.nan, np.exp(values[1:]))
 
 
 def _records(columns: Columns) -> list[dict[str, Any]]:
     values = np.column_stack(list(columns.values())) + 0.0
     rows = np.where(np.isfinite(values), values, np.array(None)).tolist()
     return [dict(zip(columns, row, strict=True)) for row in rows]
-
-
-def _caveats(theory: Inference | None) -> list[Notice]:
-    if theory is None:
-        return [_NO_TESTS]
-    if not theory.residual_df:
-        message = "There are as many coefficients as rows, so the noise cannot be estimated."
-        return [Notice(code="no_residual_df", message=message)]
-    if theory.hc3_errors is None:
-        message = "A row is fitted exactly whatever its target, so HC3 errors are undefined."
-        return [Notice(code="no_hc3", message=message)]
-    return []

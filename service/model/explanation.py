@@ -5,7 +5,16 @@ import numpy as np
 from service.model.predictor import Predictor
 from service.terms.encoding import distinct_names
 from service.terms.inputs import Inputs
-from solvers import Floats
+from solvers import Family, Floats
+
+
+def ratio_name(family: Family | None) -> str | None:
+    """Names what the exponential of a change in the linear predictor is, if it means anything."""
+    if family is None or family.link.name == "identity":
+        return None
+    if family.link.name == "log":
+        return "rate_ratio" if family.has_intercept else "hazard_ratio"
+    return "odds_ratio"
 
 
 class Explainer:
@@ -29,7 +38,8 @@ class Explainer:
         self._mean_terms = linear.means[:numeric] - np.pad(linear.centre, (0, numeric - dense))
         self.baseline: Floats = linear.base + self._mean_terms @ linear.weights[:numeric]
         self.baseline += sum(effects[0] for effects in linear.level_effects)
-        self.cells = (len(self.names) + numeric) * len(linear.base)
+        self.ratio = ratio_name(predictor.target.family)
+        self.cells = (len(self.names) * (2 if self.ratio else 1) + numeric) * len(linear.base)
 
     def contributions(self, inputs: Inputs, offsets: Floats | None) -> Floats:
         """The result has the shape (rows, outputs, names)."""

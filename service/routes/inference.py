@@ -16,5 +16,5 @@ router = APIRouter(prefix="/models", tags=["understanding"])
 async def read_inference(
     model: ModelDep, query: Annotated[InferenceQuery, Query()], services: ServicesDep
 ) -> Response:
-    """Tests and intervals for OLS; standardised coefficients and stability for every type."""
+    """Tests and intervals for `ols` and `glm`; effect sizes and stability for every type."""
     return Rendered(await services.derive(model, derived.inference, query))

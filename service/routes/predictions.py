@@ -139,6 +139,9 @@ async def _predict_options(
     if classifies and query.interval:
         detail = "A classifier has no interval. Leave it out, and read `probabilities`."
         raise Invalid("invalid_request", detail)
+    if query.interval and model.predictor.target.is_survival:
+        detail = "A relative hazard has no interval. Leave it out, and ask for `times` instead."
+        raise Invalid("invalid_request", detail)
     if query.times and not model.predictor.target.is_survival:
         detail = "`times` applies only to a model of the family `cox`. Leave it out."
         raise Invalid("invalid_request", detail)

@@ -11,7 +11,7 @@ from service.model.batches import Batch
 from service.model.calibration import probabilities_of
 from service.model.explanation import Explainer
 from service.model.input_warnings import InputWarnings, beyond_follow_up
-from service.model.intervals.widths import Intervals
+from service.model.intervals.skewed import intervals_for
 from service.model.predictor import Predictor, Purpose
 from service.model.uncertainty import State
 from solvers import Floats
@@ -52,7 +52,7 @@ class Answerer:
         self._decision = predictor.decision and predictor.decision.at(options.threshold)
         self._interval = None
         if options.interval is not None and options.uncertainty is not None:
-            self._interval = Intervals(predictor, options.uncertainty, options.interval)
+            self._interval = intervals_for(predictor, options.uncertainty, options.interval)
         # Roughly the values that one row costs.
         self.cells = predictor.cells + (self.explainer.cells if self.explainer else 0)
         self.cells += self._interval.cells if self._interval else 0
@@ -86,13 +86,13 @@ class Answerer:
         if self.times:
             answer["survival"] = self.predictor.survival(scores, np.array(self.times))
         if self._interval is not None:
-            half = self._interval.half_widths(batch, scores)
-            scores = scores.clip(-_LARGEST, _LARGEST)
-            answer["lower"] = self._finite(target.backward(scores - half), batch)
-            answer["upper"] = self._finite(target.backward(scores + half), batch)
+            lower, upper = self._interval.bounds(batch, scores)
+            answer |= {"lower": self._finite(lower, batch), "upper": self._finite(upper, batch)}
         if self.explainer is not None:
             shares = self.explainer.contributions(batch.inputs, batch.offsets)
             answer["contributions"] = self._finite(shares, batch)
+            if ratio := self.explainer.ratio:
+                answer[f"{ratio}s"] = np.minimum(np.exp(shares), _LARGEST)
         return answer
 
     def _finite(self, values: Floats, batch: Batch) -> Floats:

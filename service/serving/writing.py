@@ -21,11 +21,12 @@ from service.terms.encoding import distinct_names
 Format = Literal["json", "csv", "parquet"]
 
 _dumps = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
+_BY_FEATURE = ("contributions", "odds_ratios", "rate_ratios", "hazard_ratios")
 _HEADINGS = {
     "predictions": "prediction",
     "scores": "score",
     "probabilities": "probability",
-    "contributions": "contribution",
+    **{key: key.removesuffix("s") for key in _BY_FEATURE},
 }
 
 
@@ -79,7 +80,7 @@ def _json_rows(answerer: Answerer, key: str, values: Any) -> Any:
     if values.dtype == object:
         return values.tolist()
     values = values[:, 0] if values.shape[1] == 1 and key != "survival" else values
-    if key != "contributions" or answerer.explainer is None:
+    if key not in _BY_FEATURE or answerer.explainer is None:
         return np.ascontiguousarray(values)
     names, outputs = answerer.explainer.names, answerer.predictor.target.outputs
     if values.ndim == 2:
@@ -123,7 +124,7 @@ def _frames(answerer: Answerer, answers: Iterable[Answer]) -> Iterator[pl.DataFr
                 endings = [f"_{label(name)}" for name in target.classes or ()]
             elif key == "survival":
                 endings = [f"_{label(time)}" for time in answerer.times or ()]
-            elif key == "contributions" and explainer is not None:
+            elif key in _BY_FEATURE and explainer is not None:
                 endings = [f"{output}_{name}" for output in outputs for name in explainer.names]
             headings += [_HEADINGS.get(key, key) + ending for ending in endings]
             columns += (

@@ -17,7 +17,7 @@ from service.training.data import is_plain_ols
 from service.training.fitted import Fitted, State, load_fitted
 from service.training.row_predictions import held_out_scores, random_mask, scored_batches
 from service.training.selection import narrowed
-from solvers import Floats, Folds, Indices, Mask, covariance_of, plan_for
+from solvers import Floats, Folds, Indices, Mask, plan_for, sampling_of
 
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 500, 20_000, 2**22
 _FOLDS, _ROWS_FOR_BANDS = 10, 40
@@ -46,10 +46,18 @@ def _learn(fitted: Fitted) -> State:
     chosen = narrowed(usable, random_mask(int(usable.sum()), most))
 
     state = _sample(fitted, narrowed(data.selection.train, chosen), columns, theory)
-    actual, offsets = state["fitted"] + state["residuals"], state.pop("offsets")
+    actual, offsets = state.pop("actual"), state.pop("offsets")
     # Least squares' own fit is independent of its residuals, so it can sort them into bands.
     predictions = state["fitted"] if out_of_sample is None else out_of_sample[chosen] + offsets
+    if data.target.family:
+        state |= {"actual": actual, "counts": bool(data.target.fields[0].integer)}
+    if data.target.link == "log":
+        # A target of 0 has no logarithm, so the link's tangent at the prediction stands for it.
+        actual = predictions + actual * np.exp(-predictions.clip(-300)) - 1
+    else:
+        actual = data.target.forward(actual)
     state |= {
+        "residuals": actual - state["fitted"],
         "method": "exact" if theory else "conformal",
         "theory": theory,
         "columns": columns,
@@ -68,11 +76,11 @@ def _theory(fitted: Fitted) -> State | None:
     if not is_plain_ols(data.spec) or plan_for(data.rows, data.config).layout == "sparse":
         return None
     with data.solving():
-        covariance = covariance_of(data.rows, data.config, fitted.fit)
-    if covariance.residual_df < 1:
+        sampling = sampling_of(data.rows, data.config, fitted.fit)
+    if sampling.residual_df < 1:
         detail = "The model has as many terms as rows, so its noise is unknown. Add rows."
         raise Invalid("too_few_rows", detail)
-    return theory_state(fitted.predictor, covariance)
+    return theory_state(fitted.predictor, sampling)
 
 
 def _out_of_fold(fitted: Fitted) -> Floats:
@@ -108,7 +116,7 @@ def _sample(fitted: Fitted, rows: Mask, columns: Indices, theory: State | None) 
             "numbers": batch.inputs.numbers[:, columns],
             "codes": batch.inputs.codes,
             "fitted": scores,
-            "residuals": target.forward(target.values(batch.actual)) - scores,
+            "actual": target.values(batch.actual),
             "offsets": np.zeros((len(scores), 1)) if batch.offsets is None else batch.offsets,
             "weights": weights,
             "leverages": weights * (leverages(predictor, theory, batch.inputs) if theory else 0),

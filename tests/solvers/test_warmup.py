@@ -4,7 +4,7 @@ import sys
 SCRIPT = """
 import numpy as np, scipy.sparse as sp
 from solvers.fitting import fit
-from solvers.inference.least_squares import infer
+from solvers.inference.choice import sampling_of
 from solvers.kernels.jit import KERNELS
 from solvers.selection.folds import Folds
 from solvers.config import FitConfig
@@ -28,7 +28,8 @@ for terms in (1, 4, 230):
             fit(rows, FitConfig("ridge", (1,), lower=np.zeros(rows.terms), intercept=False))
             if rows.terms < 2500:
                 fit(rows, FitConfig("lars"), folds)
-                infer(rows, FitConfig("ols"), fit(rows, FitConfig("ols")))
+                sampling = sampling_of(rows, FitConfig("ols"), fit(rows, FitConfig("ols")))
+                sampling.sandwich(lambda same: same).hc3_errors()
 print([kernel.signatures for kernel in KERNELS if len(kernel.signatures) > before[kernel]])
 """
 

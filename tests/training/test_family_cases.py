@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.training.support import REFERENCE, post_model, predict, reference_json, succeeded
+from tests.training.support import REFERENCE, get, post_model, predict, reference_json, succeeded
 
 CASES = [
     *reference_json("families/families.json"),
@@ -15,6 +15,14 @@ def near(expected):
     if isinstance(expected, dict):
         return {name: near(value) for name, value in expected.items()}
     return pytest.approx(expected, rel=1e-6, abs=0 if expected else 1e-9)
+
+
+def standard_errors(found):
+    if "outputs" in found:
+        return {"outputs": {name: standard_errors(each) for name, each in found["outputs"].items()}}
+    errors = {term: record["standard_error"] for term, record in found["coefficients"].items()}
+    intercept = found["intercept"] and {"intercept": found["intercept"]["standard_error"]}
+    return {"coefficients": errors, **(intercept or {})}
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
@@ -36,6 +44,8 @@ def test_a_family_gives_its_reference_answer(client, case):
         assert model.get(field) == (near(expect[field]) if field in expect else None)
     if "train_deviance" in expect:
         assert model["metrics"]["train"]["deviance"] == near(expect["train_deviance"])
+    if "standard_errors" in expect:
+        assert standard_errors(get(client, model, "inference")) == near(expect["standard_errors"])
     for field, key in (("fitted", "predictions"), ("probabilities", "probabilities")):
         if field in expect:
             np.testing.assert_allclose(predict(client, model, data)[key], expect[field], rtol=1e-6)

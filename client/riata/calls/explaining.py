@@ -25,8 +25,8 @@ def coef_path(
     return (yield from fetch(Request("GET", path("models", model, "coef-path"), params)))
 
 
-def inference(model: str, **params: float) -> Call[types.ModelInference]:
-    """Takes the route's parameters: `level`, `subsamples` and `seed`."""
+def inference(model: str, **params: float | str) -> Call[types.ModelInference]:
+    """Takes the route's parameters: `level`, `cluster`, `subsamples` and `seed`."""
     return (yield from fetch(Request("GET", path("models", model, "inference"), params)))
 
 

@@ -26,10 +26,12 @@ def rows_needed(level: float) -> float:
     return level / (1 - level) - 1e-9
 
 
-def bands_of(predictions: Floats, sizes: Floats, level: float, weights: Floats) -> Bands:
-    """Makes as many bands as the rows can vouch for at this level."""
+def bands_of(
+    predictions: Floats, sizes: Floats, level: float, weights: Floats, highest: float = 0.0
+) -> Bands:
+    """Makes as many bands as the rows can vouch for at this level, or at a `highest` one."""
     effective = weights.sum() ** 2 / np.square(weights).sum()
-    fewest = 1.5 * rows_needed(level)
+    fewest = 1.5 * rows_needed(max(level, highest))
     count = next((count for count, rows in _CHOICES if effective >= count * max(rows, fewest)), 1)
     edges = band_edges(predictions, count)
     places = edges.searchsorted(predictions)

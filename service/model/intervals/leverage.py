@@ -1,26 +1,30 @@
 """Measures how far a row lies from the training rows of a least-squares fit."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from service.model.predictor import Predictor
 from service.terms.categorical import UNSEEN, indicators
 from service.terms.inputs import Inputs
-from solvers import Covariance, Floats
+from solvers import Floats
+
+if TYPE_CHECKING:  # It would load numba, which a process that only predicts never needs.
+    from solvers import Sampling
 
 
-def theory_state(predictor: Predictor, covariance: Covariance) -> dict[str, Any]:
-    encoding, weight = predictor.encoding, covariance.scaling.moments.weight
-    root = np.ascontiguousarray(covariance.whiten / np.sqrt(weight))
+def theory_state(predictor: Predictor, sampling: "Sampling") -> dict[str, Any]:
+    whitening = sampling.whitening
+    encoding, weight = predictor.encoding, whitening.scaling.moments.weight
+    root = np.ascontiguousarray(whitening.whiten / np.sqrt(weight))
     averages = [predictor.means[span] @ root[span] for span in encoding.spans]
     return {
         "root": root,
-        "sparse_centre": covariance.centre[encoding.dense_terms :] @ root[encoding.dense_terms :],
+        "sparse_centre": whitening.centre[encoding.dense_terms :] @ root[encoding.dense_terms :],
         "level_averages": np.reshape(averages, (len(averages), root.shape[1])),
-        "centre_leverage": covariance.scaling.intercept / weight,
-        "sigma": covariance.sigma,
-        "residual_df": int(covariance.residual_df),
+        "centre_leverage": whitening.scaling.intercept / weight,
+        "sigma": sampling.sigma,
+        "residual_df": int(sampling.residual_df),
     }
 
 

@@ -9,20 +9,20 @@ from service.errors import Invalid
 from service.model.batches import Batch
 from service.model.intervals.bands import Bands, bands_of, rows_needed
 from service.model.intervals.leverage import leverages
-from service.model.intervals.many_gaps import many_gaps
+from service.model.intervals.many_gaps import Lacking, many_gaps
 from service.model.intervals.masking import MaskedErrors, errors_without, gaps_in
 from service.model.predictor import Predictor
 from service.model.uncertainty import State
 from solvers import Floats, Mask
 
 
-class _Quantiles(NamedTuple):
+class Quantiles(NamedTuple):
     bands: dict[int, Bands]  # by output; one that is absent has Student's t
     added_variance: Floats
 
 
 # Sorting the calibration rows takes far longer than a prediction, so it is done once a model.
-_KNOWN: WeakKeyDictionary[Predictor, dict[tuple[float, bytes], _Quantiles]] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Predictor, dict[tuple[float, bytes], Quantiles]] = WeakKeyDictionary()
 _MOST_KNOWN = 4096  # times the outputs
 _CELLS_A_ROW = 1024  # A row with new gaps is dear, so only a few are answered on the event loop.
 
@@ -34,6 +34,8 @@ class Intervals:
     quantile where the residuals agree with it.
     """
 
+    tails = 1  # how many quantiles share the misses
+
     def __init__(self, predictor: Predictor, state: State, level: float) -> None:
         self._predictor, self._state, self._level = predictor, state, level
         self._theory, self._known = state["theory"], _KNOWN.setdefault(predictor, {})
@@ -44,12 +46,18 @@ class Intervals:
 
             self._student = -stdtrit(self._theory["residual_df"], (1 - level) / 2)
             self.cells += 2 * self._theory["root"].shape[1]
-        elif count < rows_needed(level):
+        elif count < rows_needed(1 - (1 - level) / self.tails):
             detail = (
                 f"{count:,} held-out rows cannot vouch for an interval of {level:g}. Ask for "
-                f"{count}/{count + 1} or less."
+                f"{count + 1 - self.tails}/{count + 1} or less."
             )
             raise Invalid("too_few_rows", detail)
+
+    def bounds(self, batch: Batch, scores: Floats) -> tuple[Floats, Floats]:
+        """Returns the lower and the upper ends, in the target's units."""
+        half, backward = self.half_widths(batch, scores), self._predictor.target.backward
+        scores = np.nan_to_num(scores, nan=np.nan)
+        return backward(scores - half), backward(scores + half)
 
     def half_widths(self, batch: Batch, scores: Floats) -> Floats:
         variances = None
@@ -64,10 +72,12 @@ class Intervals:
             return self._by_gaps(gaps, scores, variances)
         numbers[lacking.rows] = False
         widths = self._by_gaps(gaps, scores, variances)
-        widths[lacking.rows] = np.fmax(
-            widths[lacking.rows], lacking.widened(widths[lacking.rows], self._level)
-        )
+        rows = lacking.rows
+        widths[rows] = np.fmax(widths[rows], self._widened(widths[rows], lacking, scores[rows]))
         return widths
+
+    def _widened(self, widths: Floats, lacking: Lacking, scores: Floats) -> Floats:
+        return lacking.widened(widths, self._level)
 
     def _by_gaps(self, gaps: Mask, scores: Floats, variances: Floats | None) -> Floats:
         widths = self._widths(np.zeros(gaps.shape[1], bool), scores, variances)
@@ -95,7 +105,7 @@ class Intervals:
             sizes[:, output] = bands.at(scores[:, output])
         return sizes if variances is None else sizes * np.sqrt(variances + quantiles.added_variance)
 
-    def _quantiles(self, gaps: Mask) -> _Quantiles:
+    def _quantiles(self, gaps: Mask) -> Quantiles:
         level, state = self._level, self._state
         found = errors_without(self._predictor, state, gaps, rows_needed(level))
         rows, sizes = np.flatnonzero(found.weights), standardised_sizes(state, found)
@@ -106,7 +116,7 @@ class Intervals:
             if len(rows) < rows_needed(level):
                 quantiles = np.maximum(quantiles, self._student)
             bands[output] = Bands(edges, quantiles)
-        return _Quantiles(bands, found.added_variance)
+        return Quantiles(bands, found.added_variance)
 
 
 def standardised_sizes(state: State, found: MaskedErrors) -> Floats:
