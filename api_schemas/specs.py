@@ -28,6 +28,7 @@ from api_schemas.options import (
     optional,
     refusal,
 )
+from api_schemas.terms import DateParts, Pairs, Splines
 
 # The field that holds a family's parameter, and its default. One with no default is estimated.
 FAMILY_PARAMETERS: dict[str, tuple[str, float | None]] = {
@@ -48,6 +49,21 @@ class BaseSpec(Options):
         default=[], description="Number columns to take as categories."
     )
     polynomial: Polynomial | None = None
+    splines: Splines = Field(
+        default=False,
+        description='Columns to curve: a list, `true` for all, or `{"area": {"knots": 8}}`.',
+    )
+    date_parts: DateParts = Field(
+        default=False,
+        description='Such as `{"sold": ["month", "hour"]}`, or `true` for those that recur.',
+    )
+    interactions: Pairs = Field(
+        default=[],
+        description="Pairs of columns of any type, or of date parts such as `sold.hour`.",
+    )
+    missing_indicators: StrictBool = Field(
+        default=False, description="Adds a term such as `area=(missing)` for each number with gaps."
+    )
     standardize: StrictBool = Field(default=True, description="Penalise terms on a common scale.")
     fit_intercept: StrictBool = True
     weight: ColumnName | None = optional("A column of row weights.")
@@ -240,11 +256,17 @@ class Stepwise(Capped):
 _RELAX = "The penalised fit's share in a blend with least squares on the terms that it kept."
 
 
-class Ols(Regression, Bounded):
+class Unpenalised(Bounded):
+    reference_levels: dict[ColumnName, ClassLabel] = Field(
+        default={}, description="The level that has no term, by column. By default, the first."
+    )
+
+
+class Ols(Regression, Unpenalised):
     type: Literal["ols"]
 
 
-class Glm(Generalised, Bounded):
+class Glm(Generalised, Unpenalised):
     type: Literal["glm"]
 
 

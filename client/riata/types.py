@@ -66,6 +66,10 @@ class CrossValidation(TypedDict):
     time: NotRequired[str | None]
 
 
+class Curve(TypedDict):
+    knots: NotRequired[int | None]
+
+
 class CvCurve(TypedDict):
     mean: list[float | None]
     se: list[float | None]
@@ -117,7 +121,19 @@ class EarlierModel(TypedDict):
 TargetItem: TypeAlias = str
 
 
+InteractionItem: TypeAlias = str
+
+
+Interaction: TypeAlias = list[InteractionItem]
+
+
 Group: TypeAlias = str
+
+
+Interaction1Item: TypeAlias = str
+
+
+Interaction1: TypeAlias = list[Interaction1Item]
 
 
 Alpha: TypeAlias = float
@@ -135,6 +151,18 @@ class Flaw(TypedDict):
     row: NotRequired[int | None]
 
 
+Interaction2Item: TypeAlias = str
+
+
+Interaction2: TypeAlias = list[Interaction2Item]
+
+
+Interaction3Item: TypeAlias = str
+
+
+Interaction3: TypeAlias = list[Interaction3Item]
+
+
 class Gap(TypedDict):
     error: float | None
     se: float | None
@@ -143,6 +171,12 @@ class Gap(TypedDict):
     fold_errors: list[float | None]
     auc: NotRequired[float | None]
     accuracy: NotRequired[float | None]
+
+
+Interaction4Item: TypeAlias = str
+
+
+Interaction4: TypeAlias = list[Interaction4Item]
 
 
 class Health(TypedDict):
@@ -161,6 +195,24 @@ class Holdout(TypedDict):
 
 class InlineRows(TypedDict):
     rows: list[dict[str, Any]] | list[list[Any]]
+
+
+Interaction5Item: TypeAlias = str
+
+
+Interaction5: TypeAlias = list[Interaction5Item]
+
+
+Interaction6Item: TypeAlias = str
+
+
+Interaction6: TypeAlias = list[Interaction6Item]
+
+
+Interaction7Item: TypeAlias = str
+
+
+Interaction7: TypeAlias = list[Interaction7Item]
 
 
 class Lineage(TypedDict):
@@ -189,6 +241,12 @@ class Notice(TypedDict):
     code: str
     column: NotRequired[str | None]
     message: str
+
+
+Interaction8Item: TypeAlias = str
+
+
+Interaction8: TypeAlias = list[Interaction8Item]
 
 
 class Output(TypedDict):
@@ -319,6 +377,12 @@ class RequestedOutput(TypedDict):
     parameters: NotRequired[dict[str, Any] | None]
 
 
+Interaction9Item: TypeAlias = str
+
+
+Interaction9: TypeAlias = list[Interaction9Item]
+
+
 class Ridge(TypedDict):
     type: Literal["ridge"]
     target: str | list[TargetItem]
@@ -327,6 +391,12 @@ class Ridge(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction9]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -364,6 +434,12 @@ class Ridge(TypedDict):
     alpha: NotRequired[float]
 
 
+Interaction10Item: TypeAlias = str
+
+
+Interaction10: TypeAlias = list[Interaction10Item]
+
+
 class RidgeClassifier(TypedDict):
     type: Literal["ridge-classifier"]
     target: str | list[TargetItem]
@@ -372,6 +448,12 @@ class RidgeClassifier(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction10]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -387,6 +469,12 @@ class RidgeClassifier(TypedDict):
     alpha: NotRequired[float]
 
 
+Interaction11Item: TypeAlias = str
+
+
+Interaction11: TypeAlias = list[Interaction11Item]
+
+
 class RidgeClassifierCv(TypedDict):
     type: Literal["ridge-classifier-cv"]
     target: str | list[TargetItem]
@@ -395,6 +483,12 @@ class RidgeClassifierCv(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction11]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -410,6 +504,12 @@ class RidgeClassifierCv(TypedDict):
     alphas: NotRequired[int | list[Alpha]]
 
 
+Interaction12Item: TypeAlias = str
+
+
+Interaction12: TypeAlias = list[Interaction12Item]
+
+
 class RidgeCv(TypedDict):
     type: Literal["ridge-cv"]
     target: str | list[TargetItem]
@@ -418,6 +518,12 @@ class RidgeCv(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction12]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -677,6 +783,12 @@ class ElasticNet(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -731,6 +843,12 @@ class ElasticNetCv(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction1]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -800,6 +918,12 @@ class ForwardSelection(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction2]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -820,6 +944,12 @@ class ForwardStagewise(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction3]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -841,6 +971,12 @@ class Glm(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction4]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -848,6 +984,7 @@ class Glm(TypedDict):
     cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
+    reference_levels: NotRequired[dict[str, bool | int | float | str]]
     class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
     positive_class: NotRequired[bool | int | float | str | None]
     threshold: NotRequired[float | None]
@@ -916,6 +1053,12 @@ class Lars(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction5]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -938,6 +1081,12 @@ class Lasso(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction6]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -991,6 +1140,12 @@ class LassoCv(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction7]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -1058,6 +1213,12 @@ class Ols(TypedDict):
     exclude: NotRequired[list[str]]
     categorical: NotRequired[list[str]]
     polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction8]]
+    missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
@@ -1065,6 +1226,7 @@ class Ols(TypedDict):
     cv: NotRequired[CrossValidation | None]
     positive: NotRequired[bool]
     bounds: NotRequired[dict[str, list[float | None]]]
+    reference_levels: NotRequired[dict[str, bool | int | float | str]]
     target_transform: NotRequired[Literal["log", "log1p"] | None]
     offset: NotRequired[str | None]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from service.terms.survey import masked_parts
 from solvers import Floats, Indices, Mask
 
 _BATCH_CELLS = 2**19
+_FILLED_CELLS = 2**22
 _INDEXED = re.compile(r"x\d{1,9}")
 
 
@@ -68,6 +70,11 @@ def loaders(
     names = list(dict.fromkeys(filter(None, extras)))
     # A sparse file leaves out what is zero, whole columns included.
     features = predictor.encoding.features
+    lacking = set() if table.sparse else set(features) - table.by_name.keys()
+    omitted = lacking and lacking & predictor.unused
+    if omitted:  # Filling them in widens the rows, so fewer are read at a time.
+        table = _in_parts_of(table, max(1, _FILLED_CELLS // len(features)))
+        features = [name for name in features if name not in omitted]
     require(table, [*(f for f in features if not (table.sparse and _INDEXED.fullmatch(f))), *names])
 
     def load(part: Part, start: int, keep: Mask) -> Batch:
@@ -75,7 +82,9 @@ def loaders(
         if actual:
             target.check_domain(frame, start, keep)
         batch = Batch(
-            predictor.encoding.read(part),
+            predictor.encoding.read_without(part, omitted)
+            if omitted
+            else predictor.encoding.read(part),
             np.arange(start, start + part.rows),
             target.offsets(frame, start, keep),
             target.weights(frame, start, keep) if weighted else None,
@@ -84,6 +93,18 @@ def loaders(
         return batch if keep.all() else batch.take(np.flatnonzero(keep))
 
     return [partial(load, *part) for part in masked_parts(table, mask)]
+
+
+def _in_parts_of(table: Table, most: int) -> Table:
+    def piece(part: Part, start: int) -> pl.DataFrame:
+        return part.stored().slice(start, most)
+
+    parts = (
+        Part(min(most, part.rows - start), partial(piece, part, start))  # type: ignore[arg-type]
+        for part in table.parts
+        for start in range(0, part.rows, most)
+    )
+    return replace(table, parts=tuple(parts))
 
 
 def require(table: Table, names: list[str]) -> None:

@@ -34,7 +34,7 @@ class InputWarnings:
         self._found: dict[str, dict[str | None, list[int]]] = {}
 
     def inspect(self, batch: Batch, scores: Floats) -> None:
-        encoding, (numbers, codes, sparse) = self._predictor.encoding, batch.inputs
+        encoding, (numbers, codes, sparse, _) = self._predictor.encoding, batch.inputs
         low, high = encoding.plausible
         if sparse is not None:
             entries = sparse.tocoo()
@@ -49,6 +49,7 @@ class InputWarnings:
                 name = encoding.numeric[column]
                 self.note("outside_training_range", name, far[:, column], batch.places)
         if encoding.categories and (unseen := codes == UNSEEN).any():
+            unseen &= self._predictor.in_use[1]
             for column in np.flatnonzero(unseen.any(axis=0))[:MOST_NOTICES]:
                 name = encoding.categories[column].column
                 self.note("unseen_level", name, unseen[:, column], batch.places)

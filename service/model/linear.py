@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import scipy.sparse as sp
 
 from service.terms.encoding import Encoding
 from service.terms.inputs import Inputs
+from service.terms.piecewise import Piecewise
 from solvers import Floats, Indices
 
 
@@ -45,14 +47,29 @@ class Linear:
         starts = np.cumsum([1, *map(len, self.level_effects[:-1])])
         return np.vstack(self.level_effects), starts
 
+    @cached_property
+    def piecewise(self) -> list[Piecewise]:
+        """What the curves, date parts, missing indicators and interactions add."""
+        return [
+            cast(Piecewise, piece)
+            for block, span in self.encoding.further_blocks
+            for piece in block.formula(self.weights[span], self.means[span])
+        ]
+
+    def piecewise_total(self, inputs: Inputs) -> Floats:
+        total = np.zeros((len(inputs.numbers), len(self.base)), inputs.numbers.dtype)
+        for piece in self.piecewise:
+            total += piece(inputs)
+        return total
+
     def gaps(self, numbers: Floats) -> Floats:
         """The dense terms, imputed, less the centre."""
         gaps = self.encoding.numeric_block.expand(numbers) - self.centre
         # Expanded inputs are imputed already, so a NaN among the products is an overflow.
-        inputs = gaps[:, : numbers.shape[1]]
+        inputs = gaps[:, : len(self.encoding.numeric_block.numbers)]
         if (missing := np.isnan(inputs)).any():
             fills = self.means[: len(self.centre)] - self.centre
-            np.copyto(inputs, fills[: numbers.shape[1]], where=missing)
+            np.copyto(inputs, fills[: inputs.shape[1]], where=missing)
         return gaps
 
     def imputed(self, sparse: sp.csr_array) -> sp.csr_array:
@@ -72,5 +89,7 @@ class Linear:
         if self.encoding.categories:
             effects, starts = self.effect_table
             total += effects[inputs.codes + starts].sum(axis=1)
+        if self.piecewise:
+            total += self.piecewise_total(inputs)
         total += base
         return total

@@ -15,7 +15,7 @@ from service.storage.records import Record
 from service.terms.encoding import Encoding
 from service.terms.inputs import Inputs
 from service.terms.target import Target
-from solvers import Block, Fit, Floats, Rows
+from solvers import Block, Fit, Floats, Mask, Rows
 
 Purpose = Literal["predict", "predict with weights", "score"]
 
@@ -97,6 +97,20 @@ class Predictor:
         """A row must hold these to be predicted, and in this order if it is sent as an array."""
         return [*self.encoding.inputs, *_role_columns(self.target, *self.target.offset_columns)]
 
+    @cached_property
+    def unused(self) -> frozenset[str]:
+        """The features whose every coefficient is 0, which named rows may leave out."""
+        features = self.encoding.term_features
+        used = (features[term] for term in np.flatnonzero(self.coefficients.any(axis=0)).tolist())
+        return frozenset(self.encoding.features).difference(*used)
+
+    @cached_property
+    def in_use(self) -> tuple[Mask, Mask]:
+        """Which of the numeric features the predictions depend on, and which of the categories."""
+        numbers = [name not in self.unused for name in self.encoding.numeric]
+        categories = [each.column not in self.unused for each in self.encoding.categories]
+        return np.array(numbers, bool), np.array(categories, bool)
+
     def columns_for(self, purpose: Purpose) -> list[Column]:
         """Lists the columns to read: those required, any target, and then an optional weight."""
         columns, target = [*self.required], self.target
@@ -107,7 +121,8 @@ class Predictor:
     @cached_property
     def cells(self) -> int:
         """This is roughly the number of values that predicting one row holds in memory."""
-        return self.encoding.dense_terms + (1 + len(self.encoding.categories)) * len(self.base)
+        lookups = 1 + len(self.encoding.categories) + 8 * bool(self.encoding.further_blocks)
+        return self.encoding.dense_terms + lookups * len(self.base)
 
     @cached_property
     def labels(self) -> NDArray[np.object_]:

@@ -4,11 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from api_schemas.datasets import Column
-from service.storage.records import Codec, Record, json_list, public_list
+from service.storage.records import Codec, Record, json_list, public_list, tagged_list
 from service.terms.categorical import Categorical, Category
+from service.terms.date_parts import DateParts, PartIndicators
 from service.terms.encoding import Encoding
+from service.terms.interactions import Interaction, LevelIndicators
+from service.terms.missing import IsMissing, MissingIndicator
 from service.terms.numeric import Numeric
 from service.terms.polynomial import Polynomial
+from service.terms.splines import Hats, Slopes, Spline
 from service.terms.target import Target
 from solvers import FAMILIES, Fit, Path, Summary, ValidationCurve
 
@@ -17,7 +21,13 @@ _STATISTICS = {"min", "max", "mean", "distinct", "top", "unnamed", "flaw"}
 READING_FACTS = Column.model_fields.keys() - _STATISTICS
 COLUMNS = public_list(Column, include={"__all__": READING_FACTS}, exclude_defaults=True)
 
-CATEGORY = Record(Category, column="column", levels="levels", has_reference="has_reference")
+CATEGORY = Record(
+    Category,
+    column="column",
+    levels="levels",
+    has_reference="has_reference",
+    first_is_chosen="first_is_chosen",
+)
 
 POLYNOMIAL = Record(
     Polynomial,
@@ -30,33 +40,61 @@ POLYNOMIAL = Record(
 )
 _CATEGORIES = json_list(CATEGORY)
 
-# The kinds of term block that follow the numbers and the categories, by their stored names.
-BLOCKS: dict[str, Record[Any]] = {}
+_ON_A_NUMBER = {"column": "column", "position": "position", "fills": "fills"}
+BASES = tagged_list(
+    slopes=Record(Slopes, **_ON_A_NUMBER, knots="knots", origin="origin"),
+    hats=Record(Hats, **_ON_A_NUMBER, knots="knots", extend="extend"),
+    is_missing=Record(IsMissing, **_ON_A_NUMBER),
+    date_part=Record(
+        PartIndicators,
+        **_ON_A_NUMBER,
+        part="part",
+        values="values",
+        clock="clock",
+        has_reference="has_reference",
+    ),
+    levels=Record(
+        LevelIndicators,
+        category=("category", CATEGORY),
+        position="position",
+        fills="fills",
+        codes="codes",
+        has_reference="has_reference",
+    ),
+)
+# These are the kinds of term block that follow the numbers and the categories.
+BLOCKS = tagged_list(
+    spline=Record(Spline, bases=("bases", BASES)),
+    missing_indicator=Record(MissingIndicator, bases=("bases", BASES)),
+    date_parts=Record(DateParts, bases=("bases", BASES)),
+    interaction=Record(Interaction, bases=("bases", BASES)),
+)
 
 
 def _dump_encoding(encoding: Encoding) -> dict[str, Any]:
     first = encoding.numeric_block
-    names = {record.kind: name for name, record in BLOCKS.items()}
-    further = [(names[type(block)], block) for block in encoding.blocks[2:]]
     return {
         "inputs": COLUMNS.dump(encoding.inputs),
         "categories": _CATEGORIES.dump(encoding.categories),
         "sparse": encoding.sparse,
         "low": encoding.low,
         "high": encoding.high,
+        "selected": first.selected,
         "polynomial": POLYNOMIAL.dump(first) if isinstance(first, Polynomial) else None,
-        "blocks": [(name, BLOCKS[name].dump(block)) for name, block in further],
+        "blocks": BLOCKS.dump(encoding.blocks[2:]),
     }
 
 
 def _load_encoding(stored: dict[str, Any]) -> Encoding:
     inputs, categories = COLUMNS.load(stored["inputs"]), _CATEGORIES.load(stored["categories"])
     others = {category.column for category in categories}
-    first = Numeric([column.name for column in inputs if column.name not in others])
+    numbers = [column.name for column in inputs if column.name not in others]
+    selected = stored.get("selected")
+    first = Numeric(numbers if selected is None else [numbers[i] for i in selected])
     if stored["polynomial"]:
         first = POLYNOMIAL.load({"numbers": first.numbers} | stored["polynomial"])
-    further = [BLOCKS[name].load(block) for name, block in stored.get("blocks", ())]
-    blocks = [first, Categorical(categories), *further]
+    further = BLOCKS.load(stored.get("blocks", ()))
+    blocks = [replace(first, selected=selected), Categorical(categories), *further]
     return Encoding(inputs, blocks, stored["sparse"], stored["low"], stored["high"])
 
 

@@ -14,6 +14,8 @@ from service.errors import Invalid
 from service.model.predictor import Predictor, Purpose
 from service.tables.reading.names import match_names
 from service.tables.reading.rereading import reread
+from service.tables.reading.sidecars import offset_name, stored_offsets, utc_offsets
+from service.tables.reading.types.dates import POSIX_CENTURY
 from service.tables.reading.types.numbers import MARKERS
 from service.tables.reading.types.scalars import as_written, parse_cell, quote, sentinels
 from service.tables.table import DTYPES, Part, Table
@@ -135,11 +137,13 @@ def conform(predictor: Predictor, table: Table, purpose: Purpose) -> Table:
 def _converted(part: Part, start: int, pairs: list[_Pair], again: pl.DataFrame) -> pl.DataFrame:
     frame = part.load([pair.stored.name for pair in pairs])
     done = {series.name: series for series in again.get_columns() if len(series)}
-    return pl.DataFrame(
-        [
-            done[name]
-            if (name := pair.wanted.name) in done
-            else pair.convert(values, start).alias(name)
-            for values, pair in zip(frame.get_columns(), pairs, strict=True)
-        ]
-    )
+    columns = []
+    for values, pair in zip(frame.get_columns(), pairs, strict=True):
+        wanted, name = pair.wanted, pair.wanted.name
+        columns.append(done[name] if name in done else pair.convert(values, start).alias(name))
+        if wanted.type == "date" and values.dtype == pl.String:
+            century = wanted.century_start or POSIX_CENTURY
+            columns.append(utc_offsets(values, wanted.date_order, century).alias(offset_name(name)))
+        elif wanted.type == "date" and (kept := stored_offsets(part, values.name)) is not None:
+            columns.append(pl.Series(offset_name(name), kept))
+    return pl.DataFrame(columns)

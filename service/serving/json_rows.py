@@ -24,7 +24,8 @@ from service.json_text import Runs
 from service.model.batches import Batch
 from service.model.predictor import Predictor
 from service.tables.reading.formats.json_keys import has_keys, reconcile
-from service.tables.reading.types.scalars import parse_cell, sentinels
+from service.tables.reading.types.dates import POSIX_CENTURY, utc_offset
+from service.tables.reading.types.scalars import PADDING, parse_cell, sentinels
 from service.terms.categorical import UNSEEN
 from service.terms.inputs import Inputs
 from solvers import Floats, Indices
@@ -49,6 +50,7 @@ class RowReader:
         encoding, self._columns = predictor.encoding, predictor.required
         self.names = names = [column.name for column in self._columns]
         place_of = {name: place for place, name in enumerate(names)}
+        self._needed = [name for name in names if name not in predictor.unused]
         self._target, self._sparse = predictor.target, encoding.sparse
         self._categories = encoding.categories
         self._levels = [category.code_of for category in encoding.categories]
@@ -59,6 +61,7 @@ class RowReader:
 
         numbers = [self._columns[place] for place in self._number_places]
         self._parsed = [(i, column) for i, column in enumerate(numbers) if column.type != "number"]
+        self._clocks = [(i, each) for i, each in self._parsed if each.name in encoding.clock_dates]
         self.number_names = [column.name for column in numbers]
         self._pack = struct.Struct(f"{len(numbers)}d").pack
         self.takes_numbers = not self._parsed  # there is no boolean or date to parse
@@ -138,7 +141,10 @@ class RowReader:
         """Reads objects that leave out some keys, or have others too, or have very many."""
         rows = _OBJECTS.decode(body).rows
         # Rows that are mostly gaps would outgrow their body, so the limits must judge them.
-        if len(rows) * len(self.names) > len(body) or not has_keys(body, 1 + sum(map(len, rows))):
+        most = len(body) + len(self.names) - len(self._needed)
+        if len(rows) * len(self._needed) > len(body) or len(rows) * len(self.names) > 8 * most:
+            return [], ()
+        if not has_keys(body, 1 + sum(map(len, rows))):
             return [], ()
         notices: Sequence[Notice] = ()
         try:
@@ -146,7 +152,7 @@ class RowReader:
         except KeyError:
             keys = dict.fromkeys(chain.from_iterable(rows))
             respelt, notices = reconcile(lambda: rows, keys, self.names)
-            if respelt or not all(name in keys for name in self.names):
+            if respelt or not all(name in keys for name in self._needed):
                 return [], ()
             cells = [tuple(map(row.get, self.names)) for row in rows]
         return msgspec.convert(cells, self._arrays), notices
@@ -155,7 +161,21 @@ class RowReader:
         if not rows:
             return None
         numbers = self._numbers(rows).reshape(len(rows), len(self._number_places))
-        return self.from_matrix(numbers, self._codes(rows) if self._levels else None)
+        batch = self.from_matrix(numbers, self._codes(rows) if self._levels else None)
+        if batch and self._clocks:
+            inputs = batch.inputs._replace(
+                utc_offsets=self._utc_offsets(rows, batch.inputs.numbers)
+            )
+            return batch._replace(inputs=inputs)
+        return batch
+
+    def _utc_offsets(self, rows: Sequence[Row], numbers: Floats) -> Indices:
+        offsets = np.zeros(numbers.shape, np.int16)
+        for place, column in self._clocks:
+            texts = (str(row[self._number_places[place]]).strip(PADDING) for row in rows)
+            order, century = column.date_order, column.century_start or POSIX_CENTURY
+            offsets[:, place] = [utc_offset(text, order, century) or 0 for text in texts]
+        return offsets
 
     def _numbers(self, rows: Sequence[Row]) -> Floats:
         if not self._parsed:

@@ -38,15 +38,19 @@ def read_tensors(
             )
             raise Invalid("invalid_tensor", detail)
         return size // len(names), _numbered(predictor, _blocks(first, step * len(names)), limits)
-    found, columns = match_names(inputs, names), []
+    found, columns = match_names(inputs, names), list[Iterator[NDArray[Any]]]()
+    rows = next((inputs[found[name]] for name in names if name in found), first).shape[0]
     for name in names:
-        if name not in found:
+        if name in found:
+            if inputs[found[name]].shape not in ((rows,), (rows, 1)):
+                detail = f'Give the input "{name}" the shape [{rows}, 1]: one value a row.'
+                raise Invalid("invalid_tensor", detail, name)
+            columns.append(_blocks(inputs[found[name]], step))
+        elif name in predictor.unused:
+            columns.append(np.full(min(step, rows - at), np.nan) for at in range(0, rows, step))
+        else:
             raise Invalid("missing_column", f'No input is called "{name}". Add one.', name)
-        columns.append(inputs[found[name]])
-        if columns[-1].shape not in ((rows := columns[0].shape[0],), (rows, 1)):
-            detail = f'Give the input "{name}" the shape [{rows}, 1]: one value a row.'
-            raise Invalid("invalid_tensor", detail, name)
-    pieces = zip(*(_blocks(column, step) for column in columns), strict=True)
+    pieces = zip(*columns, strict=True)
     return rows, _numbered(predictor, map(_side_by_side, pieces), limits)
 
 

@@ -55,6 +55,15 @@ def json_list(record: Record[Any]) -> Codec:
     )
 
 
+def tagged_list(**records: Record[Any]) -> Codec:
+    """Stores a list of objects of several classes. Each keyword is a class's stored name."""
+    tags = {record.kind: tag for tag, record in records.items()}
+    return Codec(
+        lambda items: [(tags[type(item)], records[tags[type(item)]].dump(item)) for item in items],
+        lambda items: [records[tag].load(item) for tag, item in items],
+    )
+
+
 def dict_of(record: Record[Any]) -> Codec:
     return Codec(
         lambda items: {key: record.dump(item) for key, item in items.items()},

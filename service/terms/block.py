@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, Union
 
 import scipy.sparse as sp
 
@@ -13,6 +13,7 @@ from solvers import Floats
 
 if TYPE_CHECKING:
     from service.terms.categorical import Category
+    from service.terms.piecewise import Piecewise
 
 # A product of numbers is the ascending positions of its factors: (0, 0, 2) is x₀²·x₂.
 Monomial = tuple[int, ...]
@@ -21,6 +22,7 @@ Monomial = tuple[int, ...]
 class Products(NamedTuple):
     """Adds Σ weight·Π(x − shift) over the numbers, where a missing x is its fill."""
 
+    numbers: Sequence[str]
     fills: Floats  # (numbers,)
     shifts: Floats
     terms: list[Monomial]  # in order of degree
@@ -34,7 +36,7 @@ class LevelEffects(NamedTuple):
     effects: Floats
 
 
-Piece = Products | LevelEffects
+Piece = Union[Products, LevelEffects, "Piecewise"]
 
 
 class TermBlock(ABC):
@@ -65,6 +67,29 @@ class TermBlock(ABC):
     @abstractmethod
     def formula(self, weights: Floats, means: Floats) -> Sequence[Piece]:
         """What the block adds to a score, given its terms' weights and training means."""
+
+    @abstractmethod
+    def named_spans(self) -> dict[str, slice]:
+        """The runs of terms that a spec can name at once, such as a category's levels."""
+
+    def references(self, columns: Mapping[str, Column]) -> dict[str, str]:
+        """The label of each level that has no term."""
+        return {}
+
+    @property
+    def row_values(self) -> int:
+        """Roughly how many of a row's terms are not 0."""
+        return self.width
+
+    @property
+    def clock_dates(self) -> set[str]:
+        """The dates whose offsets from UTC the block reads."""
+        return set()
+
+    @property
+    def extendable(self) -> bool:
+        """Whether `extended` can succeed."""
+        return True
 
     def imputes(self, columns: Mapping[str, Column]) -> bool:
         """Whether the block fills gaps by itself, so that each fold must relearn the fills."""

@@ -1,6 +1,6 @@
 """Category columns, and their levels as indicator terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import repeat
@@ -11,9 +11,11 @@ import polars as pl
 import scipy.sparse as sp
 
 from api_schemas.datasets import Column
+from service.errors import Invalid
 from service.tables.reading.names import fold
 from service.tables.reading.types.scalars import as_written
 from service.terms.block import LevelEffects, Piece, TermBlock
+from service.terms.choices import Choices, listed
 from service.terms.inputs import FEW_ROWS, Inputs
 from service.terms.survey import Survey, TrainingRows, count_values, sorted_levels
 from solvers import Floats, Indices
@@ -29,10 +31,19 @@ class Category:
     column: str
     levels: Sequence[Any]
     has_reference: bool = False  # the first level has no term
+    first_is_chosen: bool = False  # the spec put it there, out of its sorted place
 
     @property
     def width(self) -> int:
         return len(self.levels) - self.has_reference
+
+    def starting_with(self, first: Any) -> "Category":
+        others = (level for level in self.levels if level != first)
+        return replace(self, levels=[first, *others], first_is_chosen=True)
+
+    def with_levels(self, further: Iterable[Any]) -> "Category":
+        wider = replace(self, levels=sorted_levels({*self.levels, *further}))
+        return wider.starting_with(self.levels[0]) if self.first_is_chosen else wider
 
     def labels(self, column: Column) -> list[str]:
         return [label(as_written(level, column)) for level in self.levels]
@@ -85,8 +96,12 @@ class Categorical(TermBlock):
         choices, categories = survey.choices, list[Category]()
         for name, levels in survey.levels.items():
             # With no intercept, the first category's levels stand in for it.
-            reference = choices.reference_levels and (choices.intercept or bool(categories))
-            categories.append(Category(name, levels, reference and len(levels) > 1))
+            reference = choices.drop_references and (choices.intercept or bool(categories))
+            category = Category(name, levels, reference and len(levels) > 1)
+            if name in choices.reference_levels:
+                labels = category.labels(survey.rows.table.by_name[name])
+                category = category.starting_with(levels[reference_among(labels, name, choices)])
+            categories.append(category)
         return [cls(categories)]
 
     @property
@@ -108,6 +123,13 @@ class Categorical(TermBlock):
 
     def formula(self, weights: Floats, means: Floats) -> Sequence[Piece]:
         return list(map(LevelEffects, self.categories, self.effects(weights, means)))
+
+    def named_spans(self) -> dict[str, slice]:
+        return {each.column: span for each, span in zip(self.categories, self.spans(), strict=True)}
+
+    def references(self, columns: Mapping[str, Column]) -> dict[str, str]:
+        categories = (category for category in self.categories if category.has_reference)
+        return {each.column: each.labels(columns[each.column])[0] for each in categories}
 
     def spans(self, start: int = 0) -> list[slice]:
         """The terms of each category, if the block's first term is at `start`."""
@@ -134,11 +156,7 @@ class Categorical(TermBlock):
             return self
         names = [category.column for category in self.categories]
         counted = count_values(rows.table, names, rows.mask, rows.table.rows)
-        categories = [
-            replace(category, levels=sorted_levels(category.code_of | counts))
-            for category, counts in zip(self.categories, counted, strict=True)
-        ]
-        return replace(self, categories=categories)
+        return replace(self, categories=list(map(Category.with_levels, self.categories, counted)))
 
     def without_references(self) -> "Categorical":
         return Categorical([replace(each, has_reference=False) for each in self.categories])
@@ -150,6 +168,22 @@ def label(level: Any) -> str:
     if isinstance(level, bool):
         return str(level).lower()
     return repr(level + 0.0).removesuffix(".0") if isinstance(level, float) else str(level)
+
+
+def reference_among(labels: list[str], name: str, choices: Choices) -> int:
+    """The index of the level that `reference_levels` gives for this name, or else 0."""
+    if name not in choices.reference_levels:
+        return 0
+    wanted = label(choices.reference_levels[name])
+    for spelling in (str, fold, lambda text: text.lstrip("0")):
+        spelled = list(map(spelling, labels))
+        if spelled.count(spelling(wanted)) == 1:
+            return spelled.index(spelling(wanted))
+    detail = (
+        f'`reference_levels` gives "{wanted[:80]}" for "{name}", but no training row has that '
+        f"level. Choose among {listed(labels)}."
+    )
+    raise Invalid("invalid_spec", detail, name)
 
 
 def indicators(categories: Sequence[Category], codes: Indices) -> sp.csr_array:

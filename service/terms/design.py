@@ -25,7 +25,9 @@ def design_rows(
 ) -> Rows:
     """The rows of `mask` as terms and targets. `multipliers` scale those rows' weights."""
     outputs = len(target.outputs)
-    added = encoding.numeric_terms - len(encoding.numeric) + outputs - len(target.names)
+    indicators = encoding.row_values - encoding.dense_terms
+    held = encoding.numeric_terms + indicators
+    added = max(held - len(encoding.inputs), 0) + outputs - len(target.names)
     parts: list[Callable[[], Block]] = []
     sizes: list[int] = []
     done = 0
@@ -42,7 +44,7 @@ def design_rows(
     if len(parts) == 1 and keep_encoded:  # Encoded once, however many passes the solver makes.
         parts = [partial(_same, parts[0]())]
     dense, sparse = encoding.dense_terms, encoding.sparse_terms
-    mapper, indicators = table.mapper or on_threads, len(encoding.categories)
+    mapper = table.mapper or on_threads
     spans = zip(encoding.categories, encoding.spans, strict=True)
     complete = [span for category, span in spans if not category.has_reference]
     return Rows(parts, sizes, dense, sparse, outputs, complete, mapper, indicators)

@@ -1,6 +1,6 @@
 """From a table's columns to a model's terms, alike in training and prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from api_schemas.datasets import Column
 from service.tables import matrix
+from service.tables.reading.sidecars import stored_offsets
 from service.tables.table import Part
 from service.terms.block import TermBlock
 from service.terms.categorical import Categorical, Category
@@ -26,7 +27,7 @@ class Encoding:
     """A list of term blocks over some features.
 
     The first block is the numbers', and only its terms can be dense. The second is the
-    categories'. Either may be empty.
+    categories'. Either may be empty. Any further blocks give `Piecewise` pieces of formula.
     """
 
     inputs: Sequence[Column]  # the features, in the file's order
@@ -64,13 +65,30 @@ class Encoding:
     @property
     def transforms_numbers(self) -> bool:
         """Whether some number enters the model otherwise than as one term of its own."""
-        return type(self.numeric_block) is not Numeric
+        first = self.numeric_block
+        return type(first) is not Numeric or first.selected is not None or len(self.blocks) > 2
 
     @cached_property
     def block_spans(self) -> list[slice]:
         """The terms of each block."""
         ends = np.cumsum([0, *(block.width for block in self.blocks)]).tolist()
         return list(map(slice, ends, ends[1:]))
+
+    @cached_property
+    def further_blocks(self) -> list[tuple[TermBlock, slice]]:
+        """The blocks after the numbers' and the categories', each with its terms."""
+        return list(zip(self.blocks, self.block_spans, strict=True))[2:]
+
+    @cached_property
+    def clock_dates(self) -> set[str]:
+        """The dates whose offsets from UTC some block reads."""
+        return {name for block in self.blocks for name in block.clock_dates}
+
+    @cached_property
+    def row_values(self) -> int:
+        """Roughly how many of a row's terms are stored."""
+        further = sum(block.row_values for block, _ in self.further_blocks)
+        return self.dense_terms + len(self.categories) + further
 
     @property
     def width(self) -> int:
@@ -104,9 +122,9 @@ class Encoding:
 
     @property
     def references(self) -> dict[str, str]:
-        """The label of each reference level, by its column."""
-        categories = (category for category in self.categories if category.has_reference)
-        return {each.column: each.labels(self.by_name[each.column])[0] for each in categories}
+        """The label of each reference level, by its category or its date part."""
+        found = (block.references(self.by_name) for block in self.blocks)
+        return {name: label for each in found for name, label in each.items()}
 
     @cached_property
     def plausible(self) -> tuple[Floats, Floats]:
@@ -118,6 +136,12 @@ class Encoding:
         with np.errstate(over="ignore"):
             margin = high / 2 - low / 2
             return low - margin, high + margin
+
+    def with_blocks(self, blocks: Sequence[TermBlock]) -> "Encoding":
+        """An encoding whose terms are the categories' and these. No number has a straight term."""
+        none = Numeric([], selected=np.empty(0, int))
+        every = [none, self.categorical_block, *blocks]
+        return Encoding(self.inputs, every, False, self.low, self.high)
 
     @property
     def imputes(self) -> bool:
@@ -137,19 +161,24 @@ class Encoding:
     def raw_units(self, values: Floats) -> Floats:
         return self.numeric_block.raw_units(values)
 
-    def terms_of(self, column: str) -> list[int]:
-        """A feature's own term, or those of its levels. Products are known by their own names."""
-        span = self._spans_by_feature.get(column, slice(0, 0))
+    def terms_of(self, name: str) -> list[int]:
+        """The terms of a feature's line, curve or levels, or of a date part or an interaction."""
+        span = self.named_spans.get(name, slice(0, 0))
         return list(range(span.start, span.stop))
 
     @cached_property
-    def _spans_by_feature(self) -> dict[str, slice]:
-        levels = {c.column: span for c, span in zip(self.categories, self.spans, strict=True)}
-        return {name: slice(i, i + 1) for i, name in enumerate(self.numeric)} | levels
+    def named_spans(self) -> dict[str, slice]:
+        """The runs of terms that a spec can name at once. Powers are known by their own names."""
+        spans: dict[str, slice] = {}
+        for block, whole in zip(self.blocks, self.block_spans, strict=True):
+            for name, span in block.named_spans().items():
+                spans.setdefault(name, slice(whole.start + span.start, whole.start + span.stop))
+        return spans
 
     def column_of(self, term: int) -> str:
         """The feature behind a term. A power or a product goes by its own name."""
-        return self.terms[term] if term < self.numeric_terms else self.term_features[term][0]
+        first, *others = self.term_features[term]
+        return self.terms[term] if others or term < self.numeric_terms else first
 
     def with_every_level(self, known: "Encoding | None", rows: TrainingRows) -> "Encoding":
         """An encoding with a term for each level in these rows, or in `known` or else this one."""
@@ -162,7 +191,8 @@ class Encoding:
         for old, new, span in zip(self.categories, wider.categories, wider.spans, strict=True):
             codes = np.array([new.code_of[level] for level in old.levels[old.has_reference :]], int)
             positions.append(span.start + codes - new.has_reference)
-        return np.concatenate(positions)
+        further = np.arange(wider.block_spans[1].stop, wider.width)
+        return np.concatenate([*positions, further])
 
     def read(self, part: Part) -> Inputs:
         if self.sparse and part.sparse:
@@ -173,7 +203,33 @@ class Encoding:
         inputs = self._from_frame(frame)
         if self.sparse:
             return inputs._replace(sparse=sp.csr_array(as_numbers(frame, self.numeric)))
-        return inputs
+        return self.with_utc_offsets(inputs, part, self.clock_dates)
+
+    def read_without(self, part: Part, omitted: Set[str]) -> Inputs:
+        """Reads a part that lacks some features, as if their values were all missing."""
+        present = [place for place, name in enumerate(self.numeric) if name not in omitted]
+        names = [self.numeric[place] for place in present]
+        numbers = np.full((part.rows, len(self.numeric)), 0.0 if self.sparse else np.nan)
+        numbers[:, present] = as_numbers(part.load_packed(names), names) if names else 0.0
+        codes = np.empty((part.rows, len(self.categories)), np.int32)
+        for place, category in enumerate(self.categories):
+            if category.column in omitted:
+                codes[:, place] = category.find(None)
+            else:
+                codes[:, place] = category.codes(part.load([category.column]).to_series())
+        if self.sparse:
+            return Inputs(numbers[:, :0], codes, sp.csr_array(numbers))
+        inputs = Inputs(numbers, codes)
+        return self.with_utc_offsets(inputs, part, self.clock_dates - omitted)
+
+    def with_utc_offsets(self, inputs: Inputs, part: Part, dates: Iterable[str]) -> Inputs:
+        """The part's inputs, with the offsets from UTC that it keeps for these dates."""
+        offsets = None
+        for name in dates:
+            if (minutes := stored_offsets(part, name)) is not None:
+                offsets = np.zeros(inputs.numbers.shape, np.int16) if offsets is None else offsets
+                offsets[:, self.numeric.index(name)] = minutes
+        return inputs._replace(utc_offsets=offsets)
 
     def _from_frame(self, frame: pl.DataFrame) -> Inputs:
         codes = np.empty((frame.height, len(self.categories)), np.int32)

@@ -24,10 +24,13 @@ class Inputs(NamedTuple):
     numbers: Floats  # (rows, numeric features); NaN where missing
     codes: Indices  # (rows, categories); each value's index among its levels
     sparse: sp.csr_array | None = None  # holds the numbers instead, for a sparse table
+    # The minutes by which each date's clock is ahead of UTC, laid out as `numbers`. None is all 0.
+    utc_offsets: Indices | None = None
 
     def take(self, rows: Indices | slice) -> "Inputs":
         sparse = None if self.sparse is None else self.sparse[rows]
-        return Inputs(take_rows(self.numbers, rows), self.codes[rows], sparse)
+        offsets = None if self.utc_offsets is None else self.utc_offsets[rows]
+        return Inputs(take_rows(self.numbers, rows), self.codes[rows], sparse, offsets)
 
 
 def as_numbers(frame: pl.DataFrame, columns: Sequence[str], floats: bool = False) -> Floats:

@@ -1,5 +1,7 @@
 """Learns an encoding from the training rows, or extends one with further rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from api_schemas.datasets import Column
@@ -11,14 +13,26 @@ from service.terms import screening
 from service.terms.block import TermBlock
 from service.terms.categorical import Categorical
 from service.terms.choices import Choices, candidates, listed
+from service.terms.date_parts import DateParts
 from service.terms.encoding import Encoding
+from service.terms.interactions import Interaction
+from service.terms.missing import MissingIndicator
 from service.terms.numeric import Numeric
 from service.terms.polynomial import Polynomial
+from service.terms.splines import Spline
 from service.terms.survey import Survey, TrainingRows, count_values, ranges, sorted_levels
 from solvers import Mask
 
 # The terms come in this order.
-KINDS: tuple[type[TermBlock], ...] = (Numeric, Polynomial, Categorical)
+KINDS: tuple[type[TermBlock], ...] = (
+    Numeric,
+    Polynomial,
+    Categorical,
+    Spline,
+    MissingIndicator,
+    DateParts,
+    Interaction,
+)
 
 
 def learn_encoding(
@@ -29,17 +43,21 @@ def learn_encoding(
     survey, left_out = _screen(TrainingRows(table, mask, choices.weight), columns, choices, limits)
     inputs = [column for column in columns if column.name not in left_out]
     _check_left_out(inputs, left_out, choices.named)
-    blocks = [block for kind in KINDS for block in kind.learn(survey)]
-    sparse = table.sparse and choices.degree == 1 and bool(survey.numbers)
-    encoding = Encoding(inputs, blocks, sparse, survey.low, survey.high)
+    for kind in KINDS:
+        survey.blocks.extend(kind.learn(survey))
+    sparse = table.sparse and choices.degree == 1 and bool(survey.numbers) and not survey.blocks[2:]
+    encoding = Encoding(inputs, survey.blocks, sparse, survey.low, survey.high)
+    _check_references(encoding, choices)
     check_size(encoding, int(mask.sum()), limits)
     return encoding, [*left_out.values(), *imputation_notices(encoding)]
 
 
-def extend_encoding(old: Encoding, rows: TrainingRows, old_weight: float) -> Encoding | None:
+def extend_encoding(
+    old: Encoding, rows: TrainingRows, old_weight: float, choices: Choices, limits: Limits
+) -> Encoding | None:
     """What `learn_encoding` would give for the old rows and these, of which only these are read.
 
-    The result is None if an old term would change its meaning.
+    The result is None if an old term would change its meaning, or these rows call for a new block.
     """
     table, blocks, low, high = rows.table, old.blocks, old.low, old.high
     if rows.mask.any():
@@ -48,8 +66,15 @@ def extend_encoding(old: Encoding, rows: TrainingRows, old_weight: float) -> Enc
         if None in extended:
             return None
         blocks = list(filter(None, extended))
-        least, greatest = ranges(table, [table.by_name[name] for name in old.numeric], rows.mask)
+        numbers = [table.by_name[name] for name in old.numeric]
+        least, greatest = ranges(table, numbers, rows.mask)
         low, high = np.fmin(low, least), np.fmax(high, greatest)
+        # The old blocks have checked their reference levels, which the new rows may lack.
+        survey = Survey(rows, replace(choices, reference_levels={}), limits, numbers, low, high, {})
+        wanted = (block for kind in (MissingIndicator, DateParts) for block in kind.learn(survey))
+        names = (name for block in wanted for name in block.named_spans())
+        if survey.curved or not all(map(old.terms_of, names)):
+            return None
     return Encoding([table.by_name[name] for name in old.features], blocks, False, low, high)
 
 
@@ -86,7 +111,7 @@ def _screen(
         elif name not in named and (notice := screening.screen_levels(table.by_name[name], counts)):
             left_out[name] = notice
         else:
-            levels[name] = sorted_levels(counts)
+            levels[name] = sorted_levels(counts.keys())
     return Survey(rows, choices, limits, numbers, low[used], high[used], levels), left_out
 
 
@@ -120,6 +145,15 @@ def _check_left_out(inputs: list[Column], left_out: dict[str, Notice], named: se
         raise Invalid("no_features", f"No column is left to be a feature. {advice}")
 
 
+def _check_references(encoding: Encoding, choices: Choices) -> None:
+    for name in choices.reference_levels:
+        if name not in encoding.by_name and not encoding.terms_of(name):
+            detail = (
+                f'`reference_levels` names "{name}", which has no terms. Add it to `date_parts`.'
+            )
+            raise Invalid("invalid_spec", detail, name)
+
+
 def check_size(encoding: Encoding, rows: int, limits: Limits) -> None:
     if encoding.width > limits.max_terms:
         widest = max(encoding.categories, key=lambda category: category.width, default=None)
@@ -128,7 +162,7 @@ def check_size(encoding: Encoding, rows: int, limits: Limits) -> None:
             "categories with many levels, or raise RIATA_MAX_TERMS."
         )
         raise TooLarge("too_many_terms", detail, widest.column if widest else None)
-    cells = rows * (encoding.dense_terms + len(encoding.categories))
+    cells = rows * encoding.row_values
     if cells > limits.max_cells:
         detail = (
             f"Encoded, the table holds {cells:,} values, and the limit is {limits.max_cells:,}. "

@@ -1,7 +1,7 @@
 """Numbers, booleans and dates as one term each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +10,7 @@ from api_schemas.datasets import Column
 from service.terms.block import Piece, Products, TermBlock
 from service.terms.inputs import Inputs
 from service.terms.survey import Survey
-from solvers import Floats
+from solvers import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +18,13 @@ class Numeric(TermBlock):
     """Each term is a feature as it stands. Every encoding begins with such a block."""
 
     numbers: Sequence[str]
+    # Their positions among the numeric features, or None if they are all of those.
+    selected: Indices | None = field(default=None, kw_only=True)
 
     @classmethod
     def learn(cls, survey: Survey) -> Sequence[TermBlock]:
-        return [] if survey.has_powers else [Numeric([column.name for column in survey.numbers])]
+        numbers, selected = survey.straight
+        return [] if survey.raised else [Numeric(numbers, selected=selected)]
 
     @property
     def width(self) -> int:
@@ -36,13 +39,16 @@ class Numeric(TermBlock):
     def columns(self, inputs: Inputs) -> Floats | sp.csr_array:
         return self.expand(inputs.numbers) if inputs.sparse is None else inputs.sparse
 
+    def named_spans(self) -> dict[str, slice]:
+        return {name: slice(term, term + 1) for term, name in enumerate(self.numbers)}
+
     def formula(self, weights: Floats, means: Floats) -> Sequence[Piece]:
-        terms = [(position,) for position in range(len(self.numbers))]
-        return [Products(means, np.zeros(len(terms)), list(terms), weights)]
+        count = len(self.numbers)
+        return [Products(self.numbers, means, np.zeros(count), [*zip(range(count))], weights)]
 
     def expand(self, numbers: Floats) -> Floats:
-        """The dense terms of these numbers."""
-        return numbers
+        """The dense terms, from all the numeric features."""
+        return numbers if self.selected is None else numbers[:, self.selected]
 
     @property
     def centred(self) -> bool:

@@ -37,17 +37,19 @@ class Polynomial(Numeric):
 
     @classmethod
     def learn(cls, survey: Survey) -> Sequence[TermBlock]:
-        if not survey.has_powers:
+        if not survey.raised:
             return []
-        choices, numbers = survey.choices, [column.name for column in survey.numbers]
-        positions = np.flatnonzero([column.type == "number" for column in survey.numbers])
+        choices, (numbers, selected) = survey.choices, survey.straight
+        positions = np.flatnonzero([name in survey.raised for name in numbers])
         names = [numbers[position] for position in positions]
-        low, high = survey.low[positions], survey.high[positions]
+        surveyed = [survey.positions[name] for name in names]
+        low, high = survey.low[surveyed], survey.high[surveyed]
         _check_count(len(names), survey)
         _check_overflow(names, np.fmax(-low, high), survey)
         fills = survey.rows.means(names)
         centres = _rounded(fills, high - low) if choices.centre_powers else np.zeros(len(names))
-        return [cls(numbers, positions, choices.degree, choices.interaction_only, fills, centres)]
+        degree, only = choices.degree, choices.interaction_only
+        return [cls(numbers, positions, degree, only, fills, centres, selected=selected)]
 
     @property
     def width(self) -> int:
@@ -64,7 +66,9 @@ class Polynomial(Numeric):
         count = len(self.numbers)
         fills, shifts = means[:count].copy(), np.zeros(count)
         fills[self.positions], shifts[self.positions] = self.fills, self.centres
-        return [Products(fills, shifts, [*zip(range(count)), *self.products], weights)]
+        return [
+            Products(self.numbers, fills, shifts, [*zip(range(count)), *self.products], weights)
+        ]
 
     def imputes(self, columns: Mapping[str, Column]) -> bool:
         return any(column.missing for column in columns.values())
@@ -111,6 +115,7 @@ class Polynomial(Numeric):
         return "*".join(self.numbers[i] + (f"^{n}" if n > 1 else "") for i, n in powers)
 
     def expand(self, numbers: Floats) -> Floats:
+        numbers = super().expand(numbers)
         terms, start = np.empty((len(numbers), self.width), numbers.dtype, "F"), len(self.numbers)
         terms[:, :start] = numbers
         chosen = numbers[:, self.positions]

@@ -1,11 +1,11 @@
 """Statistics of the training rows, which are gathered one part of the table at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import compress
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,10 @@ from service.limits import Limits
 from service.tables.table import Part, Table
 from service.terms.choices import Choices
 from service.terms.inputs import FEW_ROWS, as_numbers
-from solvers import Floats, Mask, on_threads, take_rows
+from solvers import Floats, Indices, Mask, on_threads, take_rows
+
+if TYPE_CHECKING:
+    from service.terms.block import TermBlock
 
 SECONDS_A_DAY = 86_400
 ValueCounts = dict[Any, int]
@@ -34,11 +37,8 @@ class TrainingRows(NamedTuple):
 
         The weights are divided by `weight_unit`, so that no sum of them overflows.
         """
-        calls = [
-            partial(_with_weights, work, part, keep, self.weight, self.weight_unit)
-            for part, _, keep in masked_parts(self.table, self.mask)
-        ]
-        return np.sum(list((self.table.mapper or on_threads)(calls)), axis=0)
+        weighted = partial(_with_weights, work, self.weight, self.weight_unit)
+        return np.asarray(sum(map_parts(self.table, weighted, self.mask)))
 
     @property
     def weight_unit(self) -> float:
@@ -65,10 +65,35 @@ class Survey:
     low: Floats  # the training range of each of those
     high: Floats
     levels: dict[str, list[Any]]  # of each category, sorted
+    blocks: list["TermBlock"] = field(default_factory=list)  # that have been learnt so far
 
     @cached_property
-    def has_powers(self) -> bool:
-        return self.choices.degree > 1 and any(column.type == "number" for column in self.numbers)
+    def positions(self) -> dict[str, int]:
+        return {column.name: position for position, column in enumerate(self.numbers)}
+
+    @cached_property
+    def curved(self) -> dict[str, int | None]:
+        """The numbers and dates that get a spline, each with its count of knots if one is given."""
+        named, every = self.choices.splines, self.choices.all_splines
+        return {
+            column.name: named.get(column.name)
+            for column, varies in zip(self.numbers, (self.low < self.high).tolist(), strict=True)
+            if varies and (column.name in named or (every and column.type != "boolean"))
+        }
+
+    @cached_property
+    def raised(self) -> set[str]:
+        """The numbers that get powers and products."""
+        numbers = self.numbers if self.choices.degree > 1 else ()
+        return {column.name for column in numbers if column.type == "number"} - self.curved.keys()
+
+    @cached_property
+    def straight(self) -> tuple[list[str], Indices | None]:
+        """The features with a term of their own, and their positions unless they are all."""
+        names = [name for name in self.positions if name not in self.curved]
+        return names, np.array(
+            [self.positions[name] for name in names], int
+        ) if self.curved else None
 
 
 def masked_parts(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, Mask]]:
@@ -96,16 +121,16 @@ def count_values(
     return iter(counters)
 
 
-def sorted_levels(counts: ValueCounts) -> list[Any]:
-    """The counted values in order, with None last."""
-    return [*sorted(counts.keys() - {None}), *counts.keys() & {None}]
+def sorted_levels(values: Set[Any]) -> list[Any]:
+    """The values in order, with None last."""
+    return [*sorted(values - {None}), *values & {None}]
 
 
 def _count_in_frames(
     table: Table, names: Sequence[str], mask: Mask, most: int
 ) -> list[pl.DataFrame]:
     backlogs: list[list[pl.DataFrame]] = [[] for _ in names]
-    for counted in _of_each_part(table, _counts, list(names), mask) if names else ():
+    for counted in map_parts(table, partial(_counts, list(names)), mask) if names else ():
         for backlog, counts in zip(backlogs, counted, strict=True):
             if backlog and backlog[0].height > most:
                 continue
@@ -116,14 +141,13 @@ def _count_in_frames(
     return [_merged(backlog) for backlog in backlogs]
 
 
-def _of_each_part(
-    table: Table, work: Callable[..., T], names: list[str], mask: Mask
-) -> Iterator[T]:
-    calls = [partial(work, part, names, keep) for part, _, keep in masked_parts(table, mask)]
+def map_parts(table: Table, work: Callable[[Part, Mask], T], mask: Mask) -> Iterator[T]:
+    """`work(part, its slice of the mask)` for each part that has chosen rows."""
+    calls = [partial(work, part, keep) for part, _, keep in masked_parts(table, mask)]
     return (table.mapper or on_threads)(calls)
 
 
-def _counts(part: Part, names: list[str], keep: Mask) -> list[pl.DataFrame]:
+def _counts(names: list[str], part: Part, keep: Mask) -> list[pl.DataFrame]:
     frame = part.load(names)
     frame = frame if keep.all() else frame.filter(keep)
     return [values.alias("value").value_counts() for values in frame.get_columns()]
@@ -139,7 +163,7 @@ def ranges(table: Table, columns: Sequence[Column], mask: Mask) -> tuple[Floats,
         return _profiled(columns)
     names = [column.name for column in columns]
     low = high = np.full(len(names), np.nan)
-    for least, greatest in _of_each_part(table, _extremes, names, mask):
+    for least, greatest in map_parts(table, partial(_extremes, names), mask):
         low, high = np.fmin(low, least), np.fmax(high, greatest)
     return low, high
 
@@ -151,13 +175,13 @@ def _profiled(columns: Sequence[Column]) -> tuple[Floats, Floats]:
     return low / units, high / units
 
 
-def _extremes(part: Part, names: list[str], keep: Mask) -> tuple[Floats, Floats]:
+def _extremes(names: list[str], part: Part, keep: Mask) -> tuple[Floats, Floats]:
     numbers = take_rows(as_numbers(part.load_packed(names), names), np.flatnonzero(keep))
     return np.fmin.reduce(numbers, axis=0), np.fmax.reduce(numbers, axis=0)
 
 
 def _with_weights(
-    work: Callable[[Part, Floats], Floats], part: Part, keep: Mask, weight: str | None, unit: float
+    work: Callable[[Part, Floats], Floats], weight: str | None, unit: float, part: Part, keep: Mask
 ) -> Floats:
     weights = as_numbers(part.load([weight]), [weight])[:, 0] / unit if weight else 1.0
     return work(part, np.where(keep, weights, 0.0))

@@ -14,6 +14,7 @@ Asked = TypeVar("Asked", bound=BaseModel)
 _NAMING = frozenset(
     {"target", "features", "exclude", "categorical", "weight", "offset", "exposure", "event"}
     | {"bounds", "penalty_factors", "train_column", "group", "time"}
+    | {"splines", "date_parts", "reference_levels"}
 )
 
 
@@ -25,7 +26,9 @@ def resolve_columns(asked: Asked, table: Table) -> Asked:
             changes[field] = resolve_columns(value, table)
         elif field == "groups" and isinstance(value, dict):
             changes[field] = {group: _matched_names(names, table) for group, names in value.items()}
-        elif value and field in _NAMING:
+        elif field == "interactions" and isinstance(value, list):
+            changes[field] = [_matched_names(pair, table) for pair in value]
+        elif value and value is not True and field in _NAMING:
             changes[field] = _matched_names(value, table)
     return asked.model_copy(update=changes)
 

@@ -124,12 +124,13 @@ def _by_term(
     features = set(encoding.features)
     places = {term: place for place, term in enumerate(encoding.terms)}
     terms = match_names((term for term in places if term not in features), values)
-    for name in sorted(values, key=lambda name: name not in features):
-        if name not in features and name not in terms:
+    for name in sorted(values, key=lambda name: name not in encoding.named_spans):
+        whole = name in features or (name not in terms and name in encoding.named_spans)
+        if not whole and name not in terms:
             detail = (
                 f'`{field}` names "{name}", which is neither a feature nor a term of this model. '
                 f"Its terms are {listed(encoding.terms)}."
             )
             raise Invalid("unknown_column", detail, name)
-        named = encoding.terms_of(name) if name in features else [places[terms[name]]]
+        named = encoding.terms_of(name) if whole else [places[terms[name]]]
         yield name, named, values[name]

@@ -8,13 +8,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from api_schemas.notices import Notice
-from api_schemas.options import CrossValidation, Polynomial
+from api_schemas.options import CrossValidation
 from api_schemas.specs import AnySpec, Glm, Ols
 from service.errors import Invalid
 from service.limits import Limits
 from service.memory import budget
 from service.tables.table import Part, Table
-from service.terms.choices import Choices, listed
+from service.terms.choices import listed
 from service.terms.design import design_rows
 from service.terms.encoding import Encoding
 from service.terms.learning import learn_encoding
@@ -22,11 +22,11 @@ from service.terms.survey import TrainingRows
 from service.terms.target import Target, learn_target
 from service.training.cached_inputs import with_cached_inputs
 from service.training.class_weights import class_weights_of
-from service.training.config import has_intercept, make_config
+from service.training.config import make_config
 from service.training.families import family_of
 from service.training.folds import make_folds, training_rows
-from service.training.roles import reserved, roles
 from service.training.selection import Selection, select_rows
+from service.training.term_choices import choices_of
 from solvers import (
     FitConfig,
     Floats,
@@ -179,7 +179,7 @@ def prepare(
     """Learns the encoding from the training rows: those of the spec, unless `rows` are given."""
     selection = rows or select_rows(table, spec)
     target = target_of(table, spec, selection.train)
-    encoding, notices = learn_encoding(table, _choices(spec), selection.train, limits)
+    encoding, notices = learn_encoding(table, choices_of(spec, table), selection.train, limits)
     return TrainingData(
         table, spec, selection, with_cached_inputs(encoding, table), target, notices
     )
@@ -212,20 +212,3 @@ def is_plain_ols(spec: AnySpec) -> bool:
 
 def _class_indices(target: Target, part: Part) -> Indices:
     return target.class_indices(part.load(target.names))
-
-
-def _choices(spec: AnySpec) -> Choices:
-    polynomial = spec.polynomial or Polynomial(degree=1)
-    return Choices(
-        features=spec.features,
-        exclude=spec.exclude,
-        reserved=reserved(spec),
-        time=next((name for role, name in roles(spec) if role.endswith(".time")), None),
-        categorical=spec.categorical,
-        degree=polynomial.degree,
-        interaction_only=polynomial.interaction_only,
-        reference_levels=isinstance(spec, Ols | Glm),
-        intercept=has_intercept(spec),
-        centre_powers=is_unpenalised(spec) and has_intercept(spec),
-        weight=spec.weight,
-    )

@@ -183,3 +183,35 @@ def test_a_refreshed_lasso_is_scikit_learns_on_the_same_folds() -> None:
     assert model.alpha == peer.alpha_
     assert model.metrics.cv.mse == pytest.approx(peer.mse_path_.mean(axis=1).min(), rel=1e-9)
     np.testing.assert_allclose(list(model.coefficients.values()), peer.coef_, atol=1e-9)
+
+
+def timed(frame: pl.DataFrame, hours: int) -> pl.DataFrame:
+    moments = np.random.default_rng(hours).integers(0, hours, len(frame)) * 3_600_000_000
+    return frame.with_columns(at=pl.Series(moments).cast(pl.Datetime("us", "Europe/Paris")))
+
+
+TERMS = {
+    "features": ["x2", "x3", "shop", "at"],
+    "interactions": [["x2", "shop"], ["x2", "x3"]],
+    "date_parts": True,
+    "missing_indicators": True,
+    "weight": "w",
+}
+
+
+def test_pairs_and_date_parts_are_refreshed_from_the_new_rows() -> None:
+    frames = [timed(awkward(9000, 0, "bcd"), 200), timed(awkward(500, 1, "bd"), 220)]
+    refreshes(frames, parsed(**TERMS, type="ols", reference_levels={"shop": "d"}), blind=True)
+
+
+@pytest.mark.parametrize("fields", [HOLDOUT, {"splines": ["x2"]}])
+def test_new_levels_gaps_seasons_and_knots_give_the_terms_of_a_refit(fields: Any) -> None:
+    frames = [
+        timed(awkward(9000, 0, "bcd"), 200),
+        timed(awkward(300, 1, "bcd"), 200),
+        timed(awkward(300, 2, "abcd"), 200),
+        timed(awkward(300, 3, "bcd"), 500),
+        timed(with_gaps(awkward(300, 4, "bcd"), x3=5), 200),
+    ]
+    spec = parsed(**TERMS, **fields, type="ols", reference_levels={"shop": "d"})
+    refreshes(frames, spec, blind=False)

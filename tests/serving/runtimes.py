@@ -28,6 +28,7 @@ def in_onnx(export, rows):
     document = json.loads(export("json"))
     for item in session.get_inputs():
         names = [*document["features"], *filter(None, [document["offset"], document["exposure"]])]
+        names += [name for name in rows if name.endswith(".utc_offset")]
         values = rows[names if item.name == "X" else [item.name]]
         is_text = item.type == "tensor(string)"
         feed[item.name] = (
@@ -74,21 +75,20 @@ def _by_the_manual(document, row):
     numbers, scores = {}, np.array(document["base"])
     row = {name: cell.strip() if isinstance(cell, str) else cell for name, cell in row.items()}
     for name, number in document["numbers"].items():
-        value = number["spellings"].get(row[name], row[name])
-        if value is None or value in number["missing"]:
-            value = number["fill"]
-        elif number["type"] == "date" and isinstance(value, str):
-            value = pd.Timestamp(value).timestamp() / 86_400
-        numbers[name] = float(value) - number["shift"]
+        value = _number(number, row[name])
+        numbers[name] = (number["fill"] if value is None else value) - number["shift"]
     for term in document["terms"]:
         product = math.prod(numbers[name] for name in term["factors"])
         scores += (product - term["centre"]) * np.array(term["weights"])
     for name, category in document["categories"].items():
-        effects, value = dict(zip(category["levels"], category["effects"], strict=True)), row[name]
-        key = " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
-        otherwise = category["folded"].get(key, category["unseen"])
-        scores += category["missing"] if value is None else effects.get(value, otherwise)
-    scores += row[document["offset"], document["exposure"]] if document["offset"] else 0
+        scores += _look_up(category, "effects", row[name])
+    for table in document["tables"]:
+        located = [_locate(axis, row[axis["column"]]) for axis in table["axes"]]
+        cell = np.array(table["coefficients"])[tuple(place for place, _ in located)]
+        for _, distance in located:
+            cell = cell[0] + distance * cell[-1]
+        scores += cell
+    scores += row[document["offset"]] if document["offset"] else 0
     if classes := document["classes"]:
         scores = scores * [-1, 1] if len(classes) == 2 else scores
         logits = document["calibration"]["slope"] * scores + document["calibration"]["shifts"]
@@ -96,6 +96,36 @@ def _by_the_manual(document, row):
         return classes[scores.argmax()], odds / odds.sum()
     inverse = {None: np.array, "log": np.exp, "log1p": np.expm1}[document["target_transform"]]
     return inverse(scores) * (row[document["exposure"]] if document["exposure"] else 1), None
+
+
+def _number(reading, cell):
+    value = reading["spellings"].get(cell, cell)
+    if value is None or value in reading["missing"]:
+        return None
+    is_text_date = reading["type"] == "date" and isinstance(value, str)
+    return pd.Timestamp(value).timestamp() / 86_400 if is_text_date else float(value)
+
+
+def _look_up(category, field, value):
+    known = dict(zip(category["levels"], category[field], strict=True))
+    key = " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
+    otherwise = category["folded"].get(key, category["unseen"])
+    return category["missing"] if value is None else known.get(value, otherwise)
+
+
+def _locate(axis, cell):
+    if axis["kind"] == "levels":
+        return _look_up(axis, "rows", cell), 0.0
+    if (value := _number(axis, cell)) is None:
+        return -1, 0.0
+    if axis["kind"] == "segments":
+        row = sum(value >= each for each in axis["breaks"])
+        low, high = (value if axis[end] is None else axis[end] for end in ("low", "high"))
+        clipped = low if value < low else min(value, high)
+        return row, clipped - axis["origins"][row]
+    clock = pd.to_datetime(cell, utc=axis["clock"] == "utc")
+    part = clock.isoweekday() if axis["kind"] == "weekday" else getattr(clock, axis["kind"])
+    return axis["values"].index(part) if part in axis["values"] else -1, 0.0
 
 
 def records(frame):

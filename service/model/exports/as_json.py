@@ -1,11 +1,14 @@
 """A model as one JSON document."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import orjson
 
 from service.model.exports.formula import Formula, Logits, Lookup, Number, folded_in
 from service.model.predictor import Predictor
+from service.terms.axes import Axis, DateAxis, LevelAxis
 
 _READING = {
     "header",
@@ -31,17 +34,25 @@ def as_json(formula: Formula, predictor: Predictor) -> bytes:
     hazard = predictor.baseline_hazard
     document = {
         "format": "riata-linear-model",
-        # A reader of the first version would leave out the exposure.
-        "version": 2 if formula.exposure else 1,
+        # A reader of the first version would leave out the exposure and the tables.
+        "version": 2 if formula.exposure or formula.piecewise else 1,
         "features": encoding.features,
         "outputs": formula.outputs,
         "base": base.tolist(),
         "numbers": {each.column.name: _number(each, encoding.sparse) for each in formula.numbers},
         "terms": [
-            {"factors": [encoding.numeric[i] for i in term], "centre": centre, "weights": weights}
+            {
+                "factors": [formula.numbers[i].column.name for i in term],
+                "centre": centre,
+                "weights": weights,
+            }
             for term, centre, weights in terms
         ],
         "categories": {each.column.name: _category(each, scale) for each in formula.lookups},
+        "tables": [
+            {"axes": [_axis(formula, axis) for axis in axes], "coefficients": _line(scale * table)}
+            for axes, table in formula.piecewise
+        ],
         "reading": {
             column.name: facts
             for column in formula.columns
@@ -79,9 +90,35 @@ def _number(number: Number, sparse: bool) -> dict[str, Any]:
         "type": number.column.type,
         "fill": number.fill,
         "shift": number.shift,
-        "missing": orjson.Fragment(orjson.dumps([*missing, *spelling.missing_numbers])),  # one line
+        "missing": _line([*missing, *spelling.missing_numbers]),
         "spellings": words,
     }
+
+
+def _axis(formula: Formula, axis: Axis) -> dict[str, Any]:
+    if isinstance(axis, LevelAxis):
+        lookup = formula.code_lookup(axis)
+        rows = _category(replace(lookup, effects=np.roll(axis.row_of, 1)), 1)
+        return {"column": axis.column, "kind": "levels", "rows": rows.pop("effects"), **rows}
+    cell = _number(formula.axis_number(axis), False)
+    document = {
+        "column": axis.column,
+        **{key: cell[key] for key in ("type", "missing", "spellings")},
+    }
+    if isinstance(axis, DateAxis):
+        clock = "utc" if axis.clock == "utc" else "written"
+        return document | {"kind": axis.part, "clock": clock, "values": _line(axis.codes)}
+    ends = {"low": axis.low, "high": axis.high}  # An infinite end is written as null.
+    return (
+        document
+        | ends
+        | {"kind": "segments", "breaks": _line(axis.breaks), "origins": _line(axis.origins)}
+    )
+
+
+def _line(values: Any) -> orjson.Fragment:
+    """JSON that stays on one line."""
+    return orjson.Fragment(orjson.dumps(values if isinstance(values, list) else values.tolist()))
 
 
 def _category(lookup: Lookup, scale: float) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A model as an ONNX graph in float64. A cell that cannot be read makes its row's score NaN."""
 
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,16 @@ from onnx import TensorProto, helper, numpy_helper
 from service.model.exports.formula import Formula, Logits, Lookup, Number
 from service.model.exports.levels import Levels
 from service.model.exports.onnx_graph import Graph
+from service.model.exports.onnx_piecewise import (
+    Located,
+    locate_level,
+    locate_number,
+    locate_part,
+    piecewise_value,
+)
+from service.model.exports.spellings import Spelling, spelling_of
 from service.tables.reading.types.scalars import spell
+from service.terms.axes import Axis, LevelAxis, Segments
 from service.terms.encoding import distinct_names
 
 _ML = "ai.onnx.ml"
@@ -20,7 +29,8 @@ _UNREADABLE = -1  # the last row of a table of effects, which holds NaN
 
 def as_onnx(formula: Formula) -> bytes:
     """The input is one [rows, features] tensor `X`, or one tensor a column if any holds text."""
-    columns = [column.name for column in formula.columns]
+    names = [column.name for column in formula.columns]
+    columns = distinct_names([*names, *(f"{name}.utc_offset" for name in formula.zoned_dates)])
     graph, outputs = Graph(columns), []
     results = _results(graph, formula, _scores(graph, formula, columns))
     names = distinct_names([*columns, *_RESULTS])[len(columns) :]
@@ -33,7 +43,10 @@ def as_onnx(formula: Formula) -> bytes:
 
 
 def _scores(graph: Graph, formula: Formula, columns: list[str]) -> str:
-    words = {each.column.name: each for each in formula.numbers if each.spelling.has_word_labels}
+    spellings = {
+        column.name: spelling_of(column) for column in formula.columns if column.type == "boolean"
+    }
+    words = {name: spelling for name, spelling in spellings.items() if spelling.has_word_labels}
     text = {*words, *(lookup.column.name for lookup in formula.lookups if lookup.levels)}
     place_of = {name: place for place, name in enumerate(columns)}
     for name in columns if text else ():
@@ -42,11 +55,11 @@ def _scores(graph: Graph, formula: Formula, columns: list[str]) -> str:
 
     def numbers(*names: str) -> str:
         if matrix is None:
-            values = [_truth(graph, words[name]) if name in words else name for name in names]
+            values = [_truth(graph, name, words[name]) if name in words else name for name in names]
             return graph("Concat", *values, axis=1)
         return graph("Gather", matrix, [place_of[name] for name in names], axis=1)
 
-    parts = []
+    parts, effect_rows = [], {}
     if formula.numbers:
         values = numbers(*(number.column.name for number in formula.numbers))
         values, products = _imputed(graph, values, formula.numbers), []
@@ -60,12 +73,33 @@ def _scores(graph: Graph, formula: Formula, columns: list[str]) -> str:
             rows = _level_rows(graph, _trimmed(graph, lookup.column.name), lookup.levels)
         else:
             rows = _number_rows(graph, numbers(lookup.column.name), lookup)
+        effect_rows[lookup.column.name] = rows
         effects = np.pad(lookup.effects, ((0, 1), (0, 0)), constant_values=np.nan)
         parts.append(graph("Gather", effects, rows, axis=0))
+    utc_offsets = dict(zip(formula.zoned_dates, columns[len(formula.columns) :], strict=True))
+
+    @cache
+    def locate(axis: Axis) -> Located:
+        if isinstance(axis, LevelAxis):
+            return locate_level(graph, axis, effect_rows[axis.column])
+        value = _imputed(graph, numbers(axis.column), [formula.axis_number(axis)])
+        if isinstance(axis, Segments):
+            return locate_number(graph, axis, value)
+        offset = numbers(utc_offsets[axis.column]) if axis.clock == "zoned" else None
+        located, unreadable = locate_part(graph, axis, value, offset)
+        parts.append(unreadable)
+        return located
+
+    for piece in formula.piecewise:
+        parts.append(piecewise_value(graph, piece, list(map(locate, piece.axes))))
     for number in filter(None, [formula.offset, formula.exposure]):
         values = numbers(number.column.name)
         values = graph("Where", graph("IsInf", values), [np.nan], values)
         parts.append(graph("Log", values) if number is formula.exposure else values)
+    # A model with no term in use still needs its input, for the number of rows.
+    parts = parts or [
+        graph("Cast", graph("Less", numbers(columns[0]), [-np.inf]), to=TensorProto.DOUBLE)
+    ]
     return graph("Add", graph("Sum", *parts), formula.base)
 
 
@@ -82,9 +116,9 @@ def _imputed(graph: Graph, values: str, numbers: list[Number]) -> str:
     return graph("Sub", filled, [number.shift for number in numbers])
 
 
-def _truth(graph: Graph, number: Number) -> str:
+def _truth(graph: Graph, column: str, spelling: Spelling) -> str:
     """A boolean in words as 0 or 1, as NaN if it is missing, and as infinity if it is unknown."""
-    cells, spelling = _trimmed(graph, number.column.name), number.spelling
+    cells = _trimmed(graph, column)
     truths = {word: int(value) for word, value in spelling.truths.items()}
     rows = _find(graph, _lowered(graph, cells), truths, [_UNREADABLE])
     rows = _find(graph, cells, dict.fromkeys(spelling.missing_words, 2), rows)

@@ -3,7 +3,6 @@
 import io
 from collections import defaultdict
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import joblib
@@ -12,16 +11,19 @@ from scipy.special import xlogy
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
-from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from service.model.exports.formula import Classifier, Formula, Link, Lookup, Number, folded_in
 from service.model.exports.sklearn_cells import (
     call,
+    level_indicators,
     refusing_respelt_numbers,
+    select,
     to_floats,
-    to_levels,
+    union,
 )
+from service.model.exports.sklearn_piecewise import piecewise_branch
 from solvers import Floats
 
 _FUNCTIONS = {"log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
@@ -33,16 +35,21 @@ def as_sklearn(formula: Formula) -> bytes:
     branches = [_number_branch(formula)] if formula.terms else []
     for lookup in formula.lookups:
         branches += _category_branches(lookup)
+    if formula.piecewise:
+        branches.append(piecewise_branch(formula))
     if formula.offset:
         branches.append((make_pipeline(*_read([formula.offset])), np.ones((1, len(formula.base)))))
     if formula.exposure:
         # The last step refuses infinities, so the logarithm of 0 is clipped.
         logarithm = FunctionTransformer(partial(xlogy, 1.0)), call("clip", -1e300, None)
         branches.append((make_pipeline(*_read([formula.exposure]), *logarithm), np.ones((1, 1))))
+    if not branches:  # No term is in use, and a column of zeros gives the number of rows.
+        zeros = make_pipeline(select([formula.columns[0].name]), call("isna"), call("__mul__", 0))
+        branches.append((zeros, np.zeros((1, len(formula.base)))))
     weights = np.vstack([weights for _, weights in branches])
     # An unseen level sets no indicator, so its effect moves into the intercept.
     base = formula.base + sum(lookup.effects[0] for lookup in formula.lookups)
-    steps = [("terms", _union([pipeline for pipeline, _ in branches]))]
+    steps = [("terms", union([pipeline for pipeline, _ in branches]))]
     if names := {column.header: column.name for column in formula.columns if column.header}:
         steps.insert(0, ("names", call("rename", columns=names)))
     if formula.classifier:
@@ -61,7 +68,7 @@ def _number_branch(formula: Formula) -> Branch:
         make_pipeline(call("take", terms, axis=1), call("prod", axis=2))
         for terms in formula.by_degree()
     ]
-    steps = [*_read(numbers), imputer, shifts, _union(products), _subtract(formula.centres)]
+    steps = [*_read(numbers), imputer, shifts, union(products), _subtract(formula.centres)]
     return make_pipeline(*steps), formula.weights
 
 
@@ -71,27 +78,19 @@ def _read(numbers: list[Number]) -> list[Any]:
     for place, number in enumerate(numbers):
         alike[number.spelling].append(place)
     readers = [
-        make_pipeline(_select([numbers[i].column.name for i in places]), *to_floats(spelling))
+        make_pipeline(select([numbers[i].column.name for i in places]), *to_floats(spelling))
         for spelling, places in alike.items()
     ]
     order = np.argsort(np.concatenate(list(alike.values())))
-    return [_union(readers), call("take", order, axis=1)]
+    return [union(readers), call("take", order, axis=1)]
 
 
 def _category_branches(lookup: Lookup) -> list[Branch]:
-    select = _select([lookup.column.name])
-    rows: dict[Any, int]
-    if lookup.levels:
-        steps, rows = to_levels(lookup.levels)
-    else:
-        steps, rows = to_floats(lookup.spelling), dict(sorted(lookup.rows.items()))
-        rows[np.nan] = lookup.missing_row
-    keys = np.array(list(rows), object if lookup.levels else float)
-    encoder = OneHotEncoder(categories=[keys], handle_unknown="ignore").fit(keys[:1, None])
-    weights = lookup.effects[list(rows.values())] - lookup.effects[0]
-    branches = [(make_pipeline(select, *steps, encoder), weights)]
+    indicators, rows = level_indicators(lookup)
+    column, weights = select([lookup.column.name]), lookup.effects[rows] - lookup.effects[0]
+    branches = [(make_pipeline(column, indicators), weights)]
     if lookup.levels and lookup.levels.respelt_numbers:
-        guard = make_pipeline(select, *refusing_respelt_numbers(lookup.levels))
+        guard = make_pipeline(column, *refusing_respelt_numbers(lookup.levels))
         branches.append((guard, np.zeros_like(weights[:1])))
     return branches
 
@@ -127,14 +126,6 @@ def _classifier(classifier: Classifier, weights: Floats, base: Floats) -> Any:
     logistic = (scale * each for each in folded_in(classifier.probability, weights, base))
     model.predict_proba = given(LogisticRegression(), *logistic).predict_proba
     return model
-
-
-def _union(pipelines: list[Pipeline]) -> FeatureUnion:
-    return FeatureUnion([(f"terms{place}", each) for place, each in enumerate(pipelines)])
-
-
-def _select(columns: list[str]) -> FunctionTransformer:
-    return FunctionTransformer(itemgetter(columns))
 
 
 def _subtract(values: Any) -> StandardScaler:

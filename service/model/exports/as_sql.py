@@ -3,6 +3,7 @@
 from api_schemas.exports import ExportQuery
 from service.model.exports.formula import Classifier, Formula, Link, Logits
 from service.model.exports.sql_cells import Cells
+from service.model.exports.sql_piecewise import piecewise_parts
 from service.model.exports.sql_syntax import case, double, identifier, let, literal, total
 from service.terms.categorical import label
 
@@ -43,6 +44,7 @@ def _score(formula: Formula, cells: Cells, numbers: list[str], output: int) -> s
     parts += [
         cells.effect(each, output) for each in formula.lookups if each.effects[:, output].any()
     ]
+    parts += piecewise_parts(formula, cells, output)
     if formula.offset:
         parts.append(cells.number(formula.offset))
     if formula.exposure:

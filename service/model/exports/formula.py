@@ -1,10 +1,11 @@
 """A model as arithmetic on raw columns, from which every export is written.
 
-A format needs to know only four things: how to read a `Number`, how to read a `Lookup`, how to
-undo each `Link`, and how to finish a `Classifier`.
+A format needs to know only five things: how to read a `Number`, how to read a `Lookup`, how to
+evaluate a `Piecewise`, how to undo each `Link`, and how to finish a `Classifier`.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal
 
@@ -16,12 +17,16 @@ from service.model.decision import DecisionRule
 from service.model.exports.levels import Levels
 from service.model.exports.spellings import Spelling, spelling_of
 from service.model.predictor import Predictor
+from service.terms.axes import DateAxis, LevelAxis, Segments
 from service.terms.block import LevelEffects, Monomial, Products
 from service.terms.categorical import Category
+from service.terms.piecewise import Piecewise
 from solvers import Floats, Indices
 
 Link = Literal["log", "log1p"] | None
 
+# On an axis, this stands for a missing number, since NaN and NULL stand for an unreadable one.
+MISSING = -1.2345e300
 # A probability that equals the threshold reaches it, whichever way a runtime's rounding falls.
 _THRESHOLD_SLACK = 1e-12
 _CERTAIN = 1e5  # stands for the infinite log odds of a threshold of 0
@@ -66,9 +71,9 @@ class Classifier:
 
 @dataclass(frozen=True)
 class Formula:
-    """Each output's score is `base + Σ weights·(Π numbers − centre) + Σ lookups + offset`.
+    """Each output's score is `base + Σ weights·(Π numbers − centre) + Σ lookups + Σ piecewise`.
 
-    An exposure adds its logarithm.
+    An offset is added to that, and an exposure adds its logarithm.
     """
 
     columns: list[Column]  # in the order of a row sent as an array
@@ -78,11 +83,33 @@ class Formula:
     centres: Floats  # (terms,)
     weights: Floats  # (terms, outputs)
     lookups: list[Lookup]
+    piecewise: list[Piecewise]
     offset: Number | None
     exposure: Number | None
     base: Floats
     link: Link  # a prediction is the inverse of this at the score
     classifier: Classifier | None
+
+    @cached_property
+    def column_of(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def zoned_dates(self) -> list[str]:
+        """The dates whose parts need each cell's offset from UTC, in the order of `columns`."""
+        axes = (axis for piece in self.piecewise for axis in piece.axes)
+        zoned = {
+            axis.column for axis in axes if isinstance(axis, DateAxis) and axis.clock == "zoned"
+        }
+        return [name for name in self.column_of if name in zoned]
+
+    def axis_number(self, axis: Segments | DateAxis) -> Number:
+        return _number(self.column_of[axis.column], MISSING)
+
+    def code_lookup(self, axis: LevelAxis) -> Lookup:
+        """A lookup whose effect is the level's code, or −1 for an unseen level."""
+        codes = np.arange(-1.0, len(axis.category.levels))[:, None]
+        return _lookup(axis.category, self.column_of[axis.column], codes)
 
     def by_degree(self) -> list[Indices]:
         """The terms as one (terms, degree) array of positions among the numbers for each degree."""
@@ -97,8 +124,10 @@ def formula_of(predictor: Predictor, calibration: Calibration | None) -> Formula
         for block, span in zip(encoding.blocks, encoding.block_spans, strict=True)
         for piece in block.formula(linear.weights[span], linear.means[span])
     ]
-    fills, shifts, terms, weights = next(each for each in pieces if isinstance(each, Products))
-    numbers = zip(encoding.numeric, fills.tolist(), shifts.tolist(), strict=True)
+    names, fills, shifts, terms, weights = next(
+        each for each in pieces if isinstance(each, Products)
+    )
+    numbers = zip(names, fills.tolist(), shifts.tolist(), strict=True)
     categories = [each for each in pieces if isinstance(each, LevelEffects)]
     classifier = None
     if target.classes and calibration and predictor.decision:
@@ -115,6 +144,7 @@ def formula_of(predictor: Predictor, calibration: Calibration | None) -> Formula
         centres=np.pad(linear.centre, (0, len(terms) - len(linear.centre))),
         weights=weights,
         lookups=[_lookup(each, column_of[each.column], effects) for each, effects in categories],
+        piecewise=[each for each in pieces if isinstance(each, Piecewise)],
         offset=_number(column_of[target.offset], None) if target.offset else None,
         base=linear.base,
         exposure=_number(column_of[target.exposure], None) if target.exposure else None,

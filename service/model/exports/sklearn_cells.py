@@ -9,12 +9,14 @@ import re
 import unicodedata
 from collections import defaultdict
 from functools import partial
-from operator import methodcaller
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
+from service.model.exports.formula import Lookup
 from service.model.exports.levels import Levels, invisible_characters
 from service.model.exports.spellings import DIGITS, DateLayout, Spelling
 from service.tables.reading.types.scalars import PADDING, spell
@@ -36,20 +38,44 @@ def call(method: str, *arguments: Any, **keywords: Any) -> FunctionTransformer:
     return FunctionTransformer(methodcaller(method, *arguments, **keywords))
 
 
-def to_floats(spelling: Spelling) -> Steps:
-    """From a frame to an array, with NaN where a value is missing."""
+def select(columns: list[str]) -> FunctionTransformer:
+    return FunctionTransformer(itemgetter(columns))
+
+
+def union(pipelines: list[Pipeline]) -> FeatureUnion:
+    return FeatureUnion([(f"terms{place}", each) for place, each in enumerate(pipelines)])
+
+
+def level_indicators(lookup: Lookup) -> tuple[Pipeline, list[int]]:
+    """From a frame to one indicator for each known value, with each one's row among the effects."""
+    rows: dict[Any, int]
+    if lookup.levels:
+        steps, rows = _to_levels(lookup.levels)
+    else:
+        steps, rows = to_floats(lookup.spelling), dict(sorted(lookup.rows.items()))
+        rows[np.nan] = lookup.missing_row
+    keys = np.array(list(rows), object if lookup.levels else float)
+    encoder = OneHotEncoder(categories=[keys], handle_unknown="ignore").fit(keys[:1, None])
+    return make_pipeline(*steps, encoder), list(rows.values())
+
+
+def to_floats(spelling: Spelling, on_clock: bool = False) -> Steps:
+    """From a frame to an array, with NaN where a value is missing.
+
+    With `on_clock`, a date is read as its clock shows it, and any offset is ignored.
+    """
     kind = spelling.column.type
     steps = [] if kind == "number" else [call("astype", "string")]
     steps += [_trim(), _rewrite(_any_of(spelling.missing_words), np.nan)]
     if kind == "date":
-        return steps + _dates(spelling)
+        return steps + _dates(spelling, on_clock)
     steps += _booleans(spelling) if kind == "boolean" else _numbers(spelling)
     if spelling.missing_numbers:
         steps += [call("astype", float), call("replace", spelling.missing_numbers, np.nan)]
     return [*steps, call("to_numpy", dtype=float, na_value=np.nan)]
 
 
-def to_levels(levels: Levels) -> tuple[Steps, dict[str, int]]:
+def _to_levels(levels: Levels) -> tuple[Steps, dict[str, int]]:
     """From a frame to an array of keys, and each key's row among the effects."""
     steps = [
         *_typed_as_text(),
@@ -118,7 +144,7 @@ def _booleans(spelling: Spelling) -> Steps:
     return steps
 
 
-def _dates(spelling: Spelling) -> Steps:
+def _dates(spelling: Spelling, on_clock: bool) -> Steps:
     """Each date is put year first, since pandas would guess the order and the century."""
     field = {"d": "(?P<d>[0-9]{1,2})", "m": "(?P<m>[0-9]{1,2})", "y": "(?P<y>[0-9]{4}|[0-9]{2})"}
     day, name = field["d"] + "(?:st|nd|rd|th)?", r"(?P<m>[A-Za-z]{3,9})\.?"
@@ -144,6 +170,7 @@ def _dates(spelling: Spelling) -> Steps:
         _rewrite("(?<=-)(?=[0-9](?:$|[-T ]))", "0"),
         _refuse_all_but(f"[0-9]{{4}}-{_MONTH}-[0-9]{{2}}(?:{_TIME}(?:{_ZONE})?)?", "a date"),
         _rewrite(r"(?<=\.[0-9]{6})[0-9]+", ""),
+        *[_rewrite(f"^([-0-9]{{10}}{_TIME}){_ZONE}$", r"\1")] * on_clock,
         call("astype", object),
         call("astype", "datetime64[us, UTC]"),
         call("to_numpy", dtype="datetime64[us]"),

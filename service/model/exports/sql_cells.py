@@ -24,6 +24,7 @@ from service.model.exports.sql_syntax import (
     switch,
 )
 from service.tables.reading.types.scalars import PADDING, spell
+from service.terms.axes import Clock
 
 _PADDING = literal(PADDING.replace("\0", ""))
 _IS_TYPED_NUMBER = {
@@ -48,6 +49,10 @@ class Cells:
         value = self._read(number.column, number.spelling, literal(number.fill), "{}")
         return f"({value} - {literal(number.shift)})" if number.shift else value
 
+    def clock_seconds(self, date: Number, clock: Clock) -> str:
+        """A date's whole seconds since 1970, on the clock that its parts follow."""
+        return self._read(date.column, date.spelling, literal(date.fill), "{}", clock)
+
     def effect(self, lookup: Lookup, output: int) -> str:
         effects = lookup.effects[:, output].tolist()
         missing = literal(effects[lookup.missing_row])
@@ -62,7 +67,14 @@ class Cells:
         # Qualified by the table, or SQLite would take a misspelt name for a string.
         return f"t.{identifier(header or column.name)}"
 
-    def _read(self, column: Column, spelling: Spelling, missing: str, result: str) -> str:
+    def _read(
+        self,
+        column: Column,
+        spelling: Spelling,
+        missing: str,
+        result: str,
+        clock: Clock | None = None,
+    ) -> str:
         """`result` is a template for the cell's value, and `missing` stands in for all of it."""
         cell, dialect = self._cell(column), self.query.dialect
         text = f"CAST({cell} AS TEXT)"
@@ -70,7 +82,10 @@ class Cells:
             value = switch("LOWER(c.v)", spelling.truths).replace("\n     ", "")
         elif column.type == "date":
             text = sql_dates.DATE_TEXT[dialect].format(cell)
-            value = sql_dates.days(f"TRIM({text})", spelling, dialect)
+            if clock:
+                value = sql_dates.clock_seconds(cell, spelling, dialect, clock)
+            else:
+                value = sql_dates.days(f"TRIM({text})", spelling, dialect)
         else:
             value = self._amount(cell, spelling)
         is_missing = f"c.v IS NULL OR {among('c.v', spelling.missing_words)}"

@@ -45,12 +45,15 @@ def switch(expression: str, values: dict[Any, Any], otherwise: str = "NULL") -> 
     return f"CASE {expression}{whens} ELSE {otherwise} END" if pairs else otherwise
 
 
-def let(result: str, *steps: dict[str, str]) -> str:
-    """An expression with named parts. Later steps and the result see each as `c.name`."""
-    source = ""
+def let(result: str, *steps: dict[str, str], once: bool = False) -> str:
+    """An expression with named parts. Later steps and the result see each as `c.name`.
+
+    With `once`, a limit keeps the planner from copying a part to each place that uses it.
+    """
+    source, limit = "", " LIMIT 1 OFFSET 0" * once
     for step in steps:
         named = [f"{expression} AS {name}" for name, expression in step.items()]
-        source = f" FROM (SELECT {', '.join(['c.*'] * bool(source) + named)}{source}) AS c"
+        source = f" FROM (SELECT {', '.join(['c.*'] * bool(source) + named)}{source}{limit}) AS c"
     return f"(SELECT {result}{source})"
 
 

@@ -93,6 +93,8 @@ class RawTable:
     markers: set[str] = field(default_factory=set)  # likewise, words for a missing value
     nested: dict[int, int] = field(default_factory=dict)  # position: first row of a list or object
     categories: set[int] = field(default_factory=set)  # positions that the file declares so
+    # For each position of typed times in a zone, a function from them to their offsets from UTC.
+    zones: dict[int, Callable[[pl.Series], pl.Series]] = field(default_factory=dict)
     header: Sequence[str] = ()  # its cells with their padding, where `names` lack it
     positions: Sequence[int] = ()  # of the columns in the file, where these are just some of them
     lines: Lines | None = None  # where their numbers have decimal points, and quotes are usual

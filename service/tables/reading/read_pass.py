@@ -12,7 +12,7 @@ from service.tables.reading.layout.subtotals import labelled_totals
 from service.tables.reading.part_store import PartStore
 from service.tables.reading.profiles import LevelCounter, Profile
 from service.tables.reading.raw import Batch, RawTable, Request
-from service.tables.reading.sidecars import offset_name, utc_offsets, written_name
+from service.tables.reading.sidecars import names_a_zone, offset_name, utc_offsets, written_name
 from service.tables.reading.stacking import clean, stack, unstack
 from service.tables.reading.types.cell_statistics import (
     collect_ambiguous,
@@ -74,10 +74,16 @@ class ReadPass:
         for j in sorted(self.known.keep_written or ()):
             if written[j].dtype == pl.String:
                 yield written[j].alias(written_name(self.fields[j].name))
-        for field, plan, cells in zip(self.fields, self.plans, written, strict=True):
-            seen = field.stats.date_stats
-            if seen and seen.has_offsets and plan.type == "date" and cells.dtype == pl.String:
-                yield utc_offsets(cells, plan).alias(offset_name(field.name))
+        for j, (field, plan) in enumerate(zip(self.fields, self.plans, strict=True)):
+            if plan.type != "date":
+                continue
+            cells, seen, name = written[j], field.stats.date_stats, offset_name(field.name)
+            if cells.dtype != pl.String:
+                if cells.dtype == pl.Datetime and j in self.raw.zones:
+                    yield self.raw.zones[j](cells).alias(name)
+            # The statistics come from a sample, which can miss a few such cells.
+            elif (seen and seen.has_offsets) or names_a_zone(cells):
+                yield utc_offsets(cells, plan.date_order, plan.century_start).alias(name)
 
     def _convert(self, batch: Batch) -> tuple[list[pl.Series], list[pl.Series]]:
         """The batch's columns as written, and as values."""

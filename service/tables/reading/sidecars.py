@@ -5,6 +5,7 @@ Each is a further column of the part, which no table lists. A part need not have
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from api_schemas.datasets import ReadOptions
@@ -13,9 +14,11 @@ from service.tables.reading.profiles import Profile
 from service.tables.reading.raw import RawTable
 from service.tables.reading.types.dates import utc_offset
 from service.tables.reading.types.type_inference import Field, Plan
+from service.tables.table import Part
 
 _SMALL_CELLS, _SMALL_COLUMNS = 200_000, 500
 _NUMERIC_OFFSET = r":\d\d(?:\.\d+)? ?([+-]\d\d):?(\d\d)$"
+_ZONED = r"\d:\d\d[\d:.,]*( ?[AP]M)? ?((GMT|UTC)?[+-][0:]*[1-9]|[A-FH-Z][A-Z]{1,3}T|[A-Z][a-z]+/)"
 
 
 def written_name(column: str) -> str:
@@ -54,7 +57,20 @@ def worth_keeping(
     }
 
 
-def utc_offsets(texts: pl.Series, plan: Plan) -> pl.Series:
+def stored_offsets(part: Part, column: str) -> np.ndarray | None:
+    """The minutes by which each of a date's cells is ahead of UTC, if the part keeps them."""
+    try:
+        return part.stored([offset_name(column)]).to_series().fill_null(0).to_numpy()
+    except pl.exceptions.ColumnNotFoundError:
+        return None
+
+
+def names_a_zone(texts: pl.Series) -> bool:
+    """Whether any cell has one of the usual ways to name a zone other than UTC."""
+    return bool(texts.str.contains(_ZONED).any())
+
+
+def utc_offsets(texts: pl.Series, order: str | None, century: int) -> pl.Series:
     """The minutes by which each cell's clock is ahead of UTC; null where it names no zone."""
     minutes = texts.str.extract_groups(_NUMERIC_OFFSET).struct.unnest()
     hhmm = (minutes["1"] + minutes["2"]).cast(pl.Int16, strict=False)
@@ -62,6 +78,6 @@ def utc_offsets(texts: pl.Series, plan: Plan) -> pl.Series:
     others = texts.filter(offsets.is_null()).drop_nulls().unique()
     if others.is_empty():
         return offsets
-    named = [utc_offset(text, plan.date_order, plan.century_start) for text in others]
+    named = [utc_offset(text, order, century) for text in others]
     found = texts.replace_strict(others, pl.Series(named, dtype=pl.Int16), default=None)
     return offsets.fill_null(found)

@@ -21,8 +21,8 @@ _MOST_TERMS_TO_INVERT = 300
 
 def constants(fitted: Fitted) -> Iterator[Notice]:
     encoding = fitted.data.encoding
-    flat = np.flatnonzero(fitted.fit.summary.deviations[: len(encoding.numeric)] == 0)
-    names = [encoding.numeric[term] for term in flat]
+    flat = np.flatnonzero(fitted.fit.summary.deviations[: len(encoding.numeric_block.numbers)] == 0)
+    names = [encoding.numeric_block.numbers[term] for term in flat]
     names += [category.column for category in encoding.categories if len(category.levels) == 1]
     for name in names:
         message = f'Column "{name}" is the same in every training row, so it explains nothing.'
@@ -31,7 +31,7 @@ def constants(fitted: Fitted) -> Iterator[Notice]:
 
 def duplicates(fitted: Fitted) -> Iterator[Notice]:
     data, correlations = fitted.data, fitted.fit.summary.correlations
-    encoding, numbers = data.encoding, len(data.encoding.numeric)
+    encoding, numbers = data.encoding, len(data.encoding.numeric_block.numbers)
     if data.rows.count < 4:  # So few rows agree by chance.
         return
     if correlations is None:
@@ -40,9 +40,14 @@ def duplicates(fitted: Fitted) -> Iterator[Notice]:
         same = np.abs(correlations) >= _SAME
         originals = np.where(same.any(axis=1), same.argmax(axis=1), np.arange(len(same)))
     copies = np.flatnonzero(originals[:numbers] < np.arange(numbers))
-    pairs = [(encoding.numeric[t], encoding.numeric[originals[t]]) for t in copies]
+    pairs = [
+        (encoding.numeric_block.numbers[t], encoding.numeric_block.numbers[originals[t]])
+        for t in copies
+    ]
     # A category repeats a column only if both part the rows alike. A finer one says more.
-    first = {(2, frozenset([term])): name for term, name in enumerate(encoding.numeric)}
+    first = {
+        (2, frozenset([term])): name for term, name in enumerate(encoding.numeric_block.numbers)
+    }
     for category, span in zip(encoding.categories, encoding.spans, strict=True):
         partition = len(category.levels), frozenset(originals[span].tolist())
         if (original := first.setdefault(partition, category.column)) != category.column:

@@ -21,6 +21,7 @@ from service.training.selection import (
     narrowed,
     select_rows,
 )
+from service.training.term_choices import choices_of
 from solvers import Mask
 
 
@@ -38,9 +39,11 @@ def prepare_from(
     table.require([*statistics.training.encoding.features, *statistics.highest])
     weight = sum(moments.weight for moments in statistics.training.groups.values())
     rows = survey.TrainingRows(table, fresh, spec.weight)
-    if (encoding := extend_encoding(statistics.training.encoding, rows, weight)) is None:
+    choices = choices_of(spec, table)
+    encoding = extend_encoding(statistics.training.encoding, rows, weight, choices, limits)
+    if encoding is None:
         return None
-    named = {*(spec.features or ()), *spec.categorical}
+    named = choices.named
     if any(
         screening.may_be_identifier(table.by_name[each.column], each.levels, selection.counts.train)
         for each in encoding.categories

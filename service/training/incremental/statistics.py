@@ -59,8 +59,10 @@ def keeps_statistics(data: TrainingData) -> bool:
     rows, encoding, cv = data.rows, data.encoding, data.spec.cv
     if data.target.family:  # Only squared error can be minimised from moments.
         return False
-    cells = rows.count * (encoding.dense_terms + len(encoding.categories))
+    cells = rows.count * encoding.row_values
     if cells < FEWEST_CELLS or data.table.sparse or data.target.levels or encoding.imputes:
+        return False
+    if not all(block.extendable for block in encoding.blocks):
         return False
     if data.spec.holdout and data.spec.holdout.time:  # New rows move the old ones out of it.
         return False
@@ -78,7 +80,8 @@ def update_statistics(
     table, selection, encoding = data.table, data.selection, data.encoding
     start = len(earlier.selection.train) if earlier else 0
     holdout = None
-    if selection.holdout is not None:
+    # Moments cannot score a pair with a level that training lacks, so such a holdout is read.
+    if selection.holdout is not None and not encoding.further_blocks:
         fresh, old = after(selection.holdout, start), earlier.holdout if earlier else None
         every = encoding.with_every_level(old and old.encoding, TrainingRows(table, fresh))
         if every.width**2 > _MOST_MOMENTS:

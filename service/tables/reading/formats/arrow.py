@@ -4,6 +4,7 @@ import mmap
 import struct
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +19,7 @@ from service.tables.reading.formats.arrow_types import (
     for_polars,
     is_nested,
     plain,
+    zone_offsets,
 )
 from service.tables.reading.raw import Batch, RawTable, Request, batch_rows, check_limit, in_groups
 
@@ -132,7 +134,14 @@ def _raw_table(
         names = ["" if name.startswith("__index_level_") else name for name in schema.names]
         categories = declared_categories(schema) - nested.keys()
     read = {"format": kind}
-    return RawTable(names, batches, read, marks={"."}, nested=nested, categories=categories)
+    zones: dict[int, Callable[[pl.Series], pl.Series]] = {
+        j: partial(zone_offsets, zone)
+        for j, field in enumerate(schema)
+        if (zone := getattr(field.type, "tz", None)) not in (None, "UTC")
+    }
+    return RawTable(
+        names, batches, read, marks={"."}, nested=nested, categories=categories, zones=zones
+    )
 
 
 def _to_frame(group: list[pa.RecordBatch], schema: pa.Schema) -> pl.DataFrame:

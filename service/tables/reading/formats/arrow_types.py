@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from service.errors import Invalid
 from service.tables.reading.types.scalars import quote
@@ -98,6 +99,16 @@ def plain(column: pl.Series) -> pl.Series:
         except pl.exceptions.PolarsError:
             return column.bin.encode("hex")
     return column.cast(pl.String)
+
+
+def zone_offsets(zone: str, moments: pl.Series) -> pl.Series:
+    """The minutes by which the zone's clock is ahead of UTC at each of these times in UTC."""
+    try:
+        clocks = pc.local_timestamp(moments.to_arrow().cast(pa.timestamp("us", zone)))
+    except pa.ArrowInvalid as error:
+        detail = f"The file has times in the unknown zone {quote(zone)}. Convert them to another."
+        raise Invalid("unsupported_format", detail) from error
+    return (pl.Series(clocks) - moments).dt.total_minutes().cast(pl.Int16)
 
 
 def _as_written(column: pl.Series) -> pl.Series:

@@ -1,0 +1,47 @@
+"""The fields of a spec that add curves, date parts and pairs to its terms."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, StrictBool
+
+from api_schemas.options import _WHOLE, ColumnName, Options, _expecting, optional, refusal
+
+DatePart = Literal["quarter", "month", "day", "weekday", "hour", "minute"]
+
+
+class Curve(Options):
+    knots: Annotated[int, Field(strict=True, ge=2, le=100), _WHOLE] | None = optional(
+        "How many, with both ends. By default 4 to 16, rising with the number of rows."
+    )
+
+
+def _distinct_pairs(pairs: list[list[str]]) -> list[list[str]]:
+    seen = set()
+    for first, second in pairs:
+        if first == second:
+            raise refusal(f'"{first}" is paired with itself. For a curve, use `splines`.')
+        if (pair := frozenset([first, second])) in seen:
+            raise refusal(f'The pair of "{first}" and "{second}" is given twice. Remove one.')
+        seen.add(pair)
+    return pairs
+
+
+Pairs = Annotated[
+    list[Annotated[list[ColumnName], Field(min_length=2, max_length=2)]],
+    Field(max_length=1000),
+    _expecting('a list of up to 1,000 pairs of columns, such as [["variant", "device"]]'),
+    AfterValidator(_distinct_pairs),
+]
+Splines = Annotated[
+    StrictBool | list[ColumnName] | dict[ColumnName, Curve],
+    _expecting(
+        'true, a list of columns, or an object such as {"area": {"knots": 8}}, with 2 to 100'
+    ),
+]
+DateParts = Annotated[
+    StrictBool | dict[ColumnName, list[DatePart]],
+    _expecting(
+        'true, or an object such as {"sold": ["month", "hour"]}. The parts are quarter, month, '
+        "day, weekday, hour and minute"
+    ),
+]
