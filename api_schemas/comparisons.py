@@ -10,7 +10,7 @@ from api_schemas.notices import Notice
 from api_schemas.options import CrossValidation, Options, omitted_if_none, optional, refusal
 from api_schemas.specs import Spec
 
-Metric = Literal["mse", "log_loss", "error_rate"]
+Metric = Literal["mse", "log_loss", "deviance", "error_rate"]
 
 
 class ComparisonRequest(Options):
@@ -69,8 +69,8 @@ class Results(BaseModel):
     dataset: str
     cv: CrossValidation
     metric: Metric = Field(
-        description="What `error` is: `mse` in the target's own units, or a classifier's "
-        "`log_loss`. Version 0.1 ranked classifiers by `error_rate`."
+        description="What `error` is: `mse` in the target's own units, a classifier's `log_loss`, "
+        "or one family's mean `deviance`. Version 0.1 ranked classifiers by `error_rate`."
     )
     models: list[Entry] = Field(description="The best first.")
     baseline: Gap | None = omitted_if_none(

@@ -74,7 +74,10 @@ class CoefficientPath(BaseModel):
         "With several outputs, in place of `coefficients` and `intercepts`."
     )
     nonzero: list[int]
-    train_mse: list[float | None]
+    train_mse: list[float | None] | None = omitted_if_none("For squared error.")
+    train_deviance: list[float | None] | None = omitted_if_none(
+        "For any other family, in place of `train_mse`: the mean unit deviance."
+    )
     kkt_residuals: list[float | None]
     entry_order: list[str] = Field(description="Terms as they enter; `-name` is a drop.")
     selected_alpha: float | None

@@ -20,6 +20,7 @@ PlotName = Literal[
     "precision-recall",
     "calibration",
     "lift",
+    "survival",
 ]
 PictureFormat = Literal["svg", "png"]
 RowChoice = Literal["holdout", "cv", "train"]

@@ -53,7 +53,7 @@ class ComparisonSummary(TypedDict):
     created_at: str
     dataset: str
     target: str | list[str]
-    metric: Literal["mse", "log_loss", "error_rate"]
+    metric: Literal["mse", "log_loss", "deviance", "error_rate"]
     models: list[str]
 
 
@@ -718,7 +718,8 @@ class CoefficientPath(TypedDict):
     intercepts: NotRequired[list[float] | None]
     outputs: NotRequired[dict[str, OutputPath] | None]
     nonzero: list[int]
-    train_mse: list[float | None]
+    train_mse: NotRequired[list[float | None] | None]
+    train_deviance: NotRequired[list[float | None] | None]
     kkt_residuals: list[float | None]
     entry_order: list[str]
     selected_alpha: float | None
@@ -1475,7 +1476,7 @@ class ModelSummary(TypedDict):
 class Comparison(TypedDict):
     dataset: str
     cv: CrossValidation
-    metric: Literal["mse", "log_loss", "error_rate"]
+    metric: Literal["mse", "log_loss", "deviance", "error_rate"]
     models: list[Entry]
     baseline: NotRequired[Gap | None]
     id: str

@@ -5,15 +5,14 @@ A spec that tunes itself does so inside each fold, so tuning earns it no unfair 
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from api_schemas.comparisons import ComparisonRequest, Gap, Metric, Ranking, Standing
-from api_schemas.metrics import ClassifierMetrics, finite
+from api_schemas.comparisons import ComparisonRequest, Gap, Ranking, Standing
+from api_schemas.metrics import finite
 from api_schemas.options import CrossValidation
-from api_schemas.specs import AnySpec, Classification
-from service.analysis.held_out import regression_metrics
+from api_schemas.specs import AnySpec
+from service.analysis.ranking import Figures, baseline_figures, metric_for, model_figures
 from service.errors import Invalid, RiataError
 from service.limits import Limits
 from service.tables.table import Table
@@ -21,28 +20,22 @@ from service.training.budget import check_fits
 from service.training.classification import calibrated
 from service.training.column_names import resolve_columns
 from service.training.data import TrainingData, prepare
-from service.training.fitted import solve
+from service.training.families import resolve_family
+from service.training.fitted import Fitted, solve
 from service.training.folds import make_folds, most_folds
 from service.training.roles import require_role, with_holdout_like
-from service.training.selection import narrowed
+from service.training.selection import narrowed, select_rows
 from solvers import Floats, Mask
 
 _FITS_A_REFIT = 100
 
 
-class Figures(NamedTuple):
-    """These figures say how a model did on the validation rows of one fold."""
-
-    error: float
-    auc: float | None = None
-    accuracy: float | None = None
-
-
 def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Ranking:
-    specs = [resolve_columns(spec, table) for spec in request.specs]
+    specs = [resolve_family(resolve_columns(spec, table), table) for spec in request.specs]
     cv = resolve_columns(request.cv or _shared_cv(specs), table).with_default_folds()
     specs = [with_holdout_like(cv, spec) for spec in specs]
-    _check_comparable(specs)
+    _check_comparable(table, specs)
+    metric = metric_for(specs)
     for field, name in (("cv.group", cv.group), ("cv.time", cv.time)):
         if name is not None:
             require_role(table, name, field, specs[0].targets)
@@ -50,16 +43,22 @@ def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Rank
     first = prepare(table, specs[0], limits)
     folds = make_folds(table, first.selection.train, cv, first.classes)
     check_fits(folds.count * len(specs) * _FITS_A_REFIT, limits)
-    constant = [_constant(first, *folds.split(fold)) for fold in range(folds.count)]
-    # No model can be judged on a fold whose rows are all of classes that it never saw.
+    # One parameter, such as an estimated theta, judges every spec, or their deviances would differ.
+    family = first.target.family if metric == "deviance" else None
+    constant = [baseline_figures(first, *folds.split(k), family) for k in range(folds.count)]
     judged = [fold for fold, figures in enumerate(constant) if figures]
     if len(judged) < 2:
         detail = "The folds hold too few rows of classes that recur. Use fewer `cv.folds`."
         raise Invalid("too_few_rows", detail)
+
+    def judge(spec: AnySpec, training: Mask, validation: Mask) -> Figures:
+        rows = narrowed(first.selection.train, validation)
+        return model_figures(_refitted(first, spec, training, limits), rows, family)
+
     by_spec = []
     for index, spec in enumerate(specs):
         try:
-            by_spec.append([_refitted(first, spec, *folds.split(fold), limits) for fold in judged])
+            by_spec.append([judge(spec, *folds.split(fold)) for fold in judged])
         except RiataError as error:
             detail = f"Fitting specs[{index}] on the training rows of a fold: {error.detail}"
             raise type(error)(error.code, detail, error.column, error.row) from error
@@ -72,17 +71,18 @@ def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Rank
             for rank, index in enumerate(order, 1)
         ]
         baseline = _gap([figures for figures in constant if figures], best)
-    metric: Metric = "mse" if first.classes is None else "log_loss"
     return Ranking(cv=cv, metric=metric, specs=specs, standings=standings, baseline=baseline)
 
 
-def _check_comparable(specs: list[AnySpec]) -> None:
+def _check_comparable(table: Table, specs: list[AnySpec]) -> None:
+    exposures = len({getattr(spec, "exposure", None) for spec in specs}) > 1
+
     def shared(spec: AnySpec) -> dict[str, object]:
         return {
             "`target`": spec.targets,
             "`weight`": spec.weight,
             "`holdout`": spec.holdout,
-            "task (regression or classification)": isinstance(spec, Classification),
+            "rows with no `exposure`": exposures and select_rows(table, spec).counts.zero_weight,
         }
 
     for index, spec in enumerate(specs):
@@ -94,7 +94,7 @@ def _check_comparable(specs: list[AnySpec]) -> None:
 
 def _shared_cv(specs: list[AnySpec]) -> CrossValidation:
     """Takes the first `cv` that names a group or a time, or else the first that counts folds."""
-    given: list[CrossValidation] = [cv for spec in specs if (cv := getattr(spec, "cv", None))]
+    given = [spec.cv for spec in specs if spec.cv]
     structured = [cv for cv in given if cv.group is not None or cv.time is not None]
     if len({(cv.group, cv.time) for cv in structured}) > 1:
         detail = "The specs differ in `cv.group` or `cv.time`. Give the comparison its own `cv`."
@@ -107,7 +107,7 @@ def _respecting(spec: AnySpec, shared: CrossValidation) -> AnySpec:
     """The shared groups or times guide the spec's own tuning too. The groups are no feature."""
     if shared.group is None and shared.time is None:
         return spec
-    cv: CrossValidation | None = getattr(spec, "cv", None)
+    cv = spec.cv
     if cv is not None and cv.group is None and cv.time is None:
         return spec.model_copy(update={"cv": shared.model_copy(update={"rule": cv.rule})})
     if shared.group in (None, *spec.exclude, cv and cv.group):
@@ -115,43 +115,16 @@ def _respecting(spec: AnySpec, shared: CrossValidation) -> AnySpec:
     return spec.model_copy(update={"exclude": [*spec.exclude, shared.group]})
 
 
-def _refitted(
-    whole: TrainingData, spec: AnySpec, training: Mask, validation: Mask, limits: Limits
-) -> Figures:
-    rows = whole.selection.train
-    selection = replace(whole.selection, train=narrowed(rows, training))
-    cv: CrossValidation | None = getattr(spec, "cv", None)
+def _refitted(whole: TrainingData, spec: AnySpec, training: Mask, limits: Limits) -> Fitted:
+    selection, cv = (
+        replace(whole.selection, train=narrowed(whole.selection.train, training)),
+        spec.cv,
+    )
     if cv and isinstance(cv.folds, int):
         # Five groups in five folds leave each fold only four to tune on.
         fewer = max(2, min(cv.folds, most_folds(whole.table, selection.train, cv)))
         spec = spec.model_copy(update={"cv": cv.model_copy(update={"folds": fewer})})
-    fitted = solve(prepare(whole.table, spec, limits, selection), limits)
-    metrics = calibrated(fitted, measure=False).score(narrowed(rows, validation))
-    if isinstance(metrics, ClassifierMetrics):
-        loss = np.inf if metrics.log_loss is None else metrics.log_loss
-        return Figures(loss, metrics.auc, metrics.accuracy)
-    return Figures(np.inf if metrics.mse is None else metrics.mse)
-
-
-def _constant(whole: TrainingData, training: Mask, validation: Mask) -> Figures | None:
-    """Scores the baseline, which predicts the training rows' mean or their class frequencies."""
-    weights = np.ones(len(training)) if whole.weights is None else whole.weights
-    weights = weights / weights.max()
-    if (classes := whole.classes) is None:
-        rows = whole.selection.train
-        values = np.column_stack([whole.column(name, rows) for name in whole.target.names])
-        with np.errstate(all="ignore"):
-            mean = np.average(values[training], axis=0, weights=weights[training])
-        mse = regression_metrics(values[validation], mean, weights[validation]).mse
-        return Figures(np.inf if mse is None else mse)
-    totals, actual = (
-        np.bincount(classes[rows], weights[rows], classes.max() + 1)
-        for rows in (training, validation)
-    )
-    if not actual[seen := totals > 0].any():
-        return None
-    loss = -np.average(np.log(totals[seen] / totals.sum()), weights=actual[seen])
-    return Figures(float(loss), 0.5, actual[totals.argmax()] / actual.sum())
+    return calibrated(solve(prepare(whole.table, spec, limits, selection), limits), measure=False)
 
 
 def _gap(by_fold: list[Figures], best: list[Figures]) -> Gap:

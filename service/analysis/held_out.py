@@ -21,19 +21,26 @@ _NAMES = {"holdout": "holdout rows", "cv": "cross-validated rows", "train": "tra
 class Predicted:
     """The first three arrays have the shape (rows, outputs)."""
 
-    actual: Floats  # in the target's own units; a class is ±1, and an unknown label NaN
+    actual: Floats  # in the target's own units; a row's class is positive, and NaN if unknown
     scores: Floats  # on the fitted scale, with any offset
     predicted: Floats  # in the target's own units
     weights: Floats | None
     places: Indices  # the rows' positions in the table, from 0
+    events: Floats | None  # Cox has them.
     name: str
     count: int  # how many rows these were sampled from
+
+    @property
+    def relative_weights(self) -> Floats:
+        """They add up to 1."""
+        weights = np.ones(len(self.scores)) if self.weights is None else self.weights
+        return (scaled := weights / weights.max()) / scaled.sum()
 
     @property
     def classes(self) -> Indices:
         """A classifier's actual classes are numbered from 0, or −1 if training never saw them."""
         if self.actual.shape[1] == 1:
-            return np.nan_to_num((self.actual[:, 0] + 1) / 2, nan=-1).astype(int)
+            return np.where(np.isnan(self.actual[:, 0]), -1, self.actual[:, 0] > 0)
         return np.where(np.isnan(self.actual[:, 0]), -1, self.actual.argmax(axis=1))
 
 
@@ -44,14 +51,14 @@ def predicted_rows(fitted: Fitted, rows: RowChoice) -> Predicted:
         detail = "This model has no holdout. Ask for `rows=cv`, or train it with `holdout`."
         raise Invalid("plot_not_applicable", detail)
     if rows == "cv":
-        actual, scores, weights, places = cross_val_predict(fitted)
+        actual, scores, weights, places, events = cross_val_predict(fitted)
         count = len(actual)
     else:
         count = int(np.count_nonzero(mask))
         sampled = narrowed(mask, random_mask(count, _MOST_ROWS))
-        actual, scores, weights, places = predict_rows(fitted, sampled)
+        actual, scores, weights, places, events = predict_rows(fitted, sampled)
     predicted = data.target.backward(scores)
-    return Predicted(actual, scores, predicted, weights, places, _NAMES[rows], count)
+    return Predicted(actual, scores, predicted, weights, places, events, _NAMES[rows], count)
 
 
 def quantile_groups(values: Floats, weights: Floats, most: int = _GROUPS) -> Indices:

@@ -14,13 +14,14 @@ from service.analysis.sample import Sample, draw_sample
 from service.analysis.wording import quoted, shortened
 from service.errors import Invalid
 from service.limits import Limits
-from service.model.calibration import Calibration, log_probabilities
+from service.model.calibration import Calibration, probabilities_of
 from service.terms.categorical import label
 from service.terms.choices import listed
 from service.training.classification import calibrated, calibration_of, cv_metrics, held_out
 from service.training.data import TrainingData
+from service.training.family_cv import family_cv
 from service.training.fitted import Fitted
-from solvers import FitConfig, Floats, Indices, make_problems
+from solvers import Family, FitConfig, Floats, Indices, make_problems
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,15 @@ class ModelAnalysis:
     @property
     def is_classifier(self) -> bool:
         return self.data.target.classes is not None
+
+    @property
+    def family(self) -> Family | None:
+        """Squared error has none."""
+        return self.data.target.family
+
+    @property
+    def loss_name(self) -> str:
+        return "deviance" if self.family else "squared error"
 
     @cached_property
     def path(self) -> PathAnalysis:
@@ -66,6 +76,8 @@ class ModelAnalysis:
 
     @cached_property
     def classifier_cv(self) -> CvMetrics:
+        if self.family:
+            return family_cv(self.fitted)
         return cv_metrics(self.fitted, held_out(self.fitted), self.calibration)
 
     def fall_in_log_loss(self, alpha: float) -> float:
@@ -84,6 +96,16 @@ class ModelAnalysis:
         metrics = model.metrics.model_copy(update={"train": score(rows.train), "holdout": holdout})
         return model.model_copy(update={"metrics": metrics})
 
+    def actual_and_expected(self, rows: Predicted) -> tuple[Floats, Floats]:
+        """For Cox they are a row's events, and its cumulative hazard up to its own time."""
+        if rows.events is None:
+            return rows.actual[:, 0], rows.predicted[:, 0]
+        baseline = self.fitted.predictor.baseline_hazard
+        assert baseline is not None
+        # An event before training's first is set against the hazard of that first one.
+        passed = np.maximum(baseline[0].searchsorted(rows.actual[:, 0], "right"), 1)
+        return rows.events, baseline[1][passed - 1] * rows.predicted[:, 0]
+
     @cached_property
     def class_names(self) -> list[str]:
         return [label(name) for name in self.data.target.classes or []]
@@ -95,7 +117,7 @@ class ModelAnalysis:
         return decision.positive if name is None else _index_of(name, self.class_names)
 
     def probabilities(self, scores: Floats) -> Floats:
-        return np.exp(log_probabilities(self.calibration, scores))
+        return probabilities_of(self.calibration, scores)
 
     def predicted_classes(self, scores: Floats) -> Indices:
         decision = self.fitted.predictor.decision
@@ -123,8 +145,17 @@ class ModelAnalysis:
         """Names the quantity that an output's linear predictor estimates."""
         target = self.data.target
         if self.is_classifier:
-            return f"the score for {quoted(target.outputs[output])}"
+            quantity = "log-odds of" if target.link == "logit" else "score for"
+            return f"the {quantity} {quoted(target.outputs[output])}"
+        if target.is_survival:
+            return "the log hazard"
         name = shortened(target.outputs[output], 28)
+        if target.link == "log":
+            return (
+                f"log({name} / {shortened(target.exposure, 20)})"
+                if target.exposure
+                else f"log({name})"
+            )
         return f"{target.transform}({name})" if target.transform else name
 
     def output_notes(self, output: int) -> list[str]:

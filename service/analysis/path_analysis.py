@@ -92,13 +92,15 @@ class PathAnalysis:
     def axis(self) -> Axis:
         if self.by_steps:
             return Axis(label="step (more terms →)", scale="count")
-        return Axis(label=f"{'ridge ' * self._is_ols}alpha (stronger penalty →)", scale="log")
+        return Axis(
+            label=f"{'ridge ' * self.is_unpenalised}alpha (stronger penalty →)", scale="log"
+        )
 
     @property
     def notes(self) -> list[str]:
         if self.is_drawn(self.selected):
             return []
-        stand_in = "Least squares has no penalty, so this shows ridge. " * self._is_ols
+        stand_in = "The model has no penalty, so this shows ridge. " * self.is_unpenalised
         return [f"{stand_in}The model itself lies off the left edge, at alpha 0."]
 
     @property
@@ -129,8 +131,8 @@ class PathAnalysis:
         return [mark] if self.is_drawn(point) else []
 
     @property
-    def _is_ols(self) -> bool:
-        return self.data.spec.type == "ols"
+    def is_unpenalised(self) -> bool:
+        return self.data.config.method == "ols"
 
     @property
     def _was_tuned(self) -> bool:

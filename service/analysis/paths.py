@@ -31,7 +31,7 @@ def derive_path(
 def path_of(fitted: Fitted, query: PathQuery, limits: Limits) -> dict[str, Any]:
     """Gives the fields of a `CoefficientPath`, with arrays for the lists of numbers."""
     data, fit = fitted.data, fitted.fit
-    alpha = 0.0 if data.spec.type == "ols" else fit.alpha
+    alpha = 0.0 if data.config.method == "ols" else fit.alpha
     if query == PathQuery() and (fit.curve is not None or isinstance(data.spec, Stepwise)):
         return _named(data, walked_path(fitted, limits), alpha, fit.selected, fit.curve)
 
@@ -106,7 +106,7 @@ def _named(
         "terms": [names[term] for term in path.terms],
         **by_output(data.target.outputs, outputs),
         "nonzero": path.coefficients.any(axis=1).sum(axis=1).tolist(),
-        "train_mse": _figures(path.errors),
+        "train_deviance" if data.target.family else "train_mse": _figures(path.errors),
         "kkt_residuals": _figures(path.kkt_residuals),
         "entry_order": [("" if enters else "-") + names[term] for term, enters in path.events],
         "selected_alpha": finite(alpha),

@@ -6,11 +6,12 @@ from api_schemas.models import Overview
 from api_schemas.paths import PathPoint
 from api_schemas.specs import SPEC_TYPES, AnySpec, Capped, Stepwise
 from service.errors import Invalid
+from service.training.families import as_stored
 
 
 def spec_at(model: Overview, point: PathPoint) -> AnySpec:
     """Trained on the model's dataset, this spec gives the model at `point`."""
-    spec = model.spec
+    spec = as_stored(model.spec)
     fields: dict[str, Any] = spec.model_dump() | {"name": point.name}
     if point.max_features is not None:
         if not isinstance(spec, Capped):
@@ -26,7 +27,7 @@ def spec_at(model: Overview, point: PathPoint) -> AnySpec:
             raise _off_the_path(spec, "alpha", "Give `steps` or `max_features`.")
         fields |= {"alpha": point.alpha, "l1_ratio": model.l1_ratio, "relax": model.relax}
         fields |= {"cv": None, "criterion": None}
-        fields["type"] = "ridge" if spec.type == "ols" else spec.type.removesuffix("-cv")
+        fields["type"] = "ridge" if spec.type in ("ols", "glm") else spec.type.removesuffix("-cv")
     kind = SPEC_TYPES[fields["type"]]
     return kind.model_validate({key: fields[key] for key in fields.keys() & kind.model_fields})
 

@@ -11,11 +11,12 @@ from service.errors import Invalid
 from service.training.data import TrainingData
 from service.training.folds import make_folds, most_folds
 from service.training.row_predictions import random_mask
-from solvers import Block, Folds, Mask, Rows, Split, layout_of, splits
+from solvers import Folds, Mask, Rows, Split, layout_of, splits
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 200, 20_000, 8_000_000
 _SPARSE_WIDTH = 1000  # the dense terms that cost as much as a fit by iteration
 _OPERATIONS_A_FIT, _OPERATIONS_A_PLOT = 1e10, 4e10
+_NEWTON_STEPS = 4  # Each takes the cross-products of every pair of outputs.
 _FOLDS, _ROWS_TO_RESAMPLE = 5, 8
 
 
@@ -33,6 +34,10 @@ class Sample:
     def notes(self) -> list[str]:
         return sample_notes(self.rows.count, len(self.chosen), "training rows")
 
+    @property
+    def affordable_fits(self) -> float:
+        return _OPERATIONS_A_PLOT / _operations(self.data, self.rows, self.rows.count)
+
     def splits(self, fits_each: int) -> list[Split]:
         """Costly fits get fewer folds. The last are kept, since in time order they are largest."""
         if self.rows.count < _ROWS_TO_RESAMPLE:
@@ -41,7 +46,7 @@ class Sample:
                 f"too few. Train on at least {_ROWS_TO_RESAMPLE}."
             )
             raise Invalid("plot_not_applicable", detail)
-        affordable = _OPERATIONS_A_PLOT / (fits_each * _operations(self.rows, self.rows.count))
+        affordable = self.affordable_fits / fits_each
         folds = Folds(self._folds.labels[self.chosen], self._folds.count, self._folds.forward)
         return splits(self.rows, folds)[-max(int(affordable), 2) :]
 
@@ -49,7 +54,7 @@ class Sample:
     def _folds(self) -> Folds:
         """The folds respect the spec's groups or times."""
         data = self.data
-        cv: CrossValidation = getattr(data.spec, "cv", None) or CrossValidation()
+        cv = data.spec.cv or CrossValidation()
         count = min(most_folds(data.table, data.selection.train, cv), _FOLDS)
         cv = cv.model_copy(update={"folds": count, "shuffle": cv.shuffle or cv.folds == "loo"})
         return make_folds(data.table, data.selection.train, cv, None)
@@ -59,13 +64,13 @@ def draw_sample(data: TrainingData) -> Sample:
     rows = data.rows
     width = max(rows.dense_terms + rows.outputs, 1)
     counts = range(min(_MOST_ROWS, _MOST_CELLS // width))
-    most = bisect_right(counts, _OPERATIONS_A_FIT, key=lambda count: _operations(rows, count))
+    most = bisect_right(counts, _OPERATIONS_A_FIT, key=lambda count: _operations(data, rows, count))
     chosen = random_mask(rows.count, max(most, _FEWEST_ROWS))
     block = rows.selected(chosen).load()
     count = len(block.y)
     if block.sparse is not None and count < rows.terms <= _MOST_CELLS / count:
         # So few rows are solved far sooner by their own cross-products than by the terms'.
-        block = Block(np.hstack([block.dense, block.sparse.toarray()]), block.y, block.weight)
+        block = replace(block, dense=np.hstack([block.dense, block.sparse.toarray()]), sparse=None)
         rows = replace(rows, dense_terms=rows.terms, sparse_terms=0)
     return Sample(data, chosen, replace(rows, parts=[lambda: block], sizes=[count]))
 
@@ -76,9 +81,10 @@ def sample_notes(used: int, count: int, what: str) -> list[str]:
     )
 
 
-def _operations(rows: Rows, count: int) -> float:
+def _operations(data: TrainingData, rows: Rows, count: int) -> float:
     """Estimates the cost of one fit: its cross-products, and then their decomposition."""
     iterates = layout_of(rows, allowance=2) == "sparse"
     width = rows.dense_terms + (_SPARSE_WIDTH if iterates else rows.sparse_terms) + rows.outputs
     side = min(count, width)
-    return count * width * side + 5.0 * side**3
+    operations = count * width * side + 5.0 * side**3
+    return operations * _NEWTON_STEPS * rows.outputs**2 if data.target.family else operations

@@ -26,7 +26,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
 }
-_OF_ROWS: tuple[PlotName, ...] = ("predicted-actual", "residuals", *CLASSIFIER_PLOTS)
+_OF_ROWS: tuple[PlotName, ...] = ("predicted-actual", "residuals", "survival", *CLASSIFIER_PLOTS)
 _TAKEN_BY: dict[str, tuple[PlotName, ...]] = {
     "output": ("coef-path", "coefficients", "contours", *_OF_ROWS),
     "rows": _OF_ROWS,

@@ -1,27 +1,30 @@
 """How error depends on the training rows: on how many there are, and on which they happen to be."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.config import FitConfig
 from solvers.data.rows import Block, Rows
+from solvers.errors import Unsolvable
 from solvers.fitting import objective_on, refit
 from solvers.inference.resampling import bootstrap_samples
+from solvers.newton.deviance import Predict, mean_deviance
 from solvers.results import Points
 from solvers.selection.folds import Folds
 
-Split = tuple[Rows, Block]  # rows to train on, and rows to test on
+Split = tuple[Rows, Rows]  # rows to train on, and rows to test on
 
-_TEST_CELLS = 2**22  # residuals held at once
+_TEST_CELLS = 2**22  # predictions held at once
 
 
 def splits(rows: Rows, folds: Folds) -> list[Split]:
     """Divides the rows as each fold does. A fold with no rows on one side is left out."""
     return [
-        (rows.selected(train), rows.selected(test).load())
+        (rows.selected(train), rows.selected(test))
         for train, test in map(folds.split, range(folds.count))
         if train.any() and test.any()
     ]
@@ -30,9 +33,9 @@ def splits(rows: Rows, folds: Folds) -> list[Split]:
 def errors_by_size(
     folds: list[Split], config: FitConfig, point: Points, sizes: Indices, seed: int
 ) -> Floats:
-    """(sizes, folds, 2): the training and the test error of fits to nested random subsets.
+    """Gives the training and the test loss of fits to nested random subsets: (sizes, folds, 2).
 
-    NaN where a fold has fewer training rows than the size.
+    It is NaN where a fold has fewer training rows than the size, or they cannot be fitted.
     """
     generator = np.random.default_rng(seed)
     errors = np.full((len(sizes), len(folds), 2), np.nan)
@@ -40,42 +43,48 @@ def errors_by_size(
         order = generator.permutation(train.count)
         for place, size in enumerate(sizes[sizes <= train.count]):
             subset = train.selected(order < size)
-            blocks = [subset.load(), test]
-            found = _residuals(subset, config, point, blocks)
-            errors[place, fold] = [
-                _average(left**2, block)[0] for left, block in zip(found, blocks, strict=True)
-            ]
+            with suppress(Unsolvable):
+                predict = _refit(subset, config, point)
+                errors[place, fold] = [_loss(config, rows, predict)[0] for rows in (subset, test)]
     return errors
 
 
 def bias_and_variance(
     folds: list[Split], config: FitConfig, points: Points, draws: int, seed: int
 ) -> tuple[Floats, Floats]:
-    """Two parts that add up to the test error of fits to bootstrap samples, at each point.
+    """Gives two parts that add up to the test loss of fits to bootstrap samples, at each point.
 
-    The first is the squared bias together with the noise, which data alone cannot tell apart.
+    The variance is what the loss would fall by if their linear predictors were averaged. The rest
+    is the bias together with the noise, which data alone cannot tell apart.
     """
     totals, variances = [], []
     for fold, (train, test) in enumerate(folds):
-        stride = -(-test.y.size * len(points.alphas) * draws // _TEST_CELLS)
-        test = test.take(slice(None, None, stride))
-        samples = bootstrap_samples(train, draws, seed + fold)
-        left = np.array([next(_residuals(sample, config, points, [test])) for sample in samples])
-        totals.append(_average(np.mean(left**2, axis=0), test))
-        variances.append(_average(left.var(axis=0, ddof=1), test))
+        stride = -(-test.count * test.outputs * len(points.alphas) * draws // _TEST_CELLS)
+        test = test.selected(np.arange(test.count) % stride == 0)
+        fits = [
+            _refit(rows, config, points) for rows in bootstrap_samples(train, draws, seed + fold)
+        ]
+        totals.append(np.mean([_loss(config, test, predict) for predict in fits], axis=0))
+        averaged = _loss(config, test, partial(_mean_prediction, fits))
+        variances.append((totals[-1] - averaged) * draws / (draws - 1))
     total = np.mean(totals, axis=0)
-    variance = np.minimum(np.mean(variances, axis=0), total)
+    variance = np.clip(np.mean(variances, axis=0), 0, total)
     return total - variance, variance
 
 
-def _residuals(
-    train: Rows, config: FitConfig, points: Points, blocks: list[Block]
-) -> Iterator[Floats]:
-    """Refits to `train`, and gives each block's residuals, of shape (rows, points, outputs)."""
+def _refit(train: Rows, config: FitConfig, points: Points) -> Predict:
     config = replace(config, solver="auto", max_iter=None, tol=None)
-    predict = refit(objective_on(train, config), points)
-    return (block.y[:, None] - predict(block) for block in blocks)
+    return refit(objective_on(train, config), points)
 
 
-def _average(values: Floats, block: Block) -> Floats:
-    return np.average(values.mean(axis=2), axis=0, weights=block.weight)
+def _mean_prediction(fits: list[Predict], block: Block) -> Floats:
+    return np.mean([predict(block) for predict in fits], axis=0)
+
+
+def _loss(config: FitConfig, rows: Rows, predict: Predict) -> Floats:
+    """Gives the mean deviance at each point, or else the mean squared error."""
+    if config.family:
+        return mean_deviance(config.family, rows, predict, None)
+    block = rows.load()
+    squares = np.square(block.y[:, None] - predict(block)).mean(axis=2)
+    return np.average(squares, axis=0, weights=block.weight)

@@ -9,7 +9,7 @@ import polars as pl
 from api_schemas.plots import CLASSIFIER_PLOTS, PlotName
 from tests.support.calls import body
 
-PLOTS = [name for name in get_args(PlotName) if name not in CLASSIFIER_PLOTS]
+PLOTS = [name for name in get_args(PlotName) if name not in (*CLASSIFIER_PLOTS, "survival")]
 AWKWARD_NAMES = ["<script>alert(1)</script>", "$x$", "_hidden", "建筑面积", "a & b \\frac{"]
 
 

@@ -13,7 +13,7 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=600).round(1)  # with ties
 BAD = RANDOM.random(600) < 1 / (1 + np.exp(1.5 - 2 * X))
 WEIGHTS = RANDOM.uniform(0.2, 3, 600)
-TYPES = ["ridge-classifier"]
+TYPES = ["ridge-classifier", "ridge"]
 
 
 @pytest.fixture(scope="module", params=TYPES)

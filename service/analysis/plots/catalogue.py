@@ -7,7 +7,7 @@ import numpy as np
 
 from api_schemas.plots import CLASSIFIER_PLOTS, Plot, PlotName, PlotOptions
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
-from service.analysis.plots import contours, paths, predictions, probabilities, refits
+from service.analysis.plots import contours, paths, predictions, probabilities, refits, survival
 from service.analysis.plots.coefficients import Effects, side_by_side
 from service.limits import Limits
 from service.tables.table import Table
@@ -44,6 +44,7 @@ _PLOTS: dict[PlotName, Callable[[ModelAnalysis, PlotOptions], Plot]] = {
     "precision-recall": probabilities.precision_recall,
     "calibration": probabilities.calibration,
     "lift": probabilities.lift,
+    "survival": survival.survival,
 }
 
 
@@ -51,6 +52,12 @@ def why_meaningless(analysis: ModelAnalysis, name: PlotName) -> str | None:
     """Says why no model of this kind has the plot, if that is so."""
     if name in CLASSIFIER_PLOTS and not analysis.is_classifier:
         return f"`{name}` is for classifiers. For this model, ask for `predicted-actual`."
+    if name == "survival" and not analysis.data.target.is_survival:
+        return "`survival` is for the family `cox`. For this model, ask for `predicted-actual`."
+    if name == "contours" and analysis.family:
+        return (
+            "`contours` draws the ellipses of squared error. For this family, ask for `coef-path`."
+        )
     return None
 
 

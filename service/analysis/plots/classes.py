@@ -44,8 +44,8 @@ def confusion(analysis: ModelAnalysis, rows: Predicted) -> Plot:
 
 def scores(analysis: ModelAnalysis, rows: Predicted, output: int) -> Plot:
     names, notes = analysis.class_names, _notes(rows)
-    values, signs = rows.scores[:, output], rows.actual[:, output]
-    binary, known = len(names) == 2, np.isfinite(values)
+    values, signs = rows.scores[:, output], np.sign(rows.actual[:, output] - 0.5)
+    binary, known = rows.scores.shape[1] == 1, np.isfinite(values)
     edges = np.histogram_bin_edges(np.append(values[known], [-1, 1]), _BINS)
     groups = {-1: names[0], 1: names[1]} if binary else {-1: "another class", 1: names[output]}
     series = [
@@ -65,7 +65,7 @@ def scores(analysis: ModelAnalysis, rows: Predicted, output: int) -> Plot:
         marks=_boundary(analysis) if binary else [],
     )
     caption = (
-        "The classifier aims for a score of +1 on rows of the class, and −1 on the rest. It "
+        "The classifier aims for a high score on rows of the class, and a low one on the rest. It "
         "confuses the two groups where they overlap."
     )
     return Plot(caption=caption, notes=analysis.output_notes(output) + notes, panels=[panel])

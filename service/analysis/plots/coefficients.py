@@ -51,7 +51,7 @@ def side_by_side(models: Sequence[tuple[str, Effects]], top: int | None = None) 
     if (values[:, shown] == 0).any():
         notes.append("A ring marks a coefficient of exactly zero.")
     if len({effects["has_references"] for _, effects in models}) > 1:
-        notes.append("Least squares measures a category's levels from one of them; others do not.")
+        notes.append("Only the unpenalised models measure a category's levels from one of them.")
     panel = Panel(
         title="Coefficients",
         x=Axis(label="effect of one standard deviation"),

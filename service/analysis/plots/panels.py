@@ -24,7 +24,7 @@ Clean = Callable[[str], str]
 
 def height_of(panel: Panel) -> float:
     """The height is in inches."""
-    entries = [*(each.name for each in panel.series if each.role != "context")]
+    entries = list({each.name: None for each in panel.series if each.role != "context"})
     entries += [mark.name for mark in panel.marks]
     legend = 0.21 * -(-len(entries) // _legend_columns(entries))
     rows = len(panel.y.categories or [])
@@ -37,16 +37,16 @@ def draw_panel(subfigure: SubFigure, panel: Panel, clean: Clean) -> None:
     axes = subfigure.subplots()
     axes.set_title(clean(panel.title))
     axes.set(xscale=_scale(panel.x), yscale=_scale(panel.y))
-    entries, places = [], count()
+    entries, places = dict[str, Any](), count()
     for series in panel.series:
         place = next(places) if series.role == "main" else 0
         handle = _KINDS[series.kind](axes, series, place, panel)
         if handle is not None and series.role != "context":
-            entries.append((handle, series.name))
+            entries[series.name] = handle
     for mark, dashes in zip(panel.marks, _DASHES[1:], strict=False):
         if (at := mark.y if mark.x is None else mark.x) is not None:
             line = axes.axhline if mark.x is None else axes.axvline
-            entries.append((line(at, color=INK, linestyle=dashes, linewidth=1), mark.name))
+            entries[mark.name] = line(at, color=INK, linestyle=dashes, linewidth=1)
     _label(axes.xaxis, panel.x, clean)
     _label(axes.yaxis, panel.y, clean)
     if panel.square:
@@ -55,8 +55,8 @@ def draw_panel(subfigure: SubFigure, panel: Panel, clean: Clean) -> None:
         axes.axvline(0, color="#8c959f", linewidth=0.8, zorder=1)
     if entries:
         # The labels are passed in, since matplotlib would skip any that begin with "_".
-        names = [shortened(clean(name), _NAME_WIDTH) for _, name in entries]
-        handles, columns = [handle for handle, _ in entries], _legend_columns(names)
+        names = [shortened(clean(name), _NAME_WIDTH) for name in entries]
+        handles, columns = list(entries.values()), _legend_columns(names)
         subfigure.legend(
             handles,
             names,

@@ -96,14 +96,18 @@ def error_axis(analysis: ModelAnalysis, errors: Floats) -> Axis:
     unit = (
         "±1 scores" if analysis.is_classifier else target.transform and f"of the {target.transform}"
     )
-    label = "mean squared error" + (f" ({unit})" if unit else "")
+    label = f"mean {analysis.loss_name}" + (f" ({unit})" if unit and not analysis.family else "")
     return Axis(label=label, scale="log" if wide else "linear")
 
 
 def averaging_notes(analysis: ModelAnalysis) -> list[str]:
     outputs = len(analysis.data.target.outputs)
     kind = "classes" if analysis.is_classifier else "targets"
-    return [f"The error is averaged over {outputs} {kind}."] if outputs > 1 else []
+    return (
+        [f"The error is averaged over {outputs} {kind}."]
+        if outputs > 1 and not analysis.family
+        else []
+    )
 
 
 def _validation(path: PathAnalysis) -> Series:

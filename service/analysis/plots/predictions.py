@@ -4,20 +4,35 @@ import numpy as np
 from scipy.special import ndtri
 
 from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
+from service.analysis.held_out import Predicted
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
-from service.analysis.plots import classes
+from service.analysis.plots import classes, counts
 from service.analysis.sample import sample_notes
-from service.analysis.wording import shortened
+from service.analysis.wording import percent, shortened
 from service.training.row_predictions import random_mask
-from solvers import Floats
+from solvers import FAMILIES, Floats
 
 _DOTS, _QUANTILES, _BINS, _ROWS_A_BIN = 2000, 300, 12, 25
+_MOSTLY = 0.5  # With more zeros than this, a dot for each row would show nothing.
 
 
 def predicted_actual(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     output, rows = analysis.output(options.output), analysis.rows(options.rows)
     if analysis.is_classifier:
         return classes.confusion(analysis, rows)
+    target = analysis.data.target
+    if target.link != "log":
+        return _scatter(analysis, rows, output)
+    grouped = counts.actual_against_expected(analysis, rows)
+    if target.is_survival or np.mean(rows.actual == 0) > _MOSTLY:
+        notes = sample_notes(len(rows.actual), rows.count, rows.name)
+        return Plot(caption=counts.CAPTION, notes=notes, panels=[grouped])
+    dots = _scatter(analysis, rows, output)
+    caption = f"{counts.CAPTION} In the other panel, each dot is a row."
+    return Plot(caption=caption, notes=dots.notes, panels=[grouped, *dots.panels])
+
+
+def _scatter(analysis: ModelAnalysis, rows: Predicted, output: int) -> Plot:
     target = analysis.data.target
     predicted, actual = _finite(rows.predicted[:, output], rows.actual[:, output])
     shown = random_mask(len(actual), _DOTS)
@@ -32,8 +47,15 @@ def predicted_actual(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
         Series(name=rows.name, kind="points", x=predicted.tolist(), y=actual.tolist()),
         Series(name="a perfect prediction", role="guide", x=ends, y=ends),
     ]
+    caption = "Each dot is a row. The nearer it lies to the diagonal, the better the prediction."
+    if analysis.family and analysis.family.name == "quantile":
+        below = np.average(rows.actual[:, 0] <= rows.predicted[:, 0], weights=rows.weights)
+        caption = (
+            f"Each dot is a row. The model aims to have {percent(analysis.family.parameter)} of "
+            f"them below the diagonal, and has {percent(below)}."
+        )
     return Plot(
-        caption="Each dot is a row. The nearer it lies to the diagonal, the better the prediction.",
+        caption=caption,
         notes=analysis.output_notes(output) + sample_notes(len(actual), rows.count, rows.name),
         panels=[Panel(title="Predicted against actual", x=x, y=y, series=series)],
     )
@@ -43,6 +65,8 @@ def residual_plots(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     output, rows = analysis.output(options.output), analysis.rows(options.rows)
     if analysis.is_classifier:
         return classes.scores(analysis, rows, output)
+    if analysis.data.target.link == "log":
+        return _deviance_residuals(analysis, rows)
     on_fitted_scale = analysis.data.target.forward(rows.actual[:, output])
     predicted, actual = _finite(rows.scores[:, output], on_fitted_scale)
     residuals, shown = actual - predicted, random_mask(len(actual), _DOTS)
@@ -73,6 +97,30 @@ def residual_plots(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     )
     notes = analysis.output_notes(output) + sample_notes(len(dots.x), rows.count, rows.name)
     return Plot(caption=caption, notes=notes, panels=panels)
+
+
+def _deviance_residuals(analysis: ModelAnalysis, rows: Predicted) -> Plot:
+    """Cox's are those of its events as Poisson counts (Therneau, Grambsch and Fleming, 1990)."""
+    assert analysis.family is not None
+    family = FAMILIES["poisson"]() if analysis.data.target.is_survival else analysis.family
+    actual, expected = analysis.actual_and_expected(rows)
+    sizes = np.sqrt(family.unit_deviance(actual[:, None], np.log(expected)[:, None]))
+    scores, residuals = _finite(rows.scores[:, 0], np.sign(actual - expected) * sizes)
+    shown = random_mask(len(scores), _DOTS)
+    x, y = scores[shown].tolist(), residuals[shown].tolist()
+    panel = Panel(
+        title="Deviance residuals",
+        x=Axis(label="log of the prediction"),
+        y=Axis(label="deviance residual"),
+        series=[Series(name=rows.name, kind="points", x=x, y=y), *_trend(scores, residuals)],
+        marks=[Mark(name="no error", y=0)],
+    )
+    caption = (
+        "A row's residual is the signed root of its deviance. They should spread about as widely "
+        "at every prediction. Small counts form stripes that lie mostly below zero, which is no "
+        "fault."
+    )
+    return Plot(caption=caption, notes=sample_notes(len(x), rows.count, rows.name), panels=[panel])
 
 
 def _finite(predicted: Floats, actual: Floats) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import log_softmax
 
 from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
 from service.analysis.held_out import quantile_groups
@@ -161,9 +162,10 @@ def _classes(analysis: ModelAnalysis, options: PlotOptions) -> tuple[list[_OneCl
             f"This plot needs rows both of the class and of others, and the {rows.name} lack one "
             "kind. Choose other `rows`."
         )
-    weights = np.ones(len(actual)) if rows.weights is None else rows.weights / rows.weights.max()
     scores, probabilities = class_scores(rows.scores), analysis.probabilities(rows.scores)
-    chosen, weights = analysis.predicted_classes(rows.scores), weights / weights.sum()
+    if analysis.data.target.link == "softmax":  # A score means nothing without the others.
+        scores = log_softmax(scores, axis=1)
+    chosen, weights = analysis.predicted_classes(rows.scores), rows.relative_weights
     classes = [
         _OneClass(names[k], actual == k, chosen == k, scores[:, k], probabilities[:, k], weights)
         for k in places

@@ -6,7 +6,7 @@ The fits are small, so BLAS's own threads would spend their time spinning betwee
 import numpy as np
 
 from api_schemas.plots import Axis, Panel, Plot, PlotOptions, Series
-from service.analysis.model_analysis import ModelAnalysis
+from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.plots.paths import averaging_notes, drawn_points, error_axis
 from solvers import Floats, Points, bias_and_variance, errors_by_size, pinned, serial_blas
 
@@ -25,6 +25,10 @@ def learning_curve(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     least = min(max(2 * fit.degrees_of_freedom, most / 50, 5), most / 4)
     sizes = np.unique(np.geomspace(max(least, min(2, most)), most, _SIZES).round().astype(int))
     errors = errors_by_size(folds, pinned(analysis.data.config, fit), fit.point, sizes, 0)
+    fitted = np.isfinite(errors[..., 0]).sum(axis=1) > 1
+    if not fitted.any():
+        raise not_applicable("The model cannot be refitted to parts of its rows. Add a penalty.")
+    sizes, errors = sizes[fitted], errors[fitted]
     series = [
         _across_folds("validation ± 1 standard error", sizes, errors[..., 1]),
         _across_folds("training", sizes, errors[..., 0]),
@@ -57,7 +61,7 @@ def bias_variance(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     series = [
         Series(name="total", role="guide", x=x, y=total.tolist()),
         Series(name="variance", x=x, y=variance.tolist()),
-        Series(name="bias² + noise", x=x, y=bias.tolist()),
+        Series(name="bias + noise" if analysis.family else "bias² + noise", x=x, y=bias.tolist()),
     ]
     panel = Panel(
         title="Bias and variance",

@@ -8,6 +8,7 @@ from api_schemas.metrics import RegressionMetrics
 from api_schemas.models import Description
 from service.analysis.held_out import regression_metrics
 from service.analysis.model_analysis import ModelAnalysis
+from service.model.deviance import Deviance
 from service.training.diagnosis.gaps import Check, of_classifier_cv, of_metrics
 
 
@@ -38,4 +39,9 @@ def _cv_metrics(analysis: ModelAnalysis) -> RegressionMetrics:
     if target.transform:
         logs = target.forward(rows.actual)
         metrics.transformed = regression_metrics(logs, rows.scores, rows.weights)
+    if target.family:
+        validated = np.isin(np.arange(analysis.data.table.rows), rows.places)
+        deviance, offsets = Deviance(target.family), analysis.data.offsets(validated)
+        deviance.add(rows.actual, rows.scores, rows.relative_weights, offsets, rows.events)
+        metrics = metrics.model_copy(update=deviance.fields())
     return metrics

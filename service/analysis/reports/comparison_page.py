@@ -3,8 +3,8 @@
 import json
 from typing import NamedTuple
 
-from api_schemas.comparisons import Entry, Gap, Results
-from api_schemas.metrics import ClassifierMetrics, Metrics
+from api_schemas.comparisons import Entry, Gap, Metric, Results
+from api_schemas.metrics import ClassifierMetrics
 from api_schemas.plots import Axis, Panel, Plot, Series
 from service.analysis.reports import pages
 from service.analysis.reports.comparison_labels import entry_labels
@@ -38,7 +38,7 @@ def comparison_page(document: bytes, coefficients: str | None) -> dict[str, str]
         verdict=judge_comparison(results, labels),
         error_name=ERROR_NAMES[results.metric],
         rows=[
-            Row(label, entry, _standing(entry), _settings(entry), _figures(entry.metrics.holdout))
+            Row(label, entry, _standing(entry), _settings(entry), _figures(entry, results.metric))
             for label, entry in zip(labels, entries, strict=True)
         ],
         pictures=[pages.picture(plot) for plot in plots],
@@ -57,12 +57,16 @@ def _settings(entry: Entry) -> str:
     )
 
 
-def _figures(metrics: Metrics | None) -> dict[str, float | None]:
-    if metrics is None:
+def _figures(entry: Entry, metric: Metric) -> dict[str, float | None]:
+    if (metrics := entry.metrics.holdout) is None:
         return {}
     if isinstance(metrics, ClassifierMetrics):
         return {"Log loss": metrics.log_loss, "AUC": metrics.auc, "Accuracy": metrics.accuracy}
-    return {"RMSE": metrics.rmse, "Mean absolute error": metrics.mae, "R²": metrics.r2}
+    if metric != "deviance":
+        return {"RMSE": metrics.rmse, "Mean absolute error": metrics.mae, "R²": metrics.r2}
+    if entry.spec.family_name == "cox":
+        return {"Deviance": metrics.deviance, "Concordance": metrics.concordance}
+    return {"Deviance explained (D²)": metrics.d2, "Mean absolute error": metrics.mae}
 
 
 def fold_errors_plot(results: Results, labels: list[str]) -> Plot:

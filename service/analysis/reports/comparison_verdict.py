@@ -10,6 +10,7 @@ from service.analysis.wording import counted, figure, percent
 ERROR_NAMES: dict[Metric, str] = {
     "mse": "mean squared error",
     "log_loss": "log loss",
+    "deviance": "mean deviance",
     "error_rate": "error rate",
 }
 
@@ -65,6 +66,8 @@ def _findings(results: Results, labels: list[str]) -> Iterator[str]:
     against = ""
     if constant is not None and results.metric == "log_loss":
         against = f", against {figure(constant)} for always predicting the base rates"
+    elif constant is not None and results.metric == "deviance":
+        against = f", against {figure(constant)} for a model with no terms"
     yield f"The best is {labels[0]}, whose {ERROR_NAMES[results.metric]} is {error}{against}."
     if constant is not None and best.error is not None and results.metric == "mse":
         rmse, of_the_mean = figure(best.error**0.5), figure(constant**0.5)

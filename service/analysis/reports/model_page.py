@@ -49,6 +49,7 @@ def derive_page(
         how_well=" ".join(summary.how_well(model, figures)),
         misses=misses,
         figures=figures,
+        metrics=summary.metric_names(model),
         verdict=verdict,
         tables=term_tables(analysis),
         transform=analysis.data.target.transform,

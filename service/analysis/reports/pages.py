@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 import re
 from dataclasses import dataclass
 from importlib.resources import files
@@ -37,7 +38,15 @@ def _with_code(message: str) -> Markup:
     return Markup().join(code(text) if at % 2 else text for at, text in enumerate(pieces))
 
 
-_templates.filters["with_code"] = _with_code
+def _ratio(coefficient: float | None) -> str:
+    """Formats the exponential, with enough digits to tell it from 1."""
+    if coefficient is None or coefficient > 700:
+        return wording.figure(None)
+    digits = 2 - math.floor(math.log10(abs(coefficient) or 1))
+    return wording.figure(math.exp(coefficient), min(max(digits, 3), 9))
+
+
+_templates.filters |= {"with_code": _with_code, "ratio": _ratio}
 
 
 @dataclass(frozen=True)

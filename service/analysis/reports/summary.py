@@ -17,6 +17,7 @@ _WHERE = {
 }
 _METHODS = {
     "ols": "Least squares (a linear fit with no penalty)",
+    "glm": "A generalised linear model (a fit with no penalty)",
     "ridge": "Ridge regression (a linear fit that shrinks every coefficient)",
     "ridge-classifier": "A ridge classifier (a linear score for each class, with shrinkage)",
     "lasso": "The lasso (a linear fit that sets weak coefficients to zero)",
@@ -24,6 +25,18 @@ _METHODS = {
     "lars": "Least-angle regression (a linear fit that brings terms in gradually)",
     "forward-selection": "Forward selection (a linear fit that adds the best term at each step)",
     "forward-stagewise": "Forward stagewise regression (a linear fit built in tiny steps)",
+}
+_FAMILIES = {
+    "binomial": "It is a logistic regression: its terms add up to the log-odds of a class.",
+    "multinomial": "It is a multinomial regression: the classes' scores give their probabilities.",
+    "poisson": "It is a Poisson regression: each term multiplies the expected count.",
+    "gamma": "It is a gamma regression: each term multiplies the mean.",
+    "tweedie": "It is a Tweedie regression of power {}: each term multiplies the mean.",
+    "negative-binomial": "It is a negative binomial regression with theta {}: each term "
+    "multiplies the expected count.",
+    "quantile": "It is a quantile regression: it predicts the {} quantile, not the mean.",
+    "huber": "It is a Huber regression: errors beyond {} count less than their squares would.",
+    "cox": "It is a Cox regression: each term multiplies the hazard of the event, at every time.",
 }
 
 
@@ -35,10 +48,12 @@ def what_was_fitted(analysis: ModelAnalysis, model: Description) -> Iterator[str
         f"{_METHODS[spec.type.removesuffix('-cv')]} predicts {named(spec.targets)}{classes} from "
         f"{counted(len(model.features), 'feature')}{expanded}."
     )
+    if family := analysis.family:
+        yield _FAMILIES[family.name].format(figure(family.parameter))
     held = f", and {model.rows.holdout:,} more were held out to test it" * bool(model.rows.holdout)
     yield f"It learnt from {counted(model.rows.train, 'row')}{held}."
     if dropped := model.rows.no_target + model.rows.zero_weight:
-        yield f"It left out {counted(dropped, 'row')} with no target or no weight."
+        yield f"It left out {counted(dropped, 'row')} with no target, weight or exposure."
     yield from _how_it_was_tuned(analysis, model)
     if model.nonzero < terms:
         yield f"It uses {model.nonzero:,} of the {counted(terms, 'term')}."
@@ -49,7 +64,9 @@ def what_was_fitted(analysis: ModelAnalysis, model: Description) -> Iterator[str
             "not the mean."
         )
     if target.offset:
-        yield f"The column {quoted(target.offset)} is added to each prediction as an offset."
+        yield f"The column {quoted(target.offset)} is added to its terms as an offset."
+    if target.exposure:
+        yield f"Each prediction is in proportion to the exposure, {quoted(target.exposure)}."
     if target.weight:
         yield f"Rows are weighted by {quoted(target.weight)}."
 
@@ -66,6 +83,9 @@ def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> Iterator
             yield f"It finds {percent(metrics['recall'])} of the {quoted(label(positive))} rows."
         return
     r2, miss = metrics["r2"], f"it is off by {figure(metrics['mae'])} on average"
+    if model.spec.family_name != "gaussian":
+        yield f"{where} {_deviance_explained(metrics, miss)}."
+        return
     if r2 is None:
         yield f"{where} {miss}."
         return
@@ -80,6 +100,33 @@ def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> Iterator
         yield f"On the log scale it explains {percent(logged)} of the variance of those rows."
         if logged - r2 > _FAR_APART:
             yield "In the target's own units, misses among the largest values count far more."
+
+
+def _deviance_explained(metrics: dict[str, Any], miss: str) -> str:
+    if (concordance := metrics.get("concordance")) is not None:
+        return (
+            f"it puts {percent(concordance)} of pairs in the right order, which is its concordance"
+        )
+    if metrics["mae"] is None:
+        return "there are too few events to judge it"
+    if (d2 := metrics.get("d2")) is None:
+        return miss
+    if d2 <= 0:
+        return "it does no better than a constant"
+    return f"it explains {percent(d2)} of the deviance, and {miss}"
+
+
+def metric_names(model: Description) -> dict[str, str]:
+    """Chooses the metrics that the report's table lists, and gives their headings."""
+    if model.classes:
+        rates = {name: name.capitalize() for name in ("accuracy", "precision", "recall", "f1")}
+        return {"log_loss": "Log loss", **rates, "auc": "AUC"}
+    errors = {"rmse": "Root mean squared error", "mae": "Mean absolute error"}
+    if model.spec.family_name == "cox":
+        return {"concordance": "Concordance"}
+    if model.spec.family_name == "gaussian":
+        return {"r2": "R²", **errors}
+    return {"d2": "Deviance explained (D²)", **errors}
 
 
 def _how_it_was_tuned(analysis: ModelAnalysis, model: Description) -> Iterator[str]:

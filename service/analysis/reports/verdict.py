@@ -17,6 +17,7 @@ from service.training.diagnosis.gaps import ROWS_A_COEFFICIENT, Check, harder_ho
 # These errors are fractions of the error of a constant prediction.
 _HARDLY_BETTER, _ALL_BUT_EXACT = 0.9, 1e-9
 _HARDLY_BETTER_LOG_LOSS = 0.97  # as with two even classes and an AUC of about 0.6
+_COUNTS = ("poisson", "negative-binomial", "tweedie")  # Like labels, they are mostly chance.
 _WORTH_A_CHANGE, _CHANCE, _CLOSE_RATIO = 0.05, 0.001, 1.25
 
 
@@ -84,16 +85,17 @@ def _by_evidence(
     if analysis.path.was_cut_short:
         why = "The spec stopped it while each step still cut the error. Try letting it go further."
         return Verdict("underfits", "It may underfit", [why])
-    if unseen > (_HARDLY_BETTER_LOG_LOSS if analysis.is_classifier else _HARDLY_BETTER):
+    is_noisy = analysis.is_classifier or model.spec.family_name in _COUNTS
+    if unseen > (_HARDLY_BETTER_LOG_LOSS if is_noisy else _HARDLY_BETTER):
         why = (
             "That is little or no better than a constant. Either these features say little about "
-            "the target, or their effects are not straight lines. Try others, or `polynomial`."
+            "the target, or their effects are not straight lines. Try others, or the type `gam`."
         )
         return Verdict("underfits", "It underfits", [why, tuning])
-    if bend := 0.0 if analysis.is_classifier else _bend(analysis):
+    if bend := _bend(analysis):
         why = (
             f"But its residuals bend: a curve through them removes {percent(bend)} of the error "
-            "that is left. Try `polynomial`, or another `target_transform`."
+            "that is left. Try `splines`, or the type `gam`."
         )
         return Verdict("underfits", "It underfits somewhat", [tuning, why])
     close = "So it does about as well on new rows as on those that it learnt from."
@@ -107,6 +109,10 @@ def _comparison(analysis: ModelAnalysis, training: Check, unseen: list[Check]) -
     guess, error = "the average", "squared error"
     if analysis.is_classifier:
         guess, error = "the base rate of each class", "log loss"
+    elif analysis.data.target.is_survival:
+        guess, error = "the same hazard", "rate of wrongly ordered pairs"
+    elif analysis.family:
+        guess, error = "one rate" if analysis.data.target.exposure else "one value", "deviance"
     elif analysis.data.target.transform:
         error += " on the log scale"
     first = f"{percent(training.error)} of the baseline's {training.where}"
@@ -119,18 +125,18 @@ def _tuning(analysis: ModelAnalysis) -> tuple[Literal["simpler", "richer"] | Non
     path = analysis.path
     curve, selected, best = path.curve, path.selected, path.best
     gain = curve.mean[selected] - curve.mean[best]
-    fall, error = gain / curve.mean[selected] if gain > curve.se[best] else 0.0, "squared error"
-    if analysis.is_classifier and fall > _WORTH_A_CHANGE:
+    fall, error = gain / curve.mean[selected] if gain > curve.se[best] else 0.0, analysis.loss_name
+    if analysis.is_classifier and not analysis.family and fall > _WORTH_A_CHANGE:
         # Calibration undoes much of what a penalty does to the scores.
         fall, error = analysis.fall_in_log_loss(path.positions[best]), "log loss"
     if not fall > _WORTH_A_CHANGE:
         if path.by_steps:
             return None, "No other step along its path does clearly better in cross-validation."
-        other = "ridge penalty" if analysis.data.spec.type == "ols" else "other alpha"
+        other = "ridge penalty" if path.is_unpenalised else "other alpha"
         return None, f"No {other} does clearly better in cross-validation."
     if path.by_steps:
         change = "Stopping earlier" if best < selected else "Going further"
-    elif analysis.data.spec.type == "ols":
+    elif path.is_unpenalised:
         change = "A ridge penalty"
     else:
         change = "A stronger penalty" if best < selected else "A weaker penalty"
@@ -154,13 +160,17 @@ def _bend(analysis: ModelAnalysis) -> float:
     It is zero where that is small or could be chance. Extreme rows are clipped, since a few of
     them would otherwise pass for a curve.
     """
-    gains, rows = [0.0], analysis.cross_validated
-    for predicted, actual in zip(
-        rows.scores.T, analysis.data.target.forward(rows.actual).T, strict=True
-    ):
+    if analysis.is_classifier or analysis.data.spec.family_name in ("cox", "quantile"):
+        return 0.0
+    gains, rows, family = [0.0], analysis.cross_validated, analysis.family
+    if family and family.is_exponential:  # Pearson's residuals have a mean of 0 at every score.
+        errors = (rows.actual - rows.predicted) / np.sqrt(family.variance(rows.predicted))
+    else:
+        errors = analysis.data.target.forward(rows.actual) - rows.scores
+    for pair in zip(rows.scores.T, errors.T, strict=True):
         x, residuals = (
             np.clip(values, *np.quantile(values, [0.01, 0.99])) / (np.abs(values).max() or 1)
-            for values in (predicted, actual - predicted)
+            for values in pair
         )
         if len(x) < 30 or not (
             np.isfinite(residuals).all() and x.std() > 0 and residuals.std() > 0

@@ -7,10 +7,16 @@ import numpy as np
 
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
+from service.terms.target import Target
 from service.training.fitted import Fitted
-from service.training.row_predictions import cross_val_predict, predict_rows, random_mask
+from service.training.row_predictions import (
+    RowPredictions,
+    cross_val_predict,
+    predict_rows,
+    random_mask,
+)
 from service.training.selection import narrowed
-from solvers import Floats, Indices
+from solvers import Indices
 
 _HANDFUL, _FEWEST_ROWS = 5, 20
 _WILD = 25  # times the mean squared error of the other rows
@@ -22,31 +28,32 @@ _ROWS_FOR_TOTALS, _TOTALS_APART = 50_000, 0.05
 
 class Dominant(NamedTuple):
     positions: Indices  # the worst first
-    share: float  # of the squared error
+    sentence: str
 
 
-def dominant_rows(actual: Floats, predicted: Floats, weights: Floats | None) -> Dominant | None:
-    """Finds a handful of wild misses that make most of the squared error, if there are such."""
+def dominant_rows(target: Target, rows: RowPredictions, where: str) -> Dominant | None:
+    """Finds a handful of wild misses that make most of a regression's loss, if there are such."""
+    actual, weights, family = rows.actual, rows.weights, target.family
     if len(actual) < _FEWEST_ROWS:
         return None
-    unit = np.abs(actual).max() or 1.0
-    misses = np.nan_to_num((actual - predicted) / unit).clip(-1e100, 1e100)
+    if family:  # The squares of these misses are the unit deviances.
+        misses = np.sqrt(family.unit_deviance(actual, rows.scores))[:, None]
+    else:
+        misses = actual - target.backward(rows.scores)
+    misses = np.nan_to_num(misses / (np.abs(actual).max() or 1.0)).clip(-1e100, 1e100)
     squares = np.square(misses).sum(axis=1) * (1.0 if weights is None else weights / weights.max())
     most = min(_HANDFUL, len(squares) // 10)
     others, worst = np.split(np.argpartition(squares, -most), [-most])
     least = max(_WILD * squares[others].mean(), _WORTH_NAMING * squares.sum(), _ROUNDING)
     worst = worst[squares[worst] > least]
     share = float(squares[worst].sum() / squares.sum())
-    return Dominant(worst[np.argsort(-squares[worst])], share) if share > _MOST else None
-
-
-def dominance_in_words(
-    places: Indices, share: float, count: int, where: str, loss: str = "squared error"
-) -> str:
-    """`places` count the table's rows from 0."""
-    *others, last = (str(place + 1) for place in places.tolist())
-    subject = f"Rows {', '.join(others)} and {last} make" if others else f"Row {last} makes"
-    return f"{subject} {min(share, 0.99):.0%} of the {loss} of the {count:,} {where}."
+    if not share > _MOST:
+        return None
+    worst = worst[np.argsort(-squares[worst])]
+    *first, last = (str(place + 1) for place in rows.places[worst].tolist())
+    subject = f"Rows {', '.join(first)} and {last} make" if first else f"Row {last} makes"
+    loss = f"{min(share, 0.99):.0%} of the {'deviance' if family else 'squared error'}"
+    return Dominant(worst, f"{subject} {loss} of the {len(actual):,} {where}.")
 
 
 def few_rows(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
@@ -69,20 +76,10 @@ def few_rows(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
         rows, where = cross_val_predict(fitted), "cross-validated rows"
     else:
         return
-    predicted = data.target.backward(rows.scores)
-    if family:  # The squares of these misses are the unit deviances.
-        predicted = rows.actual + np.sqrt(family.unit_deviance(rows.actual, rows.scores))[:, None]
-    if found := dominant_rows(rows.actual, predicted, rows.weights):
-        words = dominance_in_words(
-            rows.places[found.positions],
-            found.share,
-            len(rows.places),
-            where,
-            "deviance" if family else "squared error",
-        )
+    if found := dominant_rows(data.target, rows, where):
         message = (
-            f"{words} The metrics say more about that than about the rest. Look there for "
-            "a mistake or an extreme feature."
+            f"{found.sentence} The metrics say more about that than about the rest. Look there "
+            "for a mistake or an extreme feature."
         )
         yield Notice(code="few_rows_dominate", message=message)
 
