@@ -1,10 +1,13 @@
 """Each feature's contribution to a prediction: how far it moves the row from the average."""
 
+from typing import cast
+
 import numpy as np
 
 from service.model.predictor import Predictor
 from service.terms.encoding import distinct_names
 from service.terms.inputs import Inputs
+from service.terms.piecewise import Piecewise
 from solvers import Family, Floats
 
 
@@ -20,24 +23,36 @@ def ratio_name(family: Family | None) -> str | None:
 class Explainer:
     """On the fitted scale, `baseline` and a row's contributions add up to its score.
 
-    A feature's powers and levels count towards it. A product of features has its own name.
+    All the terms of one feature count towards it. A product of features has its own name.
     """
 
     def __init__(self, predictor: Predictor) -> None:
         encoding, self._linear = predictor.encoding, predictor.linear
         linear, dense, numeric = self._linear, encoding.dense_terms, encoding.numeric_terms
-        place_of = {name: place for place, name in enumerate(encoding.features)}
         names = list(encoding.features)
-        owners = []
-        for term, features in enumerate(encoding.term_features[:numeric]):
-            owners.append(len(names) if features[1:] else place_of[features[0]])
-            names += [encoding.terms[term]] if features[1:] else []
-        self.names = distinct_names([*names, *filter(None, [predictor.target.offset_name])])
-        self._owners = np.array(owners, int)
-        self._categories = [place_of[category.column] for category in encoding.categories]
+        position_of = {name: position for position, name in enumerate(names)}
+
+        def position_for(features: tuple[str, ...], name: str) -> int:
+            if len(features) == 1:
+                return position_of[features[0]]
+            names.append(name)
+            return len(names) - 1
+
+        first = encoding.numeric_block
+        owners = map(position_for, first.features(), first.names(encoding.by_name))
+        self._owners = np.fromiter(owners, int)
+        self._categories = [position_of[category.column] for category in encoding.categories]
         self._mean_terms = linear.means[:numeric] - np.pad(linear.centre, (0, numeric - dense))
         self.baseline: Floats = linear.base + self._mean_terms @ linear.weights[:numeric]
         self.baseline += sum(effects[0] for effects in linear.level_effects)
+        self._pieces = []
+        for block, span in encoding.further_blocks:
+            owner = position_for(block.features()[0], next(iter(block.named_spans())))
+            mean = linear.means[span] @ linear.weights[span]
+            self.baseline += mean
+            pieces = block.formula(linear.weights[span], linear.means[span])
+            self._pieces.append((owner, cast(list[Piecewise], pieces), mean))
+        self.names = distinct_names([*names, *filter(None, [predictor.target.offset_name])])
         self.ratio = ratio_name(predictor.target.family)
         self.cells = (len(self.names) * (2 if self.ratio else 1) + numeric) * len(linear.base)
 
@@ -51,12 +66,14 @@ class Explainer:
         weights = linear.weights[: len(self._owners), None, :]
         result = np.zeros((len(self.names), len(terms), len(self.baseline)))
         moves = np.where(weights == 0, 0.0, (terms - self._mean_terms).T[:, :, None] * weights)
-        plain = len(linear.encoding.numeric)
+        plain = len(linear.encoding.numeric_block.numbers)
         result[self._owners[:plain]] = moves[:plain]
         np.add.at(result, self._owners[plain:], moves[plain:])
         categories = zip(self._categories, inputs.codes.T, linear.level_effects, strict=True)
         for place, codes, effects in categories:
             result[place] = effects[codes + 1] - effects[0]
+        for owner, pieces, mean in self._pieces:
+            result[owner] += sum(piece(inputs) for piece in pieces) - mean
         if offsets is not None:
             result[-1] = offsets
         return result.transpose(1, 2, 0) + 0.0

@@ -121,6 +121,9 @@ def _sample(fitted: Fitted, rows: Mask, columns: Indices, theory: State | None) 
             "weights": weights,
             "leverages": weights * (leverages(predictor, theory, batch.inputs) if theory else 0),
         }
+        if predictor.encoding.clock_dates:
+            minutes, shape = batch.inputs.utc_offsets, batch.inputs.numbers.shape
+            piece["utc_offsets"] = np.zeros(shape, np.int16) if minutes is None else minutes
         pieces.append(piece)
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from service.model.predictor import Predictor
-from service.terms.categorical import UNSEEN, indicators
+from service.terms.categorical import UNSEEN
 from service.terms.inputs import Inputs
 from solvers import Floats
 
@@ -35,9 +35,11 @@ def leverages(predictor: Predictor, theory: dict[str, Any], inputs: Inputs) -> F
     if inputs.sparse is not None:
         whitened += linear.imputed(inputs.sparse) @ root[: encoding.numeric_terms]
     if encoding.categories:
-        whitened += indicators(encoding.categories, inputs.codes) @ root[encoding.numeric_terms :]
+        whitened += encoding.categorical_block.columns(inputs) @ root[encoding.block_spans[1]]
         if (unseen := inputs.codes == UNSEEN).any():
             whitened += unseen @ theory["level_averages"]
+    for block, span in encoding.further_blocks:
+        whitened += block.columns(inputs) @ root[span]
     whitened -= theory["sparse_centre"]
     squares = np.einsum("ij,ij->i", whitened, whitened)
     return theory["centre_leverage"] + np.where(np.isnan(squares), np.inf, squares)

@@ -29,9 +29,11 @@ class MaskedErrors(NamedTuple):
     weights: Floats  # 0 for a row that cannot speak for these gaps
 
 
-def gaps_in(state: State, inputs: Inputs) -> Mask:
+def gaps_in(predictor: Predictor, state: State, inputs: Inputs) -> Mask:
     """Marks each row's unknown values: in the numbers in use, and then in the categories."""
-    return np.hstack([np.isnan(inputs.numbers[:, state["columns"]]), inputs.codes == UNSEEN])
+    numbers, categories = predictor.in_use
+    missing = np.isnan(inputs.numbers[:, state["columns"]]) & numbers[state["columns"]]
+    return np.hstack([missing, (inputs.codes == UNSEEN) & categories])
 
 
 def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float) -> MaskedErrors:
@@ -39,6 +41,8 @@ def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float
     numbers, categories = np.split(gaps, [len(state["columns"])])
     residuals, held_out, hat = state["residuals"], state["held_out"], state["leverages"]
     effects = _number_effects(predictor, state, numbers)
+    if predictor.linear.piecewise and gaps.any():
+        effects += _piecewise_effects(predictor, state, numbers, categories)
     weights, level_hat = np.ones(len(hat)), np.zeros(len(hat))
     if categories.any():
         weights *= 0
@@ -90,6 +94,18 @@ def _number_effects(predictor: Predictor, state: State, lacking: Mask) -> Floats
         return (linear.gaps(numbers) - masked) @ linear.dense_weights
     terms = state["columns"][lacking]
     return np.nan_to_num(numbers[:, lacking] - predictor.means[terms]) @ linear.weights[terms]
+
+
+def _piecewise_effects(
+    predictor: Predictor, state: State, numbers: Mask, categories: Mask
+) -> Floats:
+    """Returns what the lacking values add through curves, date parts, indicators and pairs."""
+    known = Inputs(state["numbers"], state["codes"], None, state.get("utc_offsets"))
+    masked = known._replace(
+        numbers=np.where(numbers, np.nan, known.numbers),
+        codes=np.where(categories, UNSEEN, known.codes),
+    )
+    return predictor.linear.piecewise_total(known) - predictor.linear.piecewise_total(masked)
 
 
 def _level_effects(predictor: Predictor, state: State, place: int) -> tuple[Floats, Floats]:

@@ -65,7 +65,7 @@ class Intervals:
             weights = self._predictor.mean_weight if batch.weights is None else batch.weights
             spreads = 1 / weights + leverages(self._predictor, self._theory, batch.inputs)
             variances = spreads[:, None] * self._theory["sigma"] ** 2
-        gaps = gaps_in(self._state, batch.inputs)
+        gaps = gaps_in(self._predictor, self._state, batch.inputs)
         numbers = gaps[:, : len(self._state["columns"])]
         lacking = many_gaps(self._predictor, self._state, batch.inputs, numbers, scores)
         if lacking is None:
