@@ -91,6 +91,19 @@ def test_distributed_fits_equal_those_in_memory(site: Site, in_memory: list[Any]
         assert site.secret not in site.dask.log.read_text() + site.server.log.read_text()
 
 
+def test_a_distributed_family_equals_that_in_memory(site: Site, client: httpx.Client) -> None:
+    spec = spec_of(target="big", alphas=12, weight="w")
+    before, wanted = site.dask.tasks_ever(), trained(client, stored(client, ROWS), spec)
+    found = trained(site.server.client, site.dataset, spec)
+    assert site.dask.tasks_ever() > before
+    assert found["alpha"] == pytest.approx(wanted["alpha"], rel=1e-9)
+    assert found["coefficients"] == pytest.approx(wanted["coefficients"], rel=1e-7)
+    for figure in ("deviance", "d2", "auc"):
+        assert found["metrics"]["train"][figure] == pytest.approx(
+            wanted["metrics"]["train"][figure], rel=1e-7
+        )
+
+
 def test_a_small_table_skips_the_cluster(site: Site) -> None:
     client, before = site.server.client, site.dask.tasks_ever()
     trained(client, stored(client, ROWS[300:600], after=stored(client, ROWS[:300])), SPECS[0])

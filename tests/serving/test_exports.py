@@ -31,6 +31,12 @@ SPECS = {
         "positive_class": False,
         "threshold": 0.8,
     },
+    "logistic": {"type": "glm", "target": "garden", "offset": "shift"},
+    "logistic threshold": {"type": "ridge", "target": "garden", "threshold": 0.3},
+    "softmax": {"type": "ridge", "target": 'o\'clock "town"', "class_weight": {"St John's": 0.3}},
+    "softmax of two": {"type": "ridge", "target": "garden", "family": "multinomial"},
+    "exposure": {"type": "ridge", "family": "tweedie", "exposure": "area"},
+    "hazard": {"type": "ridge", "family": "cox", "event": "garden"},
     "weighted": {
         "type": "ridge-classifier",
         "target": 'o\'clock "town"',
@@ -72,8 +78,15 @@ def case(request, trained, train, houses):
             rows = pd.read_csv(path, keep_default_na=False, na_values=[""])
             answer = model.client.post(f"{model.url}/predict", content=path.read_bytes()).json()
         else:
-            model = train(houses, **{"target": "price"} | SPECS[request.param])
-            rows = houses.copy()
+            spec = {"target": "price"} | SPECS[request.param]
+            rows = (
+                houses.assign(shift=houses.area / 99)
+                if spec.get("offset") == "shift"
+                else houses.copy()
+            )
+            model = train(rows, **spec)
+            if "exposure" in spec:
+                rows.loc[20, "area"] = 0
             rows.loc[:5, ["roof", "zone"]] = "thatch", 99.0
             rows.loc[6:9, "roof"] = " tin ", "TIN", "Slate", "chaume séché"
             rows.loc[10:12, [houses.columns[1], "sold"]] = None

@@ -1,10 +1,15 @@
 """How a spec's family is chosen, checked, measured and predicted with."""
 
+import io
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
 from sklearn import metrics
+from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import KFold
 
 from tests.support.calls import body
@@ -337,6 +342,43 @@ def test_a_new_version_that_answers_with_a_hazard_says_so(client):
     train(client, ROWS, type="ols", target="weeks", features=X, name="weeks-to-event")
     model = train(client, ROWS, **spec_of("cox", name="weeks-to-event"))
     assert "relative hazard" in warned(model, "answer_changed")[0]["message"]
+
+
+@pytest.mark.parametrize("columns", [300, 3000], ids=["wide", "sparse"])
+def test_a_table_with_more_terms_than_rows_meets_the_optimality_conditions(client, columns):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(120, columns)) * (random.random((120, columns)) < 100 / columns)
+    y = (x.sum(axis=1) > 0).astype(int)
+    spec = {"type": "lasso", "alpha": 0.01, "family": "binomial", "standardize": False}
+    if columns == 300:
+        data = pl.DataFrame(x).with_columns(y=y)
+    else:
+        dump_svmlight_file(x, y, file := io.BytesIO(), zero_based=False)
+        data, spec = file.getvalue().decode(), spec | {"target": "target"}
+    model = train(client, data, **spec)
+    residuals = y - np.array(predict(client, model, data)["probabilities"])[:, 1]
+    gradients = np.abs(x.T @ residuals) / len(y)
+    assert gradients.max() == pytest.approx(0.01, rel=1e-8)
+    assert np.count_nonzero(gradients > 0.01 * (1 - 1e-8)) == model["nonzero"] > 5
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "tweedie", "cox"])
+def test_the_open_inference_protocol_answers_as_predict_does(client, family):
+    model = train(client, ROWS, **spec_of(family))
+    url, wanted = f"/v2/models/{model['id']}", predict(client, model, ROWS)
+    rows = ROWS[[each["name"] for each in body(client.get(url))["inputs"]]].to_numpy()
+    tensor = {"name": "x", "datatype": "FP64", "shape": rows.shape, "data": rows.ravel().tolist()}
+    name, key = (
+        ("predict_proba", "probabilities") if "classes" in model else ("predict", "predictions")
+    )
+    request = {"inputs": [tensor], "outputs": [{"name": name}]}
+    [output] = body(client.post(f"{url}/infer", json=request))["outputs"]
+    assert output["data"] == pytest.approx(np.ravel(wanted[key]), rel=1e-12)
+
+
+def test_the_http_process_does_not_load_numba():
+    check = "import sys, service.app; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
 def test_a_group_enters_or_leaves_whole(client):

@@ -15,6 +15,7 @@ from service.tables.table import Part
 from service.training.data import prepare
 from service.training.describe import describe
 from service.training.train import train
+from solvers.quadratic import layouts
 from tests.training.support import made_up
 
 LIMITS = Limits()
@@ -64,6 +65,26 @@ def test_a_table_in_parts_gives_the_model_of_the_whole(whole, cut, fields):
     errors = [describe(model).metrics.holdout.mse for model in (a, b)]
     assert errors[0] == pytest.approx(errors[1], rel=1e-9)
     assert describe(a).rows == describe(b).rows
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"type": "lasso-cv", "alphas": 12, "family": "multinomial", "target": "w", "weight": None},
+        {"type": "ridge-cv", "alphas": 8, "family": "poisson", "target": "site", "exposure": "w"},
+        {"type": "glm", "family": "huber", "delta": 1.0, "cv": {"time": "site"}},
+    ],
+    ids=lambda fields: fields["family"],
+)
+def test_a_streamed_family_gives_the_model_of_the_rows_in_memory(whole, cut, fields, monkeypatch):
+    held = train(whole, spec_of(fields), LIMITS)
+    monkeypatch.setattr(layouts, "MAX_HELD_CELLS", 0)
+    streamed = train(cut, spec_of(fields), LIMITS)
+    assert not layouts.needs_all_rows(streamed.data.rows, streamed.data.target.family)
+    assert streamed.fit.coefficients == pytest.approx(held.fit.coefficients, rel=1e-7, abs=1e-12)
+    found, wanted = (describe(model).metrics for model in (streamed, held))
+    assert found.holdout.d2 == pytest.approx(wanted.holdout.d2, rel=1e-7)
+    assert found.cv.deviance == pytest.approx(wanted.cv.deviance, rel=1e-5)
 
 
 def test_the_rows_can_be_loaded_in_another_process(cut):
