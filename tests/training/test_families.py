@@ -354,7 +354,7 @@ def test_a_table_with_more_terms_than_rows_meets_the_optimality_conditions(clien
         data = pl.DataFrame(x).with_columns(y=y)
     else:
         dump_svmlight_file(x, y, file := io.BytesIO(), zero_based=False)
-        data, spec = file.getvalue().decode(), spec | {"target": "target"}
+        data, spec = file.getvalue().decode(), spec | {"target": "label"}
     model = train(client, data, **spec)
     residuals = y - np.array(predict(client, model, data)["probabilities"])[:, 1]
     gradients = np.abs(x.T @ residuals) / len(y)
