@@ -18,6 +18,7 @@ class CvMetrics(BaseModel):
 
     mse: float | None = Field(description="The mean of the folds' mean squared errors.")
     deviance: float | None = omitted_if_none("The mean of the folds' mean unit deviances.")
+    d2: float | None = omitted_if_none("1 − `deviance` over a constant's on the training rows.")
     se: float | None = Field(description="The standard error of `deviance`, or else of `mse`.")
     folds: int
     log_loss: float | None = omitted_if_none("Classifiers: of all the held-out rows together.")

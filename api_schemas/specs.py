@@ -165,6 +165,10 @@ class Generalised(Regression, Labelling):
                 "`family: cox` and `event` go together. `event` names the column that is 1 where "
                 "the target is the time of an event, and 0 where the row is censored."
             )
+        if self.event is not None and self.cv and self.cv.folds == "loo" and not self.cv.group:
+            raise refusal("`cox` judges a fold by the order of its rows. Give `cv.folds` a number.")
+        if self.exposure is not None and self.exposure == self.offset:
+            raise refusal("`exposure` and `offset` name the same column. Keep one of them.")
         return self
 
 
@@ -231,6 +235,12 @@ class Sparse(Capped, Generalised, Penalised):
     tol: NotNegative | None = optional(
         "The relative KKT residual at which coordinate descent may stop."
     )
+
+    @model_validator(mode="after")
+    def _groups_have_one_solver(self) -> Self:
+        if self.groups and (self.solver, self.tol, self.max_iter) != ("auto", None, None):
+            raise refusal("`groups` are solved exactly. Remove `solver`, `tol` and `max_iter`.")
+        return self
 
     @model_validator(mode="after")
     def _fill_selection(self) -> Self:

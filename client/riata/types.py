@@ -78,6 +78,7 @@ class CvCurve(TypedDict):
 class CvMetrics(TypedDict):
     mse: float | None
     deviance: NotRequired[float | None]
+    d2: NotRequired[float | None]
     se: float | None
     folds: int
     log_loss: NotRequired[float | None]
@@ -276,6 +277,9 @@ class Predictions(TypedDict):
     outputs: NotRequired[list[str] | None]
     baseline: NotRequired[float | dict[str, float] | None]
     contributions: NotRequired[list[dict[str, float]] | list[dict[str, dict[str, float]]] | None]
+    odds_ratios: NotRequired[list[dict[str, float]] | list[dict[str, dict[str, float]]] | None]
+    rate_ratios: NotRequired[list[dict[str, float]] | list[dict[str, dict[str, float]]] | None]
+    hazard_ratios: NotRequired[list[dict[str, float]] | list[dict[str, dict[str, float]]] | None]
     warnings: list[Notice]
 
 
@@ -644,6 +648,8 @@ class Uncertainty(TypedDict):
     p: NotRequired[float | None]
     lower: NotRequired[float | None]
     upper: NotRequired[float | None]
+    ratio_lower: NotRequired[float | None]
+    ratio_upper: NotRequired[float | None]
 
 
 class ValidatedScore(TypedDict):
@@ -902,11 +908,17 @@ class Estimate(TypedDict):
     p: NotRequired[float | None]
     lower: NotRequired[float | None]
     upper: NotRequired[float | None]
+    ratio_lower: NotRequired[float | None]
+    ratio_upper: NotRequired[float | None]
     estimate: float
     standardized: NotRequired[float | None]
+    odds_ratio: NotRequired[float | None]
+    rate_ratio: NotRequired[float | None]
+    hazard_ratio: NotRequired[float | None]
     percent_change: NotRequired[float | None]
     rows: NotRequired[int | None]
     hc3: NotRequired[Uncertainty | None]
+    clustered: NotRequired[Uncertainty | None]
     vif: NotRequired[float | None]
     selection_frequency: NotRequired[float | None]
 
@@ -1430,6 +1442,12 @@ class ModelInference(TypedDict):
     aic: NotRequired[float | None]
     bic: NotRequired[float | None]
     outputs: NotRequired[dict[str, OutputInference] | None]
+    deviance: NotRequired[float | None]
+    null_deviance: NotRequired[float | None]
+    dispersion: NotRequired[float | None]
+    likelihood_ratio: NotRequired[float | None]
+    likelihood_ratio_p: NotRequired[float | None]
+    clusters: NotRequired[int | None]
     rows: int
     degrees_of_freedom: float | None
     residual_degrees_of_freedom: float | None

@@ -8,6 +8,7 @@ from api_schemas.metrics import finite
 from api_schemas.models import Certificate, CvMetrics, Description, Estimate, ModelMetrics
 from api_schemas.specs import Stepwise
 from service.terms.target import Target
+from service.training.diagnosis.gaps import of_family_cv
 from service.training.diagnosis.notices import diagnose
 from service.training.family_cv import family_cv, repays_refits
 from service.training.fitted import Fitted, require_finite
@@ -65,19 +66,27 @@ def _estimate(target: Target) -> Estimate | None:
 
 def _metrics(fitted: Fitted) -> ModelMetrics:
     data, fit = fitted.data, fitted.fit
-    train, holdout = data.selection.train, data.selection.holdout
+    train, holdout = fitted.score(data.selection.train), data.selection.holdout
     cv = fitted.cv
     if data.target.family and data.spec.cv:
         cv = family_cv(fitted, repays_refits(fitted))
+        if (
+            not data.target.is_survival
+        ):  # A fold's risk sets are smaller than those of all the rows.
+            cv.d2 = finite(1 - of_family_cv("", cv, train, data).error)
     elif cv is None and fit.curve is not None and fit.selected is not None:
+        mse, deviations = fit.curve.mean[fit.selected], fit.summary.deviations[data.rows.terms :]
+        with np.errstate(all="ignore"):
+            d2 = 1 - mse / np.mean(deviations**2)
         cv = CvMetrics(
-            mse=finite(fit.curve.mean[fit.selected]),
-            deviance=finite(fit.curve.mean[fit.selected]),
+            mse=finite(mse),
+            deviance=finite(mse),
+            d2=finite(d2),
             se=finite(fit.curve.se[fit.selected]),
             folds=data.fold_count(data.validation),
         )
     return ModelMetrics(
-        train=fitted.score(train),
+        train=train,
         holdout=None if holdout is None else fitted.score(holdout),
         cv=cv,
     )

@@ -13,7 +13,16 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import KFold
 
 from tests.support.calls import body
-from tests.training.support import as_file, coefficients, predict, refusal, train, upload, warned
+from tests.training.support import (
+    as_file,
+    coefficients,
+    get,
+    predict,
+    refusal,
+    train,
+    upload,
+    warned,
+)
 
 X = ["a", "b"]
 
@@ -111,6 +120,8 @@ def test_a_binary_or_count_target_left_as_gaussian_gets_a_pointer(client, target
         ("multinomial", {"threshold": 0.5}),
         ("cox", {"exposure": "years"}),
         ("cox", {"event": None}),
+        ("cox", {"cv": {"folds": "loo"}}),
+        ("poisson", {"offset": "years"}),
         ("tweedie", {"power": 2}),
     ],
     ids=str,
@@ -259,6 +270,8 @@ def test_cv_only_measures_a_type_that_tunes_nothing(client, kind):
     plain, measured = train(client, ROWS, **spec), train(client, ROWS, **spec, cv={})
     assert coefficients(measured) == pytest.approx(coefficients(plain), rel=1e-9)
     assert 1 < measured["metrics"]["cv"]["mse"] / plain["metrics"]["train"]["mse"] < 1.2
+    assert 0 < measured["metrics"]["cv"]["d2"] < plain["metrics"]["train"]["r2"]
+    assert len(get(client, measured, "coef-path")["alphas"]) == 100
 
 
 @pytest.mark.parametrize("family", FAMILIES)
