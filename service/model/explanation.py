@@ -1,13 +1,10 @@
 """Each feature's contribution to a prediction: how far it moves the row from the average."""
 
-from typing import cast
-
 import numpy as np
 
 from service.model.predictor import Predictor
 from service.terms.encoding import distinct_names
 from service.terms.inputs import Inputs
-from service.terms.piecewise import Piecewise
 from solvers import Family, Floats
 
 
@@ -45,13 +42,11 @@ class Explainer:
         self._mean_terms = linear.means[:numeric] - np.pad(linear.centre, (0, numeric - dense))
         self.baseline: Floats = linear.base + self._mean_terms @ linear.weights[:numeric]
         self.baseline += sum(effects[0] for effects in linear.level_effects)
-        self._pieces = []
+        self._blocks = {}  # each one's position among the names, and its average effect
         for block, span in encoding.further_blocks:
-            owner = position_for(block.features()[0], next(iter(block.named_spans())))
-            mean = linear.means[span] @ linear.weights[span]
-            self.baseline += mean
-            pieces = block.formula(linear.weights[span], linear.means[span])
-            self._pieces.append((owner, cast(list[Piecewise], pieces), mean))
+            position = position_for(block.features()[0], next(iter(block.named_spans())))
+            self._blocks[block] = position, linear.means[span] @ linear.weights[span]
+        self.baseline += sum(mean for _, mean in self._blocks.values())
         self.names = distinct_names([*names, *filter(None, [predictor.target.offset_name])])
         self.ratio = ratio_name(predictor.target.family)
         self.cells = (len(self.names) * (2 if self.ratio else 1) + numeric) * len(linear.base)
@@ -72,8 +67,11 @@ class Explainer:
         categories = zip(self._categories, inputs.codes.T, linear.level_effects, strict=True)
         for place, codes, effects in categories:
             result[place] = effects[codes + 1] - effects[0]
-        for owner, pieces, mean in self._pieces:
-            result[owner] += sum(piece(inputs) for piece in pieces) - mean
+        for position, mean in self._blocks.values():
+            result[position] -= mean
+        if linear.piecewise:
+            values = linear.piecewise(inputs).swapaxes(0, 1)
+            np.add.at(result, [self._blocks[block][0] for block, _ in linear.pieces], values)
         if offsets is not None:
             result[-1] = offsets
         return result.transpose(1, 2, 0) + 0.0

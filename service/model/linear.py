@@ -7,9 +7,10 @@ from typing import cast
 import numpy as np
 import scipy.sparse as sp
 
+from service.terms.block import TermBlock
 from service.terms.encoding import Encoding
 from service.terms.inputs import Inputs
-from service.terms.piecewise import Piecewise
+from service.terms.piecewise import Piecewise, PiecewiseSet
 from solvers import Floats, Indices
 
 
@@ -48,19 +49,17 @@ class Linear:
         return np.vstack(self.level_effects), starts
 
     @cached_property
-    def piecewise(self) -> list[Piecewise]:
-        """What the curves, date parts, missing indicators and interactions add."""
+    def pieces(self) -> list[tuple[TermBlock, Piecewise]]:
+        """What each curve, date part, missing indicator and interaction adds, unless that is 0."""
         return [
-            cast(Piecewise, piece)
+            (block, cast(Piecewise, piece))
             for block, span in self.encoding.further_blocks
             for piece in block.formula(self.weights[span], self.means[span])
         ]
 
-    def piecewise_total(self, inputs: Inputs) -> Floats:
-        total = np.zeros((len(inputs.numbers), len(self.base)), inputs.numbers.dtype)
-        for piece in self.piecewise:
-            total += piece(inputs)
-        return total
+    @cached_property
+    def piecewise(self) -> PiecewiseSet | None:
+        return PiecewiseSet([piece for _, piece in self.pieces]) if self.pieces else None
 
     def gaps(self, numbers: Floats) -> Floats:
         """The dense terms, imputed, less the centre."""
@@ -90,6 +89,6 @@ class Linear:
             effects, starts = self.effect_table
             total += effects[inputs.codes + starts].sum(axis=1)
         if self.piecewise:
-            total += self.piecewise_total(inputs)
+            total += self.piecewise(inputs).sum(axis=1)
         total += base
         return total

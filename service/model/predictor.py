@@ -121,8 +121,9 @@ class Predictor:
     @cached_property
     def cells(self) -> int:
         """This is roughly the number of values that predicting one row holds in memory."""
-        lookups = 1 + len(self.encoding.categories) + 8 * bool(self.encoding.further_blocks)
-        return self.encoding.dense_terms + lookups * len(self.base)
+        lookups = (1 + len(self.encoding.categories)) * len(self.base)
+        piecewise = self.linear.piecewise.cells if self.linear.piecewise else 0
+        return self.encoding.dense_terms + lookups + piecewise
 
     @cached_property
     def labels(self) -> NDArray[np.object_]:

@@ -12,6 +12,7 @@ from service.model.predictor import Predictor
 from service.model.uncertainty import State
 from service.terms.categorical import UNSEEN
 from service.terms.inputs import Inputs
+from service.terms.piecewise import PiecewiseSet
 from solvers import Floats, Indices, Mask
 
 FEWEST_ALIKE = 30  # rows with a new row's gaps, for those to speak for it alone
@@ -42,7 +43,7 @@ def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float
     residuals, held_out, hat = state["residuals"], state["held_out"], state["leverages"]
     effects = _number_effects(predictor, state, numbers)
     if predictor.linear.piecewise and gaps.any():
-        effects += _piecewise_effects(predictor, state, numbers, categories)
+        effects += _piecewise_effects(predictor.linear.piecewise, state, numbers, categories)
     weights, level_hat = np.ones(len(hat)), np.zeros(len(hat))
     if categories.any():
         weights *= 0
@@ -97,7 +98,7 @@ def _number_effects(predictor: Predictor, state: State, lacking: Mask) -> Floats
 
 
 def _piecewise_effects(
-    predictor: Predictor, state: State, numbers: Mask, categories: Mask
+    piecewise: PiecewiseSet, state: State, numbers: Mask, categories: Mask
 ) -> Floats:
     """Returns what the lacking values add through curves, date parts, indicators and pairs."""
     known = Inputs(state["numbers"], state["codes"], None, state.get("utc_offsets"))
@@ -105,7 +106,7 @@ def _piecewise_effects(
         numbers=np.where(numbers, np.nan, known.numbers),
         codes=np.where(categories, UNSEEN, known.codes),
     )
-    return predictor.linear.piecewise_total(known) - predictor.linear.piecewise_total(masked)
+    return np.asarray((piecewise(known) - piecewise(masked)).sum(axis=1))
 
 
 def _level_effects(predictor: Predictor, state: State, place: int) -> tuple[Floats, Floats]:
