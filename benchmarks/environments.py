@@ -13,12 +13,13 @@ PYPI = {
     "scikit-learn": ["scikit-learn", "numpy"],
     "adelie": ["adelie", "numpy==1.26.*"],
     "skglm": ["skglm", "scikit-learn"],
+    "glum": ["glum"],
     "H2O-3": ["h2o"],
     "MLServer": ["mlserver", "mlserver-sklearn", "httptools"],
     "BentoML": ["bentoml", "scikit-learn", "httptools", "uvloop"],
     "plain app": ["fastapi", "pandas", "scikit-learn", "uvicorn[standard]", "python-multipart"],
 }
-CONDA = {"glmnet": ["r-glmnet", "r-domc", "r-jsonlite"]}
+CONDA = {"glmnet": ["r-glmnet", "r-domc", "r-jsonlite"], "quantreg": ["r-quantreg", "r-jsonlite"]}
 
 
 class Unavailable(Exception):

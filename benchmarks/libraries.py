@@ -3,7 +3,7 @@
 import json
 import select
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.environments import ROOT, Unavailable, program
+from benchmarks.environments import CONDA, ROOT, Unavailable, program
 from benchmarks.figures import Figure
 from benchmarks.peers.task import Task
 from benchmarks.processes import last_words, running
@@ -19,9 +19,16 @@ from benchmarks.run import Run
 from benchmarks.tasks import kkt_error
 from benchmarks.timing import Side, turn
 
-MODULES = {"scikit-learn": "with_sklearn", "adelie": "with_adelie", "skglm": "with_skglm"}
+MODULES = {
+    "scikit-learn": "with_sklearn",
+    "adelie": "with_adelie",
+    "skglm": "with_skglm",
+    "glum": "with_glum",
+}
 LIBRARIES = ("scikit-learn", "glmnet", "adelie", "skglm")
-LONGEST = 180.0  # seconds for the first library; the others get twice the fastest so far
+LONGEST = 180.0  # seconds for the first library; the others get a little over the fastest so far
+
+Check = Callable[[np.ndarray, float], float | None]  # the KKT error of coefficients at an alpha
 
 
 class Worker:
@@ -31,8 +38,8 @@ class Worker:
         self.folder, self.stack = folder, ExitStack()
         self.process: subprocess.Popen[str] | None = None
         self.answer = np.empty(0), 0.0
-        if peer == "glmnet":
-            self.command = [program(peer, "Rscript"), ROOT / "benchmarks/peers/with_glmnet.R"]
+        if peer in CONDA:
+            self.command = [program(peer, "Rscript"), ROOT / f"benchmarks/peers/with_{peer}.R"]
         else:
             self.command = [program(peer), "-m", "benchmarks.peers.worker", MODULES[peer]]
 
@@ -68,8 +75,11 @@ class Worker:
 
 
 @contextmanager
-def libraries(peers: Sequence[str], task: Task, run: Run) -> Iterator[dict[str, Side | Figure]]:
+def libraries(
+    peers: Sequence[str], task: Task, run: Run, check: Check | None = None
+) -> Iterator[dict[str, Side | Figure]]:
     """Each library at its fastest, ready to race."""
+    check = check or partial(kkt_error, task.kind, task.x, task.y)
     with ExitStack() as stack:
         folder = stack.enter_context(run.temporary())
         task.save(folder)
@@ -79,8 +89,8 @@ def libraries(peers: Sequence[str], task: Task, run: Run) -> Iterator[dict[str, 
             try:
                 worker = Worker(peer, folder)
                 stack.callback(worker.close)
-                side = sides[peer] = _fastest(worker, task, patience)
-                patience = min(patience, max(run.patience, 2 * side.seconds[0]))
+                side = sides[peer] = _fastest(worker, check, patience)
+                patience = min(patience, max(run.patience, 1.25 * side.seconds[0]))
             except Unavailable as reason:
                 sides[peer] = Figure(None, note=str(reason))
             except TimeoutError:
@@ -88,7 +98,7 @@ def libraries(peers: Sequence[str], task: Task, run: Run) -> Iterator[dict[str, 
         yield sides
 
 
-def _fastest(worker: Worker, task: Task, patience: float) -> Side:
+def _fastest(worker: Worker, check: Check, patience: float) -> Side:
     trials = []
     for setting in worker.start():
         try:
@@ -97,9 +107,9 @@ def _fastest(worker: Worker, task: Task, patience: float) -> Side:
             if patience >= LONGEST:  # Even the likely best setting is that slow.
                 break
             continue
-        trials.append((seconds, setting, kkt_error(task.kind, task.x, task.y, *worker.answer)))
+        trials.append((seconds, setting, check(*worker.answer)))
         patience = min(patience, seconds + 0.5)
     if not trials:
         raise TimeoutError
-    seconds, setting, kkt = min(trials)
+    seconds, setting, kkt = min(trials, key=lambda trial: trial[0])
     return Side(partial(worker.fit, setting), lambda: kkt, setting, [seconds])

@@ -21,7 +21,7 @@ class Side:
     seconds: list[float] = field(default_factory=list)
 
 
-def local(call: Callable[[], Any], check: Callable[[Any], float] | None = None) -> Side:
+def local(call: Callable[[], Any], check: Callable[[Any], float | None] | None = None) -> Side:
     """A side that is timed in this process. Its first call is a warm-up, unless it is slow."""
     answers = [None]
 

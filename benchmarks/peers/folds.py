@@ -1,7 +1,7 @@
 """Cross-validation on given folds, for libraries that offer only a path."""
 
 import multiprocessing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,15 +18,18 @@ _inherited: list[Callable[[], np.ndarray]] = []
 
 
 def cross_validate(solve: PathSolver, task: Task, forked: bool) -> Answer:
-    """Forked processes inherit the arrays and the compiled code, so they start at little cost."""
-    _inherited[:] = [partial(_errors, solve, task, *split) for split in task.splits()]
-    if forked:
-        with threadpool_limits(1), multiprocessing.get_context("fork").Pool(cpu_count()) as pool:
-            errors = pool.map(_run, range(len(_inherited)), chunksize=1)
-    else:
-        errors = [call() for call in _inherited]
+    errors = run_folds([partial(_errors, solve, task, *split) for split in task.splits()], forked)
     alphas = task.alphas[: np.mean(errors, axis=0).argmin() + 1]
     return solve(task.x, task.y, alphas, task.l1_ratio)[-1], alphas[-1]
+
+
+def run_folds(calls: Sequence[Callable[[], np.ndarray]], forked: bool) -> list[np.ndarray]:
+    """Forked processes inherit the arrays and the compiled code, so they start at little cost."""
+    if not forked:
+        return [call() for call in calls]
+    _inherited[:] = calls
+    with threadpool_limits(1), multiprocessing.get_context("fork").Pool(cpu_count()) as pool:
+        return pool.map(_run, range(len(calls)), chunksize=1)
 
 
 def _run(fold: int) -> np.ndarray:

@@ -1,42 +1,35 @@
-# cv.glmnet, behind the line protocol of worker.py: `Rscript with_glmnet.R FOLDER`.
+# glmnet, behind the line protocol of worker.py: `Rscript with_glmnet.R FOLDER`.
+source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "protocol.R"))
 suppressMessages({
   library(glmnet)
-  library(jsonlite)
   doMC::registerDoMC(parallel::detectCores())
 })
 
-folder <- commandArgs(trailingOnly = TRUE)[1]
-doubles <- function(name) {
-  path <- file.path(folder, name)
-  readBin(path, "double", file.size(path) / 8)
-}
-say <- function(value) {
-  cat(toJSON(value, digits = I(17)), "\n", sep = "")
-  flush(stdout())
-}
-
-y <- doubles("y")
-x <- matrix(doubles("x"), length(y))
-folds <- doubles("folds") + 1
-alphas <- doubles("alphas")
-l1_ratio <- fromJSON(file.path(folder, "task.json"))$l1_ratio
-
-modes <- if (nrow(x) > ncol(x)) c("covariance", "naive") else "naive"
+family <- if (is.null(task$family)) "gaussian" else task$family
+modes <- if (family != "gaussian") "defaults" else if (nrow(x) > ncol(x)) c("covariance", "naive") else "naive"
 settings <- c(paste0(modes[1], ", parallel folds"), modes[1], sprintf("%s, parallel folds", modes[-1]))
-fit <- function(setting, x, y, folds) {
-  cv.glmnet(
-    x, y, lambda = alphas, foldid = folds, alpha = l1_ratio, standardize = FALSE,
-    type.gaussian = sub(",.*", "", setting), parallel = grepl("parallel", setting)
-  )
-}
+if (family != "gaussian" && prod(dim(x)) > 1e6) settings <- settings[1]
+if (task$kind == "ridge") settings <- "defaults"
+response <- if (family == "cox") cbind(time = y, status = doubles("event")) else y
+loss <- if (family == "gamma") Gamma(link = "log") else family
 
-for (setting in settings) fit(setting, x[1:100, 1:10], y[1:100], rep(1:5, 20))
-say(settings)
-input <- file("stdin", "r")
-while (length(setting <- readLines(input, 1))) {
-  start <- Sys.time()
-  model <- fit(setting, x, y, folds)
-  seconds <- as.numeric(Sys.time() - start, units = "secs")
-  writeBin(as.numeric(coef(model, s = "lambda.min"))[-1], file.path(folder, "coefficients"))
-  say(c(seconds, model$lambda.min))
-}
+serve(settings, function(setting, rows, columns) {
+  if (!is.null(rows)) {
+    x <- x[rows, columns]
+    response <- if (family == "cox") response[rows, ] else response[rows]
+    folds <- rows %% 5 + 1
+    alphas <- head(alphas, 5)
+  }
+  if (task$kind == "ridge") {
+    model <- glmnet(x, response, loss, alpha = 0, lambda = alphas / nrow(x), standardize = FALSE)
+    return(list(coefficients = as.numeric(model$beta), alpha = alphas))
+  }
+  model <- cv.glmnet(
+    x, response, family = loss, lambda = alphas, foldid = folds, alpha = task$l1_ratio,
+    standardize = FALSE, parallel = grepl("parallel", setting),
+    type.gaussian = if (grepl("covariance", setting)) "covariance" else "naive"
+  )
+  by_class <- coef(model, s = "lambda.min")
+  slopes <- lapply(if (is.list(by_class)) by_class else list(by_class), function(b) tail(as.numeric(b), ncol(x)))
+  list(coefficients = as.numeric(unlist(slopes)), alpha = model$lambda.min)
+})

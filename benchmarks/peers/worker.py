@@ -21,11 +21,10 @@ def main(module: str, folder: Path) -> None:
     warnings.simplefilter("ignore")  # The table shows how far each side converged.
     answers, sys.stdout = sys.stdout, sys.stderr
     task = Task.load(folder)
+    module = f"families_{module}" if task.family else module
     settings = import_module(f"benchmarks.peers.{module}").settings(task)
-    corner = task.x[:100, :10].copy()
-    corner = np.asfortranarray(corner) if isinstance(corner, np.ndarray) else corner
     for fit in settings.values():
-        fit(replace(task, x=corner, y=task.y[:100], folds=np.arange(100) % 5))
+        fit(task.corner())
     print(json.dumps(list(settings)), file=answers, flush=True)
     for line in sys.stdin:
         if isinstance(task.x, np.ndarray):

@@ -12,7 +12,7 @@ from solvers.newton.penalty import PointPenalty
 from solvers.newton.row_loss import RowLoss
 
 FORCING = 0.02  # the share of its residual that a step's solve may leave
-MAX_ITERATIONS = 500
+MAX_ITERATIONS, MAX_ROUNDS = 500, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class _Hessian:
         used[0] = True
         columns = np.flatnonzero(used)
         places, design = penalty.places(columns), self.design.on(columns[1:] - 1)
-        free, slope = free[places], violations[places]
+        free, slope = free[places], (violations * free)[places]
         # Damping that fades with the residual keeps a singular system in hand.
         ridge = penalty.ridge[places] + 0.01 * np.abs(slope).max() / (np.abs(b).max() + 1)
         room = (low - b)[places], (high - b)[places]
@@ -82,19 +82,26 @@ class _Hessian:
             return (image + ridge * direction) * free
 
         shape, scale = (len(places),) * 2, 1 / (self.typical + ridge)
-        direction = cg(
-            LinearOperator(shape, times, dtype=float),
-            slope,
-            rtol=FORCING,
-            maxiter=MAX_ITERATIONS,
-            M=LinearOperator(shape, lambda left: left * scale, dtype=float),
-        )[0]
-        step = np.zeros(len(b))
-        # Stopping some coefficients can spoil a step. The last resort is a scaled gradient step.
-        for trial in (direction, direction / 4, direction / 16, direction / 64, slope * scale):
-            step[places] = cut = np.clip(trial, *room)
-            if (cut == trial).all() or slope @ cut > 0.5 * cut @ times(cut):
+        system = LinearOperator(shape, times, dtype=float)
+        jacobi = LinearOperator(shape, lambda left: left * scale, dtype=float)
+        found = np.zeros(len(places))
+        for _ in range(MAX_ROUNDS):  # Each stops some coefficients, and solves again for the rest.
+            direction = cg(system, slope, rtol=FORCING, maxiter=MAX_ITERATIONS, M=jacobi)[0]
+            for length in 0.25 ** np.arange(8):
+                move = np.clip(found + length * direction, *room) - found
+                if slope @ move > 0.5 * move @ (image := times(move)):
+                    break
+            else:
+                move = image = np.zeros(len(places))
+            stopped = np.where(direction > 0, room[1] - found, found - room[0])
+            stopped = free & (stopped <= length * np.abs(direction))
+            found += move
+            free &= ~stopped
+            slope = (slope - image) * free
+            if not stopped.any():
                 break
+        step = np.zeros(len(b))
+        step[places] = found
         return step
 
     def times(self, direction: Floats) -> Floats:
