@@ -62,4 +62,6 @@ from .selection.folds import Validation as Validation
 from .threads import CORES as CORES
 from .threads import on_threads as on_threads
 from .threads import serial_blas as serial_blas
+from .warmup import is_warm as is_warm
 from .warmup import warm_up as warm_up
+from .warmup import warm_up_once as warm_up_once

@@ -1,23 +1,68 @@
 """Compile every kernel, or load it from the cache, so that no caller waits for one."""
 
+import fcntl
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from llvmlite.binding import get_host_cpu_name
 
 from solvers.additive.config import AdditiveConfig, Feature, Sample
 from solvers.additive.fitting import fit_additive
 from solvers.config import FitConfig
 from solvers.data.rows import rows_of
-from solvers.families import Quantile
+from solvers.families import FAMILIES, Binomial, Quantile
 from solvers.fitting import fit
 from solvers.kernels.cholesky import empty_factor, remove
+from solvers.kernels.families import loop_of
+from solvers.kernels.jit import KERNELS, SOURCES
 from solvers.kernels.strips import cut, gram_product
+from solvers.quadratic.layouts import TALL_ROWS
 from solvers.quadratic.problem import compressed
 from solvers.selection.folds import Folds
 
 
+def is_warm() -> bool:
+    """Whether the cache holds every kernel of this version, for this processor."""
+    return _marker().exists()
+
+
+def warm_up_once() -> None:
+    """Warm up, unless another process is doing so."""
+    with _marker().with_suffix(".lock").open("w") as lock, suppress(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        warm_up()
+
+
 def warm_up() -> None:
+    """The commonest kernels come first, since a service is already answering."""
+    _families()
+    _others()
+    _marker().touch()
+
+
+def _marker() -> Path:
+    return Path(KERNELS[0].stats.cache_path, f"compiled-{SOURCES:x}-{get_host_cpu_name()}")
+
+
+def _families() -> None:
+    random = np.random.default_rng(0)
+    x, folds = random.standard_normal((TALL_ROWS, 2)), Folds(np.arange(TALL_ROWS) % 2, 2)
+    y = 1.0 * (x[:, 0] > random.standard_normal(TALL_ROWS))
+    logistic = FitConfig("elastic-net", alphas=(0.2, 0.1), family=Binomial())
+    fit(rows_of(x[:50], y[:50]), logistic, Folds(folds.labels[:50], 2))
+    for family in FAMILIES.values():
+        if family is not Quantile:
+            loop_of(family())
+    fit(rows_of(sp.csr_array(x), y), logistic, folds)
+    fit(rows_of(x, y), logistic, folds)
+    square = random.standard_normal((1100, 1000))
+    fit(rows_of(square, 1.0 * (square[:, 0] > 0)), logistic)
+
+
+def _others() -> None:
     x = np.random.default_rng(0).standard_normal((12, 220))
     y, folds = x[:, 0] + x[:, 1] / 2 + x[:, -1] / 4, Folds(np.arange(12) % 2, 2)
     lasso = FitConfig("elastic-net", alphas=(0.5, 0.1))

@@ -20,7 +20,6 @@ class Pool:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._least = max(1, settings.job_workers)
         self._most = settings.most_job_workers
         # Last in, first out: the worker that has just finished has the warmest caches.
         self._idle: asyncio.LifoQueue[WorkerProcess | None] = asyncio.LifoQueue()
@@ -30,10 +29,11 @@ class Pool:
 
     @property
     def ready(self) -> bool:
-        return self._started >= self._least and not self._failing
+        return self._started > 0 and not self._failing
 
     def start(self) -> None:
-        self._supervisors = [asyncio.create_task(self._supervise()) for _ in range(self._least)]
+        """One worker is enough for an idle service. Others start when there is work for them."""
+        self._grow(spare=1)
 
     async def stop(self) -> None:
         self._most = 0

@@ -1,4 +1,4 @@
-"""Pays for imports and compilation before a caller has to."""
+"""Pays for the imports, and for compiling least squares, before a caller has to."""
 
 import gc
 from contextlib import suppress
@@ -15,13 +15,11 @@ from service.tables.reading.read import read_table
 from service.tables.table import Part
 from service.training.describe import describe
 from service.training.train import train
-from solvers import warm_up
 
 _SPECS = ({"type": "lasso-cv", "holdout": {}}, {"type": "ridge-cv"}, {"type": "ols"})
 
 
 def warm_up_training() -> None:
-    warm_up()
     for name in ("tasks", "derived", "training"):  # the first two fill the registry
         import_module(f"service.jobs.{name}")
     table = read_table(examples.CSV.encode(), ReadOptions(), Limits())

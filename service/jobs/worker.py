@@ -15,9 +15,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from service.jobs import compiler
 from service.jobs.messages import EXIT_NO_ROOM, EXIT_TOO_LARGE, LENGTH, Outcome, framed
 
 _NICENESS = 10
+_ROOM_TO_COMPILE = 2**30  # With less memory, each kernel is compiled when it is first used.
 
 
 class Channel:
@@ -46,13 +48,16 @@ def main() -> None:
     from service.memory import budget
     from service.storage.store import Store
     from service.telemetry import logs
+    from solvers import is_warm
 
     logs.configure(settings)
     store = Store(settings)
     warm_up_worker(store)
+    settings.open_memory_budget()
+    if not is_warm() and budget.capacity > _ROOM_TO_COMPILE:
+        compiler.start()
     if settings.job_memory_bytes:
         resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_bytes,) * 2)
-    settings.open_memory_budget()
     working = threading.Event()
     budget.watch(working, _exit_for_memory)
     channel.send(Outcome())
@@ -81,12 +86,7 @@ def _defer_to_parent() -> None:
     # A terminal or systemd signals every process at once, but the parent lets jobs finish.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_exit_when_input_closes, daemon=True).start()
-
-
-def _exit_when_input_closes() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+    compiler.exit_when_input_closes()
 
 
 if __name__ == "__main__":

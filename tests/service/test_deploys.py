@@ -98,3 +98,14 @@ def test_a_client_that_stalls_is_cut_off_and_one_that_waits_for_work_is_not(star
             with socket.create_connection((LOOPBACK, server.port), 60) as idle:
                 assert idle.recv(1) == b""  # so a whole timeout has passed
         assert waiting.result().status_code == 201
+
+
+def test_a_cold_service_is_ready_before_every_kernel_is_compiled(start_server, tmp_path):
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    server = start_server(environment=cache)
+    train(server.client)
+    [worker] = server.job_workers()
+    [compiler] = worker.children()
+    assert not list(tmp_path.glob("*/simplex.*"))
+    server.kill()
+    wait_for(lambda: is_gone(compiler), 30)

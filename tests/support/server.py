@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +14,13 @@ import psutil
 from tests.support.processes import LOOPBACK, free_ports, wait_for
 
 _FIRST_COMPILE_SECONDS = 900
+
+
+@cache
+def _compile_kernels() -> None:
+    """Otherwise a server would compile them in the background, and upset tests that measure it."""
+    code = "import solvers; solvers.is_warm() or solvers.warm_up()"
+    subprocess.run([sys.executable, "-P", "-c", code], check=True)
 
 
 class Server:
@@ -38,6 +46,7 @@ class Server:
         }
 
     def start(self, wait: bool = True) -> Self:
+        _compile_kernels()
         with self.log.open("ab") as log:
             self._logged_before = log.tell()
             self.process = subprocess.Popen(
