@@ -1,0 +1,73 @@
+"""How some rows differ from those that a model was trained on."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from api_schemas.metrics import Metrics
+from api_schemas.notices import Notice
+from api_schemas.options import Options, omitted_if_none, optional
+
+Shift = float | dict[str, float | None] | None
+
+
+class DriftQuery(BaseModel, extra="forbid", frozen=True):
+    """What a caller asks of `POST …/drift`, beside the rows."""
+
+    interval: float = Field(
+        0.9, description="The level of the intervals whose `coverage` is measured.", gt=0, lt=1
+    )
+
+
+class TrafficQuery(Options):
+    since: datetime | None = optional(
+        "Count the rows served from this time on, such as 2027-01-31 or 2027-01-31T09:00:00Z. "
+        "Without a zone it is UTC. By default, all."
+    )
+
+
+class TrafficPlotQuery(TrafficQuery):
+    format: Literal["svg", "png", "json"] = Field(
+        default="svg", description="`json` gives the data that the picture is drawn from."
+    )
+
+
+class Bin(BaseModel):
+    label: str = Field(description="A range, a value or a level.")
+    share: float = Field(description="Of these rows.")
+    training_share: float
+
+
+class DistributionDrift(BaseModel):
+    psi: float = Field(description="The population stability index: 0 for the same distribution.")
+    drifted: bool = Field(description="Whether it differs by more than chance would explain.")
+    shift: Shift = Field(
+        description="How far this moves the mean prediction, on the fitted scale. With several "
+        "targets or classes, by output."
+    )
+    bins: list[Bin]
+
+
+class FeatureDrift(DistributionDrift):
+    missing: float = Field(description="The share of these rows that lack a value.")
+    training_missing: float
+    unseen: float = Field(description="The share that hold a level which training never saw.")
+
+
+class Drift(BaseModel):
+    rows: int
+    since: datetime | None = omitted_if_none("Served rows: when the first of them was served.")
+    until: datetime | None = omitted_if_none("Served rows: when the last of them was served.")
+    drifted: bool = Field(description="Whether any feature or the predictions drifted.")
+    features: dict[str, FeatureDrift] = Field(description="The offset counts as one.")
+    interactions: dict[str, Shift] | None = omitted_if_none(
+        "The shift of each product of features."
+    )
+    predictions: DistributionDrift = Field(
+        description="Of the scores. With several outputs, `psi` and `bins` are of the worst."
+    )
+    metrics: Metrics | None = omitted_if_none("If the rows hold the target: as `/score` gives.")
+    interval: float | None = omitted_if_none("The level of the intervals behind `coverage`.")
+    coverage: float | None = omitted_if_none("The share of the targets inside their intervals.")
+    warnings: list[Notice]

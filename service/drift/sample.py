@@ -1,0 +1,71 @@
+"""Keeps predicted rows until they are counted, and samples them when they come too fast."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+from service.model.batches import Batch
+from service.model.predictor import Predictor
+from service.terms.inputs import Inputs
+from solvers import Floats
+
+_WHOLE_CELLS = 2**19  # Rows are kept whole until they hold this many values.
+_MOST_CELLS = 2**22
+_FEWEST_CELLS, _ONE_IN = 256, 64  # A batch that does not fit gives a sample of at least this size.
+_SPARSE_CELLS = 1000
+
+_random = np.random.default_rng()
+
+
+class RowSample:
+    """Holds batches. Each has a weight, which is the number of rows that one of its stands for."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.rows, self._cells = 0, 0
+        self._width = (_SPARSE_CELLS if predictor.encoding.sparse else 0) + predictor.cells
+        self._width *= len(predictor.base)
+        self._batches: list[Batch] = []
+        self._weights: list[float] = []
+
+    def add(self, batch: Batch) -> None:
+        self.rows += len(batch.places)
+        self._keep(batch, 1.0)
+
+    def watching(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self.add(batch)
+            yield batch
+
+    def merge(self, other: "RowSample") -> None:
+        self.rows += other.rows
+        for batch, weight in zip(other._batches, other._weights, strict=True):
+            self._keep(batch, weight)
+
+    def joined(self) -> Batch | None:
+        """Gives the rows as one batch, whose `weights` are those of the sample."""
+        if not self._batches:
+            return None
+        inputs, places, offsets, *_ = zip(*self._batches, strict=True)
+        weights = np.repeat(self._weights, list(map(len, places)))
+        joined = Inputs(*map(_stacked, zip(*inputs, strict=True)))
+        return Batch(joined, range(len(weights)), _stacked(offsets), weights)
+
+    def _keep(self, batch: Batch, weight: float) -> None:
+        rows = len(batch.places)
+        if self._cells + rows * self._width > _WHOLE_CELLS:
+            if self._cells > _MOST_CELLS:
+                return
+            room = max(_WHOLE_CELLS - self._cells, _FEWEST_CELLS) // self._width
+            if (size := max(1, room, rows // _ONE_IN)) < rows:
+                batch = batch.take(_random.choice(rows, size, replace=False, shuffle=False))
+                rows, weight = size, weight * rows / size
+        self._cells += rows * self._width
+        self._batches.append(batch)
+        self._weights.append(weight)
+
+
+def _stacked(pieces: tuple[Floats, ...]) -> Floats:
+    if pieces[0] is None or len(pieces) == 1:
+        return pieces[0]
+    return sp.vstack(pieces, "csr") if sp.issparse(pieces[0]) else np.concatenate(pieces)
