@@ -46,12 +46,18 @@ def describe_drift(counter: RowCounter, counts: Counts, rows: int) -> Drift:
     with np.errstate(all="ignore"):
         moves = counts.contributions / (counts.weight or 1) - profile.mean_contributions
     *each, total = (_shift(move * bool(counts.weight), outputs) for move in moves.T)
-    shifts = {counter.explainer.names[at]: s for at, s in zip(profile.contributions, each, strict=True)}
+    shifts = {
+        counter.explainer.names[at]: s for at, s in zip(profile.contributions, each, strict=True)
+    }
 
     def distribution(column: int, name: str | None) -> dict[str, Any]:
         labels = _labels(counter, column, name) | _SPECIAL_LABELS
         bins = [
-            Bin(label=labels[slot], share=shares[column, slot], training_share=training[column, slot])
+            Bin(
+                label=labels[slot],
+                share=shares[column, slot],
+                training_share=training[column, slot],
+            )
             for slot in np.flatnonzero(shares[column] + training[column])
         ]
         return {"psi": psi[column], "drifted": drifted[column].item(), "bins": bins}
@@ -98,7 +104,11 @@ def _writer(column: Column | None) -> Callable[[float], str]:
             return lambda days: (_EPOCH + timedelta(minutes=round(days * 1440))).date().isoformat()
         case "boolean":
             return lambda value: str(value > 0.5).lower()
-    return lambda value: np.format_float_positional(value, 5, False, False, "-") if 1e-4 < abs(value) < 1e15 else f"{value:.5g}"
+    return lambda value: (
+        np.format_float_positional(value, 5, False, False, "-")
+        if 1e-4 < abs(value) < 1e15
+        else f"{value:.5g}"
+    )
 
 
 def _warnings(counter: RowCounter) -> list[Notice]:

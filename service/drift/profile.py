@@ -58,7 +58,9 @@ class RowCounter:
     @cached_property
     def nothing(self) -> Counts:
         profile = self.profile
-        return Counts(0.0, 0.0, *map(np.zeros_like, (profile.histograms, profile.mean_contributions)))
+        return Counts(
+            0.0, 0.0, *map(np.zeros_like, (profile.histograms, profile.mean_contributions))
+        )
 
     def count(self, whole: Batch) -> Counts:
         """Counts a batch, whose `weights` are None or those of a sample."""
@@ -89,7 +91,9 @@ def histograms_of(
 ) -> Floats:
     levels = zip(profile.level_slots, profile.categories, strict=True)
     # An unseen level has the code −1, which picks the last slot.
-    slots = np.vstack([number_slots(values, profile.edges), *(of[codes[:, at]] for of, at in levels)])
+    slots = np.vstack(
+        [number_slots(values, profile.edges), *(of[codes[:, at]] for of, at in levels)]
+    )
     places = slots + SLOTS * np.arange(len(slots))[:, None]
     each = None if weights is None else np.tile(weights, len(slots))
     return np.bincount(places.ravel(), each, SLOTS * len(slots)).reshape(-1, SLOTS).astype(float)

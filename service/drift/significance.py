@@ -37,7 +37,9 @@ def judge(profile: Profile, counts: Counts) -> Verdicts:
     with np.errstate(divide="ignore", invalid="ignore"):
         # The training rows themselves fit the first histograms, and new ones like them the second.
         differs = _slots_differ(training, new, 1.0, numbers, level / 2)
-        differs &= _slots_differ(profile.held_out_histograms, new, profile.inflation, numbers, level / 2)
+        differs &= _slots_differ(
+            profile.held_out_histograms, new, profile.inflation, numbers, level / 2
+        )
         differs[:numbers] |= _ranks_differ(training[:numbers], new[:numbers], level / 2)
         psi = _psi(training, new)
     return Verdicts(psi, differs & (psi >= _LEAST_PSI))

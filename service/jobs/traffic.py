@@ -61,7 +61,9 @@ class TrafficRecorder:
         if (entry := self._models.get(model.record.id)) is None:
             entry = self._models[model.record.id] = _ModelTraffic(model)
         waiting, now = entry.waiting, time()
-        if not waiting or (now - waiting[-1].last > _PAUSE_SECONDS and len(waiting) < _MOST_WAITING):
+        if not waiting or (
+            now - waiting[-1].last > _PAUSE_SECONDS and len(waiting) < _MOST_WAITING
+        ):
             waiting.append(_Served(RowSample(model.predictor), now, now))
         served = waiting[-1]
         served.last = now

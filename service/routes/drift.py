@@ -1,6 +1,7 @@
 """How rows differ from a model's training rows: a batch that is sent, or those it has served."""
 
 import asyncio
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -34,14 +35,18 @@ async def check_drift(request: Request, model: ModelDep, services: ServicesDep) 
     """Compare rows with the training rows. With the target, it adds the errors and coverage."""
     query, _ = rows.parse_query(DriftQuery, request.scope["query_string"])
     profile = (await services.counter_of(model)).profile
-    async with rows.received(request, model, "monitor") as run:
-        drift, has_target = await run(batch_drift.feature_drift, profile)
+    async with rows.received(request, model) as run:
+        try:
+            drift, has_target = await run("score", batch_drift.feature_drift, profile)
+        except Invalid as error:  # Rows without names may have no place for the target.
+            if error.column in model.predictor.target.names:
+                raise
+            drift, has_target = (await run("predict", batch_drift.feature_drift, profile))[0], False
         if has_target:
-            try:
+            uncertainty = None
+            with suppress(Invalid):  # Some kinds of model have no intervals.
                 uncertainty = await predicting.uncertainty_of(services, model)
-            except Invalid:  # This kind of model has no intervals.
-                uncertainty = None
-            drift = await run(batch_drift.with_errors, drift, uncertainty, query.interval)
+            drift = await run("score", batch_drift.with_errors, drift, uncertainty, query.interval)
     return Rendered(drift.model_dump_json().encode(), model.header)
 
 

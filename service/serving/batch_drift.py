@@ -75,6 +75,8 @@ def _covered(predictor: Predictor, table: Table, options: PredictOptions) -> tup
         for batch in whole.split(answerer.cells) if len(whole.places) else ():
             assert batch.actual is not None
             [answer], actual = answerer.answers([batch]), target.values(batch.actual)
-            inside += int(np.count_nonzero((answer["lower"] <= actual) & (actual <= answer["upper"])))
+            inside += int(
+                np.count_nonzero((answer["lower"] <= actual) & (actual <= answer["upper"]))
+            )
             total += actual.size
     return inside, total

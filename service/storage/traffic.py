@@ -56,7 +56,9 @@ def replace(db: sa.Connection, positions: list[int], merged: Period) -> None:
 
 def set_verdict(db: sa.Connection, model: str, verdict: Verdict) -> None:
     db.execute(drift_verdicts.delete().filter_by(model=model))
-    db.execute(drift_verdicts.insert(), {"model": model, "verdict": orjson.dumps(verdict._asdict())})
+    db.execute(
+        drift_verdicts.insert(), {"model": model, "verdict": orjson.dumps(verdict._asdict())}
+    )
 
 
 def summaries(

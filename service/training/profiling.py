@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from service.drift.profile import (
 from service.model.batches import loaders
 from service.model.explanation import Explainer
 from service.model.predictor import Predictor
-from service.training.fitted import Fitted, State
+from service.tables.table import Table
+from service.training.fitted import Fitted, State, load_fitted
 from service.training.row_predictions import random_mask
 from solvers import Floats, Indices
 
@@ -32,6 +34,11 @@ def quick_profile(fitted: Fitted) -> State:
     width = max(len(encoding.features), encoding.numeric_terms) * len(fitted.predictor.base)
     quick = table.rows * width <= _QUICK_CELLS and len(encoding.features) <= 100
     return {"profile": PROFILE.dump(make_profile(fitted.predictor, fitted))} if quick else {}
+
+
+def derive_profile(table: Table, description: dict[str, Any], state: State) -> State:
+    predictor = Predictor.from_state(state["predictor"])
+    return PROFILE.dump(make_profile(predictor, load_fitted(table, description, state)))
 
 
 def make_profile(predictor: Predictor, fitted: Fitted) -> Profile:
@@ -65,7 +72,9 @@ def make_profile(predictor: Predictor, fitted: Fitted) -> Profile:
     return _with_histograms(bins, *sample, levels)
 
 
-def _watched(predictor: Predictor, fitted: Fitted, explainer: Explainer) -> tuple[Indices, Indices, Indices]:
+def _watched(
+    predictor: Predictor, fitted: Fitted, explainer: Explainer
+) -> tuple[Indices, Indices, Indices]:
     """Chooses the numbers, categories and contributions. Of too many, it takes the weightiest."""
     encoding = predictor.encoding
     most = int(np.clip(_MOST_SHIFTS // len(predictor.base), _FEWEST_FEATURES, _MOST_FEATURES))
