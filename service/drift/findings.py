@@ -12,7 +12,7 @@ from api_schemas.metrics import finite
 from api_schemas.notices import Notice
 from service.drift.bins import MISSING_SLOT, UNSEEN_SLOT, level_labels, number_labels
 from service.drift.counts import Counts
-from service.drift.profile import RowCounter
+from service.drift.profile import MOST_OUTPUTS, RowCounter
 from service.drift.significance import judge
 from service.terms.categorical import MISSING_LABEL
 from solvers import Floats
@@ -28,14 +28,14 @@ def feature_columns(counter: RowCounter) -> dict[str, int]:
     for column, place in enumerate(profile.categories, len(profile.edges)):
         columns[encoding.categories[place].column] = column
     ordered = {name: columns[name] for name in encoding.features if name in columns}
-    if counter.predictor.target.offset:
+    if score_columns(counter).start > len(profile.numbers):
         ordered[counter.explainer.names[-1]] = len(profile.numbers)
     return ordered
 
 
 def score_columns(counter: RowCounter) -> slice:
-    profile = counter.profile
-    return slice(len(profile.numbers) + bool(counter.predictor.target.offset), len(profile.edges))
+    end = len(counter.profile.edges)
+    return slice(end - min(len(counter.predictor.base), MOST_OUTPUTS), end)
 
 
 def describe_drift(counter: RowCounter, counts: Counts, rows: int) -> Drift:
