@@ -42,7 +42,9 @@ def parse_query(schema: type[BaseModel], query: bytes) -> tuple[Any, bool]:
     """Parses the query, and tells whether it has reading overrides."""
     pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
     others = [pair for pair in pairs if pair[0] not in ReadOptions.model_fields]
-    return bodies.validated(schema, dict(others), "invalid_request"), others != pairs
+    times = [time for name, given in others if name == "times" for time in given.split(",")]
+    fields = dict(others) | ({"times": times} if times else {})
+    return bodies.validated(schema, fields, "invalid_request"), others != pairs
 
 
 @asynccontextmanager
