@@ -46,7 +46,8 @@ async def check_drift(request: Request, model: ModelDep, services: ServicesDep) 
             uncertainty = None
             with suppress(Invalid):  # Some kinds of model have no intervals.
                 uncertainty = await predicting.uncertainty_of(services, model)
-            drift = await run("score", batch_drift.with_errors, drift, uncertainty, query.interval)
+            known = uncertainty, query.interval, model.description["rows"]["train"]
+            drift = await run("score", batch_drift.with_errors, drift, *known)
     return Rendered(drift.model_dump_json().encode(), model.header)
 
 

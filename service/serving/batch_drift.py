@@ -38,7 +38,12 @@ def feature_drift(predictor: Predictor, table: Table, profile: Profile) -> Batch
 
 
 def with_errors(
-    predictor: Predictor, table: Table, drift: Drift, uncertainty: State | None, level: float
+    predictor: Predictor,
+    table: Table,
+    drift: Drift,
+    uncertainty: State | None,
+    level: float,
+    training_rows: int,
 ) -> Drift:
     """Adds the metrics of the rows that hold the target, and the coverage of their intervals."""
     table = conform(predictor, table, "score")
@@ -53,8 +58,8 @@ def with_errors(
         drift.warnings.append(Notice(code="no_coverage", message=error.detail))
         return drift
     drift.interval, drift.coverage = level, covered / targets
-    # The intervals were themselves set from a sample, which adds to the variance.
-    sizes = 1 / score.rows + 1 / max(len(uncertainty["fitted"]), 1)
+    # The intervals were themselves set from the training rows, which adds to the variance.
+    sizes = 1 / score.rows + 1 / training_rows
     if level - drift.coverage > _CLEAR * (level * (1 - level) * sizes) ** 0.5 + 1 / score.rows:
         message = (
             f"The {100 * level:g}% intervals cover only {drift.coverage:.0%} of these rows. The "

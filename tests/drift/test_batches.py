@@ -95,7 +95,7 @@ def test_rows_come_in_every_form_that_predict_takes(client, model):
 @pytest.mark.parametrize(
     "spec",
     [
-        {"type": "ridge", "degree": 2},
+        {"type": "ridge", "polynomial": {"degree": 2}},
         {"type": "ols", "weight": "size", "offset": "age", "target_transform": "log"},
         {"type": "glm", "family": "poisson", "target": "visits", "exposure": "size"},
         {"type": "ridge", "target": "big"},
