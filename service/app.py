@@ -12,6 +12,7 @@ from service.routes import (
     aliases,
     comparisons,
     datasets,
+    drift,
     exports,
     health,
     inference,
@@ -36,6 +37,7 @@ from service.telemetry import observer
 _ROUTES = (
     models,
     predictions,
+    drift,  # before the other plots, whose path would match its own
     exports,
     datasets,
     paths,

@@ -60,6 +60,13 @@ def intervals(context: TaskContext, record: ModelRecord, _: None) -> State:
     return derive_intervals(*context.training_inputs(record))
 
 
+@_derivation("profile", for_predictions=True)
+def profile(context: TaskContext, record: ModelRecord, _: None) -> dict[str, Any]:
+    from service.training.profiling import derive_profile
+
+    return derive_profile(*context.training_inputs(record))
+
+
 @_derivation("path")
 def path(context: TaskContext, record: ModelRecord, query: PathQuery) -> bytes:
     from service.analysis.paths import derive_path

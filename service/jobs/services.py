@@ -13,13 +13,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from service.callers import while_caller_waits
+from service.drift.profile import PROFILE, RowCounter
 from service.errors import RiataError, Unavailable
-from service.jobs import tasks
+from service.jobs import derived, tasks
 from service.jobs.derived import Derivation, Params
 from service.jobs.dispatcher import WorkerDispatcher
 from service.jobs.lease import Lease
 from service.jobs.registry import Task
 from service.jobs.runner import JobRunner
+from service.jobs.traffic import FLUSH_SECONDS, TrafficRecorder
 from service.serving.cache import LoadedModel, ModelCache, Sized
 from service.settings import Settings
 from service.storage import derivations, packing
@@ -33,6 +35,7 @@ log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.2
 _TIDY_SECONDS = 1
+_LAST_FLUSH_SECONDS = 5
 _LONG_CELLS = 10_000_000  # what is derived from a larger table counts as long work from the start
 _THREADS = 32  # they wait on disks and networks, so the count of cores is no guide
 
@@ -46,6 +49,7 @@ class Services:
         self.lease = Lease(settings, self.store)
         self.workers = WorkerDispatcher(settings, self.lease)
         self.runner = JobRunner(settings, self.store, self.lease, self.workers, self.cache)
+        self.traffic = TrafficRecorder(self.store.database, self.counter_of)
 
     async def ask(self, query: Callable[..., Any], *args: Any) -> Any:
         """Runs `query(connection, *args)` on the catalogue, off the event loop."""
@@ -80,6 +84,22 @@ class Services:
         answer = self.cache.get((record.id, keys[0]), load)
         return await (answer if derivation.for_predictions else while_caller_waits(answer))
 
+    async def counter_of(self, model: LoadedModel) -> RowCounter:
+        """A model that is large, or older than profiles, has its profile made on first request."""
+        if model.counter is None:
+            stored = model.state.get("profile") or await self.derive(model, derived.profile, None)
+            model.counter = await asyncio.to_thread(
+                RowCounter, model.predictor, PROFILE.load(stored)
+            )
+        return model.counter
+
+    async def settle_traffic(self) -> None:
+        """Returns once the rows that were served before the call are counted in the catalogue."""
+        if self.cache.references.processes > 1:
+            await asyncio.sleep(2 * FLUSH_SECONDS)
+        with suppress(RiataError):  # What was stored before can still be read.
+            await self.traffic.flush(review=True)
+
     def scratch_path(self) -> Path:
         return self.lease.scratch_path()
 
@@ -102,12 +122,15 @@ class Services:
                 self.cache.references.watch(),
                 _every(_WATCH_SECONDS, self.runner.reconcile),
                 _every(self.settings.lease_seconds / 5, self.lease.keep),
+                _every(FLUSH_SECONDS, self.traffic.flush_in_turn),
                 _every(_TIDY_SECONDS, lambda: asyncio.to_thread(self.lease.tidy)),
             )
         ]
         try:
             yield
         finally:
+            with suppress(RiataError, TimeoutError):
+                await asyncio.wait_for(self.traffic.flush(review=True), _LAST_FLUSH_SECONDS)
             await self.runner.drain()
             for loop in upkeep:
                 loop.cancel()

@@ -10,6 +10,7 @@ from typing import Any
 
 from api_schemas.comparisons import ComparisonRequest, Ranking
 from api_schemas.datasets import DatasetLabels
+from api_schemas.plots import PictureFormat
 from service.errors import StorageFull, Unavailable
 from service.jobs.context import TaskContext
 from service.jobs.intake import extended_dataset, new_dataset
@@ -90,6 +91,13 @@ def comparison_page(
     from service.analysis.reports.comparison_page import comparison_page
 
     return comparison_page(results, coefficients)
+
+
+@task()
+def draw(context: TaskContext, plot: str, format: PictureFormat) -> bytes:
+    from service.analysis.plots.drawing import draw_picture
+
+    return draw_picture(plot, format)
 
 
 @task()

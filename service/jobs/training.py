@@ -25,6 +25,7 @@ from service.training.describe import describe
 from service.training.diagnosis import new_rows
 from service.training.incremental.state import STATISTICS
 from service.training.incremental.statistics import SufficientStatistics
+from service.training.profiling import quick_profile
 from service.training.train import train
 
 _VERSIONS = {"python": platform.python_version()} | {
@@ -56,7 +57,7 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
             _statistics_of(context, request.refreshes) if request.refreshes else None,
             is_refresh=request.refreshes is not None,
         )
-        described, state = describe(fitted), fitted.to_state()
+        described, state = describe(fitted), fitted.to_state() | quick_profile(fitted)
     finally:
         wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing
     if storing and isinstance(source, Upload):

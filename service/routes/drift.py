@@ -16,8 +16,9 @@ from service.drift.findings import describe_drift
 from service.errors import Invalid
 from service.jobs import tasks
 from service.jobs.services import Services
-from service.routes import openapi, plots, predicting, rows
+from service.routes import openapi, predicting, rows
 from service.routes.dependencies import ModelDep, ServicesDep
+from service.routes.pictures import PICTURES, picture_response
 from service.routes.responses import Rendered
 from service.serving import batch_drift
 from service.serving.cache import LoadedModel
@@ -59,7 +60,7 @@ async def read_drift(
     return await _served(services, model, query.since)
 
 
-@router.get("/plots/drift", response_model=Plot, responses={200: plots.PICTURES})
+@router.get("/plots/drift", response_model=Plot, responses={200: PICTURES})
 async def read_drift_plot(
     model: ModelDep, query: Annotated[TrafficPlotQuery, Query()], services: ServicesDep
 ) -> Response:
@@ -67,7 +68,7 @@ async def read_drift_plot(
     data = drift_plot(await _served(services, model, query.since)).model_dump_json()
     if query.format == "json":
         return Rendered(data.encode())
-    return plots.picture(await services.run(tasks.draw(data, query.format)), query.format)
+    return picture_response(await services.run(tasks.draw(data, query.format)), query.format)
 
 
 async def _served(services: Services, model: LoadedModel, since: datetime | None) -> Drift:

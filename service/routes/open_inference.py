@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 
 from api_schemas import open_inference as schemas
 from service.errors import Invalid
+from service.jobs.services import Services
 from service.routes import bodies, predicting
 from service.routes.dependencies import Reference, services_of
 from service.routes.openapi import BINARY, schema_of
@@ -69,7 +70,7 @@ async def infer(request: Request, model: Reference) -> Response:
     task = open_inference.InferTask(options, json_length, _identity(loaded), None, services.limits)
     most_rows = len(body) // len(predictor.required)
     if most_rows * predictor.cells <= predicting.INLINE_CELLS:
-        return _response(*open_inference.infer(predictor, body, task))
+        return _response(services, loaded, open_inference.infer(predictor, body, task))
     with predicting.scratch_file(services) as path:
         task = task._replace(path=path)
         # Many classes make a long answer.
@@ -79,16 +80,18 @@ async def infer(request: Request, model: Reference) -> Response:
             async with bodies.spooled(request, body) as spool:
                 run = open_inference.infer, await spool.finish(), task
                 answer = await predicting.in_worker(services, loaded, *run)
-        return _response(*answer)
+        return _response(services, loaded, answer)
 
 
-def _response(content: bytes | pathlib.Path, json_length: int | None) -> Response:
-    if json_length is None and isinstance(content, bytes):
-        return Rendered(content)
-    if json_length is None:
-        return predicting.answer_response(content, "application/json", {})
-    headers = {_JSON_LENGTH: str(json_length)}
-    return predicting.answer_response(content, "application/octet-stream", headers)
+def _response(services: Services, model: LoadedModel, answer: open_inference.Inferred) -> Response:
+    content, json_length, sample = answer
+    services.traffic.sample_of(model).merge(sample)
+    if json_length is not None:
+        headers = {_JSON_LENGTH: str(json_length)}
+        return predicting.answer_response(model, content, "application/octet-stream", headers)
+    if isinstance(content, bytes):
+        return Rendered(content, model.header)
+    return predicting.answer_response(model, content, "application/json", {})
 
 
 async def _find(request: Request, reference: str) -> LoadedModel:
@@ -119,7 +122,12 @@ def _add_model_routes(path: str, name: str, *described: Any) -> None:
         name=f"{name}_infer",
         dependencies=described,
         response_model=schemas.InferenceResponse,
-        responses={200: {"content": {"application/octet-stream": {"schema": BINARY}}}},
+        responses={
+            200: {
+                "content": {"application/octet-stream": {"schema": BINARY}},
+                "headers": predicting.MODEL_HEADER,
+            }
+        },
         openapi_extra={
             "requestBody": {"required": True, "content": {"application/json": _REQUEST}}
         },

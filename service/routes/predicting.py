@@ -21,6 +21,12 @@ from service.storage.failures import explained
 LOCAL_BYTES = 2**22
 # Arithmetic on more values than this leaves the event loop.
 INLINE_CELLS = 2**19
+MODEL_HEADER = {
+    "Riata-Model": {
+        "description": 'The model that answered, as in id="5f0c…", name="prices", version=3.',
+        "schema": {"type": "string"},
+    }
+}
 
 
 async def uncertainty_of(services: Services, model: LoadedModel) -> State:
@@ -54,9 +60,12 @@ def scratch_file(services: Services) -> Iterator[Path]:
         remove(path)
 
 
-def answer_response(content: bytes | Path, media_type: str, headers: dict[str, str]) -> Response:
+def answer_response(
+    model: LoadedModel, content: bytes | Path, media_type: str, headers: dict[str, str]
+) -> Response:
     """A file is open once this returns, so its name can go at once."""
+    headers = headers | {"Riata-Model": model.header[1].decode()}
     if isinstance(content, bytes):
         return Response(content, 200, headers, media_type)
-    headers = headers | {"Content-Length": str(content.stat().st_size)}
+    headers |= {"Content-Length": str(content.stat().st_size)}
     return StreamingResponse(chunks_of(content.open("rb")), 200, headers, media_type)

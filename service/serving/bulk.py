@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from api_schemas.datasets import Column, ReadOptions
 from api_schemas.metrics import Score
 from api_schemas.notices import Notice
+from service.drift.sample import RowSample
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
 from service.model.batches import Batch, batches
@@ -45,6 +46,7 @@ class PredictTask(NamedTuple):
 class WrittenAnswer(NamedTuple):
     content: bytes | Path
     notices: list[Notice]
+    sample: RowSample
 
 
 class RowsFile(NamedTuple):
@@ -114,7 +116,9 @@ def score_table(
 
 
 def _write(answerer: Answerer, rows: Iterable[Batch], task: PredictTask) -> WrittenAnswer:
-    return WrittenAnswer(write(answerer, rows, task.format, task.path), answerer.notices())
+    sample = RowSample(answerer.predictor)
+    content = write(answerer, sample.watching(rows), task.format, task.path)
+    return WrittenAnswer(content, answerer.notices(), sample)
 
 
 def _answerer(predictor: Predictor, rows: int, task: PredictTask, *notices: Notice) -> Answerer:

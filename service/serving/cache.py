@@ -6,9 +6,11 @@ from collections.abc import Awaitable, Callable, Hashable
 from functools import cached_property
 from time import monotonic
 from typing import Any
+from urllib.parse import quote
 
 import orjson
 
+from service.drift.profile import RowCounter
 from service.model.predictor import Predictor
 from service.serving.references import References
 from service.storage import models, packing
@@ -34,6 +36,14 @@ class LoadedModel:
         self.state: dict[str, Any] = contents["state"]
         self.predictor = Predictor.from_state(self.state["predictor"])
         self._description: bytes = contents["description"]
+        self.counter: RowCounter | None = None  # It is set once the profile is to hand.
+
+    @cached_property
+    def header(self) -> tuple[bytes, bytes]:
+        """Says which model answered, as a dictionary of RFC 9651, which allows only ASCII."""
+        record = self.record
+        named = f', name="{quote(record.name)}", version={record.version}' if record.name else ""
+        return b"riata-model", f'id="{record.id}"{named}'.encode()
 
     @cached_property
     def description(self) -> dict[str, Any]:

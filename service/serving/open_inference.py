@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 
 from api_schemas.open_inference import TensorMetadata
+from service.drift.sample import RowSample
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
 from service.model.predictor import Predictor
@@ -37,6 +38,12 @@ class InferTask(NamedTuple):
     limits: Limits
 
 
+class Inferred(NamedTuple):
+    content: bytes | Path
+    json_length: int | None  # of the response's JSON, where raw tensors follow it
+    sample: RowSample
+
+
 def describe_inputs(predictor: Predictor) -> list[TensorMetadata]:
     return [
         TensorMetadata(name=c.name, datatype=_DATATYPES.get(c.type, "BYTES"), shape=[-1, 1])
@@ -51,10 +58,7 @@ def describe_outputs(predictor: Predictor) -> list[TensorMetadata]:
     ]
 
 
-def infer(
-    predictor: Predictor, content: bytes | Path, task: InferTask
-) -> tuple[bytes | Path, int | None]:
-    """Gives the response, and the length of its JSON if raw tensors follow."""
+def infer(predictor: Predictor, content: bytes | Path, task: InferTask) -> Inferred:
     body = content if isinstance(content, bytes) else content.read_bytes()
     raw = task.json_length == 0
     request, inputs = (
@@ -68,7 +72,8 @@ def infer(
         )
         raise TooLarge("too_many_cells", detail)
     answerer, outputs = Answerer(predictor, task.options), _requested(predictor, request, task.path)
-    for answer in answerer.answers(batches):
+    sample = RowSample(predictor)
+    for answer in answerer.answers(sample.watching(batches)):
         for output in outputs:
             output.data.add(tensors.encode(answer[output.key], output.datatype, output.binary))
 
@@ -89,7 +94,7 @@ def infer(
             head += [(orjson.dumps(tensor)[:-1], b',"data":['), data, (b"]}",), (b",",)]
     head[-1] = (b"]}",)
     sizes = (part.size if isinstance(part, Spool) else sum(map(len, part)) for part in head)
-    return collect(chain(*head, *tail), task.path), sum(sizes) if tail else None
+    return Inferred(collect(chain(*head, *tail), task.path), sum(sizes) if tail else None, sample)
 
 
 class _Output(NamedTuple):

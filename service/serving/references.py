@@ -38,7 +38,7 @@ class References:
         self.trusted_until = -math.inf
         self._database = database
         self._changes_seen: int | None = None
-        self._processes = 0
+        self.processes = 0  # the HTTP processes that share the catalogue
         self._renewal: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1)  # requests may fill the shared threads
 
@@ -64,7 +64,7 @@ class References:
         await self.revalidate(deadline)
         if self.trusted_until == math.inf:
             self.ids = {}
-        elif self._processes <= 1:
+        elif self.processes <= 1:
             return
         while (left := deadline - monotonic()) > 0:  # the loop's timers can fire early
             await asyncio.sleep(left)
@@ -77,7 +77,7 @@ class References:
     async def _read_changes(self) -> None:
         started, loop = monotonic(), asyncio.get_running_loop()
         try:
-            changes, self._processes = await loop.run_in_executor(self._thread, self._ask)
+            changes, self.processes = await loop.run_in_executor(self._thread, self._ask)
         except Exception as error:
             if not isinstance(error, RiataError):  # an outage has been logged already
                 log.exception("The catalogue's changes could not be read")

@@ -10,6 +10,7 @@ from service.storage.schema import derivations, models, now
 _MOST_FOR_A_MODEL = 32
 # Training stores this for a refresh to start from, and it is never crowded out.
 STATISTICS = "ledger"
+_KEPT = (STATISTICS, "profile/")  # The counts of served rows are in the bins of the profile.
 
 
 def find(db: sa.Connection, model: str, derivation: str) -> Artefact | None:
@@ -21,7 +22,8 @@ def add(db: sa.Connection, model: str, derivation: str, file: Artefact) -> None:
     lookups.by_id(db, models, model, "id")
     newest_first = derivations.select().filter_by(model=model).order_by(sa.desc("created_at"))
     for age, row in enumerate(db.execute(newest_first).all(), 1):
-        if row.question == derivation or (age >= _MOST_FOR_A_MODEL and row.question != STATISTICS):
+        crowded_out = age >= _MOST_FOR_A_MODEL and not row.question.startswith(_KEPT)
+        if row.question == derivation or crowded_out:
             db.execute(derivations.delete().filter_by(model=model, question=row.question))
             holdings.discard(db, row.key)
     added = {"model": model, "question": derivation, "created_at": now()}

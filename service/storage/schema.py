@@ -114,6 +114,28 @@ derivations = sa.Table(
     sa.Column("sha256", sa.Text, nullable=False),
 )
 
+# The counts of the rows that a model served in some period. See `service.drift.history`.
+traffic = sa.Table(
+    "traffic",
+    metadata,
+    sa.Column("position", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column(
+        "model", sa.Text, sa.ForeignKey("models.id", ondelete="CASCADE"), nullable=False, index=True
+    ),
+    sa.Column("first", sa.Double, nullable=False),  # in Unix seconds
+    sa.Column("last", sa.Double, nullable=False),
+    sa.Column("rows", sa.BigInteger, nullable=False),
+    sa.Column("counts", sa.LargeBinary, nullable=False),
+)
+
+# What a model's latest day of traffic shows, for those who cannot wait to load its profile.
+drift_verdicts = sa.Table(
+    "drift_verdicts",
+    metadata,
+    sa.Column("model", sa.Text, sa.ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("verdict", sa.LargeBinary, nullable=False),  # JSON
+)
+
 jobs = sa.Table(
     "jobs",
     metadata,

@@ -28,9 +28,8 @@ def drift_plot(drift: Drift) -> Plot:
         _bars("Shift of the mean prediction", "on the fitted scale", names, shifts),
         _bars(name, "% of rows", [each.label for each in worst.bins], shares),
     ]
-    notes = [
-        f"{counted(drift.rows, 'row')} served from {drift.since:%Y-%m-%d %H:%M} to {drift.until:%Y-%m-%d %H:%M} UTC."
-    ]
+    span = f"{drift.since:%Y-%m-%d %H:%M} to {drift.until:%Y-%m-%d %H:%M} UTC"
+    notes = [f"The model served {counted(drift.rows, 'row')} from {span}."]
     notes.append("▲ marks a change beyond chance." if drift.drifted else "Nothing has drifted.")
     if len(drift.features) > _MOST_FEATURES:
         notes.append(f"These are the {_MOST_FEATURES} most changed of {len(drift.features):,}.")
