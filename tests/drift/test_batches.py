@@ -135,7 +135,7 @@ def test_a_wide_sparse_model_watches_its_weightiest_features(client):
             others = np.sort(random.choice(np.arange(2, 3000), 8, replace=False))
             yield f"{9 * value:.4f} 1:{value:.4f} {' '.join(f'{at}:1' for at in others)}\n"
 
-    model = train(client, "".join(lines(0, 1)).encode(), type="lasso", alpha=0.01)
+    model = train(client, "".join(lines(0, 1)).encode(), type="lasso", alpha=0.01, target="label")
     drift = body(client.post(f"/models/{model['id']}/drift", content="".join(lines(1, 2))))
     [name] = [name for name, feature in drift["features"].items() if feature["drifted"]]
     assert len(drift["features"]) == 1000
