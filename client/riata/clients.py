@@ -65,6 +65,7 @@ class _Operations:
     predict = _Operation(predicting.predict)
     predict_file = _Operation(predicting.predict_file)
     score = _Operation(predicting.score)
+    drift = _Operation(predicting.drift)
     coef_path = _Operation(explaining.coef_path)
     inference = _Operation(explaining.inference)
     plot = _Operation(explaining.plot)

@@ -34,6 +34,12 @@ class Axis(TypedDict):
     categories: NotRequired[list[str] | None]
 
 
+class Bin(TypedDict):
+    label: str
+    share: float
+    training_share: float
+
+
 class Certificate(TypedDict):
     kkt_residual: float | None
     converged: bool
@@ -106,6 +112,13 @@ class DatasetSummary(TypedDict):
     sha256: str
 
 
+class DistributionDrift(TypedDict):
+    psi: float
+    drifted: bool
+    shift: float | dict[str, float | None] | None
+    bins: list[Bin]
+
+
 class EarlierDataset(TypedDict):
     id: str
     name: NotRequired[str | None]
@@ -144,6 +157,16 @@ L1RatioItem: TypeAlias = float
 
 
 RelaxItem: TypeAlias = float
+
+
+class FeatureDrift(TypedDict):
+    psi: float
+    drifted: bool
+    shift: float | dict[str, float | None] | None
+    bins: list[Bin]
+    missing: float
+    training_missing: float
+    unseen: float
 
 
 class Flaw(TypedDict):
@@ -780,6 +803,20 @@ class Dataset(TypedDict):
 class DatasetPage(TypedDict):
     next: str | None
     items: list[DatasetSummary]
+
+
+class Drift(TypedDict):
+    rows: int
+    since: NotRequired[str | None]
+    until: NotRequired[str | None]
+    drifted: bool
+    features: dict[str, FeatureDrift]
+    interactions: NotRequired[dict[str, float | dict[str, float | None] | None] | None]
+    predictions: DistributionDrift
+    metrics: NotRequired[ClassifierMetrics | RegressionMetrics | None]
+    interval: NotRequired[float | None]
+    coverage: NotRequired[float | None]
+    warnings: list[Notice]
 
 
 class ElasticNet(TypedDict):

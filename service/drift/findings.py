@@ -40,7 +40,7 @@ def score_columns(counter: RowCounter) -> slice:
 
 def describe_drift(counter: RowCounter, counts: Counts, rows: int) -> Drift:
     profile, outputs = counter.profile, counter.predictor.target.outputs
-    psi, drifted = judge(profile, counts)
+    psi, drifted = judge(counter, counts)
     shares = counts.histograms / (counts.weight or 1)
     training = profile.histograms / profile.histograms[0].sum()
     with np.errstate(all="ignore"):

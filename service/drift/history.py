@@ -48,7 +48,7 @@ def review(db: sa.Connection, model: str, counter: RowCounter, now: float) -> No
 
     latest = max(period.last for period in periods.values())
     recent = total_of([period for period in periods.values() if period.last > latest - _DAY])
-    psi, drifted = judge(counter.profile, recent)
+    psi, drifted = judge(counter, recent)
     features, scores = feature_columns(counter), score_columns(counter)
     verdict = Verdict(
         [name for name, column in features.items() if drifted[column]],

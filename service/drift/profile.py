@@ -13,7 +13,7 @@ from service.model.batches import Batch
 from service.model.explanation import Explainer
 from service.model.predictor import Predictor
 from service.storage.records import Record
-from solvers import Floats, Indices
+from solvers import Floats, Indices, Mask
 
 MOST_OUTPUTS = 20  # The scores of further outputs have no histogram.
 
@@ -61,6 +61,13 @@ class RowCounter:
         return Counts(
             0.0, 0.0, *map(np.zeros_like, (profile.histograms, profile.mean_contributions))
         )
+
+    @cached_property
+    def unused(self) -> Mask:
+        """Marks the columns of the features on which no prediction depends."""
+        profile, (numbers, categories) = self.profile, self.predictor.in_use
+        others = np.ones(len(profile.edges) - len(profile.numbers), bool)
+        return ~np.concatenate([numbers[profile.numbers], others, categories[profile.categories]])
 
     def count(self, whole: Batch) -> Counts:
         """Counts a batch, whose `weights` are None or those of a sample."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from service.drift.bins import UNSEEN_SLOT
 from service.drift.counts import Counts
-from service.drift.profile import Profile
+from service.drift.profile import RowCounter
 from solvers import Floats, Mask
 
 _FALSE_ALARMS = 0.02  # the most batches of like rows that get any flag
@@ -28,11 +28,17 @@ class Verdicts(NamedTuple):
     drifted: Mask
 
 
-def judge(profile: Profile, counts: Counts) -> Verdicts:
+def judge(counter: RowCounter, counts: Counts) -> Verdicts:
+    profile = counter.profile
     columns, numbers = len(profile.histograms), len(profile.edges)
     if not counts.weight:
         return Verdicts(np.zeros(columns), np.zeros(columns, bool))
     training, new = profile.histograms, counts.histograms * (counts.effective_rows / counts.weight)
+    # A caller may leave out a feature that the model does not use, so its gaps are no evidence.
+    usual = training[counter.unused] / training[0].sum()
+    absent = (new[counter.unused] - usual * counts.effective_rows).clip(0)
+    absent[:, :UNSEEN_SLOT] = 0
+    new[counter.unused] += usual * absent.sum(axis=1, keepdims=True) - absent
     level = _FALSE_ALARMS / columns
     with np.errstate(divide="ignore", invalid="ignore"):
         # The training rows themselves fit the first histograms, and new ones like them the second.

@@ -1,6 +1,5 @@
 """The Open Inference Protocol (V2), for callers of KServe, MLServer and Triton."""
 
-import pathlib
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Request, Response

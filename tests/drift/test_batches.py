@@ -122,6 +122,12 @@ def test_the_shifts_add_up_to_the_move_of_the_mean_score(client, spec):
     assert drift["metrics"]["rows"] == 300
 
 
+def test_leaving_out_a_feature_that_the_model_does_not_use_is_no_drift(client):
+    model = train(client, as_csv(shops(0, 1500)), type="lasso", alpha=8)
+    drift = drift_of(client, model, shops(1, 500).select("area"))
+    assert (drift["drifted"], drift["features"]["age"]["missing"]) == (False, 1)
+
+
 def test_several_classes_each_have_a_shift(client):
     model = train(client, as_csv(shops(7, 300)), type="ridge-classifier", target="town")
     shift = drift_of(client, model, shops(8, 50))["features"]["area"]["shift"]

@@ -57,7 +57,7 @@ def as_batch(counter, frame):
 
 
 def flagged(counter, batch):
-    drifted = judge(counter.profile, counter.count(batch)).drifted
+    drifted = judge(counter, counter.count(batch)).drifted
     return {name for name, column in feature_columns(counter).items() if drifted[column]}
 
 
@@ -87,7 +87,7 @@ def test_half_a_standard_deviation_in_500_rows_is_caught(training_rows):
 
 def test_the_training_rows_have_not_drifted_from_themselves():
     counter = counter_for(training := draw(np.random.default_rng(0), 400))
-    psi, drifted = judge(counter.profile, counter.count(as_batch(counter, training)))
+    psi, drifted = judge(counter, counter.count(as_batch(counter, training)))
     assert not psi.any()
     assert not drifted.any()
 
@@ -101,4 +101,4 @@ def test_a_sample_of_heavy_traffic_is_judged_by_its_own_size():
     counts = counter.count(sample.joined())
     assert sample.rows == pytest.approx(counts.weight) == 60_000
     assert counts.effective_rows < len(sample.joined().places) < 60_000
-    assert not judge(counter.profile, counts).drifted.any()
+    assert not judge(counter, counts).drifted.any()

@@ -1,9 +1,10 @@
-"""Predicting and scoring."""
+"""Predicting, scoring and checking drift."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 import httpx
@@ -78,6 +79,26 @@ def score(
 
 def _times(times: Sequence[float] | None) -> dict[str, Any]:
     return {} if times is None else {"times": ",".join(str(float(time)) for time in times)}
+
+
+def drift(
+    model: str,
+    data: Data | None = None,
+    *,
+    since: datetime | str | None = None,
+    interval: float | None = None,
+    columns: Sequence[str] | None = None,
+    read: Options | None = None,
+) -> Call[types.Drift]:
+    """Compare `data` with the training rows. Without it, compare the rows served `since` then."""
+    route = path("models", model, "drift")
+    if data is None:
+        start = since.astimezone().isoformat() if isinstance(since, datetime) else since
+        return orjson.loads((yield Request("GET", route, {"since": start})).content)
+    if since is not None:
+        raise ValueError("`since` applies to served rows. Leave out either it or `data`.")
+    request = Request("POST", route, {"interval": interval})
+    return orjson.loads((yield from _apply(request, model, data, read, columns)).content)
 
 
 def _apply(

@@ -2,7 +2,17 @@
 
 import typer
 
-from riata.cli import comparing, datasets, growing, jobs, predicting, registry, training, versions
+from riata.cli import (
+    comparing,
+    datasets,
+    drift,
+    growing,
+    jobs,
+    predicting,
+    registry,
+    training,
+    versions,
+)
 
 app = typer.Typer(
     help="Train, store and serve exact linear models. An API key is read from RIATA_API_KEY.",
@@ -19,6 +29,7 @@ for command in (
     growing.refresh,
     predicting.predict,
     predicting.score,
+    drift.drift,
     registry.models,
     registry.report,
     registry.export,

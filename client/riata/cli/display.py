@@ -70,7 +70,10 @@ def print_model(model: Mapping[str, Any]) -> None:
     stdout.print(Text(f"Model {model['id']}{name}", "bold"), soft_wrap=True)
     stdout.print(_cell(", ".join(facts)), soft_wrap=True)
     stdout.print(_cell(_origin(model["lineage"])), soft_wrap=True)
-    print_metrics({name: metrics for name, metrics in model["metrics"].items() if metrics})
+    sets = {name: metrics for name, metrics in model["metrics"].items() if metrics}
+    if previous := model.get("previous"):
+        sets["old model, new rows"] = previous["metrics"]
+    print_metrics(sets)
     _print_coefficients(model.get("outputs") or {"coefficient": model})
     print_warnings(model["warnings"])
 

@@ -57,7 +57,9 @@ def _print_drift(found: "Drift") -> None:
     if not found["rows"]:
         return display.stdout.print("There are no rows to compare.")
     features: dict[str, Any] = found["features"]
-    names = sorted(features, key=lambda name: (not features[name]["drifted"], -features[name]["psi"]))
+    names = sorted(
+        features, key=lambda name: (not features[name]["drifted"], -features[name]["psi"])
+    )
     parts = [(name, features[name]) for name in names[:_MOST_FEATURES]]
     drifted = sum(feature["drifted"] for feature in features.values())
     display.stdout.print(f"In {found['rows']:,} rows, {drifted} of {len(names)} features drifted.")
