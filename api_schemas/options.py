@@ -161,6 +161,11 @@ class CrossValidation(Options):
         default="min",
         description="`1se` takes the simplest model within a standard error of the best.",
     )
+    metric: Literal["deviance", "auc", "error", "mae"] = Field(
+        default="deviance",
+        description="What chooses among the alphas or steps: the family's deviance, a classifier's "
+        "AUC or error rate, or the mean absolute error.",
+    )
     group: ColumnName | None = optional("Rows of one group stay in one fold.")
     time: ColumnName | None = optional("Each fold trains on earlier rows only.")
 
@@ -172,12 +177,14 @@ class CrossValidation(Options):
             if self.folds == "loo":
                 raise refusal("Folds by `time` need a number of `folds`, not `loo`.")
             self.shuffle = False
+        if self.metric == "auc" and self.folds == "loo" and self.group is None:
+            raise refusal("One row has no AUC. Give a number of `folds`, or another `metric`.")
         return self
 
     def with_default_folds(self, exact_loo: bool = False) -> "CrossValidation":
         if self.folds is not None:
             return self
-        plain = self.group is None and self.time is None
+        plain = self.group is None and self.time is None and self.metric == "deviance"
         return self.model_copy(update={"folds": "loo" if exact_loo and plain else 5})
 
 

@@ -33,6 +33,7 @@ class FitConfig:
     groups: Indices | None = None
     max_features: int | None = None
     rule: Literal["min", "1se"] = "min"
+    metric: Literal["deviance", "auc", "error", "mae"] = "deviance"  # by which folds choose
     criterion: Literal["aic", "bic"] | None = None  # stepwise methods without folds
     solver: Literal["auto", "coordinate-descent", "lars"] = "auto"
     shuffle_seed: int | None = None  # coordinate descent in a seeded random order

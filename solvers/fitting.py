@@ -11,11 +11,12 @@ from solvers.arrays import Floats, Mask
 from solvers.config import FitConfig, Progress
 from solvers.data.accumulation import Groups
 from solvers.data.rows import Block, Rows
+from solvers.errors import Unsolvable
 from solvers.objectives.choice import objective_for
 from solvers.objectives.least_squares import LeastSquares
 from solvers.objectives.objective import Objective
 from solvers.objectives.stepwise import Stepwise
-from solvers.quadratic.fold_problems import make_problems
+from solvers.quadratic.fold_problems import FoldProblems, make_problems
 from solvers.results import Fit, Path, Points
 from solvers.selection import grids
 from solvers.selection.cross_validation import CrossValidator
@@ -52,7 +53,19 @@ def fit(
         objective = objective_for(problems.whole, config)
         validator = CrossValidator(objective, problems, solved)
         search = Search(objective, config, validator, validation == "loo")
-        return finish(objective, *search.choose(), path_limit)
+        found = finish(objective, *search.choose(), path_limit)
+        if found.curve is None or config.metric == "deviance":
+            return found
+        if np.isnan(found.curve.mean).all():
+            raise Unsolvable("No fold holds both classes, so there is no AUC. Use fewer folds.")
+        return replace(found, loss_beside_metric=_cv_loss(found, config, problems))
+
+
+def _cv_loss(found: Fit, config: FitConfig, problems: FoldProblems) -> tuple[float, float]:
+    by_loss = replace(config, metric="deviance", relax=(found.relax,))
+    validator = CrossValidator(objective_for(problems.whole, by_loss), problems, lambda done: None)
+    [curve] = validator.run(found.point, whole=False)[1]
+    return float(curve.mean[0]), float(curve.se[0])
 
 
 def fit_path(

@@ -69,7 +69,15 @@ class Fit:
     selected: int | None = None  # the chosen point of `path`
     curve: ValidationCurve | None = None  # along `path`, where there was validation
     error: float | None = None  # the mean squared error on the training rows, at that point
+    loss_beside_metric: tuple[float, float] | None = None  # where `curve` is not of the loss
     on_edge: bool = False  # the best alpha is the first or last of a list that the caller gave
+
+    @property
+    def cv_loss(self) -> tuple[float, float] | None:
+        """The folds' mean loss at the chosen point and its standard error, if there were folds."""
+        if self.curve is None or self.loss_beside_metric:
+            return self.loss_beside_metric
+        return self.curve.mean[self.selected or 0], self.curve.se[self.selected or 0]
 
     @property
     def point(self) -> Points:

@@ -125,8 +125,8 @@ class Theory:
         return self._sampling.size - intercepts * self._has_intercept
 
     def _with_criteria(self, likelihood: float, **figures: float) -> dict[str, float | None]:
-        """AIC and BIC count the coefficients but not the dispersion, as statsmodels does."""
-        size = self._sampling.size
+        """AIC and BIC count the coefficients and an estimated theta, as statsmodels does."""
+        size = self._sampling.size + (self._data.estimated == "theta")
         figures["log_likelihood"] = likelihood
         figures["aic"] = 2 * size - 2 * likelihood
         figures["bic"] = np.log(self._data.rows.count) * size - 2 * likelihood

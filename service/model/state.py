@@ -159,5 +159,6 @@ FIT = Record(
     selected="selected",
     curve=("curve", CURVE),
     error="error",
+    loss_beside_metric="loss_beside_metric",
     on_edge="on_edge",
 )

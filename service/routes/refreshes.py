@@ -10,6 +10,7 @@ from service.routes import bodies
 from service.routes.dependencies import services_of
 from service.routes.openapi import schema_of
 from service.storage import datasets, models
+from service.training.families import estimated_parameter
 from service.training.inheriting import with_features_of
 
 REFRESH_CONTENT = {
@@ -36,4 +37,6 @@ async def receive_refresh(request: Request, reference: str) -> TrainingRequest:
         )
     description = (await services.cache.find(model.id)).description
     spec = with_features_of(description, Overview.model_validate(description).spec)
+    if field := estimated_parameter(description):  # The new rows have a say in it too.
+        spec = spec.model_copy(update={field: None})
     return TrainingRequest(spec, StoredDataset(dataset.id), refreshes=model.id, force=asked.force)

@@ -72,16 +72,16 @@ def cv_metrics(fitted: Fitted, held: HeldOut, calibration: Calibration) -> CvMet
         for piece in (slice(start, start + step) for start in range(0, len(squares), step)):
             classes, scores = held.classes[piece], held.scores[piece]
             confusion.add(classes, scores, held.weights[piece])
-            if fit.curve is None:
+            if fit.cv_loss is None:
                 squares[piece] = np.square(data.target.encode_classes(classes) - scores).mean(
                     axis=1
                 )
         figures = confusion.fields()
-    if fit.curve is None:
+    if fit.cv_loss is None:
         mse = float(np.average(squares, weights=held.weights))
         se = float(np.linalg.norm(held.weights * (squares - mse)) / held.weights.sum())
     else:
-        mse, se = fit.curve.mean[fit.selected or 0], fit.curve.se[fit.selected or 0]
+        mse, se = fit.cv_loss
     return CvMetrics(
         mse=finite(mse),
         se=finite(se),

@@ -43,6 +43,7 @@ def make_config(spec: AnySpec, encoding: Encoding, family: Family | None) -> Fit
         groups=_groups(spec, encoding) if isinstance(spec, Sparse) else None,
         penalty_factors=_factors(spec, encoding) if isinstance(spec, Penalised) else None,
         rule=spec.cv.rule if isinstance(spec, Tuned | Stepwise) and spec.cv else "min",
+        metric=spec.cv.metric if spec.cv else "deviance",
         shuffle_seed=spec.seed if isinstance(spec, Sparse) and spec.selection == "random" else None,
         memory=budget.capacity,
         **{field: given[field] for field in _SHARED if field in given},

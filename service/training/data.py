@@ -23,7 +23,7 @@ from service.terms.target import Target, learn_target
 from service.training.cached_inputs import with_cached_inputs
 from service.training.class_weights import class_weights_of
 from service.training.config import make_config
-from service.training.families import family_of
+from service.training.families import family_of, missing_parameter
 from service.training.folds import make_folds, training_rows
 from service.training.selection import Selection, select_rows
 from service.training.term_choices import choices_of
@@ -39,6 +39,7 @@ from solvers import (
     Validation,
     blas_for,
     can_leave_one_out,
+    estimated_family,
     on_threads,
     plan_for,
 )
@@ -56,6 +57,7 @@ class TrainingData:
     encoding: Encoding
     target: Target
     notices: Sequence[Notice] = ()
+    estimated: str | None = None  # the spec's field for a parameter that came from the rows
 
     @cached_property
     def rows(self) -> Rows:
@@ -107,9 +109,9 @@ class TrainingData:
 
     @property
     def has_exact_loo(self) -> bool:
-        return (
-            self.config.method == "ridge" and self.config.lower is None and not self.target.family
-        )
+        config = self.config
+        is_plain_ridge = config.method == "ridge" and config.lower is None and not config.family
+        return is_plain_ridge and config.metric == "deviance"
 
     def validation_by(self, cv: CrossValidation) -> Validation:
         if cv.folds == "loo" and cv.group is None and self.has_exact_loo and self.rows.count > 1:
@@ -180,9 +182,18 @@ def prepare(
     selection = rows or select_rows(table, spec)
     target = target_of(table, spec, selection.train)
     encoding, notices = learn_encoding(table, choices_of(spec, table), selection.train, limits)
-    return TrainingData(
-        table, spec, selection, with_cached_inputs(encoding, table), target, notices
-    )
+    encoding = with_cached_inputs(encoding, table)
+    return _with_parameter(TrainingData(table, spec, selection, encoding, target, notices))
+
+
+def _with_parameter(data: TrainingData) -> TrainingData:
+    """Estimates the family's parameter where the spec leaves it out."""
+    if (field := missing_parameter(data.spec)) is None:
+        return data
+    with data.solving():
+        family = estimated_family(data.rows, data.config)
+    spec = data.spec.model_copy(update={field: family.parameter})
+    return replace(data, spec=spec, target=replace(data.target, family=family), estimated=field)
 
 
 def target_of(table: Table, spec: AnySpec, rows: Mask) -> Target:

@@ -41,6 +41,7 @@ def describe(fitted: Fitted) -> Description:
         l1_ratio=fit.l1_ratio if hasattr(spec, "l1_ratio") else None,
         relax=fit.relax if hasattr(spec, "relax") else None,
         steps=fit.selected if isinstance(spec, Stepwise) else None,
+        **({data.estimated: getattr(spec, data.estimated)} if data.estimated else {}),
         nonzero=int(np.count_nonzero(coefficients.any(axis=0))),
         rank=fit.rank,
         degrees_of_freedom=finite(fit.degrees_of_freedom),
@@ -70,21 +71,18 @@ def _metrics(fitted: Fitted) -> ModelMetrics:
     cv = fitted.cv
     if data.target.family and data.spec.cv:
         cv = family_cv(fitted, repays_refits(fitted))
-        if (
-            not data.target.is_survival
-        ):  # A fold's risk sets are smaller than those of all the rows.
+        # A Cox fold's risk sets are smaller than those of all the rows, so it has no such share.
+        if not data.target.is_survival:
             cv.d2 = finite(1 - of_family_cv("", cv, train, data).error)
-    elif cv is None and fit.curve is not None and fit.selected is not None:
-        mse, deviations = fit.curve.mean[fit.selected], fit.summary.deviations[data.rows.terms :]
+    elif cv is None and fit.cv_loss:
+        mse, se = map(finite, fit.cv_loss)
         with np.errstate(all="ignore"):
-            d2 = 1 - mse / np.mean(deviations**2)
-        cv = CvMetrics(
-            mse=finite(mse),
-            deviance=finite(mse),
-            d2=finite(d2),
-            se=finite(fit.curve.se[fit.selected]),
-            folds=data.fold_count(data.validation),
-        )
+            d2 = 1 - fit.cv_loss[0] / np.mean(fit.summary.deviations[data.rows.terms :] ** 2)
+        folds = data.fold_count(data.validation)
+        cv = CvMetrics(mse=mse, deviance=mse, d2=finite(d2), se=se, folds=folds)
+    if cv and fit.curve and (metric := data.config.metric) != "deviance":
+        error = fit.curve.mean[fit.selected or 0]
+        cv = cv.model_copy(update={metric: finite(1 - error if metric == "auc" else error)})
     return ModelMetrics(
         train=train,
         holdout=None if holdout is None else fitted.score(holdout),

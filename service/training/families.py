@@ -8,7 +8,7 @@ import polars as pl
 
 from api_schemas.datasets import Column
 from api_schemas.notices import Notice
-from api_schemas.specs import FAMILY_PARAMETERS, AnySpec, Generalised
+from api_schemas.specs import FAMILY_PARAMETERS, AnySpec, Classification, Generalised
 from service.errors import Invalid
 from service.tables.table import Table
 from service.terms import survey
@@ -28,7 +28,7 @@ _SMALL_COUNT = 50
 def resolve_family(spec: AnySpec, table: Table) -> AnySpec:
     """Returns the spec with its family named, and with the defaults that depend on that."""
     if not isinstance(spec, Generalised):
-        return spec
+        return _with_checked_metric(spec)
     advice = "Remove it"
     if spec.family is None:
         family = _default_family(spec, table)
@@ -39,6 +39,19 @@ def resolve_family(spec: AnySpec, table: Table) -> AnySpec:
         raise Invalid("invalid_spec", detail)
     if spec.family_name != "gaussian" and len(spec.targets) > 1:
         detail = f"The family `{spec.family_name}` takes one `target`. Train a model for each."
+        raise Invalid("invalid_spec", detail)
+    return _with_checked_metric(spec)
+
+
+def _with_checked_metric(spec: AnySpec) -> AnySpec:
+    metrics = ["deviance", *(["auc", "error"] if spec.classifies else [])]
+    # Neither a ridge classifier's score nor a hazard is on the target's scale.
+    metrics += [] if isinstance(spec, Classification) or spec.family_name == "cox" else ["mae"]
+    if spec.cv and spec.cv.metric not in metrics:
+        detail = (
+            f"`cv.metric: {spec.cv.metric}` has no meaning for this model. It takes "
+            f"{', '.join(metrics)}."
+        )
         raise Invalid("invalid_spec", detail)
     return spec
 
@@ -55,10 +68,18 @@ def family_of(spec: AnySpec) -> Family | None:
     name = spec.family_name
     if name not in FAMILY_PARAMETERS:
         return None if name == "gaussian" else FAMILIES[name]()
-    field = FAMILY_PARAMETERS[name][0]
-    if (parameter := getattr(spec, field)) is None:
-        raise Invalid("invalid_spec", f"The family `{name}` needs `{field}`. Give one.")
-    return FAMILIES[name](parameter)
+    return FAMILIES[name](getattr(spec, FAMILY_PARAMETERS[name][0]) or 0.0)
+
+
+def missing_parameter(spec: AnySpec) -> str | None:
+    """Names the family's parameter if the spec leaves it to be estimated."""
+    field = FAMILY_PARAMETERS.get(spec.family_name, (None,))[0]
+    return field if field and getattr(spec, field) is None else None
+
+
+def estimated_parameter(description: dict[str, Any]) -> str | None:
+    """Names the parameter that a stored model's training estimated, if there is one."""
+    return next((field for field, _ in FAMILY_PARAMETERS.values() if field in description), None)
 
 
 def better_family(asked: AnySpec, table: Table) -> Iterator[Notice]:

@@ -29,9 +29,9 @@ def family_cv(fitted: Fitted, refit: bool = True) -> CvMetrics:
     data, fit = fitted.data, fitted.fit
     with np.errstate(all="ignore"):
         figures = _pooled(fitted) if refit else {}
-    if fit.curve is not None and fit.selected is not None:
-        figures["deviance"] = deviance = finite(fit.curve.mean[fit.selected])
-        figures["se"] = finite(fit.curve.se[fit.selected])
+    if fit.cv_loss:
+        deviance, figures["se"] = map(finite, fit.cv_loss)
+        figures["deviance"] = deviance
         if data.target.classes:
             figures["log_loss"] = deviance and deviance / 2
     figures = {"mse": None, "se": None} | figures

@@ -22,7 +22,7 @@ from service.training.budget import check_budget
 from service.training.cached_inputs import with_cached_inputs
 from service.training.data import TrainingData
 from service.training.decisions import decision_rule
-from service.training.families import as_stored
+from service.training.families import as_stored, estimated_parameter
 from service.training.incremental.from_moments import centred, metrics_from_moments
 from service.training.incremental.statistics import SufficientStatistics
 from service.training.selection import select_rows
@@ -107,6 +107,7 @@ def load_fitted(table: Table, description: dict[str, Any], state: State) -> Fitt
     predictor = Predictor.from_state(state["predictor"])
     encoding = with_cached_inputs(predictor.encoding, table)
     data = TrainingData(table, spec, select_rows(table, spec), encoding, predictor.target)
+    data = replace(data, estimated=estimated_parameter(description))
     return Fitted(data, FIT.load(state["fit"]), calibration=state.get("uncertainty"))
 
 

@@ -13,6 +13,7 @@ from solvers.config import FitConfig
 from solvers.data.rows import Block
 from solvers.data.scaling import Scaling, chunks
 from solvers.errors import Unsolvable
+from solvers.objectives.metrics import held_out_errors
 from solvers.quadratic.fold_problems import FoldProblems, HeldOut
 from solvers.quadratic.path import ScaledPath
 from solvers.quadratic.problem import GramProblem, Problem
@@ -71,10 +72,19 @@ class Objective(ABC):
         objectives = [self.on(fold.problem) for fold in built]
         paths = self._paths([self] * whole + objectives, points)
         losses = [
-            [objective.loss(path, fold.held_out) for path in fold_paths]
+            [objective.validation_error(path, fold.held_out) for path in fold_paths]
             for fold, objective, fold_paths in zip(built, objectives, paths[whole:], strict=True)
         ]
         return Solved(paths[0] if whole else [], losses)
+
+    def validation_error(self, path: ScaledPath, held_out: HeldOut) -> Floats:
+        """The config's metric at each point. Less is better."""
+        if self.config.metric == "deviance":
+            return self.loss(path, held_out)
+        path = path.solved(self.problem, self.config)
+        return held_out_errors(
+            self.config, held_out.rows(), len(path.alphas), lambda at: self.predictor(path.take(at))
+        )
 
     def leave_one_out(self, points: Points) -> tuple[ScaledPath, ValidationCurve]:
         raise Unsolvable("Only ridge has an exact leave-one-out. Give a number of folds.")

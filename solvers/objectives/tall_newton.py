@@ -72,11 +72,12 @@ class TallProximalNewton(ProximalNewton):
         paths = self._solve(points, [track for _, track in tracks], labels, len(groups), whole)
         losses = []
         for fold, (objective, track) in zip(built, tracks, strict=True):
-            if fold.held_out.moments is None or objective._unseen.any():
+            by_loss = self.config.metric == "deviance"
+            if fold.held_out.moments is None or objective._unseen.any() or not by_loss:
                 path = objective.scaled_path(
                     points.alphas, self._pieces(track.b), track.kkt_residuals
                 )
-                losses.append([objective.loss(path, fold.held_out)])
+                losses.append([objective.validation_error(path, fold.held_out)])
             else:
                 share = fold.held_out.moments.weight / self.scaling.moments.weight
                 losses.append([np.maximum(track.held_out, 0.0) / share])

@@ -9,7 +9,7 @@ import statsmodels.api as sm
 
 from api_schemas.inference import ModelInference
 from api_schemas.predictions import Predictions
-from tests.training.support import as_file, get, predict, train, warned
+from tests.training.support import as_file, get, predict, refusal, succeeded, train, warned
 from tests.training.test_inference import assert_same_tests
 
 
@@ -60,6 +60,53 @@ def fitted(client, family, frame=FRAME, **spec):
 
 def records_of(found):
     return [found["intercept"], *found["coefficients"].values()]
+
+
+def test_theta_is_estimated_named_counted_and_estimated_again_by_a_refresh(client):
+    y, first = FRAME["negative-binomial"].to_numpy(), FRAME.head(200)
+    peer = sm.NegativeBinomial(y, X).fit(
+        method="newton", start_params=[2.5, 0.6, -0.3, 0.5], disp=0
+    )
+    model = fitted(client, "negative-binomial", first, theta=None)
+    grown = client.post(f"/datasets/{model['dataset']}/rows", files=as_file(FRAME.tail(200)))
+    order = {"dataset": succeeded(grown)["id"]}
+    model = succeeded(client.post(f"/models/{model['id']}/refresh", json=order))
+    assert model["theta"] == model["spec"]["theta"] == pytest.approx(1 / peer.params[-1])
+    assert get(client, model, "inference")["aic"] == pytest.approx(peer.aic)
+
+
+@pytest.mark.parametrize("kind", ["glm", "lasso-cv"])
+def test_delta_comes_from_the_scale_of_the_residuals(client, kind):
+    peer = sm.RLM(FRAME["huber"].to_numpy(), X).fit(tol=1e-13, conv="coefs")
+    model = fitted(client, "huber", type=kind, delta=None)
+    assert model["delta"] == model["spec"]["delta"] == pytest.approx(1.345 * peer.scale)
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "metric"),
+    [
+        ("lasso-cv", "binomial", "auc"),
+        ("elastic-net-cv", "multinomial", "error"),
+        ("ridge-classifier-cv", "multinomial", "auc"),
+        ("ridge-cv", "gaussian", "mae"),
+        ("lars", "huber", "mae"),
+        ("forward-selection", "huber", "mae"),
+    ],
+)
+def test_the_metric_chooses_the_point_and_is_reported_beside_the_loss(client, kind, target, metric):
+    spec = {"type": kind, "target": target, "features": ["a", "b", "store"]}
+    model = train(client, FRAME, cv={"metric": metric}, **spec)
+    cv, curve = model["metrics"]["cv"], get(client, model, "path")["cv"]["mean"]
+    assert cv[metric] == pytest.approx(1 - min(curve) if metric == "auc" else min(curve))
+    by_loss = train(client, FRAME, cv={"folds": 5}, **spec)["metrics"]["cv"]
+    loss = "deviance" if "deviance" in cv else "mse"
+    assert by_loss[loss] - 1e-5 <= cv[loss] < 1.5 * by_loss[loss]
+
+
+@pytest.mark.parametrize(("family", "metric"), [("poisson", "auc"), ("cox", "mae")])
+def test_a_metric_that_has_no_meaning_is_refused(client, family, metric):
+    spec = {"type": "lasso-cv", "target": family, "family": family, **OPTIONS[family]}
+    assert "cv.metric" in refusal(client, FRAME, cv={"metric": metric}, **spec)["detail"]
 
 
 def test_a_glm_has_the_tests_and_likelihood_of_statsmodels(client):
