@@ -96,7 +96,7 @@ def test_delta_comes_from_the_scale_of_the_residuals(client, kind):
 def test_the_metric_chooses_the_point_and_is_reported_beside_the_loss(client, kind, target, metric):
     spec = {"type": kind, "target": target, "features": ["a", "b", "store"]}
     model = train(client, FRAME, cv={"metric": metric}, **spec)
-    cv, curve = model["metrics"]["cv"], get(client, model, "path")["cv"]["mean"]
+    cv, curve = model["metrics"]["cv"], get(client, model, "coef-path")["cv"]["mean"]
     assert cv[metric] == pytest.approx(1 - min(curve) if metric == "auc" else min(curve))
     by_loss = train(client, FRAME, cv={"folds": 5}, **spec)["metrics"]["cv"]
     loss = "deviance" if "deviance" in cv else "mse"
@@ -112,11 +112,11 @@ def test_a_metric_that_has_no_meaning_is_refused(client, family, metric):
 def test_a_glm_has_the_tests_and_likelihood_of_statsmodels(client):
     y, years = FRAME["poisson"].to_numpy(), FRAME["years"].to_numpy()
     model = sm.GLM(y, X, sm.families.Poisson(), exposure=years)
-    peer = model.fit(tol=1e-13)
+    peer = model.fit(tol=1e-13, tol_criterion="params")
     found = get(client, fitted(client, "poisson"), "inference", level=0.9, cluster="store")
     ModelInference.model_validate(found)
     assert_same_tests(records_of(found), peer, 0.9)
-    clustered = model.fit(tol=1e-13, cov_type="cluster", cov_kwds={"groups": STORES}, use_t=True)
+    clustered = model.fit(peer.params, cov_type="cluster", cov_kwds={"groups": STORES}, use_t=True)
     assert_same_tests([record["clustered"] for record in records_of(found)], clustered, 0.9)
     figures = {
         "log_likelihood": peer.llf,
@@ -179,8 +179,8 @@ def test_every_family_has_errors_of_each_kind_and_a_stable_selection(client, fam
         client,
         family,
         FRAME.with_columns(b=pl.col("b").reverse()),
-        type="lasso-cv",
-        cv={"rule": "1se"},
+        type="lasso",
+        alpha={"tweedie": 2, "poisson": 1.5}.get(family, 0.07),
     )
     found = get(client, lasso, "inference", subsamples=10)
     terms = found.get("outputs", {"w": found})["w"]["coefficients"]
