@@ -89,7 +89,7 @@ class InMemory:
         targets = np.column_stack([ladder, np.full(len(ladder), max(WARM_START, tolerance))])
         targets[wanted, 2] = tolerance
         if isinstance(penalty, GroupPenalty) and targets[:, 0].any():
-            solve = partial(solve_batch, self._on, self.gradient, penalty)
+            solve = partial(solve_batch, partial(self._on, kinked=True), self.gradient, penalty)
             gradient = start.evaluation.gradient
             pieces, residuals = follow_path(penalty, start.b, gradient, targets, solve)
         else:

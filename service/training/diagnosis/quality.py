@@ -83,6 +83,8 @@ def _no_better(fitted: Fitted, checks: list[Check]) -> Iterator[Notice]:
     target = fitted.data.target
     # Rare events leave most of the deviance to chance, however much the features matter.
     least = _NO_BETTER_DEVIANCE if target.family and not target.classes else _NO_BETTER
+    if target.is_survival and checks:  # Noise ranks the rows a little better than half, by luck.
+        least = 1 - checks[0].luck
     if check := next((check for check in checks if check.error >= least), None):
         baseline, error = "the mean", "error"
         if target.classes is not None:
