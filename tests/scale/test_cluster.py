@@ -146,7 +146,10 @@ def test_a_cluster_that_is_absent_unstaffed_or_lost_gives_a_clear_error(
     try:
         settings = {"dask_min_cells": 0, "dask_timeout_seconds": 2}
         client = start_server(dask_scheduler=dask.address, **settings).client
-        order = {"dataset": stored(client, ROWS, after=stored(client, ROWS)), "spec": SPECS[0]}
+        order = {
+            "dataset": stored(client, ROWS[3000:], after=stored(client, ROWS[:3000])),
+            "spec": SPECS[0],
+        }
         assert "no workers" in problem(client.post("/models", json=order), 503)["detail"]
         wait_for(lambda: not dask.tasks())
         job = body(client.post("/models", json=order, headers=ASYNC), 202)["id"]
@@ -171,7 +174,7 @@ def test_a_paused_or_frozen_worker_is_passed_over_and_a_frozen_cluster_times_out
         first, second = dask.add_workers(2)
         client = server.wait_until_ready().client
         client.timeout = httpx.Timeout(60)
-        dataset = stored(client, ROWS, after=stored(client, ROWS))
+        dataset = stored(client, ROWS[3000:], after=stored(client, ROWS[:3000]))
         order = {"dataset": dataset, "spec": spec_of(type="ols")}
         wanted = trained(client, dataset, order["spec"])
 
@@ -199,7 +202,10 @@ def test_workers_open_the_bucket_with_their_own_credentials(
         server = start_server(wait=False, dask_scheduler=dask.address, dask_min_cells=0, **storage)
         dask.add_workers(1)
         client = server.wait_until_ready().client
-        order = {"dataset": stored(client, ROWS, after=stored(client, ROWS)), "spec": SPECS[0]}
+        order = {
+            "dataset": stored(client, ROWS[3000:], after=stored(client, ROWS[:3000])),
+            "spec": SPECS[0],
+        }
         assert problem(client.post("/models", json=order), 503)["code"] == "cluster_cannot_read"
         assert "not-the-secret" not in dask.log.read_text() + server.log.read_text()
     finally:
