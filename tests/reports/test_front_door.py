@@ -19,7 +19,7 @@ KEY = "an-admin-key-for-the-tests"
 keyed_only = pytest.mark.parametrize("server", ["keys"], indirect=True)
 
 
-@pytest.fixture(scope="module", params=["keys", "no keys"])
+@pytest.fixture(scope="module", params=["keys", "keyless"])
 def server(request, tmp_path_factory):
     keys = {"admin_keys": KEY} if request.param == "keys" else {}
     started = Server(tmp_path_factory.mktemp("door"), **keys).start()
@@ -47,7 +47,7 @@ def docs(tab, server):
     page = tab.page
     page.goto("/docs")
     if "X-API-Key" in server.client.headers:
-        page.get_by_role("button", name="Authorize", exact=True).click()
+        page.locator(".auth-wrapper .authorize").click()
         page.locator(".auth-container input").fill(KEY)
         with page.expect_response("**/session"):
             page.locator(".auth-container .authorize").click()
@@ -62,7 +62,7 @@ def table(content, name="table.csv"):
 
 def execute(operation):
     """Gives the status of the answer."""
-    operation.get_by_role("button", name="Execute").click()
+    operation.locator("button.execute").click()
     status = operation.locator(".live-responses-table tbody .response-col_status")
     refusal = operation.locator(".validation-errors")
     expect(status.or_(refusal)).to_be_visible()
@@ -101,7 +101,7 @@ def test_the_docs_train_on_ones_own_file_and_open_its_report(docs, tab, server):
     assert (model["name"], model["lineage"]["datasets"][0]["filename"]) == (None, "mine.csv")
 
     with docs.expect_popup() as new_tab:
-        training.get_by_role("link", name="Open the report").click()
+        training.locator("a", has_text="Open the report").click()
     expect(new_tab.value.locator(".verdict")).to_be_visible()
     report = opened(docs, "read_report")
     report.locator('[data-param-name="model"] input').fill(model["id"])

@@ -52,10 +52,15 @@ function reportIn(content) {
 }
 
 const spec = await (await fetch(`${root}/openapi.json`)).json();
-// Swagger UI would spell out a form's spec as a union of every type. The schemas list them.
 for (const operation of Object.values(spec.paths).flatMap(Object.values)) {
+  // Swagger UI would spell out a form's spec as a union of every type. The schemas list them.
   const fields = operation.requestBody?.content["multipart/form-data"]?.schema.properties;
   if (fields?.spec) fields.spec = { type: "object", example: fields.spec.example };
+  // Every error has one form, so one row stands for them all.
+  const errors = Object.keys(operation.responses).filter((status) => status >= 400);
+  const description = `An error: ${errors.join(", ")}.`;
+  if (errors.length) operation.responses.default = { ...operation.responses[errors[0]], description };
+  for (const status of errors) delete operation.responses[status];
 }
 
 SwaggerUIBundle({
