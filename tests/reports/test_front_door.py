@@ -5,12 +5,13 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.reports.samples import AWKWARD_NAMES, awkward
 from tests.support.calls import body, listed, make_csv, train
-from tests.support.processes import LOOPBACK
+from tests.support.processes import LOOPBACK, wait_for
 from tests.support.server import Server
 
 expect.set_options(timeout=120_000)
@@ -129,6 +130,17 @@ def test_a_dropped_file_ends_in_its_report_and_its_names_stay_text(home, tab, se
         card.get_by_role("link", name="json").click()
     assert "features" in json.loads(download.value.path().read_text())
     assert tab.faults == []
+
+
+@keyed_only
+def test_the_home_page_names_the_feature_that_drifts(home, server):
+    model, client = train(server.client, make_csv(rows=500), name="drifting"), server.client
+    rows = np.random.default_rng(0).normal(size=(500, 3)) + np.array([0, 3, 0])
+    body(client.post(f"/models/{model['id']}/predict", json={"rows": rows.tolist()}))
+    wait_for(lambda: "Drift in x1" in client.get("/?name=drifting").text)
+    home.reload()
+    home.get_by_role("link", name="Drift in x1").click()
+    expect(home.locator("svg").first).to_contain_text("x1")
 
 
 @keyed_only

@@ -15,7 +15,7 @@ from service.guards.keys import HELD_SCOPE, KeyScope
 from service.routes import openapi
 from service.routes.dependencies import ServicesDep
 from service.routes.web.templating import page
-from service.storage import aliases, models
+from service.storage import aliases, models, traffic
 
 router = APIRouter(include_in_schema=False)
 
@@ -51,13 +51,13 @@ async def docs(request: Request) -> HTMLResponse:
     return page(request.scope, "docs.html")
 
 
-def _listed(db: sa.Connection, query: ModelQuery, with_aliases: bool) -> dict[str, Any]:
+def _listed(db: sa.Connection, query: ModelQuery, may_train: bool) -> dict[str, Any]:
     """Groups a page of models by name. A version that has an alias is shown however old it is."""
     documents, following = models.page(db, query.limit, query.cursor, query.filters)
     found = {
         each.id: Version(each, []) for each in map(ModelSummary.model_validate_json, documents)
     }
-    names = {each.model.name for each in found.values() if each.model.name and with_aliases}
+    names = {each.model.name for each in found.values() if each.model.name and may_train}
     for alias in aliases.of_names(db, names):
         if alias.model not in found:
             for document in models.page(db, 1, None, {"id": alias.model})[0]:
@@ -67,5 +67,7 @@ def _listed(db: sa.Connection, query: ModelQuery, with_aliases: bool) -> dict[st
     groups: dict[str | None, list[Version]] = {}
     for version in found.values():
         groups.setdefault(version.model.name, []).append(version)
+    served = traffic.summaries(db, list(found)) if may_train else {}
     # Models without a name, such as those of comparisons, come last.
-    return {"groups": sorted(groups.items(), key=lambda group: not group[0]), "next": following}
+    ordered = sorted(groups.items(), key=lambda group: not group[0])
+    return {"groups": ordered, "served": served, "next": following}

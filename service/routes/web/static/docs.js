@@ -51,6 +51,21 @@ function reportIn(content) {
   }
 }
 
+/** Swagger UI's resolver parses the whole document again, for a second, as each operation opens. */
+const resolvesLocally = () => {
+  const at = (path) => path.reduce((node, key) => node[key], spec);
+  function resolved(node, within) {
+    if (Array.isArray(node)) return node.map((item) => resolved(item, within));
+    if (node === null || typeof node !== "object") return node;
+    const { $ref, ...rest } = node;
+    const fields = Object.entries(rest).map(([key, value]) => [key, resolved(value, within)]);
+    if (within.includes($ref)) return node; // The schema holds itself.
+    const target = $ref && { ...resolved(at($ref.split("/").slice(1)), [...within, $ref]), $$ref: $ref };
+    return { ...target, ...Object.fromEntries(fields) };
+  }
+  return { fn: { resolveSubtree: async (_, path) => ({ spec: resolved(at(path), []), errors: [] }) } };
+};
+
 const spec = await (await fetch(`${root}/openapi.json`)).json();
 for (const operation of Object.values(spec.paths).flatMap(Object.values)) {
   // Swagger UI would spell out a form's spec as a union of every type. The schemas list them.
@@ -70,7 +85,7 @@ SwaggerUIBundle({
   tryItOutEnabled: true,
   defaultModelsExpandDepth: 0,
   validatorUrl: null, // The validator is a web service, which would learn this one's address.
-  plugins: [signsIn, showsPages, fillsInIds, sendsFiles(spec)],
+  plugins: [resolvesLocally, signsIn, showsPages, fillsInIds, sendsFiles(spec)],
   requestInterceptor(request) {
     if (!request.headers.Authorization) Object.assign(request.headers, sessionHeaders());
     return withChosenFile(request);
