@@ -57,6 +57,7 @@ class _Operations:
     wait = _Operation(training.wait)
     train_at = _Operation(training.train_at)
     compare = _Operation(training.compare)
+    compare_models = _Operation(training.compare_models)
     upload_from = _Operation(growing.upload_from)
     append = _Operation(growing.append)
     append_from = _Operation(growing.append_from)

@@ -68,6 +68,7 @@ class CrossValidation(TypedDict):
     shuffle: NotRequired[bool]
     seed: NotRequired[int]
     rule: NotRequired[Literal["min", "1se"]]
+    metric: NotRequired[Literal["deviance", "auc", "error", "mae"]]
     group: NotRequired[str | None]
     time: NotRequired[str | None]
 
@@ -89,6 +90,8 @@ class CvMetrics(TypedDict):
     folds: int
     log_loss: NotRequired[float | None]
     auc: NotRequired[float | None]
+    error: NotRequired[float | None]
+    mae: NotRequired[float | None]
     accuracy: NotRequired[float | None]
     precision: NotRequired[float | None]
     recall: NotRequired[float | None]
@@ -1384,7 +1387,8 @@ Specs: TypeAlias = (
 class ComparisonRequest(TypedDict):
     dataset: NotRequired[str | None]
     model: NotRequired[str | None]
-    specs: list[Specs]
+    specs: NotRequired[list[Specs]]
+    models: NotRequired[list[str] | None]
     cv: NotRequired[CrossValidation | None]
 
 
@@ -1418,6 +1422,7 @@ class Entry(TypedDict):
     alpha: float | None
     nonzero: int
     metrics: ModelMetrics
+    score: NotRequired[ClassifierMetrics | RegressionMetrics | None]
     warnings: list[Notice]
 
 
@@ -1447,6 +1452,8 @@ class Model(TypedDict):
     l1_ratio: NotRequired[float | None]
     relax: NotRequired[float | None]
     steps: NotRequired[int | None]
+    theta: NotRequired[float | None]
+    delta: NotRequired[float | None]
     nonzero: int
     rank: NotRequired[int | None]
     degrees_of_freedom: float | None
@@ -1519,6 +1526,8 @@ class ModelSummary(TypedDict):
     l1_ratio: NotRequired[float | None]
     relax: NotRequired[float | None]
     steps: NotRequired[int | None]
+    theta: NotRequired[float | None]
+    delta: NotRequired[float | None]
     nonzero: int
     rank: NotRequired[int | None]
     degrees_of_freedom: float | None
@@ -1530,7 +1539,8 @@ class ModelSummary(TypedDict):
 
 class Comparison(TypedDict):
     dataset: str
-    cv: CrossValidation
+    cv: NotRequired[CrossValidation | None]
+    rows: NotRequired[int | None]
     metric: Literal["mse", "log_loss", "deviance", "error_rate"]
     models: list[Entry]
     baseline: NotRequired[Gap | None]

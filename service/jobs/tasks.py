@@ -8,14 +8,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from api_schemas.comparisons import ComparisonRequest, Ranking
+from api_schemas.comparisons import ComparisonRequest, Ranking, Results
 from api_schemas.datasets import DatasetLabels
+from api_schemas.models import Description
 from api_schemas.plots import PictureFormat
 from service.errors import StorageFull, Unavailable
 from service.jobs.context import TaskContext
 from service.jobs.intake import extended_dataset, new_dataset
 from service.jobs.registry import Task, task
 from service.jobs.sources import DatasetUri, Source, TrainingRequest, Upload
+from service.model.calibration import Calibration
 from service.model.predictor import Purpose
 from service.serving.cache import Sized
 from service.storage import datasets, derivations, packing
@@ -82,6 +84,32 @@ def rank_specs(context: TaskContext, source: Source, request: ComparisonRequest)
     from service.analysis import comparisons
 
     return comparisons.rank_specs(context.table(source), request, context.limits)
+
+
+@task()
+def rank_models(
+    context: TaskContext, dataset: str, models: list[tuple[ModelRecord, Calibration | None]]
+) -> Results:
+    from service.analysis import challengers
+
+    rows, table = context.open(dataset)
+    contenders = []
+    for record, calibration in models:
+        model, trained_on = (
+            context.model(record),
+            context.store.database.ask(datasets.find, record.dataset),
+        )
+        seen = trained_on.grew_from(dataset) or rows.grew_from(trained_on.id)
+        contenders.append(
+            challengers.Contender(
+                record,
+                model.predictor,
+                Description.model_validate(model.description),
+                calibration,
+                trained_on.rows if seen or rows.sha256 == trained_on.sha256 else 0,
+            )
+        )
+    return challengers.rank_models(dataset, table, contenders)
 
 
 @task()

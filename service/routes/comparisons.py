@@ -1,4 +1,4 @@
-"""Ranking several specs on one dataset, and the records of those rankings."""
+"""Ranking several specs or stored models on one dataset, and the records of those rankings."""
 
 import asyncio
 from typing import Annotated
@@ -15,6 +15,7 @@ from service.jobs.services import Services
 from service.jobs.sources import StoredDataset, TrainingRequest
 from service.routes import bodies, openapi
 from service.routes.dependencies import ServicesDep
+from service.routes.predicting import calibration_of
 from service.routes.responses import Rendered, created
 from service.storage import comparisons, models
 from service.storage.documents import Stored, merged
@@ -38,7 +39,10 @@ _BODY = {"schema": openapi.schema_of(ComparisonRequest), "example": _EXAMPLE}
     },
 )
 async def compare_specs(request: Request, services: ServicesDep) -> Response:
-    """Refit each spec on the same folds and rank them. Each is also stored, without its name."""
+    """Refit `specs` on the same folds, or score stored `models` on the same rows, and rank them.
+
+    Each spec's model is also stored, without its name.
+    """
     asked = bodies.validated(ComparisonRequest, await bodies.read_json(request), "invalid_spec")
     retry = bodies.retry_of(request, asked.model_dump_json().encode())
     if not (row := await services.ask(comparisons.made_earlier, retry)):
@@ -74,6 +78,10 @@ async def _compare(services: Services, asked: ComparisonRequest, retry: Retry | 
         if asked.dataset is None
         else asked.dataset
     )
+    if asked.models:
+        found = [await services.cache.find(reference) for reference in asked.models]
+        stored_models = [(each.record, await calibration_of(services, each)) for each in found]
+        return await services.run(tasks.rank_models(dataset.id, stored_models))
     ranking = await services.run(tasks.rank_specs(dataset, asked))
     entries = []
     for standing in sorted(ranking.standings, key=lambda standing: standing.index):

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 
 from riata.cli import app
 from tests.support.checkout import DIABETES
+from tests.support.shops import as_csv, shops
 
 
 @pytest.fixture
@@ -94,6 +96,24 @@ def test_sql_is_exported_for_the_table_that_is_named(riata, model, tmp_path):
     place = ["--schema", "sales", "--table", "flats", "--dialect", "sqlite"]
     riata("export", model["id"], "--format", "sql", *place, "--output", tmp_path / "model.sql")
     assert (tmp_path / "model.sql").read_text().endswith('FROM "sales"."flats" AS t;\n')
+
+
+def test_drift_and_stored_models_are_checked_from_a_file(riata, service, tmp_path):
+    (moved := tmp_path / "moved.csv").write_bytes(
+        as_csv(shops(1, 300).with_columns(pl.col("area") + 9))
+    )
+    ids = [
+        service.train(shops(0, 300), {"type": "ols", "target": "y", "features": features})["id"]
+        for features in (["area"], ["area", "age", "town"])
+    ]
+    assert "In 300 rows, 1 of 3 features drifted." in riata("drift", ids[1], moved).stdout
+    assert "no rows" in riata("drift", ids[1], "--check").stdout
+    service.predict(ids[1], moved)
+    riata("drift", ids[1], "--since", "2020-01-01", "--check", "--plot", "drift.png", status=3)
+    assert (tmp_path / "drift.png").read_bytes().startswith(b"\x89PNG")
+    assert service.drift(ids[1], since=datetime.now() + timedelta(seconds=1))["rows"] == 0
+    ranked = json.loads(riata("compare", moved, *(f"--model={id}" for id in ids), "--json").stdout)
+    assert [entry["model"] for entry in ranked["models"]] == ids[::-1]
 
 
 def test_a_comparison_is_made_listed_saved_and_deleted(riata, tmp_path):

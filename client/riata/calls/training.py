@@ -91,6 +91,14 @@ def compare(
     return (yield from fetch(with_json(request, body)))
 
 
+def compare_models(
+    dataset_id: str, models: Sequence[str], *, idempotency_key: str | None = None
+) -> Call[types.Comparison]:
+    """Score stored models on the same rows, which should be new to them all, and rank them."""
+    request = Request("POST", "/comparisons", headers=idempotent(idempotency_key))
+    return (yield from fetch(with_json(request, {"dataset": dataset_id, "models": models})))
+
+
 def _train(
     data: Data,
     spec: Options,

@@ -16,21 +16,32 @@ Report = Annotated[Path | None, typer.Option(help="Also save the report to this 
 
 
 def compare(
-    dataset: Annotated[str, typer.Argument(help="The id that `riata upload` gave.")],
+    data: Annotated[str, typer.Argument(help="A table's file, or an id that `riata upload` gave.")],
     spec: Annotated[
-        list[str], typer.Option(help="A spec, as JSON or a file's path. Give two or more.")
-    ],
+        list[str] | None, typer.Option(help="A spec, as JSON or a file's path. Give two or more.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(help="In place of specs: a stored model. Give two or more.")
+    ] = None,
     target: Annotated[str | None, typer.Option(help="The target of every spec.")] = None,
     report: Report = None,
+    read: shared.Overrides = None,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
 ) -> None:
-    """Rank several specs on the same folds, and store their models."""
+    """Rank several specs on the same folds, or stored models on the same new rows."""
+    if len(spec or model or ()) < 2 or (model and (spec or target)):
+        raise typer.BadParameter("Give two or more of --spec, or else two or more of --model.")
     with shared.connected(url, as_json) as client:
-        specs = [load_spec(each) | ({"target": target} if target else {}) for each in spec]
+        specs = [load_spec(each) | ({"target": target} if target else {}) for each in spec or ()]
         with shared.progress_bars() as bars:
+            if not data.isalnum() or Path(data).exists():
+                with shared.opened(Path(data), None, bars) as table:
+                    data = client.upload(table, read=shared.read_options(read))["id"]
             bars.add_task("Comparing", total=None)
-            comparison = client.compare(dataset, specs)
+            comparison = (
+                client.compare_models(data, model) if model else client.compare(data, specs)
+            )
         _show(client, comparison, report, as_json)
 
 
@@ -73,12 +84,21 @@ def _show(client: "Client", comparison: "Comparison", report: Path | None, as_js
     else:
         display.stdout.print(f"Comparison {comparison['id']}")
         rows = [
-            [each["model"], _label(each), each["error"], each["se"]]
+            [each["model"], _label(each), each["error"], each["se"], each["gap"], each["gap_se"]]
             for each in comparison["models"]
         ]
         if baseline := comparison.get("baseline"):
-            rows.append([None, "a constant", baseline["error"], baseline["se"]])
-        display.print_table(["id", "spec", comparison["metric"], "se"], rows)
+            rows.append(
+                [
+                    None,
+                    "a constant",
+                    baseline["error"],
+                    baseline["se"],
+                    baseline["gap"],
+                    baseline["gap_se"],
+                ]
+            )
+        display.print_table(["id", "model", comparison["metric"], "se", "gap", "gap se"], rows)
         display.print_warnings(comparison["models"][0]["warnings"])
     if report:
         report.write_text(client.comparison_report(comparison["id"]), "utf-8")

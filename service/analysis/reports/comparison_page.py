@@ -58,7 +58,7 @@ def _settings(entry: Entry) -> str:
 
 
 def _figures(entry: Entry, metric: Metric) -> dict[str, float | None]:
-    if (metrics := entry.metrics.holdout) is None:
+    if (metrics := entry.score or entry.metrics.holdout) is None:
         return {}
     if isinstance(metrics, ClassifierMetrics):
         return {"Log loss": metrics.log_loss, "AUC": metrics.auc, "Accuracy": metrics.accuracy}
@@ -81,13 +81,14 @@ def fold_errors_plot(results: Results, labels: list[str]) -> Plot:
     known = [error for error in means if error is not None]
     # A logarithmic axis has no place for a fold of zero error.
     wide = bool(known) and max(known) > 30 * min(known) and all(error != 0 for error, _ in dots)
+    piece = "fold" if results.cv else "tenth of the rows"
     panel = Panel(
-        title="Error on the shared folds",
+        title="Error on the shared folds" if results.cv else "Error on the shared rows",
         x=Axis(label=ERROR_NAMES[results.metric], scale="log" if wide else "linear"),
         y=Axis(label="", categories=labels),
         series=[
             Series(
-                name="one fold",
+                name=f"one {piece}",
                 kind="points",
                 x=[error for error, _ in dots],
                 y=[row for _, row in dots],
@@ -95,8 +96,9 @@ def fold_errors_plot(results: Results, labels: list[str]) -> Plot:
             Series(name="mean", kind="points", role="guide", x=means, y=list(range(len(means)))),
         ],
     )
+    unit = "fold" if results.cv else "row"
     caption = (
-        "Some folds are hard for every model, so the ranking compares the models fold by fold. "
+        f"Some {unit}s are hard for every model, so the ranking compares them {unit} by {unit}. "
         "One can be clearly better than another although their dots overlap."
     )
     return Plot(caption=caption, notes=[], panels=[panel])

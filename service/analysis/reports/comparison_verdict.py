@@ -37,6 +37,8 @@ def is_behind(standing: Gap) -> bool:
 def _objections(results: Results, labels: list[str]) -> Iterator[Objection]:
     """Gives the reasons not to trust the ranking or its best model. The gravest comes first."""
     best = results.models[0]
+    if message := _warning(best, "rows_seen_in_training"):
+        yield Objection(f"{labels[0]} has seen these rows before", message)
     for entry, label in zip(results.models[1:], labels[1:], strict=True):
         if _warning(entry, "target_leak") and not _warning(best, "target_leak"):
             leak = objections(entry)[0]
@@ -49,8 +51,12 @@ def _objections(results: Results, labels: list[str]) -> Iterator[Objection]:
     elif results.baseline and not is_behind(results.baseline):
         reason = "A constant does as well on these folds, or trails by no more than chance."
         yield Objection("No model clearly beats a constant", reason)
+    elif best.score and results.metric == "mse" and (best.score.r2 or 0) < 0:
+        reason = "The mean of these rows would predict them better than any of the models does."
+        yield Objection("No model fits these rows", reason)
     else:
-        for code, headline in _DOUBTS.items():
+        # Those warnings are of the training run, whose figures new rows have now replaced.
+        for code, headline in _DOUBTS.items() if results.cv else ():
             if message := _warning(best, code):
                 yield Objection(headline, message)
 
