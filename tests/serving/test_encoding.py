@@ -41,8 +41,8 @@ def test_levels_come_from_training_rows_alone():
 
 def test_with_no_intercept_the_first_category_keeps_every_level():
     table = table_of(c=list("abab"), d=list("xxzz"))
-    assert learn(table, reference_levels=True)[0].references == {"c": "a", "d": "x"}
-    assert learn(table, reference_levels=True, intercept=False)[0].terms == ["c=a", "c=b", "d=z"]
+    assert learn(table, drop_references=True)[0].references == {"c": "a", "d": "x"}
+    assert learn(table, drop_references=True, intercept=False)[0].terms == ["c=a", "c=b", "d=z"]
 
 
 def test_identifiers_and_free_text_are_left_out_unless_named():

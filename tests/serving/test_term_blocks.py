@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -9,6 +10,13 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+from api_schemas.datasets import ReadOptions
+from api_schemas.specs import SpecDocument
+from service.limits import Limits
+from service.tables.reading.read import read_table
+from service.tables.reading.sidecars import stored_offsets
+from service.tables.table import Part
+from service.training.data import prepare
 from tests.serving import runtimes
 from tests.serving.runtimes import as_frame, assert_same
 from tests.support.calls import body, problem
@@ -312,3 +320,56 @@ def test_named_rows_may_omit_the_columns_that_a_model_does_not_use(train, client
     assert len(served.model["features"]) == 6
     assert problem(served.post("predict", rows[["zone"]]), 422)["column"] == "area"
     problem(served.post("predict", few.to_numpy().tolist()), 422)
+
+
+def test_a_logistic_model_with_pairs_equals_statsmodels_and_has_a_report(train):
+    rows = sales(600, 0).assign(dear=lambda frame: frame.price + frame.zone.mul(9).mod(2) > 6.5)
+    rows["weekday"] = [pd.Timestamp(cell).day_name() for cell in rows.sold]
+    rows["days"] = as_numbers(rows).sold
+    served = train(
+        rows,
+        type="glm",
+        target="dear",
+        features=["area", "age", "roof", "sold"],
+        splines={"area": {"knots": 3}},
+        date_parts={"sold": ["weekday"]},
+        interactions=[["age", "roof"]],
+        reference_levels={"sold.weekday": "friday"},
+    )
+    knot = np.quantile(rows.area, 0.5, method="inverted_cdf")
+    formula = f"dear ~ area + np.maximum(area, {knot}) + age*roof + weekday + days"
+    oracle = smf.logit(formula, rows.astype({"dear": float})).fit(disp=False)
+    found = np.array(served.predict(rows)["probabilities"])[:, 1]
+    np.testing.assert_allclose(found, oracle.predict(), atol=1e-8)
+    assert served.model["reference_levels"] == {"roof": "slate", "sold.weekday": "Friday"}
+    terms = body(served.client.get(f"{served.url}/inference"))["coefficients"]
+    for ours, theirs in (
+        ("age*roof=tin", "age:roof[T.tin]"),
+        ("sold.weekday=Monday", "weekday[T.Monday]"),
+    ):
+        assert terms[ours]["standard_error"] == pytest.approx(oracle.bse[theirs], rel=1e-6)
+    assert "age*roof=tin" in served.client.get(f"{served.url}/report").text
+
+
+def test_a_dataset_that_kept_no_offsets_gives_parts_in_utc_for_new_rows_too():
+    rows = sales(300, 0)[["sold", "price"]]
+    table = read_table(rows.to_csv(index=False).encode(), ReadOptions(), Limits())
+    old = replace(
+        table,
+        columns=tuple(each.model_copy(update={"century_start": None}) for each in table.columns),
+        parts=(Part(table.rows, table.parts[0].load(list(rows))),),
+    )
+    spec = SpecDocument.model_validate(
+        {"type": "ridge", "target": "price", "date_parts": {"sold": ["hour"]}}
+    ).root
+    encoding = prepare(old, spec, Limits()).encoding
+    hours = encoding.expand(encoding.read(table.parts[0]))[1].argmax(axis=1)
+    assert hours.tolist() == pd.to_datetime(rows.sold, utc=True).dt.hour.tolist()
+
+
+def test_a_few_offsets_among_many_times_in_utc_are_kept():
+    cells = [f"{each.isoformat()}Z" for each in pd.date_range("2024", periods=30_000, freq="min")]
+    cells[12_346] = "2024-01-09T10:00:00-03:30"
+    table = read_table("\n".join(["t", *cells]).encode(), ReadOptions(), Limits())
+    offsets = stored_offsets(table.parts[0], "t")
+    assert (offsets[12_346], np.count_nonzero(offsets)) == (-210, 1)
