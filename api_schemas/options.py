@@ -21,7 +21,7 @@ def refusal(message: str) -> PydanticCustomError:
     return PydanticCustomError("invalid_spec", "{message}", {"message": message})
 
 
-def _expecting(description: str) -> WrapValidator:
+def expecting(description: str) -> WrapValidator:
     """One error for a union, in place of one for each member."""
 
     def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
@@ -48,34 +48,34 @@ def omitted_if_none(description: str | None = None) -> Any:
     return Field(default=None, description=description, exclude_if=lambda value: value is None)
 
 
-_WHOLE = BeforeValidator(_whole)
-Count = Annotated[int, Field(strict=True, ge=1, le=10**12), _WHOLE]
-Several = Annotated[int, Field(strict=True, ge=2, le=10**12), _WHOLE]
-Seed = Annotated[int, Field(strict=True, ge=0, le=2**32 - 1), _WHOLE]
+WHOLE = BeforeValidator(_whole)
+Count = Annotated[int, Field(strict=True, ge=1, le=10**12), WHOLE]
+Several = Annotated[int, Field(strict=True, ge=2, le=10**12), WHOLE]
+Seed = Annotated[int, Field(strict=True, ge=0, le=2**32 - 1), WHOLE]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0)]
 NotNegative = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0)]
 Share = Annotated[float, Field(strict=True, ge=0, le=1)]
 Shares = Annotated[
     Share | Annotated[list[Share], Field(min_length=1)],
-    _expecting("a number from 0 to 1, or a list of them"),
+    expecting("a number from 0 to 1, or a list of them"),
 ]
 Grid = Annotated[
     Several | Annotated[list[NotNegative], Field(min_length=1)],
-    _expecting("a list of alphas, none negative, or a count of at least 2"),
+    expecting("a list of alphas, none negative, or a count of at least 2"),
 ]
-FoldCount = Annotated[Several | Literal["loo"], _expecting("a count of at least 2, or `loo`")]
+FoldCount = Annotated[Several | Literal["loo"], expecting("a count of at least 2, or `loo`")]
 ColumnName = Annotated[str, Field(max_length=10_000)]
 Targets = Annotated[
     ColumnName | Annotated[list[ColumnName], Field(min_length=1)],
-    _expecting("a column's name, or a list of them"),
+    expecting("a column's name, or a list of them"),
 ]
 ClassWeights = Annotated[
     Literal["balanced"] | dict[ColumnName, Positive],
-    _expecting("`balanced`, or an object with a positive weight for each label"),
+    expecting("`balanced`, or an object with a positive weight for each label"),
 ]
 ClassLabel = Annotated[
-    StrictBool | StrictInt | Number | ColumnName, _expecting("a label: text, a number or a boolean")
+    StrictBool | StrictInt | Number | ColumnName, expecting("a label: text, a number or a boolean")
 ]
 Interval = Annotated[list[Number | None], Field(min_length=2, max_length=2)]
 FamilyName = Literal[
@@ -92,7 +92,7 @@ FamilyName = Literal[
 ]
 Groups = Annotated[
     Literal["columns"] | dict[ColumnName, Annotated[list[ColumnName], Field(min_length=1)]],
-    _expecting("`columns`, or an object with a list of columns for each group"),
+    expecting("`columns`, or an object with a list of columns for each group"),
 ]
 ModelName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=100)]
 
@@ -189,5 +189,5 @@ class CrossValidation(Options):
 
 
 class Polynomial(Options):
-    degree: Annotated[int, Field(strict=True, ge=1, le=100), _WHOLE] = 2
+    degree: Annotated[int, Field(strict=True, ge=1, le=100), WHOLE] = 2
     interaction_only: StrictBool = False

@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StrictBool
 
-from api_schemas.options import _WHOLE, ColumnName, Options, _expecting, optional, refusal
+from api_schemas.options import WHOLE, ColumnName, Options, expecting, optional, refusal
 
 DatePart = Literal["quarter", "month", "day", "weekday", "hour", "minute"]
 
 
 class Curve(Options):
-    knots: Annotated[int, Field(strict=True, ge=2, le=100), _WHOLE] | None = optional(
+    knots: Annotated[int, Field(strict=True, ge=2, le=100), WHOLE] | None = optional(
         "How many, with both ends. By default 4 to 16, rising with the number of rows."
     )
 
@@ -29,18 +29,18 @@ def _distinct_pairs(pairs: list[list[str]]) -> list[list[str]]:
 Pairs = Annotated[
     list[Annotated[list[ColumnName], Field(min_length=2, max_length=2)]],
     Field(max_length=1000),
-    _expecting('a list of up to 1,000 pairs of columns, such as [["variant", "device"]]'),
+    expecting('a list of up to 1,000 pairs of columns, such as [["variant", "device"]]'),
     AfterValidator(_distinct_pairs),
 ]
 Splines = Annotated[
     StrictBool | list[ColumnName] | dict[ColumnName, Curve],
-    _expecting(
+    expecting(
         'true, a list of columns, or an object such as {"area": {"knots": 8}}, with 2 to 100'
     ),
 ]
 DateParts = Annotated[
     StrictBool | dict[ColumnName, list[DatePart]],
-    _expecting(
+    expecting(
         'true, or an object such as {"sold": ["month", "hour"]}. The parts are quarter, month, '
         "day, weekday, hour and minute"
     ),

@@ -35,6 +35,15 @@ def test_options_add_to_a_spec(riata):
     assert json.loads(riata("models", "cli-ridge", "--json").stdout) == model
 
 
+def test_options_add_curves_and_pairs(riata):
+    options = "--spline", "bmi", "--interaction", "age*sex", "--date-parts", "--missing-indicators"
+    shown = riata("train", DIABETES, "--target", "progression", "--type", "ols", *options, "--json")
+    model = json.loads(shown.stdout)
+    assert "age*sex" in model["coefficients"]
+    assert any(term.startswith("bmi[") for term in model["coefficients"])
+    assert model["spec"]["date_parts"] is model["spec"]["missing_indicators"] is True
+
+
 def test_predictions_are_the_same_as_json_csv_and_parquet(riata, service, model):
     expected = service.predict(model["id"], DIABETES)["predictions"]
     command = "predict", model["id"], DIABETES

@@ -20,6 +20,7 @@ ROWS = with_gaps(awkward(6000, 0), x0=11, shop=40, y=70).sort("shop")
 SPECS = [
     spec_of(holdout={"fraction": 0.2}, weight="w"),
     spec_of(type="ols"),
+    spec_of(splines=["x0"], interactions=[["x0", "shop"]], missing_indicators=True),
     spec_of(type="ridge-cv", target_transform="log"),
     spec_of(type="ridge-classifier-cv", target="big", cv={"folds": 3}),
     spec_of(features=["x2", "x3", "shop"], polynomial={"degree": 2}, cv={"group": "site"}),

@@ -27,6 +27,19 @@ def train(
     event: Annotated[
         str | None, typer.Option(help="Cox: the column that is 0 where a row is censored.")
     ] = None,
+    spline: Annotated[
+        list[str] | None, typer.Option(help="A column that gets a curve. Repeat it for several.")
+    ] = None,
+    interaction: Annotated[
+        list[str] | None,
+        typer.Option(help="A pair of columns, as variant*device. Repeat it for several."),
+    ] = None,
+    date_parts: Annotated[
+        bool, typer.Option("--date-parts", help="Add the months, weekdays and hours that recur.")
+    ] = False,
+    missing_indicators: Annotated[
+        bool, typer.Option("--missing-indicators", help="Add a term for each number's gaps.")
+    ] = False,
     name: Annotated[str | None, typer.Option(help="Save as this name's next version.")] = None,
     alpha: Annotated[float | None, typer.Option(help="The strength of the penalty.")] = None,
     holdout: Annotated[float | None, typer.Option(help="A share of rows to score on.")] = None,
@@ -45,6 +58,10 @@ def train(
         "family": family,
         "exposure": exposure,
         "event": event,
+        "splines": spline or None,
+        "interactions": [pair.split("*") for pair in interaction or ()] or None,
+        "date_parts": date_parts or None,
+        "missing_indicators": missing_indicators or None,
         "name": name,
         "alpha": alpha,
         "holdout": None if holdout is None else {"fraction": holdout},

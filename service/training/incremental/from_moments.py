@@ -51,7 +51,7 @@ def _coefficients_for(encoded: EncodedMoments, predictor: Predictor) -> Floats:
     ):
         levels = category.levels[category.has_reference :]
         pieces.append(effects[[trained.find(level) + 1 for level in levels]])
-    return np.vstack(pieces)
+    return np.vstack([*pieces, linear.weights[predictor.encoding.block_spans[1].stop :]])
 
 
 def _pooled(encoded: EncodedMoments, predictor: Predictor) -> Moments:
