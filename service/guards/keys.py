@@ -65,10 +65,8 @@ class Keyring:
         ]
 
     def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> KeyScope:
-        if b"authorization" in headers or b"x-api-key" in headers:
-            held = self._scope_of(presented_key(headers))
-        else:
-            held = self._scope_of_session(method, headers)
+        key = presented_key(headers)
+        held = self._scope_of(key) if key else self._scope_of_session(method, headers)
         if held is None:
             raise Unauthenticated("unknown_key", "This API key is not one of the service's keys.")
         if held is not KeyScope.ADMIN and held < (needed := scope_needed(method, path)):
@@ -81,8 +79,9 @@ class Keyring:
             cookies = cookie_parser(headers.get(b"cookie", b"").decode("latin-1"))
             session, part = cookies.get(sessions.COOKIE, ""), "cookie"
         if not session:
-            raise _missing_key()
-        require_same_origin(method, headers)
+            raise missing_key()
+        if part == "cookie":
+            require_same_origin(method, headers)
         held = [
             scope for digest, scope in self._digests if sessions.is_valid(session, part, digest)
         ]
@@ -112,12 +111,10 @@ def _insufficient(held: KeyScope, needed: KeyScope, action: str) -> Forbidden:
 def presented_key(headers: dict[bytes, bytes]) -> bytes:
     scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
     key = headers.get(b"x-api-key") or (token if scheme.lower() == b"bearer" else b"")
-    if not key:
-        raise _missing_key()
     return key.strip()
 
 
-def _missing_key() -> Unauthenticated:
+def missing_key() -> Unauthenticated:
     return Unauthenticated(
         "missing_key",
         'This service needs an API key. Send it as "Authorization: Bearer KEY"; '

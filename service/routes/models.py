@@ -1,6 +1,7 @@
 """Training, listing, reading and deleting models."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, Any
 
 import orjson
@@ -10,7 +11,7 @@ from api_schemas.jobs import Job
 from api_schemas.models import Model
 from api_schemas.pages import ModelPage, ModelQuery
 from api_schemas.registry import Pruned, PruneQuery
-from service.jobs.sources import TrainingRequest
+from service.jobs.sources import TrainingRequest, Upload
 from service.routes import bodies, openapi
 from service.routes.dependencies import ModelDep, Name, Reference, ServicesDep, services_of
 from service.routes.jobs import job_of
@@ -66,7 +67,10 @@ async def refresh_model(model: Reference, request: Request) -> Response:
 
 
 async def _train(request: Request, training: TrainingRequest) -> Response:
-    essence = training.to_json()
+    source = training.source
+    # A retry may send the same file under another name.
+    unnamed = replace(source, filename=None) if isinstance(source, Upload) else source
+    essence = replace(training, source=unnamed).to_json()
     if training.refreshes:
         # A retry by name finds the version that the first try made, whose spec may differ.
         refreshed = training.spec.name or training.refreshes

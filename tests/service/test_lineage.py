@@ -61,6 +61,17 @@ def test_a_file_sent_with_a_queued_job_keeps_its_name(client):
     assert client.get(model["report"]).headers["content-type"].startswith("text/html")
 
 
+def test_a_retry_may_send_its_file_under_another_name(client):
+    options = {
+        "data": {"spec": '{"type": "ols", "target": "y"}'},
+        "headers": {"Idempotency-Key": "renamed"},
+    }
+    first, second = (
+        client.post("/models", files={"file": (name, make_csv())}, **options) for name in "ab"
+    )
+    assert body(first, 201)["id"] == body(second, 201)["id"]
+
+
 def test_a_lineage_outlives_what_it_names(client):
     first, second, third = refreshed(client, "descent", 2)
     body(client.delete("/models/descent/versions?keep=1"))

@@ -1,15 +1,16 @@
 """The home page and /docs. Whatever they change, their scripts ask of the public routes."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from operator import itemgetter
 from typing import Annotated, Any, get_args
 
+import orjson
 import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from api_schemas.datasets import ReadOptions
 from api_schemas.exports import ExportFormat
-from api_schemas.models import ModelSummary
 from api_schemas.pages import ModelQuery
 from service.guards.keys import HELD_SCOPE, KeyScope
 from service.routes import openapi
@@ -22,17 +23,16 @@ router = APIRouter(include_in_schema=False)
 _OVERRIDES = openapi.query_parameters(ReadOptions)
 
 
-@dataclass(frozen=True)
-class Version:
-    model: ModelSummary
-    aliases: list[str]
+class HomeQuery(ModelQuery, extra="ignore"):
+    """A link that people pass on may gather parameters of its own."""
 
 
 @router.get("/")
 async def home(
-    request: Request, query: Annotated[ModelQuery, Query()], services: ServicesDep
+    request: Request, query: Annotated[HomeQuery, Query()], services: ServicesDep
 ) -> HTMLResponse:
     may_train = request.scope[HELD_SCOPE] >= KeyScope.TRAIN
+    await services.traffic.flush(review=True)
     listed = await services.ask(_listed, query, may_train)
     return page(
         request.scope,
@@ -54,19 +54,17 @@ async def docs(request: Request) -> HTMLResponse:
 def _listed(db: sa.Connection, query: ModelQuery, may_train: bool) -> dict[str, Any]:
     """Groups a page of models by name. A version that has an alias is shown however old it is."""
     documents, following = models.page(db, query.limit, query.cursor, query.filters)
-    found = {
-        each.id: Version(each, []) for each in map(ModelSummary.model_validate_json, documents)
-    }
-    names = {each.model.name for each in found.values() if each.model.name and may_train}
+    found = {model["id"]: model for model in map(orjson.loads, documents)}
+    names = {model["name"] for model in found.values() if model["name"] and may_train}
+    labels = defaultdict(list)
     for alias in aliases.of_names(db, names):
-        if alias.model not in found:
-            for document in models.page(db, 1, None, {"id": alias.model})[0]:
-                found[alias.model] = Version(ModelSummary.model_validate_json(document), [])
-        if alias.model in found:
-            found[alias.model].aliases.append(alias.alias)
-    groups: dict[str | None, list[Version]] = {}
-    for version in found.values():
-        groups.setdefault(version.model.name, []).append(version)
+        labels[alias.model].append(alias.alias)
+    for older in labels.keys() - found.keys():
+        for document in models.page(db, 1, None, {"id": older})[0]:
+            found[older] = orjson.loads(document)
+    groups = defaultdict(list)
+    for model in sorted(found.values(), key=itemgetter("created_at"), reverse=True):
+        groups[model["name"]].append(model | {"aliases": labels[model["id"]]})
     served = traffic.summaries(db, list(found)) if may_train else {}
     # Models without a name, such as those of comparisons, come last.
     ordered = sorted(groups.items(), key=lambda group: not group[0])

@@ -57,8 +57,8 @@ function showProgress(step, share) {
 }
 
 async function read() {
-  // The last reading was never trained on. A key that may not delete it leaves it stored.
-  if (dataset) call("DELETE", `/datasets/${dataset.id}`).catch(() => {});
+  // A reading that is replaced unused is deleted, unless the key may not do that.
+  if (dataset && !dataset.trained) call("DELETE", `/datasets/${dataset.id}`).catch(() => {});
   dataset = null;
   byId("reading").hidden = byId("train").hidden = true;
   byId("overrides").hidden = false;
@@ -133,7 +133,7 @@ async function train() {
     job = await call("GET", path);
   }
   if (!job.model) throw new Error(job.error?.detail ?? "The training was cancelled.");
-  byId("cancel").hidden = true;
+  dataset.trained = byId("cancel").hidden = true;
   showProgress("Drawing the report");
   const report = `/models/${job.model}/report`;
   await call("GET", report); // It is stored once it is drawn, so the page then opens at once.
