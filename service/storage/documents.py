@@ -5,16 +5,9 @@ from typing import Any, NamedTuple
 from api_schemas.datasets import Dataset
 from service.storage.datasets import DatasetRecord
 
-# The first of these that a model has stands for it in a list.
-_HEADLINE_METRICS = {
-    "auc": "AUC",
-    "accuracy": "accuracy",
-    "concordance": "concordance",
-    "d2": "D²",
-    "r2": "R²",
-    "deviance": "deviance",
-    "mse": "MSE",
-}
+# The first of these that a model has stands for it in a list. Under squared error, D² is R².
+_OF_SQUARED_ERROR = {"auc": "AUC", "accuracy": "accuracy", "r2": "R²", "d2": "R²", "mse": "MSE"}
+_OF_A_FAMILY = {"auc": "AUC", "concordance": "concordance", "d2": "D²", "deviance": "deviance"}
 
 
 class Stored(NamedTuple):
@@ -29,9 +22,11 @@ def merged(first: bytes, second: bytes) -> bytes:
 
 def validated_score(overview: dict[str, Any]) -> dict[str, Any] | None:
     """Picks one figure from rows that the model was not fitted to, for a list to show."""
+    is_gaussian = overview["spec"].get("family") in (None, "gaussian")
+    labels = _OF_SQUARED_ERROR if is_gaussian else _OF_A_FAMILY
     for source in ("holdout", "cv"):
         metrics = overview["metrics"].get(source) or {}
-        for metric, label in _HEADLINE_METRICS.items():
+        for metric, label in labels.items():
             if metrics.get(metric) is not None:
                 if source == "cv" and overview["spec"].get("target_transform"):
                     label = f"log-scale {label}"
