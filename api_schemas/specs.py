@@ -28,7 +28,7 @@ from api_schemas.options import (
     optional,
     refusal,
 )
-from api_schemas.terms import DateParts, Pairs, Splines
+from api_schemas.terms import ChosenPairs, DateParts, Pairs, Splines
 
 # The field that holds a family's parameter, and its default. One with no default is estimated.
 FAMILY_PARAMETERS: dict[str, tuple[str, float | None]] = {
@@ -280,6 +280,44 @@ class Glm(Generalised, Unpenalised):
     type: Literal["glm"]
 
 
+class Gam(Generalised):
+    """A penalised additive model that chooses its own curves, date parts, pairs and smoothness."""
+
+    type: Literal["gam"]
+    splines: Splines = Field(
+        default=True,
+        description="By default any number or date may bend. With a list, the others are straight.",
+    )
+    date_parts: DateParts = Field(
+        default=True, description="By default, those of month, weekday and hour that help."
+    )
+    interactions: ChosenPairs = Field(  # type: ignore[assignment]
+        default="auto", description="`auto` chooses the pairs, and a list fixes them."
+    )
+    missing_indicators: StrictBool | None = optional(  # type: ignore[assignment]
+        "By default, those that help."
+    )
+    monotone: dict[ColumnName, Literal["increasing", "decreasing"]] = Field(
+        default={}, description="Curves that must not turn back. Their columns enter no pair."
+    )
+    cv: CrossValidation | None = optional("Decides the number of pairs, and measures the model.")
+
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        if self.family in ("quantile", "huber", "cox"):
+            raise refusal(
+                f"`gam` does not take the family `{self.family}`. Use `ridge-cv` with `splines`."
+            )
+        if len(self.targets) > 1:
+            raise refusal("`gam` takes one `target`. Train a model for each.")
+        if self.cv and self.cv.metric != "deviance":
+            raise refusal("`gam` makes its choices by the deviance. Remove `cv.metric`.")
+        if self.polynomial or not self.fit_intercept:
+            field = "polynomial" if self.polynomial else "fit_intercept"
+            raise refusal(f"`gam` makes its own curves, about an intercept. Remove `{field}`.")
+        return self
+
+
 class Ridge(Generalised, Penalised):
     type: Literal["ridge"]
     alpha: NotNegative = 1.0
@@ -342,6 +380,7 @@ class ForwardStagewise(Stepwise):
 AnySpec = (
     Ols
     | Glm
+    | Gam
     | Ridge
     | RidgeCv
     | RidgeClassifier

@@ -32,6 +32,10 @@ Pairs = Annotated[
     expecting('a list of up to 1,000 pairs of columns, such as [["variant", "device"]]'),
     AfterValidator(_distinct_pairs),
 ]
+ChosenPairs = Annotated[
+    Literal["auto"] | Pairs,
+    expecting('`auto`, or a list of distinct pairs of columns, such as [["variant", "device"]]'),
+]
 Splines = Annotated[
     StrictBool | list[ColumnName] | dict[ColumnName, Curve],
     expecting(

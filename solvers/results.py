@@ -79,6 +79,10 @@ class Fit:
             return self.loss_beside_metric
         return self.curve.mean[self.selected or 0], self.curve.se[self.selected or 0]
 
+    # An additive model has these. `held_out` is not stored, and is NaN where no fold held a row.
+    term_errors: Floats | None = None  # (outputs, terms) posterior standard deviations
+    held_out: Floats | None = None  # (rows, outputs) scores, without offsets
+
     @property
     def point(self) -> Points:
         """Where this model lies on its path, so that it can be refitted to other rows."""

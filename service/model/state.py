@@ -161,4 +161,5 @@ FIT = Record(
     error="error",
     loss_beside_metric="loss_beside_metric",
     on_edge="on_edge",
+    term_errors="term_errors",
 )

@@ -14,7 +14,7 @@ Asked = TypeVar("Asked", bound=BaseModel)
 _NAMING = frozenset(
     {"target", "features", "exclude", "categorical", "weight", "offset", "exposure", "event"}
     | {"bounds", "penalty_factors", "train_column", "group", "time"}
-    | {"splines", "date_parts", "reference_levels"}
+    | {"splines", "date_parts", "monotone", "reference_levels"}
 )
 
 

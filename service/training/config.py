@@ -18,6 +18,7 @@ from solvers import Family, FitConfig, Floats, Indices, Method
 _METHODS: dict[str, Method] = {
     "ols": "ols",
     "glm": "ols",
+    "gam": "ridge",  # It has a solver of its own, and this only sizes the memory of its analyses.
     "ridge": "ridge",
     "ridge-classifier": "ridge",
     "lasso": "elastic-net",

@@ -9,7 +9,7 @@ import numpy as np
 
 from api_schemas.notices import Notice
 from api_schemas.options import CrossValidation
-from api_schemas.specs import AnySpec, Glm, Ols
+from api_schemas.specs import AnySpec, Gam, Glm, Ols
 from service.errors import Invalid
 from service.limits import Limits
 from service.memory import budget
@@ -28,6 +28,7 @@ from service.training.folds import make_folds, training_rows
 from service.training.selection import Selection, select_rows
 from service.training.term_choices import choices_of
 from solvers import (
+    FAMILIES,
     FitConfig,
     Floats,
     Folds,
@@ -45,6 +46,7 @@ from solvers import (
 )
 
 _DEFAULT_FOLDS = 10
+_GAM_FOLDS, _GAM_VALIDATED_ROWS = 5, 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +82,19 @@ class TrainingData:
         if self.rows.count < 2:
             raise Invalid("too_few_rows", "One row cannot be validated. Train on more rows.")
         rows = self.rows.count if self.classes is None else np.bincount(self.classes).max()
-        loo = self.has_exact_loo or rows <= _DEFAULT_FOLDS
-        return self.validation_by(CrossValidation(folds="loo" if loo else _DEFAULT_FOLDS))
+        folds = _GAM_FOLDS if isinstance(self.spec, Gam) else _DEFAULT_FOLDS
+        loo = self.has_exact_loo or rows <= folds
+        return self.validation_by(CrossValidation(folds="loo" if loo else folds))
+
+    @property
+    def enough_validated(self) -> float:
+        """With no `cv`, a gam validates its folds only until they have held out this many rows."""
+        return _GAM_VALIDATED_ROWS if isinstance(self.spec, Gam) and not self.spec.cv else np.inf
 
     def fold_count(self, validation: Validation) -> int:
-        return validation.count if isinstance(validation, Folds) else self.rows.count
+        if not isinstance(validation, Folds):
+            return self.rows.count
+        return validation.count_to_hold(self.enough_validated)
 
     def column(self, name: str, rows: Mask) -> Floats:
         return self.table.column(name).to_numpy()[rows].astype(float, copy=False)
@@ -109,6 +119,8 @@ class TrainingData:
 
     @property
     def has_exact_loo(self) -> bool:
+        if isinstance(self.spec, Gam):
+            return False
         config = self.config
         is_plain_ridge = config.method == "ridge" and config.lower is None and not config.family
         return is_plain_ridge and config.metric == "deviance"
@@ -119,7 +131,7 @@ class TrainingData:
                 return "loo"
             cv = cv.model_copy(update={"folds": 5})
         folds = make_folds(self.table, self.selection.train, cv, self.classes)
-        if not self.encoding.imputes:
+        if isinstance(self.spec, Gam) or not self.encoding.imputes:
             return folds
         return replace(folds, encoded=[self._encoded_for(folds, k) for k in range(folds.count)])
 
@@ -190,8 +202,11 @@ def _with_parameter(data: TrainingData) -> TrainingData:
     """Estimates the family's parameter where the spec leaves it out."""
     if (field := missing_parameter(data.spec)) is None:
         return data
-    with data.solving():
-        family = estimated_family(data.rows, data.config)
+    if isinstance(data.spec, Gam):  # It estimates theta along with its curves, from this start.
+        family = FAMILIES[data.spec.family_name](1.0)
+    else:
+        with data.solving():
+            family = estimated_family(data.rows, data.config)
     spec = data.spec.model_copy(update={field: family.parameter})
     return replace(data, spec=spec, target=replace(data.target, family=family), estimated=field)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from api_schemas.metrics import finite
 from api_schemas.models import Certificate, CvMetrics, Description, Estimate, ModelMetrics
-from api_schemas.specs import Stepwise
+from api_schemas.specs import Gam, Stepwise
 from service.terms.target import Target
 from service.training.diagnosis.gaps import of_family_cv
 from service.training.diagnosis.notices import diagnose
@@ -69,7 +69,7 @@ def _metrics(fitted: Fitted) -> ModelMetrics:
     data, fit = fitted.data, fitted.fit
     train, holdout = fitted.score(data.selection.train), data.selection.holdout
     cv = fitted.cv
-    if data.target.family and data.spec.cv:
+    if data.target.family and (data.spec.cv or isinstance(data.spec, Gam)):
         cv = family_cv(fitted, repays_refits(fitted))
         # A Cox fold's risk sets are smaller than those of all the rows, so it has no such share.
         if not data.target.is_survival:
@@ -78,7 +78,7 @@ def _metrics(fitted: Fitted) -> ModelMetrics:
         mse, se = map(finite, fit.cv_loss)
         with np.errstate(all="ignore"):
             d2 = 1 - fit.cv_loss[0] / np.mean(fit.summary.deviations[data.rows.terms :] ** 2)
-        folds = data.fold_count(data.validation)
+        folds = data.fold_count(data.validation_or_default)
         cv = CvMetrics(mse=mse, deviance=mse, d2=finite(d2), se=se, folds=folds)
     if cv and fit.curve and (metric := data.config.metric) != "deviance":
         error = fit.curve.mean[fit.selected or 0]

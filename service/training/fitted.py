@@ -8,7 +8,7 @@ import numpy as np
 
 from api_schemas.metrics import Metrics
 from api_schemas.models import CvMetrics
-from api_schemas.specs import SpecDocument
+from api_schemas.specs import Gam, SpecDocument
 from service.errors import Invalid
 from service.limits import Limits
 from service.model.calibration import Calibration, calibration_of_link
@@ -17,6 +17,7 @@ from service.model.state import FIT
 from service.serving.scoring import score_table
 from service.tables.table import Table
 from service.terms import survey
+from service.training.additive import solve_additive
 from service.training.baseline_hazard import baseline_hazard
 from service.training.budget import check_budget
 from service.training.cached_inputs import with_cached_inputs
@@ -83,9 +84,12 @@ def solve(
     path_limit: float = _STORED_PATH_VALUES,
     known: Groups | None = None,
 ) -> Fitted:
-    require_affordable(data, limits)
-    with data.solving():
-        found = fit(data.rows, data.config, data.validation, progress, path_limit, known)
+    if isinstance(data.spec, Gam):
+        data, found = solve_additive(data, limits, progress)
+    else:
+        require_affordable(data, limits)
+        with data.solving():
+            found = fit(data.rows, data.config, data.validation, progress, path_limit, known)
     if data.encoding.centred and found.rank not in (None, data.rows.terms):
         # Among many solutions the basis decides which has the least norm.
         return solve(data.uncentred(), limits, progress, path_limit)

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from api_schemas.specs import Gam
 from service.model.batches import Batch, loaders
+from service.training.additive import additive_out_of_fold
 from service.training.data import TrainingData
 from service.training.fitted import Fitted
 from service.training.selection import narrowed
@@ -40,6 +42,11 @@ def cross_val_predict(fitted: Fitted) -> RowPredictions:
 def held_out_scores(fitted: Fitted, chosen: Mask | None = None, folds: Validation = None) -> Floats:
     """Scores each chosen training row with a refit that did not see it. Offsets are left out."""
     data, folds = fitted.data, folds or fitted.data.validation_or_default
+    if isinstance(data.spec, Gam):
+        scores = fitted.fit.held_out
+        if scores is None or folds is not data.validation_or_default:
+            scores = additive_out_of_fold(data, folds)
+        return scores if chosen is None else scores[chosen]
     with data.solving():
         scores = out_of_fold(data.rows, data.config, fitted.fit, folds, chosen)
     if (

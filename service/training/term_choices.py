@@ -1,7 +1,7 @@
 """Translates a spec into the `Choices` from which an encoding is learnt."""
 
 from api_schemas.options import Polynomial
-from api_schemas.specs import AnySpec, Unpenalised
+from api_schemas.specs import AnySpec, Gam, Unpenalised
 from service.tables.table import Table
 from service.terms.choices import Choices, split_part
 from service.training.config import has_intercept
@@ -16,7 +16,8 @@ def choices_of(spec: AnySpec, table: Table) -> Choices:
         knots = dict.fromkeys(splines if isinstance(splines, list) else ())
     named_parts = spec.date_parts if isinstance(spec.date_parts, dict) else {}
     parts = {name: list(each) for name, each in named_parts.items()}
-    for name in (name for pair in spec.interactions for name in pair):
+    pairs = spec.interactions if isinstance(spec.interactions, list) else []
+    for name in (name for pair in pairs for name in pair):
         # A part that is in a pair needs its own terms too.
         if name not in table.by_name and (found := split_part(name)):
             parts.setdefault(found[0], []).append(found[1])
@@ -29,11 +30,11 @@ def choices_of(spec: AnySpec, table: Table) -> Choices:
         degree=polynomial.degree,
         interaction_only=polynomial.interaction_only,
         splines=knots,
-        all_splines=splines is True,
+        all_splines=splines is True and not isinstance(spec, Gam),
         date_parts=parts,
         recurring_parts=spec.date_parts is True,
-        interactions=spec.interactions,
-        missing_indicators=spec.missing_indicators,
+        interactions=pairs,
+        missing_indicators=bool(spec.missing_indicators),
         drop_references=isinstance(spec, Unpenalised),
         reference_levels=getattr(spec, "reference_levels", {}),
         intercept=has_intercept(spec),

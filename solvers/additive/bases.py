@@ -60,22 +60,21 @@ class Missing:
 Basis = Hats | Levels | Missing
 
 
-def fences(ordered: Floats) -> tuple[float, float]:
-    """The bounds beyond which one of these sorted values is wild, as a mistyped one is."""
+def without_wild(ordered: Floats) -> Floats:
+    """Sorted values, less any that lie far beyond all but a few others, as a mistyped one does."""
+    if not len(ordered):
+        return ordered
     few = min(2 + len(ordered) // 500, (len(ordered) - 1) // 4)
     low, high = ordered[few], ordered[-1 - few]
     reach = FENCE * (high - low) or np.inf
-    return low - reach, high + reach
+    return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
 
 
 class Quantiles:
     """The distinct values of a column, without its wild ones, from which knots are taken."""
 
     def __init__(self, values: Floats) -> None:
-        ordered = np.sort(values[~np.isnan(values)])
-        if len(ordered):
-            low, high = fences(ordered)
-            ordered = ordered[ordered.searchsorted(low) : ordered.searchsorted(high, "right")]
+        ordered = without_wild(np.sort(values[~np.isnan(values)]))
         starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
         self.values = ordered[starts]
         self._counts = np.diff(starts, append=len(ordered))

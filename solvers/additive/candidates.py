@@ -16,6 +16,7 @@ from solvers.kernels.additive import pair_evidence
 
 # These bound the Gram matrices, and so the time and the memory. Many classes get fewer terms.
 MOST_TERMS, MOST_FEATURES, MOST_LEVELS, MOST_KNOTS = 5000, 400, 1500, 128
+ALL_KNOTS = 640  # of the curves together
 MOST_PAIRED_FEATURES, MOST_PAIRED_LEVELS, MOST_PAIRED_KNOTS, MOST_PAIR_TERMS = 40, 64, 24, 600
 LEAST_EVIDENCE = 0.2  # a pair's log Bayes factor, as a share of the log of the number of pairs
 VARIANCE_GRID = 4.0 ** np.arange(-1, 6)  # in units of the variance of one coefficient's estimate
@@ -47,7 +48,8 @@ class Candidates:
     def main_effects(self, residuals: Floats) -> Design:
         """The null model's `residuals` decide among more features than there is room for."""
         rows, features = len(self.sample), self.sample.features
-        knots = min(rows**0.4 * min(1.3, 20 / max(len(self._quantiles), 1)), MOST_KNOTS)
+        room = min(20 * rows**0.4, ALL_KNOTS) / max(len(self._quantiles), 1)
+        knots = min(1.3 * rows**0.4, room, MOST_KNOTS)
         bases: list[Basis] = []
         for at, feature in enumerate(features):
             if basis := self._basis(at, feature.knots or max(int(knots), 4), MOST_LEVELS):

@@ -54,6 +54,13 @@ class Terms:
         [sums] = self.correlate(self.sample.weights[None] / self.sample.weights.sum())
         return [sums[span] for span in self.spans]
 
+    def squares(self, product: int) -> Floats:
+        """The weighted mean square of each term of one product."""
+        line, span = self.layout[[product]], self.spans[product]
+        line[0, 0] = 0
+        weights = frozen(self.sample.weights / self.sample.weights.sum())
+        return kernels.gram(self.positions, line, weights, 0, span.stop - span.start).diagonal()
+
 
 class Design:
     """Blocks in their coordinates, in which the penalty is diagonal. Outputs are the first axis."""

@@ -9,13 +9,15 @@ from solvers.additive.bases import Basis, Hats
 from solvers.additive.candidates import MOST_PAIRED_FEATURES, most_terms
 from solvers.additive.config import AdditiveConfig, Sample
 from solvers.additive.design import Terms
+from solvers.additive.likelihood import unit_deviance
 from solvers.additive.newton import converge
 from solvers.additive.smoothing import Smoother
 from solvers.additive.stages import ROUNDS, stages
-from solvers.additive.validation import validate_additive, validated_rows
-from solvers.arrays import Floats
+from solvers.additive.validation import validate_additive
+from solvers.arrays import Floats, Indices
 from solvers.config import Progress
 from solvers.families import Family
+from solvers.results import ValidationCurve
 from solvers.selection.folds import Folds
 from solvers.threads import serial_blas
 
@@ -29,7 +31,8 @@ class Effect:
     bases: tuple[Basis, ...]
     coefficients: Floats  # (outputs, terms)
     errors: Floats  # (outputs, terms), posterior standard deviations
-    degrees_of_freedom: float
+    means: Floats  # (terms,), over the rows
+    deviations: Floats
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,9 @@ class AdditiveFit:
     family: Family | None  # with its θ, if that was estimated
     kkt_residual: float
     degrees_of_freedom: float  # effective, with the intercept; the mean over the outputs
+    deviance: float  # the weighted mean, on the training rows
+    validated: ValidationCurve  # of one point: that mean over the held-out rows
+    wild_rows: Indices  # whose targets were tamed
     # (outputs, rows): η, with the offset, from models that made every choice without the row.
     # It is NaN for a row that no fold validated.
     held_out: Floats
@@ -61,7 +67,7 @@ def fit_additive(
 
     Folds are validated in turn until they have held out `enough` rows.
     """
-    fits = len(validated_rows(folds, enough)) + 1
+    fits = folds.count_to_hold(enough) + 1
     steps = iter(np.linspace(0, 1, fits * (len(ROUNDS) + 1), endpoint=False).tolist())
 
     def advance() -> None:
@@ -82,22 +88,40 @@ def additive_bytes(rows: int, features: int, outputs: int) -> int:
     return 8 * (rows * by_row + (2 + outputs) * terms**2 // 2)
 
 
+def _validated(sample: Sample, family: Family | None, held_out: Floats) -> ValidationCurve:
+    rows = ~np.isnan(held_out[0])
+    weights = sample.weights[rows] / sample.weights[rows].sum()
+    deviances = unit_deviance(family, sample.targets[:, rows], held_out[:, rows])
+    mean = weights @ deviances
+    se = np.linalg.norm(weights * (deviances - mean))
+    return ValidationCurve(np.array([mean]), np.array([se]))
+
+
 def _finished(fit: Smoother, residual: float, held_out: Floats) -> AdditiveFit:
     design, coefficients, covariances = fit.design, fit.coefficients(), fit.covariances()
-    effects = []
-    for block, terms, span in zip(design.blocks, design.terms.spans, design.spans, strict=True):
+    sample, family, effects = design.terms.sample, fit.likelihood.family, []
+    for at, (block, means) in enumerate(zip(design.blocks, design.terms.shares(), strict=True)):
+        span, terms = design.spans[at], design.terms.spans[at]
         shapes, values = block.shapes, coefficients[:, terms]
         variances = np.array([((shapes @ c[span, span]) * shapes).sum(axis=1) for c in covariances])
         if fit.likelihood.is_coupled:  # Each class is taken about the mean of the classes.
             classes = len(variances)
             variances = (1 - 2 / classes) * variances + variances.mean(axis=0) / classes
         match block.bases:
-            case [Hats(feature)] if sign := design.terms.sample.features[feature].monotone:
+            case [Hats(feature)] if sign := sample.features[feature].monotone:
                 values = sign * np.maximum.accumulate(sign * values, axis=1)  # against rounding
         errors = np.sqrt(np.maximum(variances, 0.0)) * fit.likelihood.scale
-        freedom = float(fit.freedom[:, span].sum(axis=1).mean())
-        effects.append(Effect(block.bases, values, errors, freedom))
-    total = sum(effect.degrees_of_freedom for effect in effects)
+        deviations = np.sqrt(np.maximum(design.terms.squares(at) - means**2, 0.0))
+        effects.append(Effect(block.bases, values, errors, means, deviations))
+    eta = design.terms.predict(coefficients) + sample.offset
     return AdditiveFit(
-        effects[1:], coefficients[:, 0], fit.likelihood.family, residual, total, held_out
+        effects[1:],
+        coefficients[:, 0],
+        family,
+        residual,
+        float(fit.freedom.sum(axis=1).mean()),
+        float(np.average(unit_deviance(family, sample.targets, eta), weights=sample.weights)),
+        _validated(sample, family, held_out),
+        fit.likelihood.wild_rows,
+        held_out,
     )

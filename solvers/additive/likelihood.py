@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import optimize, special
 
-from solvers.additive.bases import fences
+from solvers.additive.bases import without_wild
 from solvers.additive.config import AdditiveConfig, Sample
 from solvers.arrays import Floats
 from solvers.families import Family, Multinomial, NegativeBinomial
@@ -19,10 +19,16 @@ def unit_deviance(family: Family | None, targets: Floats, eta: Floats) -> Floats
     return ((targets - eta) ** 2)[0] if family is None else family.unit_deviance(targets.T, eta.T)
 
 
+def tamed(targets: Floats) -> Floats:
+    """One output's targets, with each wild one moved to the nearest that is not."""
+    ordered = without_wild(np.sort(targets[0]))
+    return targets.clip(ordered[0], ordered[-1])
+
+
 class Likelihood:
     """A family on a sample. Here η leaves out the offset and `centre`, and is in units of `scale`.
 
-    Under squared error a wild target is drawn in to its fence, so that it cannot drag the fit.
+    Under squared error a wild target is tamed, so that it cannot drag the fit.
     """
 
     def __init__(self, sample: Sample, config: AdditiveConfig) -> None:
@@ -30,10 +36,12 @@ class Likelihood:
         self.estimates_theta = config.estimate_theta
         self.weights = weights = sample.weights / sample.weights.mean()
         self.targets, self.scale = sample.targets, 1.0
+        self.wild_rows = np.zeros(0, np.intp)
         self.is_coupled = isinstance(family, Multinomial)
         if family is None:
-            net = sample.targets - sample.offset
-            net = net.clip(*fences(np.sort(net[0])))
+            given = sample.targets - sample.offset
+            net = tamed(given)
+            self.wild_rows = np.flatnonzero(net != given)
             self.centre = np.average(net, 1, weights)
             net -= self.centre
             self.scale = float(np.sqrt(np.average(net[0] ** 2, weights=weights))) or 1.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from solvers.additive.config import AdditiveConfig, Sample
 from solvers.additive.design import Terms
-from solvers.additive.likelihood import unit_deviance
+from solvers.additive.likelihood import tamed, unit_deviance
 from solvers.additive.newton import converge
 from solvers.additive.stages import ROUNDS, stages
 from solvers.arrays import Floats, Indices
@@ -17,12 +17,6 @@ from solvers.threads import on_threads, serial_blas
 
 FOLD_TOLERANCE = 1e-4
 LEAST_GAIN = 0.5  # in standard errors, for which more pairs are worth having
-
-
-def validated_rows(folds: Folds, enough: float) -> list[Indices]:
-    """The rows that each fold holds out, up to the fold that brings them to `enough`."""
-    held = [np.flatnonzero(folds.labels == folds.validating(k)) for k in range(folds.count)]
-    return held[: 1 + np.count_nonzero(np.cumsum([len(rows) for rows in held]) < enough)]
 
 
 def validate_additive(
@@ -37,7 +31,7 @@ def validate_additive(
     That has the offset in it, and is NaN for a row that no fold held out. `advance` is called
     after each stage of each fold.
     """
-    held = validated_rows(folds, enough)
+    held = [np.flatnonzero(folds.split(fold)[1]) for fold in range(folds.count_to_hold(enough))]
 
     def validate(fold: int) -> Floats:
         training = np.flatnonzero(folds.split(fold)[0])
@@ -59,8 +53,9 @@ def _choose_rounds(
     sample: Sample, family: Family | None, held: list[Indices], predictions: list[Floats]
 ) -> tuple[int, Floats]:
     """The number of rounds, and each fold's predictions at the number that the others favour."""
+    targets = sample.targets if family else tamed(sample.targets - sample.offset) + sample.offset
     losses = [
-        np.array([unit_deviance(family, sample.targets[:, rows], eta) for eta in staged])
+        np.array([unit_deviance(family, targets[:, rows], eta) for eta in staged])
         * sample.weights[rows]
         for rows, staged in zip(held, predictions, strict=True)
     ]

@@ -37,6 +37,13 @@ class Folds:
             return list(range(fold + 1))
         return [group for group in range(self.count) if group != fold]
 
+    def count_to_hold(self, rows: float) -> int:
+        """How many of the folds, taken in turn, validate this many rows, or else all of them."""
+        if rows >= len(self.labels):
+            return self.count
+        sizes = np.bincount(self.labels, minlength=self.groups)[self.validating(0) :]
+        return min(self.count, 1 + int(np.count_nonzero(sizes.cumsum() < rows)))
+
     def split(self, fold: int) -> tuple[Mask, Mask]:
         """Marks the rows that train the fold, and those that validate it."""
         return np.isin(self.labels, self.training(fold)), self.labels == self.validating(fold)

@@ -1,22 +1,34 @@
 """Warns of features that add nothing: constant, duplicate, collinear or barely seen."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from api_schemas.notices import Notice
+from api_schemas.specs import Gam
 from service.terms.choices import listed
+from service.training.additive_features import straight
 from service.training.fitted import Fitted
 from service.training.incremental.statistics import keeps_statistics
 from service.training.levels import term_rows
-from solvers import Block, Indices, Mask
+from solvers import Block, FitConfig, Indices, Mask, fit
 
 _SAME = 1 - 1e-14  # the correlation of a column with a copy, in any units
 _HIGH_VIF = 10
 _HIGH_CONDITION = 100
 _MOST_TERMS_TO_INVERT = 300
+
+
+def with_straight_terms(fitted: Fitted) -> Fitted:
+    """A gam has no term for a column as it stands, so a ridge fit shows its columns' faults."""
+    if not isinstance(fitted.data.spec, Gam):
+        return fitted
+    data = replace(fitted.data, encoding=straight(fitted.data.encoding))
+    with data.solving():
+        return Fitted(data, fit(data.rows, FitConfig("ridge", alphas=(1.0,))))
 
 
 def constants(fitted: Fitted) -> Iterator[Notice]:
@@ -95,6 +107,8 @@ def collinearity(fitted: Fitted) -> Iterator[Notice]:
 
 def lone_levels(fitted: Fitted) -> Iterator[Notice]:
     encoding = fitted.data.encoding
+    if isinstance(fitted.data.spec, Gam):  # It shrinks a rare level.
+        return
     if not encoding.categories or (fitted.data.spec.weight and keeps_statistics(fitted.data)):
         return  # Counting weighted rows would make a refresh read the old ones again.
     unused = {encoding.terms[term] for term in np.flatnonzero(~fitted.fit.coefficients.any(axis=0))}

@@ -23,18 +23,18 @@ _WITHOUT_MAE = Notice(
 
 
 def diagnose(fitted: Fitted, metrics: ModelMetrics) -> list[Notice]:
-    data = fitted.data
+    data, straight = fitted.data, columns.with_straight_terms(fitted)
     with np.errstate(all="ignore"):
         return _abridged(
             chain(
-                leaks.leaks(fitted),
+                leaks.leaks(straight),
                 quality.solver_faults(fitted),
                 quality.generalisation(fitted, metrics),
                 misses.few_rows(fitted, metrics),
                 misses.totals(fitted),
                 _rows(data),
-                columns.constants(fitted),
-                columns.duplicates(fitted),
+                columns.constants(straight),
+                columns.duplicates(straight),
                 columns.collinearity(fitted),
                 columns.lone_levels(fitted),
                 data.notices,

@@ -57,7 +57,8 @@ class SufficientStatistics:
 def keeps_statistics(data: TrainingData) -> bool:
     """Says whether moments are all that the fit needs, and are far smaller than the rows."""
     rows, encoding, cv = data.rows, data.encoding, data.spec.cv
-    if data.target.family:  # Only squared error can be minimised from moments.
+    # Only squared error on fixed terms can be minimised from moments.
+    if data.target.family or data.spec.type == "gam":
         return False
     cells = rows.count * encoding.row_values
     if cells < FEWEST_CELLS or data.table.sparse or data.target.levels or encoding.imputes:
