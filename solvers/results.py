@@ -71,6 +71,9 @@ class Fit:
     error: float | None = None  # the mean squared error on the training rows, at that point
     loss_beside_metric: tuple[float, float] | None = None  # where `curve` is not of the loss
     on_edge: bool = False  # the best alpha is the first or last of a list that the caller gave
+    # An additive model has these. `held_out` is not stored, and is NaN where no fold held a row.
+    term_errors: Floats | None = None  # (outputs, terms) posterior standard deviations
+    held_out: Floats | None = None  # (rows, outputs) scores, without offsets
 
     @property
     def cv_loss(self) -> tuple[float, float] | None:
@@ -78,10 +81,6 @@ class Fit:
         if self.curve is None or self.loss_beside_metric:
             return self.loss_beside_metric
         return self.curve.mean[self.selected or 0], self.curve.se[self.selected or 0]
-
-    # An additive model has these. `held_out` is not stored, and is NaN where no fold held a row.
-    term_errors: Floats | None = None  # (outputs, terms) posterior standard deviations
-    held_out: Floats | None = None  # (rows, outputs) scores, without offsets
 
     @property
     def point(self) -> Points:

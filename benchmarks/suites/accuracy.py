@@ -1,7 +1,6 @@
 """How well and how soon `gam` fits public tables, given only its type and its target."""
 
 import json
-import os
 import subprocess
 from collections import defaultdict
 from functools import cache, partial
@@ -18,8 +17,8 @@ from benchmarks.environments import ROOT, program
 from benchmarks.figures import Figure, Line, faster, within
 from benchmarks.processes import family
 from benchmarks.run import Cases, Run
+from tests.training.support import REFERENCE
 
-DATA = Path(os.environ.get("RIATA_SHARED_DATA", ROOT.parent / "shared" / "data"))
 BESIDE_EBM = ("concrete", "boston", "auto_mpg", "saheart")  # EBM takes minutes on the others.
 BESIDE_BAM = ("concrete", "ccpp")  # Their columns are all numbers.
 LASSO = "lasso-cv"
@@ -31,7 +30,7 @@ class Result(NamedTuple):
 
 
 def cases(run: Run) -> Cases:
-    tables = [table for table in TABLES if DATA.exists() or not table.source.endswith(".csv")]
+    tables = [table for table in TABLES if REFERENCE.exists() or not table.source.endswith(".csv")]
     for table in tables:
         yield f"gam, {table.name}", partial(_one_table, run, table)
     for classes, what in (False, "R²"), (True, "AUC"):
@@ -75,7 +74,7 @@ def _beside_ebm(run: Run, tables: list[Table]) -> list[Line]:
 
 def _beside_bam(run: Run, table: Table) -> list[Line]:
     """`bam` is given the curves and pairs that `gam` chose, with as many knots."""
-    rows = split(table.load(DATA), run.seed)[0]
+    rows = split(table.load(REFERENCE), run.seed)[0]
     model, seconds = _trained(run, rows, "gam", table.target)
     knots: dict[tuple[str, ...], list[set[str]]] = defaultdict(lambda: [set(), set()])
     for term in model["coefficients"]:
@@ -113,11 +112,11 @@ def _averaged(run: Run, side: str, table: Table) -> Result:
 @cache
 def _result(run: Run, side: str, table: Table, seed: int) -> Result:
     if side == BOOSTING:
-        return Result(*peer_result(side, table, table.load(DATA), seed))
+        return Result(*peer_result(side, table, table.load(REFERENCE), seed))
     if side == EBM:
         module = "benchmarks.accuracy.scoring"
-        return Result(*_output([program(EBM), "-m", module, EBM, DATA, table.name, seed]))
-    train, test = split(table.load(DATA), seed)
+        return Result(*_output([program(EBM), "-m", module, EBM, REFERENCE, table.name, seed]))
+    train, test = split(table.load(REFERENCE), seed)
     model, seconds = _trained(run, train, side, table.target)
     path, rows = f"/models/{model['id']}/predict", test.to_json(orient="records")
     answer = run.shared(servers.riata).post(path, json={"rows": json.loads(rows)})
