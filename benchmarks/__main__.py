@@ -19,7 +19,7 @@ from benchmarks.environments import ROOT  # noqa: E402
 from benchmarks.figures import Figure, Line  # noqa: E402
 from benchmarks.run import Run  # noqa: E402
 
-SUITES = ("fitting", "families", "training", "serving", "capacity", "coverage")
+SUITES = ("accuracy", "fitting", "families", "training", "serving", "capacity", "coverage")
 
 
 def main() -> int:

@@ -4,7 +4,6 @@ import json
 import subprocess
 from collections import defaultdict
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
