@@ -8,7 +8,6 @@ import orjson
 from api_schemas.inference import InferenceQuery
 from api_schemas.metrics import finite
 from api_schemas.notices import Notice
-from service.analysis.points import require_path
 from service.analysis.standard_errors import TESTS, Columns, StandardErrors, Theory
 from service.errors import Invalid
 from service.limits import Limits
@@ -72,7 +71,9 @@ def inference_of(fitted: Fitted, query: InferenceQuery, limits: Limits) -> dict[
 def _frequencies(fitted: Fitted, query: InferenceQuery, limits: Limits) -> Floats | None:
     if query.subsamples is None:
         return None
-    require_path(fitted.data.spec)
+    if fitted.data.spec.type == "gam":
+        detail = "`subsamples` refits at one alpha, and a `gam` has none. Ask for its `effects`."
+        raise Invalid("invalid_spec", detail)
     rows = fitted.data.rows
     if rows.count < 4:
         raise Invalid("too_few_rows", "`subsamples` needs a model trained on at least 4 rows.")

@@ -164,7 +164,7 @@ def test_it_wins_a_comparison_with_a_lasso_on_curved_data(client):
 
 def test_it_has_a_report_but_a_path_is_refused(client, model):
     assert client.get(f"/models/{model['id']}/report").status_code == 200
-    for route in ("path", "inference?subsamples=5", "plots/learning-curve"):
+    for route in ("coef-path", "inference?subsamples=5", "plots/learning-curve"):
         assert "gam" in body(client.get(f"/models/{model['id']}/{route}"), 422)["detail"]
 
 
