@@ -1,6 +1,7 @@
 """Measures how many held-out rows of a table a running service's 90% intervals cover."""
 
 import argparse
+import json
 from collections import defaultdict
 
 import numpy as np
@@ -20,12 +21,14 @@ def main() -> None:
     parser.add_argument("--blank", nargs="*", default=[], help="columns to blank, one at a time")
     parser.add_argument("--unseen", help="a category, of which a quarter of the levels is held out")
     parser.add_argument("--splits", type=int, default=20)
+    parser.add_argument("--spec", type=json.loads, help="a spec, in place of the three usual ones")
     asked = parser.parse_args()
     table = pl.read_csv(asked.file, infer_schema=False).drop_nulls(asked.target)
     with Client(asked.url) as client:
-        for kind in _TYPES:
-            found = _coverage(client, table, {"type": kind, "target": asked.target}, asked)
-            print(kind, *(f"{name}: {np.mean(hits):.0%}" for name, hits in found.items()), sep=", ")
+        for spec in [asked.spec] if asked.spec else [{"type": kind} for kind in _TYPES]:
+            found = _coverage(client, table, spec | {"target": asked.target}, asked)
+            shares = (f"{name}: {np.mean(hits):.0%}" for name, hits in found.items())
+            print(spec["type"], *shares, sep=", ")
 
 
 def _coverage(

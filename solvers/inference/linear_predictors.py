@@ -8,8 +8,8 @@ import numpy as np
 from solvers.arrays import Floats
 from solvers.config import FitConfig
 from solvers.data.rows import Block, Rows
-from solvers.fitting import fit as fit_rows
-from solvers.results import Fit
+from solvers.fitting import objective_on
+from solvers.results import Fit, Points
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class LinearPredictor:
         bare = replace(rows.transformed(_without_terms), dense_terms=1, sparse_terms=0)
         bare = replace(bare, categories=(), indicators=0)
         plain = FitConfig("ridge", (1.0,), intercept=config.intercept, family=config.family)
-        intercepts = fit_rows(bare, plain).intercepts
+        objective = objective_on(bare, plain)
+        [intercepts] = objective.intercepts(objective.path(Points(np.ones(1)))[0])
         return cls(np.zeros((rows.outputs, rows.terms)), intercepts, np.zeros(rows.terms))
 
     def __call__(self, block: Block) -> Floats:

@@ -1,6 +1,7 @@
 """Refits on resampled rows, to see how much of a fit is owed to chance."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from solvers.arrays import Floats
 from solvers.config import FitConfig
 from solvers.data.rows import Rows
+from solvers.errors import Unsolvable
 from solvers.fitting import fit
 from solvers.results import Fit
 
@@ -46,7 +48,14 @@ def selection_frequency(rows: Rows, config: FitConfig, count: int, seed: int) ->
 
     This is stability selection (Meinshausen and Bühlmann) at one point of the path.
     """
-    kept = np.zeros((rows.outputs, rows.terms))
+    kept, fitted = np.zeros((rows.outputs, rows.terms)), 0
     for sample in half_samples(rows, count, seed):
-        kept += fit(sample, config).coefficients != 0
-    return kept / count
+        with suppress(Unsolvable):  # A half may lack a rare class, or be separable.
+            kept += fit(sample, config).coefficients != 0
+            fitted += 1
+    if 2 * fitted < count:
+        raise Unsolvable(
+            "Most halves of the rows cannot be fitted, as when a class is very rare. Leave "
+            "`subsamples` out, or merge the rare classes."
+        )
+    return kept / fitted

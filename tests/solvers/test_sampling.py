@@ -161,3 +161,12 @@ def test_a_copied_term_leaves_the_errors_of_the_others_as_they_were(name):
     assert copied.whitening.estimable()[1:].tolist() == [True] * 3 + [False] * 2
     np.testing.assert_allclose(copied.errors(same)[:, 1:4], plain.errors(same)[:, 1:4], 1e-7)
     np.testing.assert_allclose(clustered(copied)[:, 1:4], clustered(plain)[:, 1:4], 1e-7)
+
+
+def test_the_null_deviance_is_found_at_any_scale():
+    sample = drawn("huber", 2, 240, 4)
+    small, large = (
+        sampled(rows_of(sample.x, sample.y * unit), Huber(unit))[1].likelihood().null_deviance
+        for unit in (1.0, 1e12)
+    )
+    assert large / 1e24 == pytest.approx(small)

@@ -188,6 +188,15 @@ def test_every_family_has_errors_of_each_kind_and_a_stable_selection(client, fam
     assert terms["a"]["p"] is None
 
 
+def test_a_half_that_lacks_a_rare_class_does_not_stop_the_subsamples(client):
+    rare = pl.when(pl.int_range(400) < 2).then(pl.lit("rare")).otherwise("multinomial")
+    model = fitted(
+        client, "multinomial", FRAME.with_columns(multinomial=rare), type="lasso", alpha=0.05
+    )
+    found = get(client, model, "inference", subsamples=12)["outputs"]["w"]["coefficients"]
+    assert found["a"]["selection_frequency"] == 1
+
+
 @pytest.mark.parametrize("family", RATIOS)
 def test_contributions_add_up_on_the_link_and_multiply_as_ratios(client, family):
     model, rows, name = fitted(client, family), FRAME.head(3), f"{RATIOS[family]}_ratio"
