@@ -82,6 +82,8 @@ SwaggerUIBundle({
   spec,
   dom_id: "#swagger-ui",
   deepLinking: true,
+  // Deletions come last in their section, so that no example lacks what it needs.
+  operationsSorter: (a, b) => (a.get("method") === "delete") - (b.get("method") === "delete"),
   tryItOutEnabled: true,
   defaultModelsExpandDepth: 0,
   validatorUrl: null, // The validator is a web service, which would learn this one's address.
