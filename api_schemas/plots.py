@@ -15,6 +15,7 @@ PlotName = Literal[
     "predicted-actual",
     "residuals",
     "coefficients",
+    "effects",
     "contours",
     "roc",
     "precision-recall",
@@ -36,7 +37,7 @@ class PlotOptions(Options):
         "which predicts each training row from a fit that did not see it."
     )
     top: Annotated[int, Field(ge=1, le=40)] | None = optional(
-        "`coef-path` and `coefficients`: how many terms to name."
+        "`coef-path`, `coefficients` and `effects`: how many to show."
     )
     models: list[Annotated[str, Field(max_length=1000)]] = Field(
         default=[], description="`coefficients`: other models to show beside this one."
@@ -66,21 +67,28 @@ class PlotQuery(PlotOptions):
 
 class Axis(BaseModel):
     label: str
-    scale: Literal["linear", "log", "count"] = "linear"
+    scale: Literal["linear", "log", "count", "date"] = Field(
+        default="linear", description="A date is its number of days since 1970."
+    )
     categories: list[str] | None = omitted_if_none("The names of the positions 0, 1, 2 and so on.")
 
 
 class Series(BaseModel):
     name: str
-    kind: Literal["line", "points", "bars", "region", "cells"] = Field(
-        default="line", description="Bars run along x. A region is a polygon."
+    kind: Literal["line", "points", "bars", "region", "cells", "heat", "density"] = Field(
+        default="line",
+        description="Bars run along x. A region is a polygon, and so is a density, which is drawn "
+        "along the bottom on a scale of its own.",
     )
     role: Literal["main", "context", "guide"] = Field(
         default="main", description="Context is drawn faintly, and a guide in black."
     )
     x: list[float | None]
     y: list[float | None]
-    se: list[float | None] | None = omitted_if_none("The half width of a band about `y`.")
+    se: list[float | None] | None = omitted_if_none(
+        "The half width of a band about `y`, or of a bar's whisker."
+    )
+    values: list[float | None] | None = omitted_if_none("What colours each cell of a heat map.")
     counts: list[int] | None = omitted_if_none("The rows in each cell.")
 
 

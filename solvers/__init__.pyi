@@ -42,6 +42,7 @@ from .inference.learning_curves import bias_and_variance as bias_and_variance
 from .inference.learning_curves import errors_by_size as errors_by_size
 from .inference.learning_curves import splits as splits
 from .inference.parameters import estimated_family as estimated_family
+from .inference.resampling import bootstrap_samples as bootstrap_samples
 from .inference.resampling import pinned as pinned
 from .inference.resampling import selection_frequency as selection_frequency
 from .inference.sampling import Sampling as Sampling

@@ -69,6 +69,7 @@ class _Operations:
     drift = _Operation(predicting.drift)
     coef_path = _Operation(explaining.coef_path)
     inference = _Operation(explaining.inference)
+    effects = _Operation(explaining.effects)
     plot = _Operation(explaining.plot)
     report = _Operation(explaining.report)
     export = _Operation(explaining.export)

@@ -30,7 +30,7 @@ class Aliases(TypedDict):
 
 class Axis(TypedDict):
     label: str
-    scale: NotRequired[Literal["linear", "log", "count"]]
+    scale: NotRequired[Literal["linear", "log", "count", "date"]]
     categories: NotRequired[list[str] | None]
 
 
@@ -135,6 +135,30 @@ class EarlierModel(TypedDict):
     version: NotRequired[int | None]
 
 
+class EffectCell(TypedDict):
+    effect: float | None
+    lower: float | None
+    upper: float | None
+    x: float | str
+    y: float | str
+    rows: int
+
+
+class EffectLevel(TypedDict):
+    effect: float | None
+    lower: float | None
+    upper: float | None
+    level: str
+    rows: int
+
+
+class EffectPoint(TypedDict):
+    effect: float | None
+    lower: float | None
+    upper: float | None
+    x: float | str
+
+
 TargetItem: TypeAlias = str
 
 
@@ -190,6 +214,12 @@ Interaction3Item: TypeAlias = str
 Interaction3: TypeAlias = list[Interaction3Item]
 
 
+Interaction4Item: TypeAlias = str
+
+
+Interaction4: TypeAlias = list[Interaction4Item]
+
+
 class Gap(TypedDict):
     error: float | None
     se: float | None
@@ -200,15 +230,20 @@ class Gap(TypedDict):
     accuracy: NotRequired[float | None]
 
 
-Interaction4Item: TypeAlias = str
+Interaction5Item: TypeAlias = str
 
 
-Interaction4: TypeAlias = list[Interaction4Item]
+Interaction5: TypeAlias = list[Interaction5Item]
 
 
 class Health(TypedDict):
     status: NotRequired[Literal["ok"]]
     version: str
+
+
+class Histogram(TypedDict):
+    edges: list[float | str]
+    rows: list[int]
 
 
 class Holdout(TypedDict):
@@ -224,12 +259,6 @@ class InlineRows(TypedDict):
     rows: list[dict[str, Any]] | list[list[Any]]
 
 
-Interaction5Item: TypeAlias = str
-
-
-Interaction5: TypeAlias = list[Interaction5Item]
-
-
 Interaction6Item: TypeAlias = str
 
 
@@ -240,6 +269,12 @@ Interaction7Item: TypeAlias = str
 
 
 Interaction7: TypeAlias = list[Interaction7Item]
+
+
+Interaction8Item: TypeAlias = str
+
+
+Interaction8: TypeAlias = list[Interaction8Item]
 
 
 class Lineage(TypedDict):
@@ -270,10 +305,10 @@ class Notice(TypedDict):
     message: str
 
 
-Interaction8Item: TypeAlias = str
+Interaction9Item: TypeAlias = str
 
 
-Interaction8: TypeAlias = list[Interaction8Item]
+Interaction9: TypeAlias = list[Interaction9Item]
 
 
 class Output(TypedDict):
@@ -407,10 +442,10 @@ class RequestedOutput(TypedDict):
     parameters: NotRequired[dict[str, Any] | None]
 
 
-Interaction9Item: TypeAlias = str
+Interaction10Item: TypeAlias = str
 
 
-Interaction9: TypeAlias = list[Interaction9Item]
+Interaction10: TypeAlias = list[Interaction10Item]
 
 
 class Ridge(TypedDict):
@@ -425,7 +460,7 @@ class Ridge(TypedDict):
     date_parts: NotRequired[
         bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
     ]
-    interactions: NotRequired[list[Interaction9]]
+    interactions: NotRequired[list[Interaction10]]
     missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
@@ -464,49 +499,14 @@ class Ridge(TypedDict):
     alpha: NotRequired[float]
 
 
-Interaction10Item: TypeAlias = str
-
-
-Interaction10: TypeAlias = list[Interaction10Item]
-
-
-class RidgeClassifier(TypedDict):
-    type: Literal["ridge-classifier"]
-    target: str | list[TargetItem]
-    name: NotRequired[str | None]
-    features: NotRequired[list[str] | None]
-    exclude: NotRequired[list[str]]
-    categorical: NotRequired[list[str]]
-    polynomial: NotRequired[Polynomial | None]
-    splines: NotRequired[bool | list[str] | dict[str, Curve]]
-    date_parts: NotRequired[
-        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
-    ]
-    interactions: NotRequired[list[Interaction10]]
-    missing_indicators: NotRequired[bool]
-    standardize: NotRequired[bool]
-    fit_intercept: NotRequired[bool]
-    weight: NotRequired[str | None]
-    holdout: NotRequired[Holdout | None]
-    cv: NotRequired[CrossValidation | None]
-    positive: NotRequired[bool]
-    bounds: NotRequired[dict[str, list[float | None]]]
-    penalty_factors: NotRequired[dict[str, float]]
-    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
-    positive_class: NotRequired[bool | int | float | str | None]
-    threshold: NotRequired[float | None]
-    decision: NotRequired[Literal["probability", "scores"]]
-    alpha: NotRequired[float]
-
-
 Interaction11Item: TypeAlias = str
 
 
 Interaction11: TypeAlias = list[Interaction11Item]
 
 
-class RidgeClassifierCv(TypedDict):
-    type: Literal["ridge-classifier-cv"]
+class RidgeClassifier(TypedDict):
+    type: Literal["ridge-classifier"]
     target: str | list[TargetItem]
     name: NotRequired[str | None]
     features: NotRequired[list[str] | None]
@@ -523,6 +523,41 @@ class RidgeClassifierCv(TypedDict):
     fit_intercept: NotRequired[bool]
     weight: NotRequired[str | None]
     holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
+    positive: NotRequired[bool]
+    bounds: NotRequired[dict[str, list[float | None]]]
+    penalty_factors: NotRequired[dict[str, float]]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
+    decision: NotRequired[Literal["probability", "scores"]]
+    alpha: NotRequired[float]
+
+
+Interaction12Item: TypeAlias = str
+
+
+Interaction12: TypeAlias = list[Interaction12Item]
+
+
+class RidgeClassifierCv(TypedDict):
+    type: Literal["ridge-classifier-cv"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[list[Interaction12]]
+    missing_indicators: NotRequired[bool]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
     cv: NotRequired[CrossValidation]
     class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
     positive_class: NotRequired[bool | int | float | str | None]
@@ -534,10 +569,10 @@ class RidgeClassifierCv(TypedDict):
     alphas: NotRequired[int | list[Alpha]]
 
 
-Interaction12Item: TypeAlias = str
+Interaction13Item: TypeAlias = str
 
 
-Interaction12: TypeAlias = list[Interaction12Item]
+Interaction13: TypeAlias = list[Interaction13Item]
 
 
 class RidgeCv(TypedDict):
@@ -552,7 +587,7 @@ class RidgeCv(TypedDict):
     date_parts: NotRequired[
         bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
     ]
-    interactions: NotRequired[list[Interaction12]]
+    interactions: NotRequired[list[Interaction13]]
     missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
@@ -600,11 +635,12 @@ class RowCounts(TypedDict):
 
 class Series(TypedDict):
     name: str
-    kind: NotRequired[Literal["line", "points", "bars", "region", "cells"]]
+    kind: NotRequired[Literal["line", "points", "bars", "region", "cells", "heat", "density"]]
     role: NotRequired[Literal["main", "context", "guide"]]
     x: list[float | None]
     y: list[float | None]
     se: NotRequired[list[float | None] | None]
+    values: NotRequired[list[float | None] | None]
     counts: NotRequired[list[int] | None]
 
 
@@ -822,6 +858,18 @@ class Drift(TypedDict):
     warnings: list[Notice]
 
 
+class Effect(TypedDict):
+    name: str
+    kind: Literal["curve", "levels", "cycle", "pair"]
+    features: list[str]
+    importance: float | None
+    points: NotRequired[list[EffectPoint] | None]
+    density: NotRequired[Histogram | None]
+    missing: NotRequired[EffectLevel | None]
+    levels: NotRequired[list[EffectLevel] | None]
+    cells: NotRequired[list[EffectCell] | None]
+
+
 class ElasticNet(TypedDict):
     type: Literal["elastic-net"]
     target: str | list[TargetItem]
@@ -1016,6 +1064,54 @@ class ForwardStagewise(TypedDict):
     step: NotRequired[float]
 
 
+class Gam(TypedDict):
+    type: Literal["gam"]
+    target: str | list[TargetItem]
+    name: NotRequired[str | None]
+    features: NotRequired[list[str] | None]
+    exclude: NotRequired[list[str]]
+    categorical: NotRequired[list[str]]
+    polynomial: NotRequired[Polynomial | None]
+    splines: NotRequired[bool | list[str] | dict[str, Curve]]
+    date_parts: NotRequired[
+        bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
+    ]
+    interactions: NotRequired[Literal["auto"] | list[Interaction4]]
+    missing_indicators: NotRequired[bool | None]
+    standardize: NotRequired[bool]
+    fit_intercept: NotRequired[bool]
+    weight: NotRequired[str | None]
+    holdout: NotRequired[Holdout | None]
+    cv: NotRequired[CrossValidation | None]
+    class_weight: NotRequired[Literal["balanced"] | dict[str, float] | None]
+    positive_class: NotRequired[bool | int | float | str | None]
+    threshold: NotRequired[float | None]
+    target_transform: NotRequired[Literal["log", "log1p"] | None]
+    offset: NotRequired[str | None]
+    family: NotRequired[
+        Literal[
+            "gaussian",
+            "binomial",
+            "multinomial",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "negative-binomial",
+            "quantile",
+            "huber",
+            "cox",
+        ]
+        | None
+    ]
+    power: NotRequired[float | None]
+    theta: NotRequired[float | None]
+    quantile: NotRequired[float | None]
+    delta: NotRequired[float | None]
+    exposure: NotRequired[str | None]
+    event: NotRequired[str | None]
+    monotone: NotRequired[dict[str, Literal["increasing", "decreasing"]]]
+
+
 class Glm(TypedDict):
     type: Literal["glm"]
     target: str | list[TargetItem]
@@ -1028,7 +1124,7 @@ class Glm(TypedDict):
     date_parts: NotRequired[
         bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
     ]
-    interactions: NotRequired[list[Interaction4]]
+    interactions: NotRequired[list[Interaction5]]
     missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
@@ -1110,7 +1206,7 @@ class Lars(TypedDict):
     date_parts: NotRequired[
         bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
     ]
-    interactions: NotRequired[list[Interaction5]]
+    interactions: NotRequired[list[Interaction6]]
     missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
@@ -1138,7 +1234,7 @@ class Lasso(TypedDict):
     date_parts: NotRequired[
         bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
     ]
-    interactions: NotRequired[list[Interaction6]]
+    interactions: NotRequired[list[Interaction7]]
     missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
@@ -1197,7 +1293,7 @@ class LassoCv(TypedDict):
     date_parts: NotRequired[
         bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
     ]
-    interactions: NotRequired[list[Interaction7]]
+    interactions: NotRequired[list[Interaction8]]
     missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
@@ -1244,6 +1340,16 @@ class LassoCv(TypedDict):
     relax: NotRequired[float | list[RelaxItem]]
 
 
+class ModelEffects(TypedDict):
+    output: str
+    scale: str
+    baseline: float | None
+    level: float
+    band: Literal["covariance", "bootstrap"] | None
+    effects: list[Effect]
+    omitted: int
+
+
 class ModelMetadata(TypedDict):
     name: str
     versions: list[str]
@@ -1270,7 +1376,7 @@ class Ols(TypedDict):
     date_parts: NotRequired[
         bool | dict[str, list[Literal["quarter", "month", "day", "weekday", "hour", "minute"]]]
     ]
-    interactions: NotRequired[list[Interaction8]]
+    interactions: NotRequired[list[Interaction9]]
     missing_indicators: NotRequired[bool]
     standardize: NotRequired[bool]
     fit_intercept: NotRequired[bool]
@@ -1315,6 +1421,7 @@ class Plot(TypedDict):
 SpecDocument: TypeAlias = (
     Ols
     | Glm
+    | Gam
     | Ridge
     | RidgeCv
     | RidgeClassifier
@@ -1334,6 +1441,7 @@ class TrainOnDataset(TypedDict):
     spec: (
         Ols
         | Glm
+        | Gam
         | Ridge
         | RidgeCv
         | RidgeClassifier
@@ -1353,6 +1461,7 @@ class TrainOnRows(TypedDict):
     spec: (
         Ols
         | Glm
+        | Gam
         | Ridge
         | RidgeCv
         | RidgeClassifier
@@ -1370,6 +1479,7 @@ class TrainOnRows(TypedDict):
 Specs: TypeAlias = (
     Ols
     | Glm
+    | Gam
     | Ridge
     | RidgeCv
     | RidgeClassifier
@@ -1407,6 +1517,7 @@ class Entry(TypedDict):
     spec: (
         Ols
         | Glm
+        | Gam
         | Ridge
         | RidgeCv
         | RidgeClassifier
@@ -1436,6 +1547,7 @@ class Model(TypedDict):
     spec: (
         Ols
         | Glm
+        | Gam
         | Ridge
         | RidgeCv
         | RidgeClassifier
@@ -1510,6 +1622,7 @@ class ModelSummary(TypedDict):
     spec: (
         Ols
         | Glm
+        | Gam
         | Ridge
         | RidgeCv
         | RidgeClassifier

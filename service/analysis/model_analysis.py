@@ -10,6 +10,7 @@ from api_schemas.models import CvMetrics, Description
 from api_schemas.plots import RowChoice
 from service.analysis.held_out import Predicted, predicted_rows
 from service.analysis.path_analysis import PathAnalysis
+from service.analysis.points import why_no_path
 from service.analysis.sample import Sample, draw_sample
 from service.analysis.wording import quoted, shortened
 from service.errors import Invalid
@@ -45,6 +46,10 @@ class ModelAnalysis:
     @property
     def loss_name(self) -> str:
         return "deviance" if self.family else "squared error"
+
+    @property
+    def has_path(self) -> bool:
+        return why_no_path(self.data.spec) is None
 
     @cached_property
     def path(self) -> PathAnalysis:
@@ -134,7 +139,7 @@ class ModelAnalysis:
         return plain.scaling.moments.deviation[:terms]
 
     @cached_property
-    def effects(self) -> Floats:
+    def scaled_coefficients(self) -> Floats:
         """Each output changes by this much for one standard deviation of each term."""
         return self.fitted.predictor.reported()[1] * np.nan_to_num(self.deviations)
 

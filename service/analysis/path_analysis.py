@@ -16,6 +16,7 @@ from service.training.fitted import Fitted, walked_path
 from solvers import FitConfig, Floats, Folds, Indices, Path, ValidationCurve, fit, fit_path
 
 _ALPHAS = 50
+_METRIC_NAMES = {"auc": "1 − AUC", "error": "error rate", "mae": "mean absolute error"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,16 +51,21 @@ class PathAnalysis:
 
     @cached_property
     def curve(self) -> ValidationCurve:
+        """It is in the spec's `cv.metric`."""
         curve = self.fitted.fit.curve
-        if not self._was_tuned:
-            config, validation = self.config, self.data.validation_or_default
-            if not self.by_steps:
-                config = replace(config, alphas=tuple(self.solutions.alphas))
-            folds = validation.count if isinstance(validation, Folds) else 1
-            check_budget(self.data.rows, config, folds, self.limits)
-            curve = fit(self.data.rows, config, validation).curve
-        assert curve is not None
-        return curve
+        return curve if curve and self._was_tuned else self._validated(self.config)
+
+    @cached_property
+    def loss_curve(self) -> ValidationCurve:
+        """It is in the loss that the model minimises, as the training errors are."""
+        if self.config.metric == "deviance":
+            return self.curve
+        return self._validated(replace(self.config, metric="deviance"))
+
+    @property
+    def metric_name(self) -> str | None:
+        """Names what `curve` measures, unless that is the loss."""
+        return _METRIC_NAMES.get(self.config.metric)
 
     @cached_property
     def selected(self) -> int:
@@ -129,6 +135,16 @@ class PathAnalysis:
     def marks(self, name: str, point: int) -> list[Mark]:
         mark = Mark(name=f"{name} ({self.place(point)})", x=self.positions[point])
         return [mark] if self.is_drawn(point) else []
+
+    def _validated(self, config: FitConfig) -> ValidationCurve:
+        validation = self.data.validation_or_default
+        if not self.by_steps:
+            config = replace(config, alphas=tuple(self.solutions.alphas))
+        folds = validation.count if isinstance(validation, Folds) else 1
+        check_budget(self.data.rows, config, folds, self.limits)
+        curve = fit(self.data.rows, config, validation, path_limit=0).curve
+        assert curve is not None
+        return curve
 
     @property
     def is_unpenalised(self) -> bool:

@@ -9,6 +9,7 @@ import orjson
 from api_schemas.metrics import finite
 from api_schemas.paths import PathQuery
 from api_schemas.specs import Stepwise, Tuned
+from service.analysis.points import require_path
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
 from service.tables.table import Table
@@ -31,6 +32,7 @@ def derive_path(
 def path_of(fitted: Fitted, query: PathQuery, limits: Limits) -> dict[str, Any]:
     """Gives the fields of a `CoefficientPath`, with arrays for the lists of numbers."""
     data, fit = fitted.data, fitted.fit
+    require_path(data.spec)
     alpha = 0.0 if data.config.method == "ols" else fit.alpha
     if query == PathQuery() and isinstance(data.spec, Tuned | Stepwise):
         return _named(data, walked_path(fitted, limits), alpha, fit.selected, fit.curve)

@@ -9,9 +9,24 @@ from service.errors import Invalid
 from service.training.families import as_stored
 
 
+def why_no_path(spec: AnySpec) -> str | None:
+    if spec.type != "gam":
+        return None
+    return (
+        "A `gam` chooses its own terms and a smoothness for each, so it has no one alpha and no "
+        "path. Ask for its `effects`, or train `lasso-cv` with `splines`."
+    )
+
+
+def require_path(spec: AnySpec) -> None:
+    if reason := why_no_path(spec):
+        raise Invalid("no_path", reason)
+
+
 def spec_at(model: Overview, point: PathPoint) -> AnySpec:
     """Trained on the model's dataset, this spec gives the model at `point`."""
     spec = as_stored(model.spec)
+    require_path(spec)
     fields: dict[str, Any] = spec.model_dump() | {"name": point.name}
     if point.max_features is not None:
         if not isinstance(spec, Capped):

@@ -9,10 +9,11 @@ from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_json
 
+from api_schemas.effects import EffectsQuery
 from api_schemas.inference import InferenceQuery
 from api_schemas.paths import PathQuery
 from api_schemas.plots import PictureFormat, PlotName, PlotOptions
-from service.analysis.plots.coefficients import Effects
+from service.analysis.plots.coefficients import ScaledCoefficients
 from service.jobs.context import TaskContext
 from service.jobs.registry import Task, task
 from service.model.uncertainty import State
@@ -81,6 +82,13 @@ def inference(context: TaskContext, record: ModelRecord, query: InferenceQuery) 
     return derive_inference(*context.training_inputs(record), query, context.limits)
 
 
+@_derivation("effects")
+def effects(context: TaskContext, record: ModelRecord, query: EffectsQuery) -> bytes:
+    from service.analysis.effects.tables import derive_effects
+
+    return derive_effects(*context.training_inputs(record), query, context.limits)
+
+
 @_derivation("plot")
 def plot(context: TaskContext, record: ModelRecord, asked: tuple[PlotName, PlotOptions]) -> str:
     from service.analysis.plots.catalogue import derive_plot
@@ -88,11 +96,13 @@ def plot(context: TaskContext, record: ModelRecord, asked: tuple[PlotName, PlotO
     return derive_plot(*context.training_inputs(record), asked, context.limits)
 
 
-@_derivation("effects")
-def effects(context: TaskContext, record: ModelRecord, output: str | None) -> Effects:
-    from service.analysis.plots.catalogue import derive_effects
+@_derivation("coefficients")
+def coefficients(
+    context: TaskContext, record: ModelRecord, output: str | None
+) -> ScaledCoefficients:
+    from service.analysis.plots.catalogue import derive_coefficients
 
-    return derive_effects(*context.training_inputs(record), output, context.limits)
+    return derive_coefficients(*context.training_inputs(record), output, context.limits)
 
 
 @_derivation("picture")

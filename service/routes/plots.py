@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Response
 
 from api_schemas.plots import CLASSIFIER_PLOTS, Plot, PlotName, PlotOptions, PlotQuery
-from service.analysis.plots.coefficients import Effects, side_by_side
+from service.analysis.plots.coefficients import ScaledCoefficients, side_by_side
 from service.analysis.wording import model_label
 from service.errors import Invalid
 from service.jobs import derived
@@ -28,9 +28,9 @@ _HEADERS = {
 }
 _OF_ROWS: tuple[PlotName, ...] = ("predicted-actual", "residuals", "survival", *CLASSIFIER_PLOTS)
 _TAKEN_BY: dict[str, tuple[PlotName, ...]] = {
-    "output": ("coef-path", "coefficients", "contours", *_OF_ROWS),
+    "output": ("coef-path", "coefficients", "effects", "contours", *_OF_ROWS),
     "rows": _OF_ROWS,
-    "top": ("coef-path", "coefficients"),
+    "top": ("coef-path", "coefficients", "effects"),
     "models": ("coefficients",),
     "features": ("contours",),
     "budget": ("contours",),
@@ -56,8 +56,10 @@ async def read_plot(
     return Response(picture, headers=_HEADERS, media_type=_MEDIA_TYPES[query.format])
 
 
-async def effects_of(services: Services, model: LoadedModel, output: str | None) -> Effects:
-    return await services.derive(model, derived.effects, output)
+async def coefficients_of(
+    services: Services, model: LoadedModel, output: str | None
+) -> ScaledCoefficients:
+    return await services.derive(model, derived.coefficients, output)
 
 
 def label_of(model: LoadedModel) -> str:
@@ -78,7 +80,7 @@ def _options_for(plot: PlotName, query: PlotQuery) -> PlotOptions:
 async def _beside_others(services: Services, model: LoadedModel, options: PlotOptions) -> str:
     found = [model, *[await services.cache.find(reference) for reference in options.models]]
     models = [
-        (label_of(each), await effects_of(services, each, options.output))
+        (label_of(each), await coefficients_of(services, each, options.output))
         for each in {each.record.id: each for each in found}.values()
     ]
     return (await asyncio.to_thread(side_by_side, models, options.top)).model_dump_json()

@@ -15,7 +15,7 @@ from service.errors import Invalid, NotFound
 from service.jobs import derived, tasks
 from service.jobs.services import Services
 from service.routes.dependencies import ModelDep, ServicesDep
-from service.routes.plots import effects_of
+from service.routes.plots import coefficients_of
 from service.serving.cache import Sized
 from service.storage import comparisons
 
@@ -50,8 +50,8 @@ async def _coefficients(services: Services, results: Results) -> str | None:
         results.models[:MAX_SIDE_BY_SIDE], entry_labels(results.models), strict=False
     ):
         with suppress(NotFound):
-            effects = await effects_of(services, await services.cache.find(entry.model), None)
-            models.append((label, effects))
+            scaled = await coefficients_of(services, await services.cache.find(entry.model), None)
+            models.append((label, scaled))
     models = [each for each in models if each[1]["on"] == models[0][1]["on"]]
     with suppress(Invalid):  # every coefficient is zero
         return (await asyncio.to_thread(side_by_side, models)).model_dump_json() if models else None

@@ -10,6 +10,7 @@ from solvers.arrays import Floats, Indices
 from solvers.config import FitConfig
 from solvers.data.rows import Block, Rows
 from solvers.errors import Unsolvable
+from solvers.families import Cox
 from solvers.fitting import objective_on, refit
 from solvers.inference.resampling import bootstrap_samples
 from solvers.newton.deviance import Predict, mean_deviance
@@ -45,7 +46,9 @@ def errors_by_size(
             subset = train.selected(order < size)
             with suppress(Unsolvable):
                 predict = _refit(subset, config, point)
-                errors[place, fold] = [_loss(config, rows, predict)[0] for rows in (subset, test)]
+                errors[place, fold] = [
+                    _comparable_loss(config, rows, predict) for rows in (subset, test)
+                ]
     return errors
 
 
@@ -79,6 +82,14 @@ def _refit(train: Rows, config: FitConfig, points: Points) -> Predict:
 
 def _mean_prediction(fits: list[Predict], block: Block) -> Floats:
     return np.mean([predict(block) for predict in fits], axis=0)
+
+
+def _comparable_loss(config: FitConfig, rows: Rows, predict: Predict) -> float:
+    """Cox's deviance grows with the risk sets, so it is measured from that of no terms."""
+    loss = _loss(config, rows, predict)[0]
+    if isinstance(config.family, Cox):
+        loss -= _loss(config, rows, lambda block: np.zeros((len(block.y), 1, 1)))[0]
+    return float(loss)
 
 
 def _loss(config: FitConfig, rows: Rows, predict: Predict) -> Floats:

@@ -1,5 +1,7 @@
 """Every family has its path, plots, report and comparisons."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -102,8 +104,9 @@ def test_the_report_gives_ratios_with_their_intervals(client, family):
     words = words_at(client, f"/models/{model['id']}/report")
     b = body(client.get(f"/models/{model['id']}/inference"))["coefficients"]["b"]
     assert f"{RATIOS[family]} ratio" in words
-    assert f"{np.exp(b['estimate']):.3g} " in words
-    assert f"{np.exp(b['lower']):.3g} to {np.exp(b['upper']):.3g}" in words
+    row = re.search(r" b \S+ (\S+) \S+ (\S+) to (\S+) ", words).groups()
+    ratios = np.exp([b["estimate"], b["lower"], b["upper"]])
+    assert [*map(float, row)] == pytest.approx(ratios, rel=2e-3)
     assert "No clear overfitting or underfitting" in words
     assert "There is no" not in words
 
@@ -115,16 +118,28 @@ def test_actual_against_expected_is_in_rates(client):
     assert (abs(np.subtract(actual["y"], expected["y"])) < 3.5 * np.array(actual["se"])).all()
 
 
-@pytest.mark.parametrize("rows", ["train", "cv"])
-def test_predicted_survival_follows_kaplan_and_meier(client, rows):
+def test_survival_curves_are_kaplan_and_meiers_beside_the_served_ones(client):
     model = fitted(client, "cox")
-    lines = data_of(client, model, "survival", rows=rows)["panels"][0]["series"]
-    for observed, predicted in zip(lines[:3], lines[3:], strict=True):
-        assert np.abs(np.subtract(observed["y"][::2], predicted["y"])).mean() < 0.05
-    if rows == "train":
-        top = np.argsort(X @ [*model["coefficients"].values()])[200:]
-        curve = stats.ecdf(stats.CensoredData.right_censored(TIMES[top], ~DIED[top])).sf
-        assert lines[2]["y"][2::2] == pytest.approx(curve.probabilities)
+    lines, by_folds = (
+        data_of(client, model, "survival", rows=rows)["panels"][0]["series"]
+        for rows in ("train", "cv")
+    )
+    top = np.argsort(X @ [*model["coefficients"].values()])[200:]
+    curve = stats.ecdf(stats.CensoredData.right_censored(TIMES[top], ~DIED[top])).sf
+    assert lines[2]["y"][2::2] == pytest.approx(curve.probabilities)
+    times, rows = lines[5]["x"], {"rows": (X[top] + [2000, 0]).tolist()}
+    answer = body(client.post(f"/models/{model['id']}/predict", params={"times": times}, json=rows))
+    assert lines[5]["y"] == pytest.approx(np.mean(answer["survival"], axis=0))
+    assert np.interp(times, by_folds[5]["x"], by_folds[5]["y"]) == pytest.approx(
+        lines[5]["y"], abs=0.05
+    )
+
+
+def test_a_cox_models_training_and_validation_errors_are_on_one_scale(client):
+    model = fitted(client, "cox")
+    for name in ("validation-curve", "learning-curve"):
+        validation, training = data_of(client, model, name)["panels"][0]["series"]
+        assert validation["y"][-1] == pytest.approx(training["y"][-1], rel=0.4)
 
 
 def test_bias_and_variance_add_up_to_the_deviance(client):
@@ -132,6 +147,18 @@ def test_bias_and_variance_add_up_to_the_deviance(client):
     total, variance = (np.array(lines[name]["y"]) for name in ("total", "variance"))
     assert total[0] == pytest.approx(2 * np.log(2), rel=0.05)
     assert 0 < variance[-1] < 0.05 < total[0] - total[-1]
+
+
+def test_only_the_cv_error_is_in_the_metric_that_chose_alpha(client):
+    model = fitted(client, "binomial", "lasso-cv", cv={"metric": "auc"})
+    [chose], [loss] = (
+        data_of(client, model, n)["panels"] for n in ("cv-error", "validation-curve")
+    )
+    assert (chose["y"]["label"], loss["y"]["label"]) == ("1 − AUC", "mean deviance")
+    assert 1 - min(chose["series"][0]["y"]) == pytest.approx(
+        model["metrics"]["cv"]["auc"], abs=0.03
+    )
+    assert model["metrics"]["cv"]["deviance"] in map(pytest.approx, loss["series"][0]["y"])
 
 
 def test_one_family_is_ranked_by_the_deviance_of_refits(client):

@@ -1,4 +1,4 @@
-"""Views of a model: its path, inference, plots, report and exports."""
+"""Views of a model: its path, inference, effects, plots, report and exports."""
 
 from __future__ import annotations
 
@@ -28,6 +28,14 @@ def coef_path(
 def inference(model: str, **params: float | str) -> Call[types.ModelInference]:
     """Takes the route's parameters: `level`, `cluster`, `subsamples` and `seed`."""
     return (yield from fetch(Request("GET", path("models", model, "inference"), params)))
+
+
+def effects(
+    model: str, *, output: str | None = None, level: float | None = None, top: int | None = None
+) -> Call[types.ModelEffects]:
+    """Gives each feature's and each pair's effect, the most important first."""
+    params = {"output": output, "level": level, "top": top}
+    return (yield from fetch(Request("GET", path("models", model, "effects"), params)))
 
 
 def plot(

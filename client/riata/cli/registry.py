@@ -50,7 +50,7 @@ def report(
         with shared.progress_bars() as bars:
             bars.add_task("Drawing", total=None)
             page = client.report(model)
-        _save(page.encode(), output or _file_for(model, ".html"), as_json)
+        save(page.encode(), output or file_for(model, ".html"), as_json)
 
 
 def export(
@@ -71,11 +71,11 @@ def export(
 ) -> None:
     """Save a model in a form that predicts without the service."""
     with shared.connected(url, as_json) as client:
-        path = output or _file_for(model, _SUFFIXES[format])
+        path = output or file_for(model, _SUFFIXES[format])
         content = client.export(
             model, format, table=table, schema=schema, dialect=dialect, names=names
         )
-        _save(content, path, as_json)
+        save(content, path, as_json)
 
 
 def _summary(model: "ModelSummary") -> list[object]:
@@ -85,7 +85,7 @@ def _summary(model: "ModelSummary") -> list[object]:
     return [model["id"], display.versioned_name(model), model["spec"]["type"], fit, created]
 
 
-def _file_for(model: str, suffix: str) -> Path:
+def file_for(model: str, suffix: str) -> Path:
     """A new file in this folder: only a path that the user named is ever overwritten."""
     path = Path(re.sub(r"[^\w-]", "-", model) + suffix)
     if path.exists():
@@ -93,7 +93,7 @@ def _file_for(model: str, suffix: str) -> Path:
     return path
 
 
-def _save(content: bytes, path: Path, as_json: bool) -> None:
+def save(content: bytes, path: Path, as_json: bool) -> None:
     path.write_bytes(content)
     if as_json:
         display.print_json({"path": str(path)})

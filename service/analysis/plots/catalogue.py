@@ -7,18 +7,27 @@ import numpy as np
 
 from api_schemas.plots import CLASSIFIER_PLOTS, Plot, PlotName, PlotOptions
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
-from service.analysis.plots import contours, paths, predictions, probabilities, refits, survival
-from service.analysis.plots.coefficients import Effects, side_by_side
+from service.analysis.plots import (
+    contours,
+    effects,
+    paths,
+    predictions,
+    probabilities,
+    refits,
+    survival,
+)
+from service.analysis.plots.coefficients import ScaledCoefficients, side_by_side
+from service.analysis.points import why_no_path
 from service.limits import Limits
 from service.tables.table import Table
 from service.training.fitted import State, load_fitted
 
 
-def effects_of(analysis: ModelAnalysis, output_name: str | None) -> Effects:
+def coefficients_of(analysis: ModelAnalysis, output_name: str | None) -> ScaledCoefficients:
     output, encoding = analysis.output(output_name), analysis.data.encoding
-    return Effects(
+    return ScaledCoefficients(
         terms=encoding.terms,
-        values=analysis.effects[output],
+        values=analysis.scaled_coefficients[output],
         on=analysis.fitted_name(output),
         notes=analysis.output_notes(output),
         has_references=bool(encoding.references),
@@ -26,8 +35,8 @@ def effects_of(analysis: ModelAnalysis, output_name: str | None) -> Effects:
 
 
 def _coefficients(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
-    effects = effects_of(analysis, options.output)
-    return side_by_side([(analysis.data.spec.type, effects)], options.top)
+    scaled = coefficients_of(analysis, options.output)
+    return side_by_side([(analysis.data.spec.type, scaled)], options.top)
 
 
 _PLOTS: dict[PlotName, Callable[[ModelAnalysis, PlotOptions], Plot]] = {
@@ -39,6 +48,7 @@ _PLOTS: dict[PlotName, Callable[[ModelAnalysis, PlotOptions], Plot]] = {
     "predicted-actual": predictions.predicted_actual,
     "residuals": predictions.residual_plots,
     "coefficients": _coefficients,
+    "effects": effects.effects,
     "contours": contours.contours,
     "roc": probabilities.roc,
     "precision-recall": probabilities.precision_recall,
@@ -46,6 +56,14 @@ _PLOTS: dict[PlotName, Callable[[ModelAnalysis, PlotOptions], Plot]] = {
     "lift": probabilities.lift,
     "survival": survival.survival,
 }
+_OF_REFITS = (
+    "coef-path",
+    "cv-error",
+    "validation-curve",
+    "learning-curve",
+    "bias-variance",
+    "contours",
+)
 
 
 def why_meaningless(analysis: ModelAnalysis, name: PlotName) -> str | None:
@@ -54,6 +72,8 @@ def why_meaningless(analysis: ModelAnalysis, name: PlotName) -> str | None:
         return f"`{name}` is for classifiers. For this model, ask for `predicted-actual`."
     if name == "survival" and not analysis.data.target.is_survival:
         return "`survival` is for the family `cox`. For this model, ask for `predicted-actual`."
+    if name in _OF_REFITS and (reason := why_no_path(analysis.data.spec)):
+        return f"This plot refits a model at points of its path. {reason}"
     if name == "contours" and analysis.family:
         return (
             "`contours` draws the ellipses of squared error. For this family, ask for `coef-path`."
@@ -79,7 +99,7 @@ def derive_plot(
     return make_plot(analysis, *params).model_dump_json()
 
 
-def derive_effects(
+def derive_coefficients(
     table: Table, description: dict[str, Any], state: State, output: str | None, limits: Limits
-) -> Effects:
-    return effects_of(ModelAnalysis(load_fitted(table, description, state), limits), output)
+) -> ScaledCoefficients:
+    return coefficients_of(ModelAnalysis(load_fitted(table, description, state), limits), output)

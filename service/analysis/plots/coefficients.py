@@ -12,7 +12,7 @@ from solvers import Floats
 _TERMS, _BARS = 20, 60
 
 
-class Effects(TypedDict):
+class ScaledCoefficients(TypedDict):
     """These are the coefficients of one output, each for one standard deviation of its term."""
 
     terms: list[str]
@@ -22,20 +22,20 @@ class Effects(TypedDict):
     has_references: bool
 
 
-def side_by_side(models: Sequence[tuple[str, Effects]], top: int | None = None) -> Plot:
+def side_by_side(models: Sequence[tuple[str, ScaledCoefficients]], top: int | None = None) -> Plot:
     first = models[0][1]
-    for name, effects in models:
-        if effects["on"] != first["on"]:
+    for name, scaled in models:
+        if scaled["on"] != first["on"]:
             detail = (
                 f"The coefficients of {models[0][0]} are for {first['on']} and those of {name} "
-                f"for {effects['on']}. Compare models of one target, with one transform."
+                f"for {scaled['on']}. Compare models of one target, with one transform."
             )
             raise Invalid("plot_not_applicable", detail)
-    terms = list(dict.fromkeys(term for _, effects in models for term in effects["terms"]))
+    terms = list(dict.fromkeys(term for _, scaled in models for term in scaled["terms"]))
     places = {term: place for place, term in enumerate(terms)}
     values = np.full((len(models), len(terms)), np.nan)
-    for row, (_, effects) in zip(values, models, strict=True):
-        row[[places[term] for term in effects["terms"]]] = effects["values"]
+    for row, (_, scaled) in zip(values, models, strict=True):
+        row[[places[term] for term in scaled["terms"]]] = scaled["values"]
     # Each model is scaled apart, so that one with huge coefficients does not choose all the terms.
     sizes = np.abs(np.nan_to_num(values))
     sizes = (sizes / sizes.max(axis=1, keepdims=True, initial=1e-300)).sum(axis=0)
@@ -50,7 +50,7 @@ def side_by_side(models: Sequence[tuple[str, Effects]], top: int | None = None) 
         notes.append(f"These are the {len(shown)} strongest of {len(terms):,} terms{zeros}.")
     if (values[:, shown] == 0).any():
         notes.append("A ring marks a coefficient of exactly zero.")
-    if len({effects["has_references"] for _, effects in models}) > 1:
+    if len({scaled["has_references"] for _, scaled in models}) > 1:
         notes.append("Only the unpenalised models measure a category's levels from one of them.")
     panel = Panel(
         title="Coefficients",

@@ -95,7 +95,7 @@ def _asked(analysis: ModelAnalysis, asked: list[str]) -> list[int]:
 def _strongest(analysis: ModelAnalysis, output: int) -> list[int]:
     """Chooses the two strongest terms that are not near copies of each other."""
     related = np.abs(analysis.fitted.fit.summary.target_correlations[:, output])
-    order = np.lexsort((-related, -np.abs(analysis.effects[output])))
+    order = np.lexsort((-related, -np.abs(analysis.scaled_coefficients[output])))
     pairs = list(combinations(order[analysis.deviations[order] > 0][:_CANDIDATES].tolist(), 2))
     if not pairs:
         raise not_applicable("This plot needs two terms that vary, and the model has fewer.")

@@ -85,15 +85,20 @@ def _render(plot: Plot, format: PictureFormat) -> bytes:
 
 
 def _figure(plot: Plot, clean: Callable[[str], str]) -> Figure:
-    width, notes = _WIDTH * len(plot.panels), clean(" ".join(plot.notes))
+    across = min(len(plot.panels), 2)
+    heights = [
+        max(map(panels.height_of, plot.panels[start : start + across]))
+        for start in range(0, len(plot.panels), across)
+    ]
+    width, notes = _WIDTH * across, clean(" ".join(plot.notes))
     columns = width * _CHARACTERS_AN_INCH * len(notes) / max(display_width(notes), 1)
     lines = textwrap.wrap(notes, max(int(columns), 1))
     footer = _LINE * len(lines) + 0.1 * bool(lines)
-    height = max(panels.height_of(panel) for panel in plot.panels) + footer
+    height = sum(heights) + footer
     figure = Figure((width, height))
     figure.set_layout_engine("constrained", rect=(0, footer / height, 1, 1 - footer / height))
     figure.text(0.08 / width, 0.08 / height, "\n".join(lines), size=8, color="#57606a", va="bottom")
-    subfigures = figure.subfigures(1, len(plot.panels), squeeze=False)[0]
-    for subfigure, panel in zip(subfigures, plot.panels, strict=True):
+    subfigures = figure.subfigures(len(heights), across, False, height_ratios=heights).flat
+    for subfigure, panel in zip(subfigures, plot.panels, strict=False):
         panels.draw_panel(subfigure, panel, clean)
     return figure

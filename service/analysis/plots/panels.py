@@ -6,7 +6,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib import ticker
+from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
@@ -53,7 +53,7 @@ def draw_panel(subfigure: SubFigure, panel: Panel, clean: Clean) -> None:
         axes.set_aspect("equal", "datalim")
         axes.axhline(0, color="#8c959f", linewidth=0.8, zorder=1)
         axes.axvline(0, color="#8c959f", linewidth=0.8, zorder=1)
-    if entries:
+    if list(entries) not in ([], [panel.y.label]):  # The axis names a lone line.
         # The labels are passed in, since matplotlib would skip any that begin with "_".
         names = [shortened(clean(name), _NAME_WIDTH) for name in entries]
         handles, columns = list(entries.values()), _legend_columns(names)
@@ -77,7 +77,8 @@ def _line(axes: Axes, series: Series, place: int, panel: Panel) -> Any:
         _floor_log_axis(axes, panel)
     if series.se is not None:
         reach = _floats(series.se)
-        axes.fill_between(x, np.maximum(y - reach, 0), y + reach, color=colour, alpha=0.18, lw=0)
+        lower = y - reach if (y < 0).any() else np.maximum(y - reach, 0)
+        axes.fill_between(x, lower, y + reach, color=colour, alpha=0.18, lw=0)
     return line
 
 
@@ -109,7 +110,8 @@ def _bars(axes: Axes, series: Series, place: int, panel: Panel) -> Any:
     axes.use_sticky_edges = False
     axes.axvline(0, color="#8c959f", linewidth=0.8)
     axes.plot(x[x == 0], y[x == 0], "o", color=colour, mfc="white", ms=4)
-    bars = axes.barh(y, np.nan_to_num(x), thickness, color=colour)
+    whiskers = None if series.se is None else _floats(series.se)
+    bars = axes.barh(y, np.nan_to_num(x), thickness, color=colour, xerr=whiskers, ecolor=INK)
     return bars if len(panel.series) > 1 else None
 
 
@@ -126,12 +128,34 @@ def _cells(axes: Axes, series: Series, place: int, panel: Panel) -> None:
             axes.text(column, row, f"{rows:,}", ha="center", va="center", color=colour, size=points)
 
 
+def _heat(axes: Axes, series: Series, place: int, panel: Panel) -> None:
+    across, down = len(panel.x.categories or []), len(panel.y.categories or [])
+    values = np.where(series.counts or [], _floats(series.values or []), np.nan)
+    reach = np.nanmax(abs(values), initial=0) or 1
+    grid = np.arange(across + 1) - 0.5, np.arange(down + 1) - 0.5, values.reshape(across, down).T
+    mesh = axes.pcolormesh(*grid, cmap="RdBu", vmin=-reach, vmax=reach)
+    axes.set_facecolor("#d0d7de")
+    bar = axes.figure.colorbar(mesh, ax=axes, format=ticker.FuncFormatter(lambda at, _: figure(at)))
+    assert bar.solids is not None
+    bar.solids.set(rasterized=False, edgecolor="face")
+
+
+def _density(axes: Axes, series: Series, place: int, panel: Panel) -> None:
+    y = _floats(series.y)
+    along_bottom = axes.get_xaxis_transform()
+    axes.fill(
+        _floats(series.x), 0.2 * y / y.max(), color=_FAINT, alpha=0.6, lw=0, transform=along_bottom
+    )
+
+
 _KINDS: dict[str, Callable[[Axes, Series, int, Panel], Any]] = {
     "line": _line,
     "points": _points,
     "region": _region,
     "bars": _bars,
     "cells": _cells,
+    "heat": _heat,
+    "density": _density,
 }
 
 
@@ -150,6 +174,10 @@ def _label(side: Any, axis: Axis, clean: Clean) -> None:
     side.grid(True)
     low, high = sorted(side.get_view_interval())
     side.set_minor_locator(ticker.NullLocator())
+    if axis.scale == "date":
+        side.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+        side.set_major_formatter(dates.ConciseDateFormatter(locator))
+        return
     if axis.scale == "log" and high > 3 * low:
         steps = (1.0,) if high > 300 * low else (1.0, 2.0, 5.0)
         side.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))

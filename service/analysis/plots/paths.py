@@ -1,12 +1,14 @@
 """Plots the coefficients and the error along a model's path."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.path_analysis import PathAnalysis
 from service.analysis.wording import counted
-from solvers import Floats, Indices
+from solvers import Floats, Indices, ValidationCurve
 
 _POINTS, _NAMED, _DRAWN = 200, 8, 60
 _LOG_BEYOND = 30  # the ratio of the largest error to the least
@@ -17,7 +19,7 @@ def coefficient_path(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     solutions, points = path.solutions, drawn_points(path, _POINTS)
     effects = solutions.coefficients[points, output] * analysis.deviations[solutions.terms]
     largest = np.abs(effects).max(axis=0)
-    order = np.lexsort((-largest, -np.abs(analysis.effects[output, solutions.terms])))
+    order = np.lexsort((-largest, -np.abs(analysis.scaled_coefficients[output, solutions.terms])))
     order = order[largest[order] > 0]
     if not len(order):
         raise not_applicable("Every coefficient is zero all along this model's path.")
@@ -64,7 +66,8 @@ def cv_error(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
         "The line shows the error on rows that were left out of the fit. Models whose error is "
         "within the band at the lowest point are about equally good."
     )
-    plot = _error_plot(analysis, "Cross-validation error", caption, [_validation(path)])
+    plot = _error_plot(analysis, "Cross-validation error", caption, path.curve)
+    plot.panels[0].y.label = path.metric_name or plot.panels[0].y.label
     if path.best != path.selected:
         plot.panels[0].marks += path.marks("least error", path.best)
     return plot
@@ -72,13 +75,21 @@ def cv_error(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
 
 def validation_curve(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     path = analysis.path
-    validation, errors = _validation(path), path.solutions.errors[drawn_points(path, _POINTS)]
-    training = Series(name="training", x=validation.x, y=errors.tolist())
+    points, curve, errors = drawn_points(path, _POINTS), path.loss_curve, path.solutions.errors
+    is_relative = analysis.data.target.is_survival
+    if is_relative:  # Cox's deviance grows with the risk sets, which are smaller in a fold.
+        curve, errors = replace(curve, mean=curve.mean - curve.mean[0]), errors - errors[0]
+    x, y = path.positions[points].tolist(), errors[points].tolist()
     caption = (
         "Where the two lines part, the model is fitting noise. Where both are high, it is too "
         "simple."
     )
-    return _error_plot(analysis, "Training and validation error", caption, [validation, training])
+    plot = _error_plot(analysis, "Training and validation error", caption, curve)
+    plot.panels[0].series.append(Series(name="training", x=x, y=y))
+    if is_relative:
+        plot.panels[0].y.label = "mean deviance, less that of the simplest model"
+        plot.panels[0].series[0] = Series(name="validation", x=x, y=curve.mean[points].tolist())
+    return plot
 
 
 def drawn_points(path: PathAnalysis, most: int) -> Indices:
@@ -110,24 +121,16 @@ def averaging_notes(analysis: ModelAnalysis) -> list[str]:
     )
 
 
-def _validation(path: PathAnalysis) -> Series:
-    points = drawn_points(path, _POINTS)
-    return Series(
-        name="validation ± 1 standard error",
-        x=path.positions[points].tolist(),
-        y=path.curve.mean[points].tolist(),
-        se=path.curve.se[points].tolist(),
-    )
-
-
-def _error_plot(analysis: ModelAnalysis, title: str, caption: str, series: list[Series]) -> Plot:
+def _error_plot(analysis: ModelAnalysis, title: str, caption: str, curve: ValidationCurve) -> Plot:
     path = analysis.path
-    level = Mark(name="this model (alpha 0)", y=path.curve.mean[path.selected])
+    points = drawn_points(path, _POINTS)
+    x, y, se = (values[points].tolist() for values in (path.positions, curve.mean, curve.se))
+    level = Mark(name="this model (alpha 0)", y=curve.mean[path.selected])
     panel = Panel(
         title=title,
         x=path.axis,
-        y=error_axis(analysis, np.array(series[0].y)),
-        series=series,
+        y=error_axis(analysis, curve.mean[points]),
+        series=[Series(name="validation ± 1 standard error", x=x, y=y, se=se)],
         marks=path.marks("this model", path.selected) or [level],
     )
     notes = [

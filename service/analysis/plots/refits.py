@@ -29,6 +29,10 @@ def learning_curve(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     if not fitted.any():
         raise not_applicable("The model cannot be refitted to parts of its rows. Add a penalty.")
     sizes, errors = sizes[fitted], errors[fitted]
+    if analysis.family:  # Few rows may all but separate, and that error would dwarf the rest.
+        means = np.nanmean(errors[..., 1], axis=1)
+        first = min(int((means <= means[-1] + 2 * abs(means[-1])).argmax()), max(len(sizes) - 4, 0))
+        sizes, errors = sizes[first:], errors[first:]
     series = [
         _across_folds("validation ± 1 standard error", sizes, errors[..., 1]),
         _across_folds("training", sizes, errors[..., 0]),
@@ -39,6 +43,8 @@ def learning_curve(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
         y=error_axis(analysis, np.array(series[0].y)),
         series=series,
     )
+    if analysis.data.target.is_survival:
+        panel.y = Axis(label="mean deviance, less that of no terms")
     caption = (
         "The same model was fitted to fewer rows. If the validation error is still falling at "
         "the right, more rows would help. If the lines have met, only better features would."

@@ -21,7 +21,7 @@ from service.limits import Limits
 from service.tables.table import Table
 from service.training.fitted import State, load_fitted
 
-_SPEC_CHARACTERS = 5000
+_SPEC_CHARACTERS, _EFFECTS = 5000, 40
 
 
 def derive_page(
@@ -53,6 +53,7 @@ def derive_page(
         verdict=verdict,
         tables=term_tables(analysis),
         transform=analysis.data.target.transform,
+        has_path=analysis.has_path,
         outputs=len(analysis.data.target.outputs),
         pictures=pictures,
         omitted=omitted,
@@ -63,11 +64,13 @@ def derive_page(
 def _pictures(analysis: ModelAnalysis) -> tuple[dict[str, pages.Picture], dict[str, str]]:
     """Draws the plots that apply, and says why each of the others does not."""
     pictures, omitted = {}, {}
+    # The tables of coefficients have bars of their own, which say all there is of straight lines.
+    redundant = {"coefficients", *["effects"] * (not analysis.data.encoding.transforms_numbers)}
     for name in get_args(PlotName):
-        # The tables of coefficients have bars of their own.
-        if name != "coefficients" and not why_meaningless(analysis, name):
+        if name not in redundant and not why_meaningless(analysis, name):
+            options = PlotOptions(top=_EFFECTS if name == "effects" else None)
             try:
-                pictures[name] = pages.picture(make_plot(analysis, name, PlotOptions()))
+                pictures[name] = pages.picture(make_plot(analysis, name, options))
             except (Invalid, TooLarge) as error:
                 omitted[name] = error.detail
     return pictures, omitted

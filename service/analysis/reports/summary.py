@@ -18,6 +18,7 @@ _WHERE = {
 _METHODS = {
     "ols": "Least squares (a linear fit with no penalty)",
     "glm": "A generalised linear model (a fit with no penalty)",
+    "gam": "An additive model (a sum of smooth curves and pairs that it chose itself)",
     "ridge": "Ridge regression (a linear fit that shrinks every coefficient)",
     "ridge-classifier": "A ridge classifier (a linear score for each class, with shrinkage)",
     "lasso": "The lasso (a linear fit that sets weak coefficients to zero)",

@@ -38,11 +38,11 @@ def term_tables(analysis: ModelAnalysis) -> list[TermTable]:
     intercepts, coefficients = analysis.fitted.predictor.reported()
     tests, tables, rows_of = _tests(analysis), [], term_rows(analysis.fitted)
     references = (f"{name}={level}" for name, level in analysis.data.encoding.references.items())
-    lone = [name for name in references if rows_of[name] == 1]
+    lone = [name for name in references if rows_of.get(name) == 1]
     in_percent = analysis.data.target.transform is not None
     ratio = _RATIOS.get(analysis.data.spec.family_name)
     for output, name in enumerate(outputs):
-        effects, used = analysis.effects[output], np.flatnonzero(coefficients[output])
+        effects, used = analysis.scaled_coefficients[output], np.flatnonzero(coefficients[output])
         order = used[np.argsort(-np.abs(effects[used]), kind="stable")]
         shown, largest = order[: _ROWS_IN_ALL // len(outputs)], np.abs(effects).max(initial=0) or 1
         rows = [

@@ -82,7 +82,7 @@ def _by_evidence(
     if direction == "richer":
         why = "It is too simple to follow the pattern in the data."
         return Verdict("underfits", "It underfits", [why, tuning])
-    if analysis.path.was_cut_short:
+    if analysis.has_path and analysis.path.was_cut_short:
         why = "The spec stopped it while each step still cut the error. Try letting it go further."
         return Verdict("underfits", "It may underfit", [why])
     is_noisy = analysis.is_classifier or model.spec.family_name in _COUNTS
@@ -90,12 +90,18 @@ def _by_evidence(
         why = (
             "That is little or no better than a constant. Either these features say little about "
             "the target, or their effects are not straight lines. Try others, or the type `gam`."
+            if analysis.has_path
+            else "That is little or no better than a constant. These features say little about the "
+            "target, so try others."
         )
         return Verdict("underfits", "It underfits", [why, tuning])
     if bend := _bend(analysis):
+        remedy = (
+            "`splines`, or the type `gam`" if analysis.has_path else "another family or transform"
+        )
         why = (
             f"But its residuals bend: a curve through them removes {percent(bend)} of the error "
-            "that is left. Try `splines`, or the type `gam`."
+            f"that is left. Try {remedy}."
         )
         return Verdict("underfits", "It underfits somewhat", [tuning, why])
     close = "So it does about as well on new rows as on those that it learnt from."
@@ -122,10 +128,15 @@ def _comparison(analysis: ModelAnalysis, training: Check, unseen: list[Check]) -
 
 def _tuning(analysis: ModelAnalysis) -> tuple[Literal["simpler", "richer"] | None, str]:
     """Says which way a clearly better point of the path lies, if any, and puts that in words."""
+    if not analysis.has_path:
+        return None, "The cross-validation repeated its choice of curves and pairs in each fold."
     path = analysis.path
     curve, selected, best = path.curve, path.selected, path.best
     gain = curve.mean[selected] - curve.mean[best]
-    fall, error = gain / curve.mean[selected] if gain > curve.se[best] else 0.0, analysis.loss_name
+    fall, error = (
+        gain / curve.mean[selected] if gain > curve.se[best] else 0.0,
+        path.metric_name or analysis.loss_name,
+    )
     if analysis.is_classifier and not analysis.family and fall > _WORTH_A_CHANGE:
         # Calibration undoes much of what a penalty does to the scores.
         fall, error = analysis.fall_in_log_loss(path.positions[best]), "log loss"
