@@ -51,6 +51,7 @@ class Deviance:
         self._survival += other._survival
 
     def fields(self) -> dict[str, Any]:
+        """Returns what the family adds to the metrics, or changes in them."""
         if not self._kept:
             return {}
         family, rows = self._family, _Rows(*map(np.concatenate, zip(*self._kept, strict=True)))
@@ -65,7 +66,11 @@ class Deviance:
             scores = best_constant(family, *rows) + rows.offsets
             deviance = self._deviance
             null = self._within + rows.weights @ family.unit_deviance(rows.y, scores)
-        varies = null > 1e-12 * rows.weights.sum() * family.is_exponential
+        # Where the targets are all alike, the null deviance is rounding error.
+        if family.is_exponential:
+            varies = null > 1e-12 * rows.weights.sum()
+        else:
+            varies = bool(self._survival) or np.ptp(rows.y - rows.offsets) > 0
         return fields | {
             "deviance": finite(deviance),
             "d2": finite(1 - deviance / null) if varies else None,

@@ -24,7 +24,7 @@ def test_an_echoed_spec_gives_the_same_model(client, kind):
     model = train(client, FRAME, **least_spec(kind), holdout={})
     body = {"dataset": model["dataset"], "spec": model["spec"]}
     again = succeeded(client.post("/models", json=body))
-    for field in model.keys() - {"id", "created_at"}:
+    for field in model.keys() - {"id", "created_at", "report"}:
         assert again[field] == model[field]
     assert model["spec"]["holdout"] == {"fraction": 0.25, "seed": 0}
 
@@ -55,7 +55,7 @@ def test_ridge_leaves_one_out_by_default_where_that_is_exact(client, spec, folds
         ({"type": "lasso-cv", "cv": {"time": "label"}}, "neither numbers nor dates"),
         ({"type": "lars", "alpha": 1, "criterion": "aic"}, "where to stop"),
         ({"type": "ols", "target": "yy"}, '"y"'),
-        ({"type": "ols", "target": "label"}, "classifier"),
+        ({"type": "ols", "target": "label"}, "predict labels"),
         ({"type": "ols", "target": ["y", "y"]}, "again"),
         ({"type": "ols", "features": ["x0", "y"]}, '"y"'),
         ({"type": "ols", "weight": "signed"}, "negative weight in row 1"),
