@@ -119,10 +119,11 @@ def _family_cells(rows: Rows, config: FitConfig, groups: int, plan: Plan, points
         # Each group has a Hessian at each anchor, of which large models get as few as four.
         anchors = min(points, 10, max(2**25 // (together * coefficients**2), 4))
         tracks = 6 * together * points * coefficients
-        return tracks + coefficients**2 * (2 * together * anchors + 6) + count / 2
+        sample = 5 * min(count, 8000) * rows.terms  # The first, rough path is solved in memory.
+        return sample + tracks + coefficients**2 * (2 * together * anchors + 6) + count / 2
     # A lasso's working set outgrows the rows by little, and ridge is solved in their span.
     hessian = min(coefficients, 2 * count * rows.outputs, MAX_HESSIAN) ** 2
-    by_row = 20 * count * rows.outputs + min(3 * points * count * rows.outputs, 2**23)
+    by_row = 40 * count * rows.outputs + min(3 * points * count * rows.outputs, 2**23)
     if plan.layout == "sparse":
         return plan.threads * (4 * hessian + by_row + min(count * rows.terms, 2**23))
     copies = (1 + 2.5 * plan.threads) * count * rows.terms

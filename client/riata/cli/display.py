@@ -112,8 +112,12 @@ def _flatten(metrics: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str
     for name, value in metrics.items():
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{name} ")
-        elif not isinstance(value, list):
-            yield prefix + name, value
+        elif value is not None and not isinstance(value, list):
+            # The folds' deviance is a mean, and must not share a line with the others' sums.
+            yield (
+                prefix + ("mean " if name == "deviance" and "folds" in metrics else "") + name,
+                value,
+            )
 
 
 def _cell(value: object) -> Text:
