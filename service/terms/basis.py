@@ -60,21 +60,18 @@ class Basis(ABC):
 
     def with_fills_from(self, rows: TrainingRows) -> Self:
         """The same terms, with their means over these rows' known values as the fills."""
-        return self.with_fills_for(totals_by_row(self.axis, rows))
-
-    def with_fills_for(self, totals: Floats) -> Self:
-        """`totals` is what `totals_by_row` gives."""
-        known = totals[:-1]
-        return replace(self, fills=known.ravel() @ self.known_rows() / (known[:, 0].sum() or 1.0))
+        return replace(self, fills=self._means(totals_by_row(self.axis, rows)))
 
     def extended(self, rows: TrainingRows, share: float) -> Self | None:
         """The basis for its old rows and these, or None if these hold an unknown value."""
         totals = totals_by_row(self.axis, rows)
         if totals[-1, 0] or self.fills is None:
             return None
-        return replace(
-            self, fills=(1 - share) * self.fills + share * self.with_fills_for(totals).fills
-        )
+        return replace(self, fills=(1 - share) * self.fills + share * self._means(totals))
+
+    def _means(self, totals: Floats) -> Floats:
+        known = totals[:-1]
+        return np.asarray(known.ravel() @ self.known_rows() / (known[:, 0].sum() or 1.0))
 
 
 def indicator_rows(count: int, has_reference: bool) -> sp.csr_array:
@@ -98,5 +95,5 @@ def _selector(axis: Axis, location: Location) -> sp.csr_array:
     if distances is not None:
         values[:, 1] = distances
     columns = (rows[:, None] * powers + np.arange(powers)).astype(np.int32)
-    starts = np.arange(0, values.size + 1, powers, np.int32)
+    starts = np.arange(0, values.size + 1, powers, dtype=np.int32)
     return sp.csr_array((values.ravel(), columns.ravel(), starts), (len(rows), axis.size * powers))

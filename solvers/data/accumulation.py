@@ -169,7 +169,8 @@ def _irregular_moments(block: Block, weight: Floats, full: bool) -> Moments:
         roots = np.sqrt(weight / weight.max())
         values = sparse.data / unit[dense_terms + sparse.indices] * ~crowded[sparse.indices]
         values *= np.repeat(roots, np.diff(sparse.indptr))
-        light = sp.csr_array((values, sparse.indices, sparse.indptr), sparse.shape)
+        light = sp.csr_array((values, sparse.indices, sparse.indptr), sparse.shape, copy=True)
+        light.eliminate_zeros()  # Products would otherwise visit the crowded terms' entries too.
         z = np.hstack([x if full else x[:, :0], y])
         z = np.column_stack([z - origin[places[-z.shape[1] :]], np.ones(len(z))]) * roots[:, None]
         columns = np.append(places, len(unit))
