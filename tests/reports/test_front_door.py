@@ -158,6 +158,20 @@ def test_an_ambiguous_file_is_read_again_and_labels_need_no_family(home, server)
     assert listed(server.client, "models")[0]["spec"]["family"] == "binomial"
 
 
+@pytest.mark.parametrize("server", ["keyless"], indirect=True)
+def test_the_home_page_trains_a_gam_with_a_holdout_and_without_a_column(home, server):
+    home.locator("#file").set_input_files(table(make_csv(rows=200)))
+    home.locator("#target").select_option("y")
+    home.locator("#type").select_option("gam")
+    home.get_by_label("Use x2").uncheck()
+    home.locator("#holdout").check()
+    home.get_by_role("button", name="Train").click()
+    expect(home.locator(".verdict")).to_be_visible()
+    model = listed(server.client, "models")[0]
+    assert (model["spec"]["type"], model["spec"]["exclude"]) == ("gam", ["x2"])
+    assert model["validated"]["source"] == "holdout"
+
+
 @keyed_only
 def test_a_link_asks_for_the_key_once_and_until_signing_out(tab, server):
     model, page = train(server.client), tab.page
