@@ -176,3 +176,12 @@ def test_datasets_are_listed_by_name_and_freed_by_pruning(riata):
     assert "progression" in riata("datasets", dataset).stdout
     riata("datasets", dataset, "--delete")
     assert dataset not in riata("datasets").stdout
+
+
+def test_inference_shows_clustered_errors_in_place_of_the_classical_ones(riata, service):
+    model = service.train(DIABETES, {"type": "glm", "target": "progression", "family": "gamma"})
+    record = service.inference(model["id"], cluster="age")["coefficients"]["bmi"]
+    shown = riata("inference", model["id"], "--cluster", "age").stdout.splitlines()
+    [figures] = [line.split()[1:4] for line in shown if line.split()[:1] == ["bmi"]]
+    expected = [record["estimate"], record["rate_ratio"], record["clustered"]["standard_error"]]
+    assert list(map(float, figures)) == pytest.approx(expected, rel=1e-4)
