@@ -50,7 +50,8 @@ class _ClassInfluences:
 
         As for one output, HC3 sums the squares of the Newton steps that follow each row's removal.
         """
-        classes, variances, least_free = block.y.shape[1], 0.0, 1.0
+        classes, least_free = block.y.shape[1], 1.0
+        variances = np.zeros((classes, len(root)))
         for piece in chunks(block, classes * len(self.inverse_hessian)):
             z, weights = self.whitening.columns(piece), piece.weights[:, None]
             chances = special.softmax(self.predictor(piece), axis=1)
@@ -61,8 +62,8 @@ class _ClassInfluences:
             if (least_free := min(least_free, float(np.linalg.det(free).min()))) <= EXACT:
                 break
             scores = np.linalg.solve(free, (weights * (piece.y - chances))[:, :, None])[:, :, 0]
-            variances = variances + squared_influences(self._of(scores, z), root)
-        return np.asarray(variances), least_free
+            variances += squared_influences(self._of(scores, z), root)
+        return variances, least_free
 
     def _of(self, scores: Floats, z: Floats) -> Floats:
         products = scores[:, :, None] * z[:, None]

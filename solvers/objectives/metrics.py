@@ -30,8 +30,8 @@ def held_out_errors(
         return sums[:-1] / sums[-1]
     step, areas = max(_RANKED_CELLS // (rows.count * rows.outputs), 1), []
     for start in range(0, points, step):
-        work = partial(_ranked, link, predictor(slice(start, start + step)))
-        members, weights, scores = map(np.concatenate, zip(*rows.map(work), strict=True))
+        ranked = partial(_ranked, link, predictor(slice(start, start + step)))
+        members, weights, scores = map(np.concatenate, zip(*rows.map(ranked), strict=True))
         judged = np.flatnonzero(members.any(axis=0) & ~members.all(axis=0))
         if not len(judged):
             return np.full(points, np.nan)
