@@ -19,6 +19,7 @@ export function enableTraining() {
     run(read);
   };
   byId("file").addEventListener("change", (event) => choose(event.target.files[0]));
+  choose(byId("file").files[0]); // It may have been chosen while this script was loading.
   addEventListener("dragover", (event) => event.preventDefault());
   addEventListener("drop", (event) => {
     event.preventDefault();
@@ -118,6 +119,7 @@ async function train() {
   const spec = {
     type: byId("type").value,
     target,
+    cv: {}, // A GAM is measured on folds only if asked.
     name: byId("name").value.trim() || null,
     exclude: unused.filter((name) => name !== target),
     holdout: byId("holdout").checked ? 0.25 : null,
