@@ -1,9 +1,10 @@
 """How some rows differ from those that a model was trained on."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from api_schemas.metrics import Metrics
 from api_schemas.notices import Notice
@@ -25,6 +26,12 @@ class TrafficQuery(Options):
         "Count the rows served from this time on, such as 2027-01-31 or 2027-01-31T09:00:00Z. "
         "Without a zone it is UTC. By default, all."
     )
+
+    @field_validator("since", mode="before")
+    @classmethod
+    def _restore_plus(cls, text: object) -> object:
+        """The plus of a zone arrives as a space, unless the caller has escaped it."""
+        return re.sub(r"(:[\d.]+) (\d\d:?\d\d)$", r"\1+\2", text) if isinstance(text, str) else text
 
 
 class TrafficPlotQuery(TrafficQuery):

@@ -15,7 +15,6 @@ MOST_EDGES = SLOTS - 3
 _DECILES = np.arange(1, 10) / 10
 _COMMON = 0.05  # A value that this share of the rows hold has a bin to itself.
 _FEWEST_COMMON = 30  # Among many levels, one that fewer rows hold may lead by mere chance.
-_ROUNDING = 1e-6  # A value is still itself after a trip through 32 bits.
 _MOST_LEVELS, _GROUPS = 20, 8
 
 
@@ -30,7 +29,7 @@ def edges_of(values: Floats) -> Floats:
     padded = np.concatenate([[-np.inf], ordered, [np.inf]])
     below, above = cuts / 2 + padded[starts] / 2, cuts / 2 + padded[ends + 1] / 2
     common = ends - starts >= max(2, _COMMON * len(ordered))
-    margin = _ROUNDING * np.maximum(abs(cuts), ordered[-1] / 2 - ordered[0] / 2)
+    margin = _margin(cuts)
     above = np.where(common, np.minimum(above, cuts + margin), above)
     below = np.minimum(np.maximum(below, cuts - margin), np.nextafter(cuts, -np.inf))
     found = np.unique([*above, *below[common]])
@@ -62,13 +61,18 @@ def level_slots(counts: Indices, has_missing: bool) -> Indices:
     return np.append(slots, UNSEEN_SLOT).astype(np.uint8)
 
 
-def number_labels(edges: Floats, written: Callable[[float], str]) -> dict[int, str]:
-    """Names each slot. The bin of a common value is so narrow that both its ends read alike."""
+def number_labels(edges: Floats, written: Callable[[float, int], str]) -> dict[int, str]:
+    """Names each slot, with as many digits as it takes. A common value's bin has just its name."""
     ends = edges[np.isfinite(edges)]
     if not len(ends):
         return {0: "any value"}
-    noise = 4 * _ROUNDING * abs(ends).max()
-    words = [written(end if abs(end) > noise else 0.0) for end in ends]
+    middles = ends[:-1] / 2 + ends[1:] / 2
+    for slot in np.flatnonzero(ends[1:] - middles <= 1.01 * _margin(middles)):
+        ends[slot : slot + 2] = middles[slot]
+    for digits in range(4, 16):
+        words = [written(end, digits) for end in ends]
+        if len(set(words)) == len(set(ends)):
+            break
     between = [low if low == high else f"{low} to {high}" for low, high in pairwise(words)]
     return dict(enumerate([f"under {words[0]}", *between, f"over {words[-1]}"]))
 
@@ -79,3 +83,8 @@ def level_labels(slots: Indices, levels: list[str]) -> dict[int, str]:
         int(slot): levels[first] + (f" and {size - 1:,} more" if size > 1 else "")
         for slot, first, size in zip(used, firsts, sizes, strict=True)
     }
+
+
+def _margin(values: Floats) -> Floats:
+    """A value is still itself within this, as after a trip through 32 bits."""
+    return np.maximum(1e-6 * abs(values), 1e-12)

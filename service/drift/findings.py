@@ -1,12 +1,11 @@
 """Turns counts into the answer that callers see."""
 
-from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from api_schemas.datasets import Column
 from api_schemas.drift import Bin, DistributionDrift, Drift, FeatureDrift, Shift
 from api_schemas.metrics import finite
 from api_schemas.notices import Notice
@@ -92,23 +91,20 @@ def _shift(moves: Floats, outputs: list[str]) -> Shift:
 def _labels(counter: RowCounter, column: int, name: str | None) -> dict[int, str]:
     encoding, profile = counter.predictor.encoding, counter.profile
     if (place := column - len(profile.edges)) < 0:
-        return number_labels(profile.edges[column], _writer(encoding.by_name.get(name or "")))
+        kind = encoding.by_name[name].type if name in encoding.by_name else "number"
+        return number_labels(profile.edges[column], partial(_written, kind))
     category = encoding.categories[profile.categories[place]]
     levels = category.labels(encoding.by_name[category.column])
     return level_labels(profile.level_slots[place], levels)
 
 
-def _writer(column: Column | None) -> Callable[[float], str]:
-    match column and column.type:
-        case "date":
-            return lambda days: (_EPOCH + timedelta(minutes=round(days * 1440))).date().isoformat()
-        case "boolean":
-            return lambda value: str(value > 0.5).lower()
-    return lambda value: (
-        np.format_float_positional(value, 5, False, False, "-")
-        if 1e-4 < abs(value) < 1e15
-        else f"{value:.5g}"
-    )
+def _written(kind: str, value: float, digits: int) -> str:
+    if kind == "date":
+        moment = _EPOCH + timedelta(seconds=round(value * 86400))
+        return moment.isoformat(" ") if digits > 4 else moment.date().isoformat()
+    if kind == "boolean":
+        return str(value > 0.5).lower()
+    return repr(float(f"{value:.{digits}g}")).removesuffix(".0")
 
 
 def _warnings(counter: RowCounter) -> list[Notice]:

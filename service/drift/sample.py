@@ -10,7 +10,7 @@ from service.model.batches import Batch
 from service.model.predictor import Predictor
 from service.terms.inputs import Inputs
 
-_WHOLE_CELLS = 2**19  # Rows are kept whole until they hold this many values.
+ROOM = 2**19  # Rows are kept whole until they hold this many values.
 _MOST_CELLS = 2**22
 _FEWEST_CELLS, _ONE_IN = 256, 64  # A batch that does not fit gives a sample of at least this size.
 _SPARSE_CELLS = 1000
@@ -21,8 +21,8 @@ _random = np.random.default_rng()
 class RowSample:
     """Holds batches. Each has a weight, which is the number of rows that one of its stands for."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self.rows, self._cells = 0, 0
+    def __init__(self, predictor: Predictor, room: int = ROOM) -> None:
+        self.rows, self.room = 0, room
         self._width = (_SPARSE_CELLS if predictor.encoding.sparse else 0) + predictor.cells
         self._width *= len(predictor.base)
         self._batches: list[Batch] = []
@@ -57,14 +57,17 @@ class RowSample:
 
     def _keep(self, batch: Batch, weight: float) -> None:
         rows = len(batch.places)
-        if self._cells + rows * self._width > _WHOLE_CELLS:
-            if self._cells > _MOST_CELLS:
+        if rows * self._width > self.room:
+            if self.room < -_MOST_CELLS:
                 return
-            room = max(_WHOLE_CELLS - self._cells, _FEWEST_CELLS) // self._width
+            room = max(self.room, _FEWEST_CELLS) // self._width
             if (size := max(1, room, rows // _ONE_IN)) < rows:
-                batch = batch.take(_random.choice(rows, size, replace=False, shuffle=False))
+                # One row from each of `size` equal stretches is quick to draw, and unbiased.
+                chosen = ((np.arange(size) + _random.random(size)) * (rows / size)).astype(int)
+                offsets = None if batch.offsets is None else batch.offsets[chosen]
+                batch = Batch(batch.inputs.take(chosen), range(size), offsets)
                 rows, weight = size, weight * rows / size
-        self._cells += rows * self._width
+        self.room -= rows * self._width
         self._batches.append(batch)
         self._weights.append(weight)
 

@@ -4,6 +4,7 @@ A prediction only leaves its rows in a list. They are counted twice a second, of
 """
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from time import thread_time, time
@@ -11,18 +12,22 @@ from time import thread_time, time
 from service.callers import current_request
 from service.drift import history
 from service.drift.profile import RowCounter
-from service.drift.sample import RowSample
-from service.errors import NotFound
+from service.drift.sample import ROOM, RowSample
+from service.errors import NotFound, RiataError
 from service.serving.cache import LoadedModel
 from service.storage import traffic
 from service.storage.database import Database
 from service.storage.traffic import Period
 
+log = logging.getLogger(__name__)
+
 FLUSH_SECONDS = 0.5
 
 _PAUSE_SECONDS = 0.1  # After so long without a prediction, the next begins a new period.
 _MOST_WAITING = 8  # periods of one model, beyond which the last one grows
+_CELLS_A_SECOND = 2**16  # Steady traffic beyond this is sampled, once it has used up its room.
 _REVIEW_SECONDS = 5
+_PROFILE_SECONDS = 0.2  # A flush waits so long for the profiles that it lacks.
 _RETRY_SECONDS = 60
 _BUSY_SHARE = 0.02  # Counting waits, so as to take no more than this share of a processor.
 
@@ -39,9 +44,10 @@ class _ModelTraffic:
     """What this process has yet to do for one model."""
 
     model: LoadedModel
-    counter: asyncio.Future[RowCounter] | None = None  # The profile may first have to be made.
+    loading: asyncio.Task[None] | None = None  # The profile may first have to be made.
     retry_at: float = 0
     reviewed_at: float = 0
+    latest: _Served | None = None
     waiting: list[_Served] = field(default_factory=list)
     unstored: list[Period] = field(default_factory=list)
     unreviewed: bool = False
@@ -64,7 +70,12 @@ class TrafficRecorder:
         if not waiting or (
             now - waiting[-1].last > _PAUSE_SECONDS and len(waiting) < _MOST_WAITING
         ):
-            waiting.append(_Served(RowSample(model.predictor), now, now))
+            room = ROOM
+            if latest := entry.latest:
+                earned = int((now - latest.first) * _CELLS_A_SECOND)
+                room = min(room, max(latest.sample.room, 0) + earned)
+            entry.latest = _Served(RowSample(model.predictor, room), now, now)
+            waiting.append(entry.latest)
         served = waiting[-1]
         served.last = now
         return served.sample
@@ -73,42 +84,43 @@ class TrafficRecorder:
         await asyncio.sleep(min(self._busy_seconds / _BUSY_SHARE - FLUSH_SECONDS, _REVIEW_SECONDS))
         await self.flush()
 
-    async def flush(self, review: bool = False, patience: float = 0.05) -> None:
+    async def flush(self, review: bool = False) -> None:
         """Stores the counts of the waiting rows. With `review`, no verdict waits for its turn.
 
-        A model's rows wait for a later flush if its profile takes longer than `patience` seconds.
+        A model's rows wait for a later flush if its profile is slow to make.
         """
         async with self._flushing:
             entries, self._busy_seconds = list(self._models.values()), 0
-            if loading := [each for each in map(self._counter, entries) if not each.done()]:
-                await asyncio.wait(loading, timeout=patience)
+            if loading := [self._loading(each) for each in entries if not each.model.counter]:
+                await asyncio.wait(loading, timeout=_PROFILE_SECONDS)
             work = []
             for entry in entries:
-                if not (counter := self._counter(entry)).done() or counter.cancelled():
-                    continue
-                if counter.exception() is None:
-                    work.append((entry, counter.result(), entry.waiting))
+                if counter := entry.model.counter:
+                    work.append((entry, counter, entry.waiting))
                     entry.waiting = []
-                elif isinstance(counter.exception(), NotFound):
-                    del self._models[entry.model.record.id]
             if work:
                 await asyncio.to_thread(self._store, work, review)
             for entry, *_ in work:
                 idle = not entry.waiting and not entry.unreviewed
                 if idle and time() - entry.reviewed_at > _REVIEW_SECONDS:
-                    del self._models[entry.model.record.id]
+                    self._models.pop(entry.model.record.id, None)
 
-    def _counter(self, entry: _ModelTraffic) -> asyncio.Future[RowCounter]:
-        async def load() -> RowCounter:
-            # A profile that is slow to make is listed among the jobs, under this request.
-            current_request.set({"method": "GET", "path": f"/models/{entry.model.record.id}/drift"})
-            return await self._counter_of(entry.model)
-
-        known = entry.counter
-        if known is None or (known.done() and time() > entry.retry_at and known.exception()):
-            known = entry.counter = asyncio.create_task(load())
+    def _loading(self, entry: _ModelTraffic) -> asyncio.Task[None]:
+        """Starts to load the model's counter, unless that is under way or has lately failed."""
+        if entry.loading is None or (entry.loading.done() and time() > entry.retry_at):
+            entry.loading = asyncio.create_task(self._load(entry.model))
             entry.retry_at = time() + _RETRY_SECONDS
-        return known
+        return entry.loading
+
+    async def _load(self, model: LoadedModel) -> None:
+        # A profile that is slow to make is listed among the jobs, under this request.
+        current_request.set({"method": "GET", "path": f"/models/{model.record.id}/drift"})
+        try:
+            await self._counter_of(model)
+        except NotFound:
+            self._models.pop(model.record.id, None)
+        except RiataError as error:
+            log.warning("A model's profile could not be made: %s", error.detail)
 
     def _store(
         self, work: list[tuple[_ModelTraffic, RowCounter, list[_Served]]], review: bool

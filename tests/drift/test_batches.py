@@ -46,6 +46,18 @@ def test_psi_is_that_of_the_bins_that_are_listed(client, model):
     assert area["psi"] == pytest.approx((q - p) @ np.log(q / p))
 
 
+def test_bins_are_named_in_the_columns_own_terms(client):
+    frame = shops(0, 200).with_columns(
+        rare=(pl.int_range(200) < 6).cast(int),
+        year=2000 + pl.int_range(200) % 3,
+        open=pl.col("age") < 20,
+    )
+    features = drift_of(client, train(client, as_csv(frame)), frame)["features"]
+    labels = {name: [each["label"] for each in features[name]["bins"]] for name in features}
+    assert (labels["rare"], labels["year"]) == (["0", "over 0"], ["2000", "2001", "2002"])
+    assert (labels["open"], labels["town"]) == (["false", "true"], ["Bath", "Hull", "York"])
+
+
 def test_missing_values_and_unseen_levels_are_counted_and_flagged(client, model):
     first = pl.int_range(400) < 100
     frame = shops(2, 400).with_columns(
@@ -99,6 +111,8 @@ def test_rows_come_in_every_form_that_predict_takes(client, model):
         {"type": "ols", "weight": "size", "offset": "age", "target_transform": "log"},
         {"type": "glm", "family": "poisson", "target": "visits", "exposure": "size"},
         {"type": "ridge", "target": "big"},
+        {"type": "ridge", "splines": True, "interactions": [["area", "town"]]},
+        {"type": "gam"},
         {"type": "ridge", "family": "cox", "event": "big"},
     ],
     ids=str,

@@ -101,6 +101,7 @@ def test_since_leaves_out_earlier_rows(client):
     later = served(client, model, since=moment.isoformat())
     assert (later["rows"], later["drifted"]) == (300, False)
     assert datetime.fromisoformat(later["since"]) >= moment
+    assert body(client.get(f"/models/{model}/drift?since={moment.isoformat()}")) == later
     assert served(client, model, since="2001-01-01")["rows"] == 900
     assert served(client, model, since="2999-01-01")["rows"] == 0
     problem(client.get(f"/models/{model}/drift?since=monday"), 422)
