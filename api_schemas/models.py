@@ -78,6 +78,13 @@ class Overview(BaseModel):
     certificate: Certificate
 
 
+class PreviousModel(BaseModel):
+    """How the model that was refreshed did on the appended rows, which it had not seen."""
+
+    model: str
+    metrics: Metrics
+
+
 class Description(Overview):
     """All that training found."""
 
@@ -94,6 +101,7 @@ class Description(Overview):
     reference_levels: dict[str, str] | None = omitted_if_none(
         "`ols` and `glm`: the level of each category that the others are measured from."
     )
+    previous: PreviousModel | None = omitted_if_none("After a refresh with new rows.")
     warnings: list[Notice]
 
 

@@ -1418,6 +1418,11 @@ class Plot(TypedDict):
     panels: list[Panel]
 
 
+class PreviousModel(TypedDict):
+    model: str
+    metrics: ClassifierMetrics | RegressionMetrics
+
+
 SpecDocument: TypeAlias = (
     Ols
     | Glm
@@ -1581,6 +1586,7 @@ class Model(TypedDict):
     coefficients: NotRequired[dict[str, float] | None]
     outputs: NotRequired[dict[str, Output] | None]
     reference_levels: NotRequired[dict[str, str] | None]
+    previous: NotRequired[PreviousModel | None]
     warnings: list[Notice]
     provenance: Provenance
     lineage: Lineage

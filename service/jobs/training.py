@@ -7,20 +7,24 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 
+import numpy as np
 import orjson
 
-from api_schemas.models import Description, Overview
+from api_schemas.models import Description, Overview, PreviousModel
 from api_schemas.notices import Notice
-from service.errors import NotFound
+from service.errors import Invalid, NotFound
+from service.jobs import derived
 from service.jobs.admission import require_no_rows_dropped
 from service.jobs.cluster import is_for_cluster
 from service.jobs.context import TaskContext
 from service.jobs.sources import StoredDataset, TrainingRequest, Upload
+from service.serving.scoring import score_table
 from service.storage import datasets, derivations, jobs, lineage, models, packing, parts, succession
 from service.storage.artefacts import Damaged
 from service.storage.documents import Stored, merged
 from service.storage.jobs import Claim
 from service.tables.table import Table
+from service.terms.target import has_target
 from service.training.describe import describe
 from service.training.diagnosis import new_rows
 from service.training.incremental.state import STATISTICS
@@ -64,6 +68,8 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
         dataset = replace(storing.result(), filename=source.filename)
 
     described.warnings[:0] = _against_earlier_models(context, request, table, described)
+    if request.refreshes:
+        described.previous = _previous(context, request.refreshes, table)
     description, overview = _rendered(described, dataset.sha256)
     packed = packing.pack(description=description, state=state)
     file = artefacts.put(f"{context.folder}/model.joblib", packed)
@@ -105,6 +111,20 @@ def _against_earlier_models(
                     "now get it. If that is not meant, delete it and train under another name."
                 )
                 yield Notice(code="answer_changed", message=message)
+
+
+def _previous(context: TaskContext, model: str, table: Table) -> PreviousModel | None:
+    """Scores the refreshed model on the new rows, unless it is gone or none can be scored."""
+    ask = context.store.database.ask
+    with suppress(NotFound, Damaged, Invalid):
+        old = context.model(ask(models.find, model))
+        is_new = np.arange(table.rows) >= ask(datasets.find, old.record.dataset).rows
+        rows, calibration = is_new & has_target(table, old.predictor.target.names), None
+        if old.predictor.target.classes and not (calibration := old.state.get("uncertainty")):
+            calibration = derived.calibration.compute(old.record, None).run(context)
+        metrics = score_table(old.predictor, table, rows, calibration)
+        return PreviousModel(model=model, metrics=metrics)
+    return None
 
 
 def _statistics_of(context: TaskContext, model: str) -> SufficientStatistics | None:

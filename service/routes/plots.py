@@ -1,7 +1,7 @@
 """A model's plots, as pictures or as data."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
@@ -12,20 +12,12 @@ from service.errors import Invalid
 from service.jobs import derived
 from service.jobs.services import Services
 from service.routes.dependencies import ModelDep, ServicesDep
-from service.routes.openapi import BINARY
+from service.routes.pictures import PICTURES, picture_response
 from service.routes.responses import Rendered
 from service.serving.cache import LoadedModel
 
 router = APIRouter(prefix="/models", tags=["understanding"])
 
-_MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
-_PICTURES: dict[str, Any] = {
-    "content": {kind: {"schema": BINARY} for kind in _MEDIA_TYPES.values()}
-}
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
-    "X-Content-Type-Options": "nosniff",
-}
 _OF_ROWS: tuple[PlotName, ...] = ("predicted-actual", "residuals", "survival", *CLASSIFIER_PLOTS)
 _TAKEN_BY: dict[str, tuple[PlotName, ...]] = {
     "output": ("coef-path", "coefficients", "effects", "contours", *_OF_ROWS),
@@ -37,7 +29,7 @@ _TAKEN_BY: dict[str, tuple[PlotName, ...]] = {
 }
 
 
-@router.get("/{model}/plots/{plot}", response_model=Plot, responses={200: _PICTURES})
+@router.get("/{model}/plots/{plot}", response_model=Plot, responses={200: PICTURES})
 async def read_plot(
     model: ModelDep,
     plot: Annotated[PlotName, Path(openapi_examples={"path": {"value": "coef-path"}})],
@@ -53,7 +45,7 @@ async def read_plot(
     if query.format == "json":
         return Rendered(data.encode())
     picture = await services.derive(model, derived.picture, (data, query.format))
-    return Response(picture, headers=_HEADERS, media_type=_MEDIA_TYPES[query.format])
+    return picture_response(picture, query.format)
 
 
 async def coefficients_of(

@@ -94,3 +94,14 @@ def test_models_that_cannot_be_compared_are_refused(client, new_rows):
     problem(compare(client, [model, "absent"], new_rows), 404)
     lacking = problem(compare(client, [model, model], upload(client, as_csv(NEW.drop("age")))), 422)
     assert (lacking["column"], "models[0]" in lacking["detail"]) == ("age", True)
+
+
+@pytest.mark.parametrize("target", ["y", "big"])
+def test_a_refresh_reports_how_the_old_model_did_on_the_new_rows(client, target):
+    old = fit(client, target=target)
+    longer = body(client.post(f"/datasets/{old['dataset']}/rows", content=as_csv(NEW)), 201)
+    new = body(client.post(f"/models/{old['id']}/refresh", json={"dataset": longer["id"]}), 201)
+    expected = apply(client, old["id"], "score")
+    assert (new["previous"]["model"], "previous" in old) == (old["id"], False)
+    for name in ("rows", "mse", "log_loss"):
+        assert new["previous"]["metrics"].get(name) == pytest.approx(expected.get(name))

@@ -72,6 +72,14 @@ def test_a_large_model_is_refreshed_from_its_moments(api):
     )
 
 
+def test_an_earlier_model_makes_its_profile_on_first_request(api):
+    batch = body(api.post("/models/size/drift", json={"rows": EXPECTED["rows"]}))
+    before = body(api.get("/models/size/drift"))["rows"]
+    answer(api, "size", EXPECTED["rows"])
+    assert body(api.get("/models/size/drift"))["rows"] - before == batch["rows"] > 0
+    assert list(batch["features"]) == body(api.get("/models/size"))["features"]
+
+
 def test_all_that_was_derived_can_still_be_asked_for(api):
     for path in (*DERIVED, "prices/report", "size/report"):
         assert api.get(f"/models/{path}").status_code == 200, path
