@@ -90,9 +90,10 @@ class AdditiveFeatures:
         if indicators is not None:
             return Feature(values, "category", required=paired)
         curved = spec.splines is True or name in choices.splines or name in spec.monotone
+        is_time = self.encoding.by_name[name].type == "date" or name == choices.time
         return Feature(
             values,
-            "trend" if self.encoding.by_name[name].type == "date" else "number",
+            "trend" if is_time else "number",
             knots=choices.splines.get(name) if curved else 2,
             monotone=_SIGNS.get(spec.monotone.get(name, ""), 0),
             missing_indicator=spec.missing_indicators,

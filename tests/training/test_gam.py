@@ -155,6 +155,34 @@ def test_grouped_folds_expose_an_effect_that_does_not_carry_to_new_groups(client
     assert by_site > 3 * by_row
 
 
+def test_a_year_that_orders_the_folds_is_a_trend(client):
+    year = np.repeat(np.arange(2000, 2020), 10)
+    rows = pl.DataFrame({"year": year, "y": np.random.default_rng(0).normal(year - 2000)})
+    model = train(client, rows, type="gam", cv={"time": "year"})
+    assert predict(client, model, "year\n2025\n")["predictions"] == pytest.approx([25], abs=1)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"target": "cost", "target_transform": "log", "holdout": {"fraction": 0.2}},
+        {"offset": "truth", "weight": "years", "cv": {"folds": 3}},
+        {"features": ["zone"]},
+        {"features": ["flag", "day", "one"], "interactions": [["flag", "day.weekday"]]},
+        {"features": ["day", "zone"], "date_parts": {"day": ["day"]}, "splines": False},
+        {"target": "sold", "class_weight": "balanced", "monotone": {"area": "decreasing"}},
+    ],
+)
+@pytest.mark.parametrize("rows", [6, 200])
+def test_awkward_tables_and_options_give_certified_models(client, fields, rows):
+    days = [None, *(datetime(2024, 1, 1) + timedelta(days=n) for n in range(1, rows))]
+    table = ROWS[:rows].with_columns(flag=pl.col("noise") > 0, day=pl.Series(days), one=1)
+    model = train(client, table, **GAM | fields)
+    assert model["certificate"]["kkt_residual"] < 1e-9
+    assert model["metrics"]["cv"]["deviance"] > 0
+    assert len(predict(client, model, table, explain=True)["predictions"]) == rows
+
+
 def test_it_wins_a_comparison_with_a_lasso_on_curved_data(client):
     specs = [GAM | {"type": kind, "target": "y"} for kind in ("lasso-cv", "gam")]
     request = {"dataset": upload(client, ROWS[:300]), "specs": specs}
