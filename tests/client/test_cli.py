@@ -101,6 +101,13 @@ def test_the_report_is_saved_as_a_page(riata, model, tmp_path):
     assert "progression" in page
 
 
+def test_effects_are_listed_and_a_plot_is_saved(riata, model, tmp_path):
+    first = json.loads(riata("effects", model["id"], "--top", 2, "--json").stdout)["effects"][0]
+    assert first["name"] in riata("effects", model["id"], "--top", 1).stdout
+    riata("plot", model["id"], "effects", "--option", "top=3", "--output", "effects.svg")
+    assert (tmp_path / "effects.svg").read_text("utf-8").count(">effect<") == 3
+
+
 def test_sql_is_exported_for_the_table_that_is_named(riata, model, tmp_path):
     place = ["--schema", "sales", "--table", "flats", "--dialect", "sqlite"]
     riata("export", model["id"], "--format", "sql", *place, "--output", tmp_path / "model.sql")

@@ -44,6 +44,7 @@ def at(effect, value):
         {"type": "ols", **CURVED},
         {"type": "lasso-cv", **CURVED},
         {"type": "glm", "family": "huber", **CURVED},
+        {"type": "gam", "interactions": [["b", "shade"]]},
     ],
     ids=lambda spec: spec["type"],
 )
@@ -51,13 +52,12 @@ def test_effects_add_up_to_the_prediction(client, spec):
     model = train(client, TABLE, exclude=["when"], **spec)
     found, effects = effects_of(client, model)
     rows, sums = [], []
+    gaps = effects["gaps"]["missing"]["effect"] if "gaps" in effects else 0
     for cell in effects["b*shade"]["cells"]:
         rows.append({"a": 0.3, "b": cell["x"], "shade": cell["y"], "flag": True, "gaps": None})
         values = {"a": 0.3, "b": cell["x"], "shade": cell["y"], "flag": "true"}
-        alone = sum(at(effects[name], value) for name, value in values.items())
-        sums.append(
-            found["baseline"] + alone + cell["effect"] + effects["gaps"]["missing"]["effect"]
-        )
+        alone = sum(at(effects[name], value) for name, value in values.items() if name in effects)
+        sums.append(found["baseline"] + alone + cell["effect"] + gaps)
     answer = body(client.post(f"/models/{model['id']}/predict", json={"rows": rows}))
     assert answer["predictions"] == pytest.approx(sums, abs=1e-9)
     sizes = [effect["importance"] for effect in found["effects"]]

@@ -20,6 +20,7 @@ EACH_TYPE = [
     | ({"alpha": 0.05} if kind in ("lasso", "elastic-net") else {})
     | ({"target": "size"} if "classifier" in kind else {})
     for kind in SPEC_TYPES
+    if kind != "gam"
 ]
 VARIANTS = [
     {"type": "ols", "polynomial": {}, "target_transform": "log", "weight": "w", "holdout": {}},
@@ -44,6 +45,17 @@ def test_every_kind_of_model_has_every_plot(client: httpx.Client, spec: dict[str
             for series in panel.series:
                 assert len(series.x) == len(series.y) > 0, name
                 assert None not in series.x + series.y, name
+
+
+def test_a_gam_has_the_plots_that_need_no_path(client: httpx.Client) -> None:
+    model = train(client, mixed(), type="gam", features=["a", "b", "shade"])
+    for name in PLOTS:
+        if name in ("predicted-actual", "residuals", "coefficients", "effects"):
+            assert data_of(client, model, name)["panels"]
+        else:
+            assert "no path" in problem(get_plot(client, model, name), 422)["detail"]
+    point = {"model": model["id"], "alpha": 1}
+    assert problem(client.post("/models", json=point), 422)["code"] == "no_path"
 
 
 def test_a_sparse_table_has_every_plot(client: httpx.Client) -> None:

@@ -45,7 +45,7 @@ def grid_of(component: Component, variable: Variable, seen: np.ndarray) -> Grid:
     low, high = np.nan_to_num(variable.span)
     if in_pair:
         values = np.unique(present := np.append(seen[~np.isnan(seen)], low))
-        if len(values) > _POINTS_IN_A_PAIR:
+        if len(values) > _LEVELS_IN_A_PAIR:
             fractions = (np.arange(_POINTS_IN_A_PAIR) + 0.5) / _POINTS_IN_A_PAIR
             values = np.unique(np.quantile(present, fractions, method="nearest"))
         edges = np.concatenate([[low], values[:-1] / 2 + values[1:] / 2, [high]])
@@ -53,6 +53,9 @@ def grid_of(component: Component, variable: Variable, seen: np.ndarray) -> Grid:
         knots = [knot for factor in factors for knot in factor.knots]
         values = np.unique([*np.linspace(low, high, _POINTS), *knots])
         edges = np.linspace(low, high, _BINS + 1)
+        # Whole numbers get a bin each, or else some bins would be empty by accident.
+        if variable.kind == "number" and high - low < 2 * _BINS and not np.any(seen % 1 > 0):
+            edges = np.arange(high - low + 2) + low - 0.5
     return Grid(variable, values, written(variable, values), edges)
 
 

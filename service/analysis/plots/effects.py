@@ -11,8 +11,10 @@ from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
 from service.analysis.effects.tables import effects_of
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.wording import counted, figure, shortened
+from service.terms.categorical import label
 
 _PANELS, _LEVELS, _SECONDS_A_DAY = 8, 20, 86_400
+_TIME_OF_DAY = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T[\d:]{8}$")
 _BANDS = {
     "covariance": "Bands and whiskers are 95% intervals.",
     "bootstrap": "Bands and whiskers cover 95% of bootstrap refits. They omit the penalty's bias.",
@@ -62,10 +64,10 @@ def _levels(effect: Effect) -> Panel:
     commonest = sorted(effect.levels, key=lambda level: -level.rows)[:_LEVELS]
     shown = sorted(commonest, key=lambda level: -(level.effect or 0))
     names = [f"{shortened(level.level, 20)} ({level.rows:,})" for level in shown]
-    label = "level (rows)" if len(shown) == len(effect.levels) else f"the {_LEVELS} commonest"
+    title = "level (rows)" if len(shown) == len(effect.levels) else f"the {_LEVELS} commonest"
     places = list(range(len(shown)))
     bars = Series(name="effect", kind="bars", x=_values(shown), y=places, se=_half_widths(shown))
-    return _panel(effect, Axis(label="effect"), Axis(label=label, categories=names), [bars])
+    return _panel(effect, Axis(label="effect"), Axis(label=title, categories=names), [bars])
 
 
 def _cycle(effect: Effect) -> Panel:
@@ -96,11 +98,12 @@ def _pair(effect: Effect) -> Panel:
 
 
 def _tick_labels(values: list[float | str]) -> list[str]:
-    """Dates lose their times of day, where that still tells them apart."""
-    labels = [at if isinstance(at, str) else f"{at:g}" for at in values]
-    days = [re.sub(r"(?<=^\d{4}-\d\d-\d\d)T[\d:]{8}$", "", label) for label in labels]
-    short = [at if isinstance(at, str) else figure(at) for at in values] if days == labels else days
-    return short if len(set(short)) == len(short) else labels
+    """Numbers are rounded and dates lose their times, if that still tells them apart."""
+    short = [
+        _TIME_OF_DAY.sub("", at) if isinstance(at, str) else f"{float(f'{at:.4g}'):g}"
+        for at in values
+    ]
+    return short if len(set(short)) == len(short) else list(map(label, values))
 
 
 _PANEL_OF = {"curve": _curve, "levels": _levels, "cycle": _cycle, "pair": _pair}

@@ -164,7 +164,7 @@ def _label(side: Any, axis: Axis, clean: Clean) -> None:
     if axis.categories is not None:
         upright = side.axis_name == "y"
         names = [shortened(clean(name), _NAME_WIDTH if upright else 18) for name in axis.categories]
-        crowded = not upright and len(names) * max(map(display_width, names)) > 44
+        crowded = not upright and len(names) * (max(map(display_width, names)) + 1) > 44
         slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         side.set_ticks(range(len(names)), names, color=INK, **slant)
         side.set_tick_params(length=0)
@@ -188,7 +188,10 @@ def _label(side: Any, axis: Axis, clean: Clean) -> None:
     # The labels need enough digits to tell the ticks apart, however far from zero they lie.
     digits = int(np.clip(np.log10(max(abs(low), abs(high)) / (high - low)) + 4, 4, 15))
     noise = (high - low) * 1e-9
-    side.set_major_formatter(lambda value, _: figure(value * (abs(value) > noise), digits))
+    comma = "" if high < 10_000 else ","  # These may be years.
+    side.set_major_formatter(
+        lambda at, _: figure(at * (abs(at) > noise), digits).replace(",", comma)
+    )
 
 
 def _legend_columns(names: list[str]) -> int:
