@@ -49,7 +49,7 @@ def _curve(effect: Effect) -> Panel:
         name="training rows",
         kind="density",
         role="context",
-        x=np.repeat(edges, 2).tolist(),
+        x=np.repeat(np.array(edges, float), 2).tolist(),
         y=[0, *np.repeat(effect.density.rows, 2).tolist(), 0],
     )
     gaps = effect.missing

@@ -80,7 +80,7 @@ def precision_recall(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     for each in classes:
         hits, misses = each.above
         recall, precision = np.append(0, hits / hits[-1]), hits / (hits + misses)
-        summary = f"AP {figure(np.diff(recall) @ precision)}"
+        summary = f"AP {figure(float(np.diff(recall) @ precision))}"
         series.append(each.line(recall, np.append(precision[0], precision), summary))
     if len(classes) == 1:
         marks.append(Mark(name="chance (the base rate)", y=each.base_rate))
