@@ -11,6 +11,7 @@ from api_schemas.metrics import finite
 from api_schemas.notices import Notice
 from service.errors import Invalid
 from service.memory import budget
+from service.tables.reading.names import match_names
 from service.training.data import TrainingData
 from service.training.fitted import Fitted
 from service.training.roles import require_role
@@ -134,6 +135,7 @@ class Theory:
 
 
 def _clusters(data: TrainingData, name: str) -> Indices:
+    name = match_names(data.table.by_name, [name]).get(name, name)
     require_role(data.table, name, "cluster", set())
     clusters = groups_of(data.table, name, data.selection.train)
     if not clusters.max():

@@ -141,7 +141,7 @@ def test_clustered_errors_of_ols_are_those_of_statsmodels(client, weight):
     kept, weights = FRAME["b"].to_numpy() < 1.5, FRAME["years"].to_numpy() ** bool(weight)
     peer = sm.WLS(FRAME["gaussian"].to_numpy()[kept], X[kept], weights[kept]).fit()
     model = train(client, frame, type="ols", target="gaussian", features=["a", "b"], weight=weight)
-    records = records_of(get(client, model, "inference", cluster="store"))
+    records = records_of(get(client, model, "inference", cluster="Store"))
     peer = peer.get_robustcov_results("cluster", groups=STORES[kept])
     assert_same_tests([record["clustered"] for record in records], peer, 0.95)
 
@@ -251,3 +251,12 @@ def test_a_row_with_no_exposure_has_an_interval_of_zero_and_a_wild_one_is_answer
 def test_a_class_or_a_hazard_has_no_interval(client, family):
     url = f"/models/{fitted(client, family)['id']}/predict?interval=0.9"
     assert client.post(url, files=as_file(FRAME)).status_code == 422
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_gams_intervals_cover_new_rows(client, family):
+    model, new = fitted(client, family, policies(2000, 1), type="gam"), policies(4000, 2)
+    y = new[family].to_numpy()
+    for rows in (new, new.with_columns(a=None)):
+        answer = predict(client, model, rows, interval=0.9)
+        assert 0.87 < np.mean((answer["lower"] <= y) & (y <= answer["upper"])) < 0.96
