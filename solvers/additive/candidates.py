@@ -49,10 +49,12 @@ class Candidates:
         """The null model's `residuals` decide among more features than there is room for."""
         rows, features = len(self.sample), self.sample.features
         room = min(20 * rows**0.4, ALL_KNOTS) / max(len(self._quantiles), 1)
-        knots = min(1.3 * rows**0.4, room, MOST_KNOTS)
+        wanted = min(1.3 * rows**0.4, room, MOST_KNOTS)
+        # With more features than rows, no curve can be told from a line.
+        knots = max(int(wanted), 4) if len(features) < rows else 2
         bases: list[Basis] = []
         for at, feature in enumerate(features):
-            if basis := self._basis(at, feature.knots or max(int(knots), 4), MOST_LEVELS):
+            if basis := self._basis(at, feature.knots or knots, MOST_LEVELS):
                 bases.append(_extended(basis) if feature.kind == "trend" else basis)
             if not feature.is_coded and feature.missing_indicator is not False:
                 bases += [Missing(at)] if 0 < np.isnan(feature.values).sum() < rows else []
@@ -91,13 +93,13 @@ class Candidates:
             moments = np.column_stack([score, (score**2 + curved) / 2])
             evidence += pair_evidence(*self._tables, np.array(pairs), moments, grid)
         best, room = evidence.max(axis=1), self._most_terms - fit.design.terms.size
+        # A small table can afford to try weak pairs, which the folds then judge.
+        least = LEAST_EVIDENCE * np.log(1 + len(pairs)) * min(1, len(self.sample) / 10_000)
         blocks, variances = [], []
         for at in np.argsort(-best)[:count]:
             first, second = (margins[side] for side in pairs[at])
             terms = len(first.basis) * len(second.basis)
-            if best[at] > LEAST_EVIDENCE * np.log(1 + len(pairs)) and terms <= min(
-                room, MOST_PAIR_TERMS
-            ):
+            if best[at] > least and terms <= min(room, MOST_PAIR_TERMS):
                 room -= terms
                 self._tried.add(pairs[at])
                 blocks.append(pair_block(first, second, self._pair_size))

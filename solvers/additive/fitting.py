@@ -78,7 +78,7 @@ def fit_additive(
     with serial_blas():
         for fit in islice(stages(sample, config), rounds + 1):  # noqa: B007
             advance()
-        return _finished(fit, converge(fit, TOLERANCE), held_out)
+        return _finished(fit, converge(fit, TOLERANCE), held_out, fits <= folds.count)
 
 
 def additive_bytes(rows: int, features: int, outputs: int) -> int:
@@ -88,16 +88,21 @@ def additive_bytes(rows: int, features: int, outputs: int) -> int:
     return 8 * (rows * by_row + (2 + outputs) * terms**2 // 2)
 
 
-def _validated(sample: Sample, family: Family | None, held_out: Floats) -> ValidationCurve:
+def _validated(
+    sample: Sample, family: Family | None, held_out: Floats, fitted: Floats | None
+) -> ValidationCurve:
+    """Where some folds were not validated, the `fitted` deviances correct for their rows' luck."""
     rows = ~np.isnan(held_out[0])
     weights = sample.weights[rows] / sample.weights[rows].sum()
     deviances = unit_deviance(family, sample.targets[:, rows], held_out[:, rows])
     mean = weights @ deviances
     se = np.linalg.norm(weights * (deviances - mean))
+    if fitted is not None and (sampled := weights @ fitted[rows]):
+        mean *= np.average(fitted, weights=sample.weights) / sampled
     return ValidationCurve(np.array([mean]), np.array([se]))
 
 
-def _finished(fit: Smoother, residual: float, held_out: Floats) -> AdditiveFit:
+def _finished(fit: Smoother, residual: float, held_out: Floats, is_sampled: bool) -> AdditiveFit:
     design, coefficients, covariances = fit.design, fit.coefficients(), fit.covariances()
     sample, family, effects = design.terms.sample, fit.likelihood.family, []
     for at, (block, means) in enumerate(zip(design.blocks, design.terms.shares(), strict=True)):
@@ -114,14 +119,15 @@ def _finished(fit: Smoother, residual: float, held_out: Floats) -> AdditiveFit:
         deviations = np.sqrt(np.maximum(design.terms.squares(at) - means**2, 0.0))
         effects.append(Effect(block.bases, values, errors, means, deviations))
     eta = design.terms.predict(coefficients) + sample.offset
+    deviances = unit_deviance(family, sample.targets, eta)
     return AdditiveFit(
         effects[1:],
         coefficients[:, 0],
         family,
         residual,
         float(fit.freedom.sum(axis=1).mean()),
-        float(np.average(unit_deviance(family, sample.targets, eta), weights=sample.weights)),
-        _validated(sample, family, held_out),
+        float(np.average(deviances, weights=sample.weights)),
+        _validated(sample, family, held_out, deviances if is_sampled else None),
         fit.likelihood.wild_rows,
         held_out,
     )

@@ -7,6 +7,7 @@ from solvers.additive.smoothing import Smoother
 from solvers.arrays import Floats
 
 NEGLIGIBLE = 0.1  # degrees of freedom
+NEGLIGIBLE_SHARE = 0.05  # of all the degrees of freedom
 LEAST_EVIDENCE = -0.3  # a log Bayes factor
 
 
@@ -17,7 +18,11 @@ def prune(fit: Smoother) -> None:
     """
     design, coordinates = fit.design, fit.coordinates.copy()
     covariances = fit.covariances()
-    kept = fit.component_freedom().max(axis=0) > NEGLIGIBLE
+    # In a wide table each component has little freedom, and yet together they make the fit.
+    freedom, each = fit.component_freedom().max(axis=0), fit.freedom.max(axis=0)
+    order = np.argsort(freedom)
+    spared = freedom[order][np.argmax(each[order].cumsum() > NEGLIGIBLE_SHARE * each.sum())]
+    kept = freedom >= min(NEGLIGIBLE, spared)
 
     def evidence(span: slice) -> float:
         total = 0.0

@@ -16,6 +16,7 @@ from solvers.arrays import Floats, Mask
 
 POOLING, PAIR_POOLING = 2.0, 6.0  # the hyperprior's weight, in degrees of freedom
 LEAST_VARIANCE, LARGEST_VARIANCE = 1e-12, 25.0  # The largest keeps separable classes finite.
+FEW_ROWS_A_COMPONENT = 4
 SETTLED = 0.05  # the share of the degrees of freedom that an update may still move
 
 
@@ -159,10 +160,14 @@ class Smoother:
 
     def _updated_variances(self, solution: Floats, freedom: Floats) -> Floats:
         squares, freedom = self._by_group(solution**2), self._by_group(freedom)
-        # The mean is geometric, so that one strong effect does not loosen all the others.
         kinds, votes = self._kinds, np.minimum(freedom, 1) + 1e-12
-        logs = np.log(squares / (freedom + 1e-12) + LEAST_VARIANCE)
-        pooled = np.exp(np.bincount(kinds, votes * logs)[kinds] / np.bincount(kinds, votes)[kinds])
+        if len(kinds) * FEW_ROWS_A_COMPONENT > self.eta.shape[1]:
+            pooled = np.bincount(kinds, squares)[kinds] / np.bincount(kinds, freedom + 1e-12)[kinds]
+        else:
+            # A geometric mean lets no strong effect loosen the others. It would starve a wide
+            # table, whose effects are all weak.
+            logs = np.bincount(kinds, votes * np.log(squares / (freedom + 1e-12) + LEAST_VARIANCE))
+            pooled = np.exp(logs[kinds] / np.bincount(kinds, votes)[kinds])
         pooling = np.where(kinds == Component.PAIR, PAIR_POOLING, POOLING)
         variances = (squares + pooling * pooled) / (freedom + pooling)
         return variances.clip(LEAST_VARIANCE, LARGEST_VARIANCE)[self._groups]

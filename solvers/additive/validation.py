@@ -16,7 +16,7 @@ from solvers.selection.folds import Folds
 from solvers.threads import on_threads, serial_blas
 
 FOLD_TOLERANCE = 1e-4
-LEAST_GAIN = 0.5  # in standard errors, for which more pairs are worth having
+LEAST_GAIN = 0.25  # in standard errors, for which more pairs are worth having
 
 
 def validate_additive(

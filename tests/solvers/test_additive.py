@@ -191,6 +191,20 @@ def test_a_table_with_too_many_features_keeps_those_that_matter(random):
     assert strongest.bases[0].feature == 577
 
 
+def test_many_weak_features_of_a_wide_table_predict_together(random):
+    y = random.normal(size=60)
+    fit = fitted(sample_of(y + 4 * random.normal(size=(200, 60)), y), pairs=())
+    assert fit.validated.mean[0] < 0.4 * y.var()
+
+
+def test_one_validated_fold_of_lucky_rows_does_not_flatter_the_error(random):
+    x, folds = random.normal(size=2000), Folds(np.arange(2000) % 5, 5)
+    sample = sample_of([x], x + random.normal(size=2000) * np.where(folds.labels, 2, 1))
+    fit = fit_additive(sample, AdditiveConfig(), folds, enough=300)
+    assert np.count_nonzero(~np.isnan(fit.held_out)) == 400
+    assert fit.validated.mean[0] == pytest.approx(3.4, rel=0.1)
+
+
 def test_a_pair_with_too_many_terms_is_refused(random):
     codes = [Feature(random.integers(90, size=900) * 1.0, "category") for _ in range(2)]
     with pytest.raises(Unsolvable, match="Name fewer"):
