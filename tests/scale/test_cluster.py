@@ -93,7 +93,8 @@ def test_distributed_fits_equal_those_in_memory(site: Site, in_memory: list[Any]
 
 
 def test_a_distributed_family_equals_that_in_memory(site: Site, client: httpx.Client) -> None:
-    spec = spec_of(target="big", alphas=12, weight="w")
+    # The gaps of x0 are filled with a mean near 1.7e9, whose last bit alone is 2e-7 of its spread.
+    spec = spec_of(target="big", alphas=12, weight="w", exclude=["x0", "site", "y"])
     before, wanted = site.dask.tasks_ever(), trained(client, stored(client, ROWS), spec)
     found = trained(site.server.client, site.dataset, spec)
     assert site.dask.tasks_ever() > before
