@@ -166,6 +166,8 @@ def _label(side: Any, axis: Axis, clean: Clean) -> None:
         names = [shortened(clean(name), _NAME_WIDTH if upright else 18) for name in axis.categories]
         crowded = not upright and len(names) * (max(map(display_width, names)) + 1) > 44
         slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        if crowded and len(names) > 16:  # Slanted names would overlap.
+            slant = {"rotation": 90, "size": 8}
         side.set_ticks(range(len(names)), names, color=INK, **slant)
         side.set_tick_params(length=0)
         if upright:
