@@ -61,7 +61,7 @@ def _gradient(task: Task, b: Floats) -> Floats:
 
 
 def _derivatives(task: Task, eta: Floats) -> tuple[Floats, Floats]:
-    family, y = task.family, task.y[:, None]
+    family, y = str(task.family), task.y[:, None]
     if family in ("binomial", "multinomial"):
         several = task.outputs > 1
         chance = special.softmax(eta, axis=1) if several else special.expit(eta)

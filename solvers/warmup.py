@@ -50,7 +50,7 @@ def _marker() -> Path:
 def _families() -> None:
     random = np.random.default_rng(0)
     x, folds = random.standard_normal((TALL_ROWS, 2)), Folds(np.arange(TALL_ROWS) % 2, 2)
-    y = 1.0 * (x[:, 0] > random.standard_normal(TALL_ROWS))
+    y = (x[:, 0] > random.standard_normal(TALL_ROWS)).astype(float)
     logistic = FitConfig("elastic-net", alphas=(0.2, 0.1), family=Binomial())
     fit(rows_of(x[:50], y[:50]), logistic, Folds(folds.labels[:50], 2))
     for family in FAMILIES.values():
@@ -59,7 +59,7 @@ def _families() -> None:
     fit(rows_of(sp.csr_array(x), y), logistic, folds)
     fit(rows_of(x, y), logistic, folds)
     square = random.standard_normal((1100, 1000))
-    fit(rows_of(square, 1.0 * (square[:, 0] > 0)), logistic)
+    fit(rows_of(square, (square[:, 0] > 0).astype(float)), logistic)
 
 
 def _others() -> None:

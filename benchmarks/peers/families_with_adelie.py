@@ -31,7 +31,7 @@ def _path(task: Task) -> tuple[np.ndarray, np.ndarray]:
         loss = adelie.glm.cox(np.zeros(len(y)), y, task.event)
         options["intercept"] = False
     else:
-        loss = getattr(adelie.glm, task.family)(y)
+        loss = getattr(adelie.glm, str(task.family))(y)
     state = adelie.grpnet(x, loss, lmda_path=alphas, **options)
     path = state.betas.toarray().reshape(len(state.lmdas), -1, task.outputs).swapaxes(1, 2)
     return path, np.reshape(state.intercepts, (len(path), -1))

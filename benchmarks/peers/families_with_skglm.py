@@ -19,7 +19,7 @@ def settings(task: Task) -> Settings:
 def _path(task: Task) -> tuple[np.ndarray, np.ndarray]:
     y = task.y if task.event is None else np.column_stack([task.y, task.event])
     solver = solvers.ProxNewton(fit_intercept=task.event is None, warm_start=True)
-    datafit = getattr(datafits, _DATAFITS[task.family])()
+    datafit = getattr(datafits, _DATAFITS[str(task.family)])()
     model, path, intercepts = GeneralizedLinearEstimator(datafit, penalties.L1(1.0), solver), [], []
     for alpha in task.alphas:
         model.penalty = penalties.L1(alpha)

@@ -68,6 +68,7 @@ def _fit(task: Task) -> Answer:
     if task.kind == "group-lasso":
         path = fit_path(rows, FitConfig("elastic-net", alphas, groups=task.groups))
         return path.coefficients[-1], alphas[-1]
+    assert task.family is not None
     parameter = {"tweedie": POWER, "huber": DELTA, "quantile": 0.5}.get(task.family, 0.0)
     family = FAMILIES[task.family](parameter)
     if task.kind == "lasso-cv":

@@ -109,13 +109,15 @@ def _fill_losses(
                 weights[batch.places] *= np.isfinite(batch.offsets[:, 0])
             scores = predictor.scores(batch.inputs, batch.offsets)
             if target.is_survival:
-                survival.append([target.values(batch.actual)[:, 0], target.events(batch.actual)])
+                times = target.values(batch.actual)[:, 0]
+                survival.append(np.array([times, target.events(batch.actual)]))
                 losses[batch.places] = scores[:, 0]
             else:
                 losses[batch.places] = _losses(each, batch.actual, scores, family)
     if isinstance(family, Cox):
         rows = ~np.isnan(losses)
-        losses[rows] = _cox_losses(family, *np.hstack(survival), losses[rows], weights[rows])
+        times, events = np.hstack(survival)
+        losses[rows] = _cox_losses(family, times, events, losses[rows], weights[rows])
 
 
 def _losses(each: Contender, actual: pl.DataFrame, scores: Floats, family: Family | None) -> Floats:

@@ -57,7 +57,7 @@ def describe_drift(counter: RowCounter, counts: Counts, rows: int) -> Drift:
                 share=shares[column, slot],
                 training_share=training[column, slot],
             )
-            for slot in np.flatnonzero(shares[column] + training[column])
+            for slot in np.flatnonzero(shares[column] + training[column]).tolist()
         ]
         return {"psi": psi[column], "drifted": drifted[column].item(), "bins": bins}
 

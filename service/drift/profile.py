@@ -79,17 +79,18 @@ class RowCounter:
                 sums = contribution_sums(self.predictor, self.explainer, batch, weights)
             histograms = histograms_of(profile, values, batch.inputs.codes, batch.weights)
             sums = with_total(sums, profile.contributions)
-            total += Counts(weights.sum(), weights @ weights, histograms, sums)
+            total += Counts(weights.sum(), float(weights @ weights), histograms, sums)
         return total
 
 
 def watched_numbers(predictor: Predictor, batch: Batch, places: Indices) -> Floats:
     """Gives the (columns, rows) values of the numbers at `places`, any offset and the scores."""
     inputs = batch.inputs
-    numbers = inputs.numbers.T[places] if inputs.sparse is None else inputs.sparse[:, places].T
+    sparse = inputs.sparse
+    numbers = inputs.numbers.T[places] if sparse is None else sparse[:, places].T.toarray()
     offsets = [] if batch.offsets is None else [batch.offsets.T]
     scores = predictor.scores(inputs, batch.offsets).T[:MOST_OUTPUTS]
-    columns = [numbers.toarray() if sp.issparse(numbers) else numbers, *offsets, scores]
+    columns = [numbers, *offsets, scores]
     return np.ascontiguousarray(np.concatenate(columns), float)
 
 
@@ -113,10 +114,15 @@ def contribution_sums(
     encoding, sparse = predictor.encoding, batch.inputs.sparse
     if sparse is None or len(encoding.blocks) > 2:
         pieces = batch._replace(weights=weights).split(explainer.cells)
-        return sum(
-            np.einsum("r,ron->on", each.weights, explainer.contributions(each.inputs, each.offsets))
+        sums = (
+            np.einsum(
+                "r,ron->on",
+                np.asarray(each.weights),
+                explainer.contributions(each.inputs, each.offsets),
+            )
             for each in pieces
         )
+        return np.asarray(sum(sums))
     # Explaining each sparse row would make it dense. Its numbers enter linearly, so their mean row
     # gives their sums.
     total, linear = weights.sum(), predictor.linear

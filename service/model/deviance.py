@@ -34,7 +34,7 @@ class Deviance:
     ) -> None:
         family = self._family
         if events is None:
-            self._deviance += weights @ family.unit_deviance(y, scores)
+            self._deviance += float(weights @ family.unit_deviance(y, scores))
         else:
             self._survival.append(np.array([events, scores[:, 0]]))
         if family.is_exponential and offsets is None:

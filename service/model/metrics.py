@@ -68,7 +68,8 @@ class Errors:
 
         def of(outputs: slice) -> RegressionMetrics:
             metrics = self.metrics(degrees_of_freedom, outputs)
-            metrics.transformed = transformed and transformed.metrics(degrees_of_freedom, outputs)
+            if transformed:
+                metrics.transformed = transformed.metrics(degrees_of_freedom, outputs)
             fitted = metrics.transformed or metrics
             metrics.deviance, metrics.d2 = fitted.rss, fitted.r2
             return metrics

@@ -89,7 +89,7 @@ class _Scorer:
         self._warnings = warnings
         self._errors, self._transformed = Errors(), Errors()
         self._confusion = None
-        self._deviance = self._target.family and Deviance(self._target.family)
+        self._deviance = Deviance(self._target.family) if self._target.family else None
         if self._target.classes and predictor.decision and calibration:
             self._confusion = Confusion(self._target.classes, predictor.decision, calibration)
 

@@ -1,7 +1,7 @@
 """The counts of the rows that each model has served, and the latest verdict on them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 import sqlalchemy as sa
@@ -71,7 +71,7 @@ def summaries(
         sa.func.max(traffic.c.last).label("last"),
     ).group_by(traffic.c.model)
     served = (totals if ids is None else totals.where(traffic.c.model.in_(ids))).subquery()
-    query: sa.Select[Any] = (
+    query: sa.Executable = (
         sa.select(*models.c["id", "name", "version"], served.c.rows, drift_verdicts.c.verdict)
         .join(served, served.c.model == models.c.id)
         .outerjoin(drift_verdicts, drift_verdicts.c.model == models.c.id)

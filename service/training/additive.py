@@ -1,6 +1,6 @@
 """Trains a `gam`, and states what it chose as term blocks with coefficients, like any model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -38,7 +38,11 @@ from solvers import (
 
 _FITS_A_FOLD = 1000  # A fold costs about as much as ten lasso paths.
 _CERTIFIED = 1e-8
-_KINDS = {Hats: Spline, IsMissing: MissingIndicator, PartIndicators: DateParts}
+_KINDS: dict[type, Callable[[list[Basis]], TermBlock]] = {
+    Hats: Spline,
+    IsMissing: MissingIndicator,
+    PartIndicators: DateParts,
+}
 
 
 def solve_additive(

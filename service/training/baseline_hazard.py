@@ -21,9 +21,8 @@ def baseline_hazard(predictor: Predictor, table: Table, rows: Mask) -> Floats:
         assert batch.actual is not None
         scores = predictor.scores(batch.inputs, batch.offsets)[:, 0]
         weights = np.ones(len(scores)) if batch.weights is None else batch.weights
-        pieces.append(
-            [target.values(batch.actual)[:, 0], target.events(batch.actual), scores, weights]
-        )
+        times, events = target.values(batch.actual)[:, 0], target.events(batch.actual)
+        pieces.append(np.array([times, events, scores, weights]))
     times, events, scores, weights = np.hstack(pieces)
     steps, places = np.unique(times, return_inverse=True)
     at_risk = np.bincount(places, weights * np.exp(scores.clip(-600, 600)))[::-1].cumsum()[::-1]

@@ -20,7 +20,7 @@ _NAMING = frozenset(
 
 def resolve_columns(asked: Asked, table: Table) -> Asked:
     """Ignores case and spaces where just one column fits. Other names stay, to be refused."""
-    changes = {}
+    changes: dict[str, Any] = {}
     for field, value in asked:
         if isinstance(value, Options):
             changes[field] = resolve_columns(value, table)

@@ -72,7 +72,7 @@ class TrainingData:
     @cached_property
     def validation(self) -> Validation:
         """This is the validation that the spec asks for, or None if it has no `cv`."""
-        return self.spec.cv and self.validation_by(self.spec.cv)
+        return self.validation_by(self.spec.cv) if self.spec.cv else None
 
     @cached_property
     def validation_or_default(self) -> Validation:

@@ -20,8 +20,8 @@ def roles(spec: AnySpec) -> list[tuple[str, str]]:
         "holdout.train_column": spec.holdout.train_column if spec.holdout else None,
         "holdout.group": spec.holdout.group if spec.holdout else None,
         "holdout.time": spec.holdout.time if spec.holdout else None,
-        "cv.group": cv and cv.group,
-        "cv.time": cv and cv.time,
+        "cv.group": cv.group if cv else None,
+        "cv.time": cv.time if cv else None,
     }
     named = [(field, name) for field, name in others.items() if name is not None]
     return [("target", name) for name in spec.targets] + named

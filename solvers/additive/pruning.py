@@ -54,4 +54,4 @@ def prune(fit: Smoother) -> None:
 
 def _root(covariance: Floats, span: slice) -> Floats:
     block = covariance[span, span]
-    return np.linalg.cholesky(block + np.diag(1e-9 * block.diagonal()))
+    return np.asarray(np.linalg.cholesky(block + np.diag(1e-9 * block.diagonal())), float)

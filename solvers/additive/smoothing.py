@@ -46,7 +46,7 @@ class Smoother:
         shape = (len(likelihood.targets), design.size)
         self.coordinates, self.variances = np.zeros(shape), np.full(shape, variance)
         self.freedom = np.zeros(shape)  # each coordinate's effective degrees of freedom
-        self.eta = np.zeros(likelihood.targets.shape)
+        self.eta: Floats = np.zeros(likelihood.targets.shape)
         self.dispersion = self._dispersion(likelihood.pearson(self.eta), 0.0)
         self.grams: dict[int, Floats] = {}
         self._index()

@@ -31,7 +31,9 @@ def validate_additive(
     That has the offset in it, and is NaN for a row that no fold held out. `advance` is called
     after each stage of each fold.
     """
-    held = [np.flatnonzero(folds.split(fold)[1]) for fold in range(folds.count_to_hold(enough))]
+    held: list[Indices] = [
+        np.flatnonzero(folds.split(fold)[1]) for fold in range(folds.count_to_hold(enough))
+    ]
 
     def validate(fold: int) -> Floats:
         training = np.flatnonzero(folds.split(fold)[0])

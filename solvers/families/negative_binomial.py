@@ -67,7 +67,7 @@ class NegativeBinomial(Family):
         return type(self)(float(exp(high if first > 0 else low)))
 
     def first_estimate(self, y: Floats, offsets: Floats, weights: Floats) -> Self:
-        rate = np.log(max(weights @ y, 1e-300)) - special.logsumexp(offsets, b=weights)
+        rate = np.log(max(float(weights @ y), 1e-300)) - special.logsumexp(offsets, b=weights)
         return self.estimate(y, rate + offsets, weights)
 
 

@@ -26,7 +26,8 @@ _reinterpret: Any = intrinsic(_emit_reinterpret)  # a float's bits, or the float
 
 # Sums are never reordered here, since the rounding is the method.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "nsz"}, "error_model": "numpy"}
-inlined: Any = numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+inlined: Any = numba.njit(**_OPTIONS, **_INLINED)
 
 
 @inlined

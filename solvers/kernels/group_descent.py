@@ -152,7 +152,7 @@ def _by_factor(hessian: Floats, side: Floats, step: Floats) -> None:
     """Leaves the step as it is if rounding has made the Hessian indefinite beyond mending."""
     for attempt in range(4):
         try:
-            upper = np.linalg.cholesky(hessian).T.copy()
+            upper: np.ndarray = np.linalg.cholesky(hessian).T.copy()
         except Exception:
             for i in range(len(side)):
                 hessian[i, i] *= 1 + DAMPING * 1e3 ** (attempt + 1)

@@ -90,7 +90,7 @@ def minimise(
             left, taken = penalty.violations(there.gradient, moved)[1], moved - b
             rise, rounding = there.loss - here.loss, 1e-11 * abs(here.loss) + noise
             # Near the optimum rounding hides the change in the loss, but the gradients give it.
-            by_slopes = -0.5 * (here.gradient + there.gradient) @ taken
+            by_slopes = float(-0.5 * (here.gradient + there.gradient) @ taken)
             blurred = length * gain <= 1e3 * rounding and abs(rise - by_slopes) <= rounding
             rise = (by_slopes if blurred else rise) + penalty.change(b, taken)
             falls = rise <= -1e-4 * length * gain < 0 and left < np.inf

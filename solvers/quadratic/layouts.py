@@ -92,7 +92,7 @@ def _peak_cells(rows: Rows, config: FitConfig, groups: int, plan: Plan) -> float
     points = (1 if config.method == "ols" else alphas) * len(config.relax)
     # A lasso path holds only the terms that enter, which are about as many as the rows at most.
     breadth = terms if smooth or config.l1_ratios != (1.0,) else min(terms, 2 * count)
-    paths = points * rows.outputs * breadth * (plan.threads + 2)
+    paths: float = points * rows.outputs * breadth * (plan.threads + 2)
     if config.family:
         paths += _family_cells(rows, config, groups, plan, points)
     if plan.layout == "gram":

@@ -12,10 +12,10 @@ def drift_plot(drift: Drift) -> Plot:
     if not drift.rows:
         detail = "The model has served no rows in this time. Predict some, or ask from earlier."
         raise Invalid("plot_not_applicable", detail)
-    parts: list[tuple[str, DistributionDrift]] = sorted(
+    features = sorted(
         drift.features.items(), key=lambda item: (item[1].drifted, item[1].psi), reverse=True
     )[:_MOST_FEATURES]
-    parts.append(("(predictions)", drift.predictions))
+    parts: list[tuple[str, DistributionDrift]] = [*features, ("(predictions)", drift.predictions)]
     names = [f"▲ {name}" if part.drifted else name for name, part in parts]
     name, worst = parts[0]
     shares = {

@@ -34,7 +34,7 @@ def with_straight_terms(fitted: Fitted) -> Fitted:
 def constants(fitted: Fitted) -> Iterator[Notice]:
     encoding = fitted.data.encoding
     flat = np.flatnonzero(fitted.fit.summary.deviations[: len(encoding.numeric_block.numbers)] == 0)
-    names = [encoding.numeric_block.numbers[term] for term in flat]
+    names = [encoding.numeric_block.numbers[term] for term in flat.tolist()]
     names += [category.column for category in encoding.categories if len(category.levels) == 1]
     for name in names:
         message = f'Column "{name}" is the same in every training row, so it explains nothing.'
@@ -54,7 +54,7 @@ def duplicates(fitted: Fitted) -> Iterator[Notice]:
     copies = np.flatnonzero(originals[:numbers] < np.arange(numbers))
     pairs = [
         (encoding.numeric_block.numbers[t], encoding.numeric_block.numbers[originals[t]])
-        for t in copies
+        for t in copies.tolist()
     ]
     # A category repeats a column only if both part the rows alike. A finer one says more.
     first = {

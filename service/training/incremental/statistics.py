@@ -67,9 +67,10 @@ def keeps_statistics(data: TrainingData) -> bool:
         return False
     if data.spec.holdout and data.spec.holdout.time:  # New rows move the old ones out of it.
         return False
-    if cv and (cv.time or cv.folds == "loo" or cv.folds > _MOST_FOLDS):
+    folds = cv.folds if cv else 1
+    if (cv and cv.time) or not isinstance(folds, int) or folds > _MOST_FOLDS:
         return False
-    if (cv.folds if cv else 1) * rows.terms**2 > min(cells // 2, _MOST_MOMENTS):
+    if folds * rows.terms**2 > min(cells // 2, _MOST_MOMENTS):
         return False
     return layout_of(rows) == "gram"
 
@@ -84,7 +85,7 @@ def update_statistics(
     # Moments cannot score a pair with a level that training lacks, so such a holdout is read.
     if selection.holdout is not None and not encoding.further_blocks:
         fresh, old = after(selection.holdout, start), earlier.holdout if earlier else None
-        every = encoding.with_every_level(old and old.encoding, TrainingRows(table, fresh))
+        every = encoding.with_every_level(old.encoding if old else None, TrainingRows(table, fresh))
         if every.width**2 > _MOST_MOMENTS:
             return None
         holdout = _accumulated(old, every, design_rows(table, every, data.target, fresh))
