@@ -32,6 +32,7 @@ CATEGORY = Record(
 POLYNOMIAL = Record(
     Polynomial,
     numbers="numbers",
+    selected="selected",
     positions="positions",
     degree="degree",
     interaction_only="interaction_only",
