@@ -39,7 +39,8 @@ def validate_additive(
         training = np.flatnonzero(folds.split(fold)[0])
         testing, predictions = sample.take(held[fold]), []
         for fit in stages(sample.take(training), config):
-            if any(feature.monotone for feature in sample.features):
+            # A stage leaves only unconstrained squared error at its optimum.
+            if config.family or any(feature.monotone for feature in sample.features):
                 converge(fit, FOLD_TOLERANCE)
             terms = Terms(testing, [block.bases for block in fit.design.blocks])
             predictions.append(terms.predict(fit.coefficients()) + testing.offset)
