@@ -19,7 +19,7 @@ class Linear:
     """`base + (terms − centre) @ weights`, where only the dense terms have a centre.
 
     Measuring from a centre keeps the digits that an intercept would cancel, as with timestamps.
-    A missing value, and each term of an unseen level, stands for its mean.
+    The training mean stands in for a missing value, and for each term of an unseen level.
     """
 
     encoding: Encoding

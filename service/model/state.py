@@ -129,6 +129,7 @@ SUMMARY = Record(
 )
 # The correlations between terms grow with the square of their number, so they are left out.
 _SMALL_SUMMARY = Codec(lambda full: SUMMARY.dump(replace(full, correlations=None)), SUMMARY.load)
+_LEFT_OUT = Codec(lambda _: None, lambda _: None)  # for what grows with the rows
 
 PATH = Record(
     Path,
@@ -163,4 +164,5 @@ FIT = Record(
     loss_beside_metric="loss_beside_metric",
     on_edge="on_edge",
     term_errors="term_errors",
+    held_out=("held_out", _LEFT_OUT),
 )

@@ -178,6 +178,6 @@ def imputation_notices(encoding: Encoding) -> list[Notice]:
         raise Invalid("missing_in_sparse", detail, gappy[0])
     if not gappy:
         return []
-    message = f"Missing values stand for the training mean in {listed(gappy)}."
+    message = f"A missing value in {listed(gappy)} has the column's average effect."
     column = gappy[0] if len(gappy) == 1 else None
     return [Notice(code="missing_imputed", column=column, message=message)]

@@ -148,8 +148,7 @@ def _block(bases: list[Basis]) -> TermBlock:
 def _reworded(notice: Notice) -> Notice:
     if notice.code != "missing_imputed":
         return notice
-    message = notice.message.replace("stand for the training mean", "have the average effect")
-    message += " They get an effect of their own where a term such as `area=(missing)` is listed."
+    message = f"{notice.message} A term such as `area=(missing)` gives it one of its own."
     return notice.model_copy(update={"message": message})
 
 
