@@ -28,6 +28,11 @@ _MEANINGS = {
     503: "Storage or a worker failed, or the service is starting.",
     507: "The disk is full.",
 }
+# The HTTP server gives this answer itself, before any route is known.
+_UNPARSED = {
+    "description": "The request is not valid HTTP, or its URL is over 64 KiB.",
+    "content": {"text/plain": {"schema": {"type": "string"}}},
+}
 _referred_to: dict[type[BaseModel], None] = {}
 
 
@@ -98,6 +103,8 @@ def _complete(document: Json) -> None:
                 responses["200"]["content"] = {_BYTES: {"schema": BINARY}} | content
             for status in _refusals(method, path, operation):
                 responses.setdefault(str(status), _error_response(status, path))
+            if parameters:
+                responses["400"] = _UNPARSED
     schemas = document["components"]["schemas"]
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
