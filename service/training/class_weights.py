@@ -35,7 +35,7 @@ def class_places(
     places = {label(name): place for place, name in enumerate(classes)}
     # A JSON writer may spell the key 1.0 as it is. "01" is also 1, and "yes" true.
     numbers = [(level, i) for i, level in enumerate(levels) if type(level) in (float, bool)]
-    spellings = {spell(level): i for level, i in numbers for spell in (str, label)} | places
+    spellings = {spell(level).lower(): i for level, i in numbers for spell in (str, label)} | places
     matches = match_names(spellings, names)
     for name in names:
         if name not in matches:
