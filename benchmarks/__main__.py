@@ -31,7 +31,13 @@ def main() -> int:
     with TemporaryDirectory(prefix="scratch-", dir=ROOT / ".tools") as scratch:
         tables = tuple((str(Path(file).resolve()), target) for file, target in options.table)
         run = Run(
-            Path(scratch), options.seed, options.scale, options.repeats, options.patience, tables
+            Path(scratch),
+            options.seed,
+            options.scale,
+            options.repeats,
+            options.patience,
+            tables,
+            tuple(options.without),
         )
         suites = {s: dict(import_module(f"benchmarks.suites.{s}").cases(run)) for s in SUITES}
         order = [work for cases in suites.values() for work in cases]
@@ -72,6 +78,7 @@ def _options() -> argparse.Namespace:
         "--repeats", type=int, default=Run.repeats, help="turns for each side; slow ones take fewer"
     )
     add("--patience", type=float, default=Run.patience, help="seconds before a library is stopped")
+    add("--without", action="append", default=[], metavar="LIBRARY", help="leave a library out")
     add("--no-save", action="store_true", help="only print, as the options below do too")
     add("--seed", type=int, default=0, help="of the data and the folds")
     add("--scale", type=float, default=1.0, help="multiplies the rows: 0.02 is a quick check")

@@ -85,7 +85,7 @@ def libraries(
         task.save(folder)
         sides: dict[str, Side | Figure] = {}
         patience = max(LONGEST, run.patience)
-        for peer in peers:
+        for peer in (peer for peer in peers if peer not in run.without):
             try:
                 worker = Worker(peer, folder)
                 stack.callback(worker.close)

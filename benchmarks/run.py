@@ -25,6 +25,7 @@ class Run:
     repeats: int = 5
     patience: float = 8.0  # the seconds that any library may take, however fast another was
     tables: tuple[tuple[str, str], ...] = ()  # the caller's own files, each with its target
+    without: tuple[str, ...] = ()  # libraries to leave out
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed after each suite
     _shared: dict[Any, Any] = field(default_factory=dict)
 

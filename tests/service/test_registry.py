@@ -112,7 +112,7 @@ def test_a_model_s_file_is_joblib_and_names_no_class_of_the_service(api, artefac
     train(api, type="lasso-cv")
     [key] = [key for key in stored_keys() - before if key.endswith(".joblib")]
     content = bytes(artefacts.get(key).bytes())
-    assert joblib.load(io.BytesIO(content))["format"] == 1
+    assert joblib.load(io.BytesIO(content))["format"] == 2
     assert not any(package in content for package in (b"service.", b"solvers.", b"api_schemas."))
 
 
