@@ -48,7 +48,7 @@ def _path(run: Run, kind: str, shape: Shape, over_sklearn: float | None) -> list
     ours, peers = _measure(run, kind, shape, LIBRARIES, product=shape == TALL)
     floor = peers.pop(PRODUCT, None)
     lines = against_fastest(ours, peers, 10)
-    if over_sklearn:
+    if over_sklearn and SKLEARN in peers:
         lines = [line for line in lines if line.against != SKLEARN]
         lines.append(faster(ours, SKLEARN, peers[SKLEARN], over_sklearn))
     return lines + ([within(ours, PRODUCT, floor, 1.5)] if floor else [])
