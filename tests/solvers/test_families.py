@@ -14,6 +14,7 @@ from solvers.newton import in_memory
 from solvers.quadratic import layouts
 from solvers.selection.folds import Folds
 from tests.solvers.family_oracles import deviance_and_gradient, drawn, family_named, kkt_residual
+from tests.solvers.family_paths import assert_path_is_optimal
 from tests.solvers.oracles import folds_of
 
 SMOOTH = [name for name in FAMILIES if name != "quantile"]
@@ -52,16 +53,7 @@ def test_every_point_of_a_path_meets_the_optimality_conditions(name, route):
     sample = drawn(name, seed, count, terms, density)
     rows = sample.rows(dense, parts=3)
     for config in configs(name, terms, seed):
-        bare = FitConfig("elastic-net", (1e9,), family=config.family, intercept=config.intercept)
-        null, path = fit(rows, bare).intercepts, fit_path(rows, config)
-        full = np.zeros((len(path.alphas), rows.outputs, terms))
-        full[..., path.terms] = path.coefficients
-        for alpha, *model in zip(path.alphas, full, path.intercepts, strict=True):
-            assert kkt_residual(sample, config, alpha, *model, null) < 1e-9
-        alone = fit(rows, replace(config, alphas=(path.alphas[-2],)))
-        model = alone.alpha, alone.coefficients, alone.intercepts
-        assert kkt_residual(sample, config, *model, null) < 1e-9
-        assert alone.converged
+        assert_path_is_optimal(sample, rows, config, kkt_residual)
 
 
 @pytest.mark.parametrize("name", SMOOTH)

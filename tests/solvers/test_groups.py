@@ -11,6 +11,7 @@ from solvers.fitting import fit, fit_path
 from solvers.objectives import group_least_squares
 from solvers.quadratic import layouts
 from tests.solvers.family_oracles import deviance_and_gradient, drawn, family_named
+from tests.solvers.family_paths import assert_path_is_optimal
 from tests.solvers.oracles import folds_of
 
 OTHERS = ["poisson", "gamma", "tweedie", "negative-binomial", "huber", "cox"]
@@ -80,21 +81,12 @@ def kkt_residual(sample, config, alpha, coefficients, intercepts, null):
 @pytest.mark.parametrize(("name", "route"), CASES)
 def test_every_point_of_a_path_meets_the_optimality_conditions(name, route, monkeypatch):
     sample, dense, plain = case(name, route, monkeypatch)
-    rows, terms = sample.rows(dense, parts=3), sample.x.shape[1]
+    rows = sample.rows(dense, parts=3)
     factors = np.where(plain.groups == -1, 0, 1 + plain.groups % 3 / 2)
     lower = None if name == "multinomial" else np.where(plain.groups == -2, 0, -np.inf)
     shaped = replace(plain, l1_ratios=(0.6,), penalty_factors=factors, lower=lower)
     for config in (plain, replace(shaped, standardize=False, intercept=name in ("cox", "gamma"))):
-        bare = FitConfig("elastic-net", (1e9,), family=config.family, intercept=config.intercept)
-        null, path = fit(rows, bare).intercepts, fit_path(rows, config)
-        full = np.zeros((len(path.alphas), rows.outputs, terms))
-        full[..., path.terms] = path.coefficients
-        for alpha, *model in zip(path.alphas, full, path.intercepts, strict=True):
-            assert kkt_residual(sample, config, alpha, *model, null) < 1e-9
-        alone = fit(rows, replace(config, alphas=(path.alphas[-2],)))
-        model = alone.alpha, alone.coefficients, alone.intercepts
-        assert kkt_residual(sample, config, *model, null) < 1e-9
-        assert alone.converged
+        alone = assert_path_is_optimal(sample, rows, config, kkt_residual)
         assert 0 < alone.degrees_of_freedom <= np.count_nonzero(alone.coefficients) + rows.outputs
 
 
