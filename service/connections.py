@@ -39,6 +39,9 @@ class Protocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
+            # A long last piece pauses reading, and a paused connection never shows a hang-up.
+            if not self.pipeline:
+                self.flow.resume_reading()
 
     def _feed(self, data: bytes) -> bytes:
         """The parser stops at an offer to upgrade. This gives the request back without it."""

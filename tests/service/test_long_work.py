@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import io
+import json
 import resource
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from contextlib import closing
 import polars as pl
 import psutil
 import pytest
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 
 from service.jobs import scheduler
 from tests.support.calls import (
@@ -37,9 +39,9 @@ def service(tmp_path_factory):
         yield server
 
 
-def job_of(api, path):
+def job_of(api, path, method="GET"):
     def found():
-        return [job for job in listed(api, "jobs") if job["request"] == f"GET {path}"]
+        return [job for job in listed(api, "jobs") if job["request"] == f"{method} {path}"]
 
     return wait_for(found, 30)[0]["id"]
 
@@ -166,3 +168,20 @@ def test_a_large_prediction_leaves_no_files_when_its_caller_hangs_up(service):
     finally:
         for worker in filter(lambda worker: not is_gone(worker), workers):
             worker.resume()
+
+
+def test_a_hang_up_is_noticed_after_a_body_that_ended_in_a_long_piece(service):
+    api, process = service.client, psutil.Process(service.process.pid)
+    specs = [{"type": kind, "target": "y"} for kind in ("ols", "ridge")]
+    # uvicorn stops reading once it has been given this much at a time.
+    text = json.dumps({"dataset": upload(api), "specs": specs}).ljust(HIGH_WATER_LIMIT + 1)
+    head = "POST /comparisons HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    with frozen_workers(service):
+        with socket.create_connection((LOOPBACK, service.port), 60) as connection:
+            process.suspend()
+            try:
+                connection.sendall(f"{head}Content-Length: {len(text)}\r\n\r\n{text}".encode())
+            finally:
+                process.resume()
+            job = job_of(api, "/comparisons", "POST")
+        wait_for(lambda: body(api.get(f"/jobs/{job}"))["state"] == "cancelled", 30)
