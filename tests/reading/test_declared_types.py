@@ -162,7 +162,7 @@ def test_a_format_that_pads_with_zeros_keeps_them():
     assert cells(read(data, types=["zip:category"]))["zip"] == ["02134", "10001"]
 
 
-@pytest.mark.parametrize("number", [14, 31, 57])
+@pytest.mark.parametrize("number", [14, 31, 57, 71, 81])
 def test_a_built_in_date_format_of_any_locale_makes_a_date(number):
     data = workbook([["v", "y"], [45306, 1], [45307.5, 2]], A="0%")
     data = rewritten(data, rb'numFmtId="9"', b'numFmtId="%d"' % number)

@@ -10,8 +10,9 @@ from xml.etree import ElementTree
 from service.tables.reading.types.numbers import CURRENCY_SIGN
 
 DATE, PERCENT = "date", "%"
-# Built-in formats, from ECMA-376 part 1, 18.8.30. calamine takes East Asian dates for numbers.
-_BUILT_IN = {9: PERCENT, 10: PERCENT} | dict.fromkeys([*range(27, 32), 36, *range(50, 59)], DATE)
+# Built-in formats, from ECMA-376 part 1, 18.8.30. calamine reads these dates as numbers.
+_EAST_ASIAN_DATES, _THAI_DATES = [*range(27, 32), 36, *range(50, 59)], [71, 72, 73, 74, 77, 81]
+_BUILT_IN = {9: PERCENT, 10: PERCENT} | dict.fromkeys(_EAST_ASIAN_DATES + _THAI_DATES, DATE)
 _PLACE = rb"""<(?:\w+:)?c(?=[^<>]*?\sr\s*=\s*["']([A-Za-z]{1,3})(\d{1,9}))"""
 _FORMULA = re.compile(
     _PLACE + rb"([^<>]*)>\s*<(?:\w+:)?f(?:\s[^<>]*)?(?:/>|(?<!/)>([^<]*)</[\w:]+>)\s*"
