@@ -32,6 +32,12 @@ class Path:
     kkt_residuals: Floats  # (points,)
     events: tuple[tuple[int, bool], ...] = ()  # (term, True as it enters or False as it drops)
 
+    def through(self, fit: "Fit", point: int) -> "Path":
+        """Overwrites one point with the model that was refined there, so that the two agree."""
+        self.coefficients[point] = fit.coefficients[:, self.terms]
+        self.intercepts[point] = fit.intercepts
+        return self
+
 
 @dataclass(frozen=True)
 class ValidationCurve:
@@ -66,6 +72,7 @@ class Fit:
     rank: int | None = None  # OLS: of the terms, without the intercept
     condition: float | None = None  # OLS: of the equilibrated terms
     path: Path | None = None  # where the fit chose among points or took steps, if within its limit
+    path_alphas: Floats | None = None  # those of `path`, which are kept even where it is left out
     selected: int | None = None  # the chosen point of `path`
     curve: ValidationCurve | None = None  # along `path`, where there was validation
     error: float | None = None  # the mean squared error on the training rows, at that point

@@ -158,6 +158,7 @@ FIT = Record(
     rank="rank",
     condition="condition",
     path=("path", PATH),
+    path_alphas="path_alphas",
     selected="selected",
     curve=("curve", CURVE),
     error="error",

@@ -27,7 +27,7 @@ from service.training.families import as_stored, estimated_parameter
 from service.training.incremental.from_moments import centred, metrics_from_moments
 from service.training.incremental.statistics import SufficientStatistics
 from service.training.selection import select_rows
-from solvers import Fit, Groups, Mask, Path, Progress, fit
+from solvers import Fit, Groups, Mask, Path, Progress, fit, fit_path, pinned
 
 # A longer path would slow the saving and loading of every model, so it is refitted on request.
 _STORED_PATH_VALUES = 100_000
@@ -116,8 +116,13 @@ def load_fitted(table: Table, description: dict[str, Any], state: State) -> Fitt
 
 
 def walked_path(fitted: Fitted, limits: Limits) -> Path:
-    """Returns the path of a tuned or stepwise fit, refitted if it was too long to store."""
-    path = fitted.fit.path or solve(fitted.data, limits, path_limit=np.inf).fit.path
+    """Returns the path of a tuned or stepwise fit, which is solved again if it was not stored."""
+    data, chosen = fitted.data, fitted.fit
+    if not chosen.path and chosen.path_alphas is not None and not data.config.is_stepwise:
+        config = replace(pinned(data.config, chosen), alphas=tuple(chosen.path_alphas))
+        with data.solving():
+            return fit_path(data.rows, config).through(chosen, chosen.selected or 0)
+    path = chosen.path or solve(data, limits, path_limit=np.inf).fit.path
     assert path is not None
     return path
 

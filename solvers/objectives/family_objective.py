@@ -8,6 +8,7 @@ import numpy as np
 from solvers.arrays import Floats
 from solvers.config import FitConfig
 from solvers.errors import Unsolvable
+from solvers.families import Cox
 from solvers.groups.penalty import grouped, has_groups
 from solvers.kernels.quadratic import Penalty
 from solvers.linalg.rank_revealing import RankRevealingFactor, factorise
@@ -60,6 +61,15 @@ class FamilyObjective(Objective):
         rows = held_out.rows() if held_out else self.problem.rows()
         unseen = self._unseen if held_out else None
         return deviance.mean_deviance(self.family, rows, self.predictor(path), unseen)
+
+    def loss_constant(self, held_out: HeldOut) -> float:
+        """Cox's deviance grows with a fold's events, so its spread is taken about the null's."""
+        if not isinstance(self.family, Cox):
+            return 0.0
+        null = deviance.mean_deviance(
+            self.family, held_out.rows(), lambda block: np.zeros((len(block.y), 1, 1)), None
+        )
+        return float(null[0])
 
     def intercepts(self, path: ScaledPath) -> Floats:
         assert path.intercepts is not None

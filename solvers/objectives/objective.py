@@ -26,6 +26,7 @@ class Solved:
 
     paths: list[ScaledPath]
     losses: list[list[Floats]]  # by fold, and then by path
+    constants: Sequence[float] = ()  # by fold; see `Objective.loss_constant`
 
 
 class Objective(ABC):
@@ -75,7 +76,12 @@ class Objective(ABC):
             [objective.validation_error(path, fold.held_out) for path in fold_paths]
             for fold, objective, fold_paths in zip(built, objectives, paths[whole:], strict=True)
         ]
-        return Solved(paths[0] if whole else [], losses)
+        constants = [self.loss_constant(fold.held_out) for fold in built]
+        return Solved(paths[0] if whole else [], losses, constants)
+
+    def loss_constant(self, held_out: HeldOut) -> float:
+        """The part of a fold's loss that depends on its rows alone, and so ranks no model."""
+        return 0.0
 
     def validation_error(self, path: ScaledPath, held_out: HeldOut) -> Floats:
         """The config's metric at each point. Less is better."""

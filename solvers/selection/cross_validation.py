@@ -36,12 +36,16 @@ class CrossValidator:
         calls = [partial(work, start) for start in starts]
         results = list(on_threads(calls, self.problems.plan.threads))
         by_fold = [losses for solved in results for losses in solved.losses]
-        return results[0].paths, [_curve(losses) for losses in zip(*by_fold, strict=True)]
+        constants = np.array([each for solved in results for each in solved.constants] or [0.0])
+        curves = [_curve(losses, constants) for losses in zip(*by_fold, strict=True)]
+        return results[0].paths, curves
 
 
-def _curve(by_fold: Sequence[Floats]) -> ValidationCurve:
+def _curve(by_fold: Sequence[Floats], constants: Floats) -> ValidationCurve:
     """A fold that could not be judged at all has only NaN, and is left out."""
-    errors = np.array([losses for losses in by_fold if not np.isnan(losses).all()] or by_fold)
+    errors = np.array(by_fold) - (constants - constants.mean())[:, None]
+    if (judged := ~np.isnan(errors).all(axis=1)).any():
+        errors = errors[judged]
     mean = errors.mean(axis=0)
     unit = np.where(mean > 0, mean, 1.0)  # Squaring an error could overflow.
     spread = np.sqrt(np.square((errors - mean) / unit).sum(axis=0) / max(len(errors) - 1, 1))

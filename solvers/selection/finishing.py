@@ -24,16 +24,19 @@ def finish(objective: Objective, found: Candidates, point: int, path_limit: floa
     if not objective.certifies_cheaply and path_limit < np.inf:
         path_limit = -1
     if len(found.path.alphas) * problem.outputs * found.path.breadth <= path_limit:
-        path = finished_path(objective, found.path, found.l1_ratio)
-        path.coefficients[point] = fit.coefficients[:, path.terms]
-        path.intercepts[point] = fit.intercepts
+        path = finished_path(objective, found.path, found.l1_ratio).through(fit, point)
         error = path.errors[point]
     else:
         chosen = found.path.take(slice(point, point + 1)).solved(problem, objective.config)
         error = objective.loss(chosen)[0]
-    on_edge = _on_edge(objective.config, found)
     return replace(
-        fit, path=path, selected=point, curve=found.curve, error=float(error), on_edge=on_edge
+        fit,
+        path=path,
+        path_alphas=found.path.alphas,
+        selected=point,
+        curve=found.curve,
+        error=float(error),
+        on_edge=_on_edge(objective.config, found),
     )
 
 

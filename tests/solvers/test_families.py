@@ -142,3 +142,21 @@ def test_steps_without_a_hessian_reach_the_same_optimum(name, monkeypatch):
     implicit = fit(sample.rows(), config)
     assert implicit.converged
     np.testing.assert_allclose(implicit.coefficients, direct.coefficients, rtol=1e-7)
+
+
+def test_folds_with_unequal_events_do_not_widen_the_standard_error_of_cox():
+    sample = drawn("cox", 2, 400, 6)
+    folds = folds_of(400, 5)
+    sample = replace(sample, event=sample.event * ((folds.labels > 1) | (np.arange(400) % 4 == 0)))
+    model = fit(
+        sample.rows(), FitConfig("elastic-net", rule="1se", family=family_named("cox")), folds
+    )
+    point, gains = model.curve.mean.argmin(), []
+    config = FitConfig("elastic-net", (model.path_alphas[point],), family=family_named("cox"))
+    for fold in range(5):
+        training, held_out = (sample.take(rows) for rows in folds.split(fold))
+        eta = held_out.x @ fit(training.rows(), config).coefficients.T
+        null, fitted = (deviance_and_gradient(held_out, each)[0] for each in (0 * eta, eta))
+        gains.append((null - fitted) / held_out.weight.sum())
+    assert model.curve.se[point] == pytest.approx(np.std(gains, ddof=1) / 5**0.5, rel=1e-3)
+    assert model.coefficients.any()
