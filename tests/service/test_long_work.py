@@ -173,14 +173,18 @@ def test_a_large_prediction_leaves_no_files_when_its_caller_hangs_up(service):
 def test_a_hang_up_is_noticed_after_a_body_that_ended_in_a_long_piece(service):
     api, process = service.client, psutil.Process(service.process.pid)
     specs = [{"type": kind, "target": "y"} for kind in ("ols", "ridge")]
-    # uvicorn stops reading once it has been given this much at a time.
-    text = json.dumps({"dataset": upload(api), "specs": specs}).ljust(HIGH_WATER_LIMIT + 1)
+    # uvicorn pauses after so long a piece. The spaces before it widen the connection's window.
+    last = json.dumps({"dataset": upload(api), "specs": specs}).ljust(HIGH_WATER_LIMIT + 1)
     head = "POST /comparisons HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
     with frozen_workers(service):
         with socket.create_connection((LOOPBACK, service.port), 60) as connection:
+            connection.sendall(f"{head}Content-Length: {2**21 + len(last)}\r\n\r\n".encode())
+            for _ in range(32):
+                connection.sendall(b" " * 2**16)
+                api.get("/health")
             process.suspend()
             try:
-                connection.sendall(f"{head}Content-Length: {len(text)}\r\n\r\n{text}".encode())
+                connection.sendall(last.encode())
             finally:
                 process.resume()
             job = job_of(api, "/comparisons", "POST")
