@@ -16,13 +16,15 @@ Metric = Literal["mse", "log_loss", "deviance", "error_rate"]
 
 class ComparisonRequest(Options):
     dataset: str | None = Field(default=None, max_length=200)
-    model: str | None = optional("In place of `dataset`: use this model's.", max_length=300)
-    specs: list[Spec] = Field(default=[], max_length=50, description="Two or more, to be trained.")
+    model: str | None = optional(
+        "A model whose dataset to use, in place of `dataset`.", max_length=300
+    )
+    specs: list[Spec] = Field(default=[], max_length=50, description="Two or more specs to train.")
     models: list[Annotated[str, Field(max_length=300)]] | None = omitted_if_none(
-        "In place of `specs`: two or more stored models, to be scored on the dataset's rows."
+        "Two or more stored models to score on the dataset's rows, in place of `specs`."
     )
     cv: CrossValidation | None = optional(
-        "The shared folds. By default, those of the specs, or else five."
+        "The folds that all the specs share. By default they are the specs' own, or else five."
     )
 
     @model_validator(mode="after")
@@ -39,29 +41,36 @@ class ComparisonRequest(Options):
 
 
 class Gap(BaseModel):
-    """How a way of predicting did on the shared folds or rows, beside the best."""
+    """How well a model or the baseline did on the shared folds or rows, beside the best."""
 
-    error: float | None = Field(description="The mean over the folds; null if it overflows.")
-    se: float | None
-    gap: float | None = Field(description="`error` less that of the best.")
-    gap_se: float | None = Field(description="From the differences, fold by fold or row by row.")
-    fold_errors: list[float | None] = Field(
-        description="Of stored models: the error in each tenth of the rows, in their order."
+    error: float | None = Field(
+        description="The mean error over the folds. It is null if it overflows."
     )
-    auc: float | None = omitted_if_none("Classifiers: the mean over the folds that have one.")
-    accuracy: float | None = omitted_if_none("Classifiers: the mean over the folds.")
+    se: float | None
+    gap: float | None = Field(description="How far `error` lies above that of the best model.")
+    gap_se: float | None = Field(
+        description="The standard error of `gap`, from the differences fold by fold or row by row."
+    )
+    fold_errors: list[float | None] = Field(
+        description="The error in each fold or, for stored models, in each tenth of the rows in "
+        "order."
+    )
+    auc: float | None = omitted_if_none("A classifier's mean AUC over the folds that have one.")
+    accuracy: float | None = omitted_if_none("A classifier's mean accuracy over the folds.")
 
 
 class Standing(Gap):
-    rank: int = Field(description="1 is the best.")
-    index: int = Field(description="Of the spec or model in the request, from 0.")
+    rank: int = Field(description="The place in the ranking, where 1 is the best.")
+    index: int = Field(description="The position of the spec or model in the request, from 0.")
 
 
 class Ranking(BaseModel):
     cv: CrossValidation
     metric: Metric
-    specs: list[Spec] = Field(description="In the request's order, made to respect the folds.")
-    standings: list[Standing] = Field(description="The best first.")
+    specs: list[Spec] = Field(
+        description="The specs in the request's order, changed to respect the folds."
+    )
+    standings: list[Standing] = Field(description="The best model comes first.")
     baseline: Gap
 
 
@@ -74,7 +83,7 @@ class Entry(Standing):
     alpha: float | None
     nonzero: int
     metrics: ModelMetrics
-    score: Metrics | None = omitted_if_none("Of a stored model: its metrics on the dataset.")
+    score: Metrics | None = omitted_if_none("A stored model's metrics on the dataset.")
     warnings: list[Notice]
 
 
@@ -82,15 +91,16 @@ class Results(BaseModel):
     """What a comparison found."""
 
     dataset: str
-    cv: CrossValidation | None = omitted_if_none("Of specs: the shared folds.")
-    rows: int | None = omitted_if_none("Of stored models: the rows that they were ranked on.")
+    cv: CrossValidation | None = omitted_if_none("The folds that the specs shared.")
+    rows: int | None = omitted_if_none("The number of rows that stored models were ranked on.")
     metric: Metric = Field(
         description="What `error` is: `mse` in the target's own units, a classifier's `log_loss`, "
         "or one family's mean `deviance`. Version 0.1 ranked classifiers by `error_rate`."
     )
-    models: list[Entry] = Field(description="The best first.")
+    models: list[Entry] = Field(description="The best model comes first.")
     baseline: Gap | None = omitted_if_none(
-        "A constant: the mean of each fold's training rows, or each class's share of them."
+        "How well a constant does, which is the mean of each fold's training rows or each "
+        "class's share of them."
     )
 
 

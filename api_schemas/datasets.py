@@ -15,38 +15,43 @@ DatasetName = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=100)]
 
 
 class ReadOptions(BaseModel, frozen=True):
-    """Overrides of what would be guessed. A dataset's `read` reports in the same words."""
+    """These options override what would be guessed. A dataset's `read` lists those it used."""
 
-    format: Format | None = optional("`csv` stands for all delimited text.")
+    format: Format | None = optional(
+        "The file's format, where `csv` stands for all delimited text."
+    )
     delimiter: str | None = optional(
-        "One punctuation mark, `tab`, or `whitespace` for runs of spaces and tabs.",
+        "The delimiter is one punctuation mark, `tab`, or `whitespace` for runs of spaces and "
+        "tabs.",
         pattern=r"^([\t -!#-/:-@\[-`{-~]|\\t|tab|whitespace)$",
     )
     decimal: Literal[".", ","] | None = optional("The decimal mark.")
     header: bool | None = optional("Whether a row names the columns.")
     header_rows: int | None = optional("How many rows the header takes up.", ge=1, le=20)
     row_names: bool | None = optional(
-        "Of a header that is one name short, whether the first column lacks its name "
-        "(true) or the last (false)."
+        "Where the header is one name short, true says that the first column lacks its name, and "
+        "false that the last does."
     )
     quoting: Literal["double", "backslash", "none"] | None = optional(
         'How a quoted cell writes a quote: as `""` (`double`) or as `\\"` '
         "(`backslash`). With `none`, a quote is a character like any other."
     )
-    skip_rows: int | None = optional("Lines above the table.", ge=0, le=10**9)
-    skip_footer: int | None = optional("Rows of totals or notes below the table.", ge=0, le=1000)
+    skip_rows: int | None = optional("The number of lines above the table.", ge=0, le=10**9)
+    skip_footer: int | None = optional(
+        "The number of rows of totals or notes below the table.", ge=0, le=1000
+    )
     subtotals: Literal["drop", "keep"] | None = optional(
         "What to do with a row that is labelled as a total and sums the group above "
         "it. By default, `drop`."
     )
-    encoding: str | None = optional("Such as `cp1252`.", max_length=40)
-    sheet: str | None = optional("A workbook's sheet, by name.")
+    encoding: str | None = optional("The text's encoding, such as `cp1252`.", max_length=40)
+    sheet: str | None = optional("The name of the workbook's sheet to read.")
     na_values: list[str] | None = optional(
         "Words or numbers that mean a missing value, in every column."
     )
     date_order: DateOrder | None = optional("How to read a date like 01/02/2024.")
     century_start: int | None = optional(
-        "The first year of the hundred that two-digit years fall in. By default, the "
+        "Two-digit years fall in the hundred years from this one. By default, it is the "
         "century that gives the column its shortest span, or else 1969.",
         ge=1,
         le=9900,
@@ -64,7 +69,7 @@ class ReadOptions(BaseModel, frozen=True):
 
 
 class Flaw(BaseModel, frozen=True):
-    """Why a column cannot be used until it is mended."""
+    """Why a column cannot be used until it is corrected."""
 
     code: str
     message: str
@@ -77,24 +82,27 @@ class Column(BaseModel, frozen=True):
     header: str | None = optional("The name as the file wrote it, where that has stray spaces.")
     missing: int = 0
     unnamed: bool = Field(
-        default=False, description="The file gave it no name, though others have one."
+        default=False,
+        description="Whether the file left this column without a name, though others have one.",
     )
-    min: float | None = optional("Of numbers; of dates, in seconds since 1970.")
+    min: float | None = optional("The least number, or the earliest date in seconds since 1970.")
     max: float | None = None
     mean: float | None = None
-    integer: bool | None = optional("Every number is whole.")
+    integer: bool | None = optional("Whether every number is whole.")
     unit: str | None = optional("What stood beside each number, such as `$`.")
-    distinct: int | None = optional("Of categories, booleans and text. A lower bound past 200,000.")
+    distinct: int | None = optional(
+        "The number of distinct categories, booleans or texts. Past 200,000 it is a lower bound."
+    )
     top: dict[str, int] | None = optional("The commonest values, with counts.")
     labels: list[bool | str] | None = optional(
-        "How the data spells false and true, in that order. Of whole numbers that are "
-        "padded with zeros to one width, how it spells 0, such as `00000`."
+        "How the data spells false and true, in that order. For whole numbers that are padded "
+        "with zeros to one width, it is the spelling of 0, such as `00000`."
     )
     decimal: Literal[".", ","] | None = optional(
         "The decimal mark, which settles a later cell such as `1.250`."
     )
     thousands: Literal[","] | None = optional(
-        "Set where commas parted thousands, so that `1,250` is 1250."
+        "This is set where commas separate thousands, so that `1,250` is 1250."
     )
     magnitude_letters: bool | None = optional(
         "`K`, `M` and `B` are magnitudes even without a currency."
@@ -102,31 +110,33 @@ class Column(BaseModel, frozen=True):
     dash_is_zero: bool | None = optional(
         "A lone dash is 0, as in accounts, and not a missing value."
     )
-    case_merged: bool | None = optional("Levels that differed by letter case alone were made one.")
+    case_merged: bool | None = optional("Levels that differed only in letter case were merged.")
     date_order: DateOrder | None = None
-    century_start: int | None = optional(
-        "The first year of the hundred that two-digit years fall in."
-    )
+    century_start: int | None = optional("Two-digit years fall in the hundred years from this one.")
     na_values: list[str] | None = optional("What was read as missing here.")
     flaw: Flaw | None = None
 
 
 class DatasetLabels(BaseModel):
-    """What a caller may call a new dataset. Neither need be unique."""
+    """A new dataset's labels. Neither of them needs to be unique."""
 
     name: DatasetName | None = optional(
-        "A label for lists. An appended dataset keeps its parent's."
+        "A label to show in lists. An appended dataset keeps its parent's."
     )
-    filename: str | None = optional("By default, the name of the form's file, or the end of `uri`.")
+    filename: str | None = optional(
+        "The file's name. By default it comes from the form's file, or the end of `uri`."
+    )
 
 
 class Dataset(BaseModel, frozen=True):
     id: str
     created_at: datetime | None = None
     name: str | None = None
-    filename: str | None = optional("Of the file that it, or its newest rows, came from.")
-    sha256: str = Field(description="Of the file; of several, of their hashes in order.")
-    uri: str | None = optional("Where it, or its newest rows, were copied from.")
+    filename: str | None = optional("The name of the file that the newest rows came from.")
+    sha256: str = Field(
+        description="The hash of the file or, for several files, of their hashes in order."
+    )
+    uri: str | None = optional("Where the newest rows were copied from.")
     parent: str | None = optional("The dataset that its newest rows were added to.")
     rows: int
     columns: list[Column]

@@ -23,8 +23,8 @@ class DriftQuery(BaseModel, extra="forbid", frozen=True):
 
 class TrafficQuery(Options):
     since: datetime | None = optional(
-        "Count the rows served from this time on, such as 2027-01-31 or 2027-01-31T09:00:00Z. "
-        "Without a zone it is UTC. By default, all."
+        "Count the rows served from this time on, such as 2027-01-31 or 2027-01-31T09:00:00Z. A "
+        "time without a zone is in UTC. By default all the rows count."
     )
 
     @field_validator("since", mode="before")
@@ -42,16 +42,18 @@ class TrafficPlotQuery(TrafficQuery):
 
 class Bin(BaseModel):
     label: str = Field(description="A range, a value or a level.")
-    share: float = Field(description="Of these rows.")
+    share: float = Field(description="The share of these rows that fall in the bin.")
     training_share: float
 
 
 class DistributionDrift(BaseModel):
-    psi: float = Field(description="The population stability index: 0 for the same distribution.")
+    psi: float = Field(
+        description="The population stability index, which is 0 for equal distributions."
+    )
     drifted: bool = Field(description="Whether it differs by more than chance would explain.")
     shift: Shift = Field(
-        description="How far this moves the mean prediction, on the fitted scale. With several "
-        "targets or classes, by output."
+        description="How far the change moves the mean prediction, on the fitted scale. Several "
+        "targets or classes have one shift each."
     )
     bins: list[Bin]
 
@@ -64,17 +66,22 @@ class FeatureDrift(DistributionDrift):
 
 class Drift(BaseModel):
     rows: int
-    since: datetime | None = omitted_if_none("Served rows: when the first of them was served.")
-    until: datetime | None = omitted_if_none("Served rows: when the last of them was served.")
+    since: datetime | None = omitted_if_none("When the first of the served rows was predicted.")
+    until: datetime | None = omitted_if_none("When the last of the served rows was predicted.")
     drifted: bool = Field(description="Whether any feature or the predictions drifted.")
-    features: dict[str, FeatureDrift] = Field(description="The offset counts as one.")
+    features: dict[str, FeatureDrift] = Field(
+        description="Each feature's drift. An offset counts as a feature."
+    )
     interactions: dict[str, Shift] | None = omitted_if_none(
         "The shift of each product of features."
     )
     predictions: DistributionDrift = Field(
-        description="Of the scores. With several outputs, `psi` and `bins` are of the worst."
+        description="The drift of the scores. With several outputs, `psi` and `bins` are those "
+        "of the one that changed most."
     )
-    metrics: Metrics | None = omitted_if_none("If the rows hold the target: as `/score` gives.")
+    metrics: Metrics | None = omitted_if_none(
+        "The metrics that `/score` gives, if the rows hold the target."
+    )
     interval: float | None = omitted_if_none("The level of the intervals behind `coverage`.")
     coverage: float | None = omitted_if_none("The share of the targets inside their intervals.")
     warnings: list[Notice]

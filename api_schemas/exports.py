@@ -10,16 +10,16 @@ Dialect = Literal["postgresql", "sqlite"]
 
 class ExportQuery(BaseModel, frozen=True):
     format: ExportFormat = "json"
-    table: str = Field("data", min_length=1, description="SQL: the table or view to read.")
+    table: str = Field("data", min_length=1, description="The table or view that the SQL reads.")
     table_schema: str | None = Field(
         None,
         alias="schema",
         min_length=1,
-        description="SQL: the table's schema, or in SQLite its attached database.",
+        description="The schema of the SQL's table, or in SQLite its attached database.",
     )
-    dialect: Dialect = Field("postgresql", description="SQL: the database that will run it.")
+    dialect: Dialect = Field("postgresql", description="The database that will run the SQL.")
     names: Literal["headers", "features"] = Field(
         "headers",
-        description="SQL: whether the table's columns are named as in the training file, with any "
-        "stray spaces, or as in the model's `features`.",
+        description="Whether the SQL names the columns as the training file does, with any stray "
+        "spaces, or as the model's `features` do.",
     )

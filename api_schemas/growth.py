@@ -17,8 +17,8 @@ class DatasetReference(Options):
 
 class Refresh(Options):
     dataset: str = Field(
-        description="The id of a dataset made by appending to the model's own, or `latest` for "
-        "the newest such one. If there is none, `latest` is the model's own."
+        description="The id of a dataset that was made by appending to the model's own. `latest` "
+        "means the newest of those, or the model's own if there is none."
     )
     force: bool = Field(
         default=False,

@@ -19,6 +19,8 @@ class Job(BaseModel):
     progress: float = Field(description="The share done, from 0 to 1.")
     model: str | None = Field(description="The id of the model, once training has succeeded.")
     error: Problem | None = Field(description="Why the job failed.")
-    attempts: int = Field(description="Above 1 where the job was resumed after a crash.")
+    attempts: int = Field(
+        description="The number of starts, which is above 1 if the job was resumed after a crash."
+    )
     created_at: datetime
     finished_at: datetime | None

@@ -12,10 +12,12 @@ Label = StrictBool | StrictInt | StrictFloat | StrictStr
 
 
 class RegressionMetrics(BaseModel):
-    """Weighted, where the model has a weight column and the rows hold it."""
+    """The metrics are weighted if the model has a weight column and the rows hold it."""
 
     rows: int
-    r2: float | None = Field(description="1 − rss/tss. With several outputs, the mean of theirs.")
+    r2: float | None = Field(
+        description="1 − rss/tss. With several outputs, it is the mean of their R²."
+    )
     mse: float | None
     rmse: float | None
     mae: float | None
@@ -25,10 +27,14 @@ class RegressionMetrics(BaseModel):
     deviance: float | None = omitted_if_none("The weighted sum of the family's unit deviances.")
     d2: float | None = omitted_if_none("1 − deviance / that of the best constant for these rows.")
     concordance: float | None = omitted_if_none(
-        "Cox: the share of comparable pairs in which the earlier event has the higher hazard."
+        "For Cox, the share of comparable pairs in which the earlier event has the higher hazard."
     )
-    transformed: "RegressionMetrics | None" = omitted_if_none("On the `target_transform` scale.")
-    outputs: "dict[str, RegressionMetrics] | None" = omitted_if_none("Each of several targets.")
+    transformed: "RegressionMetrics | None" = omitted_if_none(
+        "The same metrics on the scale of `target_transform`."
+    )
+    outputs: "dict[str, RegressionMetrics] | None" = omitted_if_none(
+        "The metrics of each target, if there are several."
+    )
 
 
 class ClassMetrics(BaseModel):
@@ -45,7 +51,8 @@ class ClassMetrics(BaseModel):
 class ClassifierMetrics(RegressionMetrics):
     """The squared errors are those of the probabilities, or of a ridge classifier's ±1 outputs.
 
-    Of two classes, precision, recall and F1 are those of `positive_class`; of more, the mean.
+    With two classes, precision, recall and F1 are those of `positive_class`. With more, they are
+    means over the classes.
     """
 
     accuracy: float | None
@@ -53,10 +60,16 @@ class ClassifierMetrics(RegressionMetrics):
     recall: float | None
     f1: float | None
     auc: float | None
-    log_loss: float | None = Field(description="Of the probabilities.")
+    log_loss: float | None = Field(
+        description="The mean negative logarithm of the actual class's probability."
+    )
     classes: list[Label]
-    positive_class: Label | None = omitted_if_none("Where there are two classes.")
-    confusion_matrix: list[list[int]] = Field(description="Rows are actual, columns predicted.")
+    positive_class: Label | None = omitted_if_none(
+        "The class that the rates refer to, if there are two."
+    )
+    confusion_matrix: list[list[int]] = Field(
+        description="Each row is an actual class, and each column a predicted one."
+    )
     per_class: list[ClassMetrics]
 
 
@@ -75,5 +88,5 @@ Score = ClassifierScore | RegressionScore
 
 
 def finite(value: SupportsFloat | None) -> float | None:
-    """None for a figure that is undefined or overflows, since JSON holds neither."""
+    """Gives None for a figure that is undefined or overflows, since JSON holds neither."""
     return float(value) if value is not None and isfinite(value) else None

@@ -45,7 +45,9 @@ class ModelMetadata(BaseModel):
 
 
 class Tensor(TensorMetadata):
-    data: list[Any] | None = optional("Row by row; absent when sent as binary.")
+    data: list[Any] | None = optional(
+        "The values, row by row. They are absent here when sent as binary."
+    )
     parameters: dict[str, Any] | None = None
 
 
@@ -56,7 +58,9 @@ class RequestedOutput(BaseModel):
 
 class InferenceRequest(BaseModel):
     id: str | None = None
-    inputs: list[Tensor] = Field(description="One [rows, features] tensor, or one a column.")
+    inputs: list[Tensor] = Field(
+        description="One [rows, features] tensor, or one tensor for each column."
+    )
     outputs: list[RequestedOutput] | None = None
     parameters: dict[str, Any] | None = None
 
@@ -66,4 +70,6 @@ class InferenceResponse(BaseModel):
     model_version: str | None = None
     id: str | None = None
     outputs: list[Tensor]
-    parameters: dict[str, str] | None = optional("`warnings`, as JSON text.")
+    parameters: dict[str, str] | None = optional(
+        "Its entry `warnings` holds any warnings, as JSON text."
+    )

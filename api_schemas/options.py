@@ -22,7 +22,7 @@ def refusal(message: str) -> PydanticCustomError:
 
 
 def expecting(description: str) -> WrapValidator:
-    """One error for a union, in place of one for each member."""
+    """Gives one error for a union, in place of one for each member."""
 
     def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
         try:
@@ -109,7 +109,7 @@ class Options(BaseModel, extra="forbid"):
 
 
 class Holdout(Options):
-    """Random rows, whole groups, the latest rows, or those that a column marks.
+    """A holdout is random rows, whole groups, the latest rows, or those that a column marks.
 
     A number, such as 0.25, is short for `{"fraction": 0.25}`.
     """
@@ -117,17 +117,20 @@ class Holdout(Options):
     fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] | None = omitted_if_none(
         "The share of rows held out, 0.25 by default."
     )
-    seed: Seed | None = omitted_if_none("0 by default.")
+    seed: Seed | None = omitted_if_none("The seed of the random draw, 0 by default.")
     train_column: ColumnName | None = omitted_if_none(
-        "Marks each row: true, 1 or `train` to fit on it; false, 0 or `test` not to."
+        "A column that marks the training rows with true, 1 or `train`, and the holdout with "
+        "false, 0 or `test`."
     )
     group: ColumnName | None = omitted_if_none(
-        "Holds out that share of this column's groups. By default, `cv.group`."
+        "A column whose groups are held out whole. By default it is `cv.group`."
     )
     time: ColumnName | None = omitted_if_none(
-        "Holds out the rows that are latest in this column. By default, `cv.time`."
+        "A column of times, whose latest rows are held out. By default it is `cv.time`."
     )
-    by_row: StrictBool | None = omitted_if_none("Draws rows at random, whatever the folds follow.")
+    by_row: StrictBool | None = omitted_if_none(
+        "Draw the rows at random, even if the folds follow groups or times."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -153,7 +156,8 @@ class Holdout(Options):
 
 class CrossValidation(Options):
     folds: FoldCount | None = optional(
-        "5 by default, but `loo` (leave one out) for ridge where that is exact."
+        "The number of folds. The default is 5, or `loo` (leave one out) for ridge where that is "
+        "exact."
     )
     shuffle: StrictBool = True
     seed: Seed = 0
@@ -166,8 +170,10 @@ class CrossValidation(Options):
         description="What chooses among the alphas or steps: the family's deviance, a classifier's "
         "AUC or error rate, or the mean absolute error.",
     )
-    group: ColumnName | None = optional("Rows of one group stay in one fold.")
-    time: ColumnName | None = optional("Each fold trains on earlier rows only.")
+    group: ColumnName | None = optional(
+        "A column of groups. The rows of one group stay in one fold."
+    )
+    time: ColumnName | None = optional("A column of times. Each fold trains on earlier rows only.")
 
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Self:

@@ -13,7 +13,9 @@ from api_schemas.options import ModelName, Options, optional
 
 class PageQuery(Options):
     limit: int = Field(100, ge=1, le=1000)
-    cursor: str | None = optional("The `next` of the page before.", pattern=r"^[0-9]{1,18}$")
+    cursor: str | None = optional(
+        "The `next` that the previous page gave.", pattern=r"^[0-9]{1,18}$"
+    )
 
     @property
     def filters(self) -> dict[str, str]:
@@ -21,17 +23,19 @@ class PageQuery(Options):
 
 
 class ModelQuery(PageQuery):
-    name: ModelName | None = optional("Only the versions of this name.")
-    dataset: str | None = optional("Only the models of this dataset.", pattern=r"^[0-9a-f]{1,64}$")
+    name: ModelName | None = optional("List only the versions of this name.")
+    dataset: str | None = optional(
+        "List only the models of this dataset.", pattern=r"^[0-9a-f]{1,64}$"
+    )
 
 
 class DatasetQuery(PageQuery):
-    name: DatasetName | None = optional("Only the datasets of this name.")
+    name: DatasetName | None = optional("List only the datasets of this name.")
 
 
 class ComparisonQuery(PageQuery):
     dataset: str | None = optional(
-        "Only the comparisons on this dataset.", pattern=r"^[0-9a-f]{1,64}$"
+        "List only the comparisons on this dataset.", pattern=r"^[0-9a-f]{1,64}$"
     )
 
 
@@ -47,7 +51,7 @@ class DatasetSummary(BaseModel):
     parent: str | None = Field(description="The dataset that its newest rows were added to.")
     rows: int
     column_count: int
-    sha256: str = Field(description="Of the file as it was uploaded.")
+    sha256: str = Field(description="The hash of the file as it was uploaded.")
 
 
 class ComparisonSummary(BaseModel):
@@ -56,11 +60,13 @@ class ComparisonSummary(BaseModel):
     dataset: str
     target: str | list[str]
     metric: Metric
-    models: list[str] = Field(description="Their ids, the best first.")
+    models: list[str] = Field(description="The models' ids, with the best first.")
 
 
 class Page(BaseModel):
-    next: str | None = Field(description="The `cursor` of the next page; null on the last.")
+    next: str | None = Field(
+        description="The `cursor` of the next page. It is null on the last page."
+    )
 
 
 class DatasetPage(Page):

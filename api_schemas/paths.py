@@ -66,29 +66,39 @@ class OutputPath(BaseModel):
 
 
 class CoefficientPath(BaseModel):
-    alphas: list[float] = Field(description="Descending, but for the steps of forward selection.")
-    terms: list[str] = Field(description="Without those that are zero along the whole path.")
-    coefficients: list[list[float]] | None = omitted_if_none("One row an alpha.")
+    alphas: list[float] = Field(
+        description="The alphas descend, except along the steps of forward selection."
+    )
+    terms: list[str] = Field(
+        description="The terms, less those that are zero along the whole path."
+    )
+    coefficients: list[list[float]] | None = omitted_if_none("There is one row for each alpha.")
     intercepts: list[float] | None = omitted_if_none()
     outputs: dict[str, OutputPath] | None = omitted_if_none(
-        "With several outputs, in place of `coefficients` and `intercepts`."
+        "With several outputs, this replaces `coefficients` and `intercepts`."
     )
     nonzero: list[int]
-    train_mse: list[float | None] | None = omitted_if_none("For squared error.")
+    train_mse: list[float | None] | None = omitted_if_none(
+        "The training error at each point, if the loss is squared error."
+    )
     train_deviance: list[float | None] | None = omitted_if_none(
-        "For any other family, in place of `train_mse`: the mean unit deviance."
+        "The mean unit deviance at each point. Other families have it in place of `train_mse`."
     )
     kkt_residuals: list[float | None]
-    entry_order: list[str] = Field(description="Terms as they enter; `-name` is a drop.")
+    entry_order: list[str] = Field(
+        description="The terms in the order that they enter. `-name` means that one leaves."
+    )
     selected_alpha: float | None
     selected: int | None = Field(description="The model's own point, if it lies on this path.")
-    cv: CvCurve | None = Field(description="Where training validated these very alphas.")
+    cv: CvCurve | None = Field(
+        description="The cross-validated error, if training validated these same alphas."
+    )
 
 
 class PathPoint(Options):
     """Another point on a stored model's path."""
 
     alpha: NotNegative | None = None
-    max_features: Count | None = optional("The most terms that may be non-zero.")
-    steps: Count | None = optional("Stepwise types: stop after this many.")
+    max_features: Count | None = optional("The largest number of terms that may be non-zero.")
+    steps: Count | None = optional("The number of steps after which a stepwise type stops.")
     name: ModelName | None = optional("By default the new model has no name.")

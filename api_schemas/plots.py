@@ -33,21 +33,22 @@ MAX_SIDE_BY_SIDE = 8
 class PlotOptions(Options):
     output: ColumnName | None = optional("Which of several targets or classes to show.")
     rows: RowChoice | None = optional(
-        "Plots of predictions: by default the holdout, or else `cv`, "
-        "which predicts each training row from a fit that did not see it."
+        "The rows whose predictions are plotted. The default is the holdout if there is one. "
+        "Otherwise it is `cv`, which predicts each training row from a fit that did not see it."
     )
     top: Annotated[int, Field(ge=1, le=40)] | None = optional(
-        "`coef-path`, `coefficients` and `effects`: how many to show."
+        "How many terms or effects `coef-path`, `coefficients` and `effects` show."
     )
     models: list[Annotated[str, Field(max_length=1000)]] = Field(
-        default=[], description="`coefficients`: other models to show beside this one."
+        default=[], description="Other models for `coefficients` to show beside this one."
     )
     features: list[ColumnName] = Field(
-        default=[], description="`contours`: two terms; by default two of the strongest."
+        default=[],
+        description="The two terms of `contours`. By default they are two of the strongest.",
     )
     budget: Annotated[float, Field(ge=0.01, le=0.99)] | None = optional(
-        "`contours`: the size of the diamond and the circle, as a share of the "
-        "least-squares fit's norm; 0.5 by default."
+        "The size of the diamond and the circle in `contours`, as a share of the least-squares "
+        "fit's norm. The default is 0.5."
     )
 
     @field_validator("models")
@@ -89,7 +90,7 @@ class Series(BaseModel):
         "The half width of a band about `y`, or of a bar's whisker."
     )
     values: list[float | None] | None = omitted_if_none("What colours each cell of a heat map.")
-    counts: list[int] | None = omitted_if_none("The rows in each cell.")
+    counts: list[int] | None = omitted_if_none("The number of rows in each cell.")
 
 
 class Mark(BaseModel):
@@ -110,6 +111,6 @@ class Panel(BaseModel):
 
 
 class Plot(BaseModel):
-    caption: str = Field(description="How to read it.")
-    notes: list[str] = Field(description="What was sampled, left out or stood in for.")
+    caption: str = Field(description="How to read the plot.")
+    notes: list[str] = Field(description="What was sampled, left out or substituted.")
     panels: list[Panel]

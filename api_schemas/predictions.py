@@ -18,8 +18,8 @@ class ScoreQuery(BaseModel, extra="forbid", frozen=True):
     """What a caller asks of `/score`, beside the rows."""
 
     threshold: float | None = optional(
-        "Of two classes: the probability from which a row gets the positive one, in "
-        "place of the model's own rule.",
+        "With two classes, a row gets the positive one if its probability is at least this. It "
+        "replaces the model's own rule.",
         ge=0,
         le=1,
     )
@@ -33,14 +33,15 @@ class PredictQuery(ScoreQuery):
     )
     explain: bool = Field(False, description="Add each feature's contribution.")
     times: Annotated[tuple[_Time, ...], Field(min_length=1, max_length=1000)] | None = optional(
-        "Cox: add each row's chance of `survival` beyond these times, as in `times=26,52`."
+        "For Cox, add each row's chance of `survival` beyond these times, as in `times=26,52`."
     )
 
 
 class InlineRows(BaseModel, extra="forbid"):
     rows: list[dict[str, Cell]] | list[list[Cell]] = Field(
-        description="Objects keyed by column name, or arrays in the order of the model's "
-        "`features`, then its offset and exposure, and to score, its target and event."
+        description="Each row is an object keyed by column name, or an array. An array holds the "
+        "model's `features` in order, then any offset and exposure, and then, for scoring, the "
+        "target and any event."
     )
 
 
@@ -52,27 +53,39 @@ class Predictions(BaseModel):
     """Every array has one entry for each row, in the rows' order."""
 
     predictions: list[Label] | list[list[float]] = Field(
-        description="A number, a class, a relative hazard, or one number for each of `outputs`."
+        description="Each is a number, a class, a relative hazard, or one number for each of "
+        "`outputs`."
     )
-    lower: PerOutput | None = omitted_if_none("With `interval`.")
-    upper: PerOutput | None = omitted_if_none("With `interval`.")
+    lower: PerOutput | None = omitted_if_none("The lower end of each row's `interval`.")
+    upper: PerOutput | None = omitted_if_none("The upper end of each row's `interval`.")
     scores: PerOutput | None = omitted_if_none(
-        "A classifier's outputs: one a class, or one in all, positive for the second of two."
+        "A classifier has a score for each class. Two classes share one score, which rises with "
+        "the second class's probability."
     )
-    probabilities: list[list[float]] | None = omitted_if_none("In the order of `classes`.")
-    survival: list[list[float]] | None = omitted_if_none("Cox: in the order of `times`.")
+    probabilities: list[list[float]] | None = omitted_if_none(
+        "Each row's probabilities, in the order of `classes`."
+    )
+    survival: list[list[float]] | None = omitted_if_none(
+        "Each row's chances of survival, in the order of `times`."
+    )
     times: list[float] | None = omitted_if_none()
     classes: list[Label] | None = omitted_if_none()
     outputs: list[str] | None = omitted_if_none("The targets, where there are several.")
     baseline: float | dict[str, float] | None = omitted_if_none(
-        "With `explain`: the average training row's result on the fitted scale, by output if many."
+        "`explain` adds the average training row's result on the fitted scale, for each output."
     )
     contributions: PerFeature | None = omitted_if_none(
-        "With `explain`: what each feature adds to `baseline`, by output if many."
+        "`explain` adds what each feature contributes to the row beyond `baseline`, for each "
+        "output."
     )
     odds_ratios: PerFeature | None = omitted_if_none(
-        "Binomial and multinomial: the exponential of each contribution, which multiplies the odds."
+        "For the binomial and multinomial families, the factor by which each contribution "
+        "multiplies the odds."
     )
-    rate_ratios: PerFeature | None = omitted_if_none("The same under the log link, for the mean.")
-    hazard_ratios: PerFeature | None = omitted_if_none("The same for Cox, for the hazard.")
+    rate_ratios: PerFeature | None = omitted_if_none(
+        "Under the log link, the factor by which each contribution multiplies the mean."
+    )
+    hazard_ratios: PerFeature | None = omitted_if_none(
+        "For Cox, the factor by which each contribution multiplies the hazard."
+    )
     warnings: list[Notice]

@@ -12,7 +12,9 @@ from api_schemas.pages import Page
 class AliasTarget(Options):
     version: Annotated[Count, Field(examples=[1])]
     force: bool = Field(
-        default=False, description="Move it even to a model of another target or kind of answer."
+        default=False,
+        description="Move the alias even to a model with another target or another kind of "
+        "prediction.",
     )
 
 
@@ -28,10 +30,10 @@ class Aliases(BaseModel):
 
 
 class AliasMove(BaseModel):
-    moved_at: datetime | None = Field(description="Null for a move that version 0.1 made.")
-    version: int | None = Field(description="Null where the alias was deleted.")
+    moved_at: datetime | None = Field(description="This is null for a move that version 0.1 made.")
+    version: int | None = Field(description="This is null if the move deleted the alias.")
     model: str | None = Field(description="The id of that version.")
-    previous_version: int | None = Field(description="Null where the alias was made.")
+    previous_version: int | None = Field(description="This is null if the move created the alias.")
 
 
 class AliasHistory(Page):
@@ -47,7 +49,7 @@ class PruneQuery(Options):
     )
     dry_run: bool = Field(
         default=False,
-        description="Say what would go, and delete nothing.",
+        description="Say what would be deleted, and delete nothing.",
         json_schema_extra={"example": True},
     )
 
@@ -57,7 +59,9 @@ class Pruned(BaseModel):
     deleted: list[int] = Field(description="The versions deleted, newest first.")
     kept: list[int] = Field(description="The newest versions, and those that have an alias.")
     datasets: list[str] = Field(description="The ids of the datasets deleted with them.")
-    dry_run: bool = Field(description="If true, this is what would happen, and nothing has.")
+    dry_run: bool = Field(
+        description="If true, nothing was deleted, and this is what would have been."
+    )
 
 
 class Health(BaseModel):

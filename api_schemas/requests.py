@@ -10,7 +10,7 @@ from api_schemas.specs import Spec
 
 
 class TrainOnRows(Options):
-    rows: list[dict[str, Any]] = Field(description="Each an object keyed by column name.")
+    rows: list[dict[str, Any]] = Field(description="Each row is an object keyed by column name.")
     spec: Spec
 
 

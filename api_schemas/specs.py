@@ -1,4 +1,4 @@
-"""What to train: one class a model type, each assembled from the groups of fields that apply."""
+"""Specs say what to train. Each model type is a class, built from the groups of its fields."""
 
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -42,8 +42,10 @@ FAMILY_PARAMETERS: dict[str, tuple[str, float | None]] = {
 class BaseSpec(Options):
     type: str
     target: Targets
-    name: ModelName | None = optional("Saves the model as this name's next version.")
-    features: list[ColumnName] | None = optional("By default, all usable columns.")
+    name: ModelName | None = optional("Save the model as this name's next version.")
+    features: list[ColumnName] | None = optional(
+        "The columns to predict from. By default they are all the usable ones."
+    )
     exclude: list[ColumnName] = Field(default=[], description="Columns to leave out.")
     categorical: list[ColumnName] = Field(
         default=[], description="Number columns to take as categories."
@@ -51,24 +53,28 @@ class BaseSpec(Options):
     polynomial: Polynomial | None = None
     splines: Splines = Field(
         default=False,
-        description='Columns to curve: a list, `true` for all, or `{"area": {"knots": 8}}`.',
+        description="The columns that get a curve: a list, `true` for all, or an object such as "
+        '`{"area": {"knots": 8}}`.',
     )
     date_parts: DateParts = Field(
         default=False,
-        description='Such as `{"sold": ["month", "hour"]}`, or `true` for those that recur.',
+        description='The date parts to add, such as `{"sold": ["month", "hour"]}`, or `true` for '
+        "those that recur.",
     )
     interactions: Pairs = Field(
         default=[],
-        description="Pairs of columns of any type, or of date parts such as `sold.hour`.",
+        description="The pairs whose products to add. Each is of columns of any type, or of date "
+        "parts such as `sold.hour`.",
     )
     missing_indicators: StrictBool = Field(
-        default=False, description="Adds a term such as `area=(missing)` for each number with gaps."
+        default=False,
+        description="Add a term such as `area=(missing)` for each number with missing values.",
     )
     standardize: StrictBool = Field(default=True, description="Penalise terms on a common scale.")
     fit_intercept: StrictBool = True
     weight: ColumnName | None = optional("A column of row weights.")
     holdout: Holdout | None = None
-    cv: CrossValidation | None = optional("Measures the model on folds, and changes nothing in it.")
+    cv: CrossValidation | None = optional("These folds measure the model, and do not change it.")
 
     @property
     def targets(self) -> list[str]:
@@ -119,38 +125,42 @@ class Regression(BaseSpec):
 
 class Labelling(BaseSpec):
     class_weight: ClassWeights | None = optional(
-        "A weight a label (1 if left out), or `balanced` for equal totals. The label "
-        "is then the class with the largest probability × weight."
+        "A weight for each label, which is 1 if left out, or `balanced` for equal totals. A row "
+        "then gets the class with the largest probability × weight."
     )
     positive_class: ClassLabel | None = optional(
-        "Of two classes, the one that precision, recall, F1 and `threshold` refer to. "
-        "By default true, yes or the greater number; among other words, the rarer."
+        "With two classes, the one that precision, recall, F1 and `threshold` refer to. By "
+        "default it is true, yes or the greater number, or else the rarer word."
     )
-    threshold: Share | None = optional("The probability from which a row gets the positive class.")
+    threshold: Share | None = optional(
+        "A row gets the positive class if its probability is at least this."
+    )
 
 
 class Generalised(Regression, Labelling):
     family: FamilyName | None = optional(
-        "The loss. By default `gaussian` for numbers, `binomial` for two labels and "
-        "`multinomial` for more."
+        "The loss to minimise. By default it is `gaussian` for numbers, `binomial` for two "
+        "labels and `multinomial` for more."
     )
     power: Annotated[float, Field(strict=True, gt=1, lt=2)] | None = omitted_if_none(
-        "`tweedie`: the variance is the mean to this power, 1.5 by default."
+        "The variance of `tweedie` is the mean to this power, which is 1.5 by default."
     )
     theta: Positive | None = omitted_if_none(
-        "`negative-binomial`: the variance is μ + μ²/theta. It is estimated if left out."
+        "The variance of `negative-binomial` is μ + μ²/theta. Theta is estimated if it is left out."
     )
     quantile: Annotated[float, Field(strict=True, gt=0, lt=1)] | None = omitted_if_none(
-        "`quantile`: the share of targets that lie below the prediction, 0.5 by default."
+        "For `quantile`, the share of targets that lie below the prediction. The default is 0.5."
     )
     delta: Positive | None = omitted_if_none(
-        "`huber`: the residual from which the loss grows linearly. By default, a robust scale."
+        "For `huber`, the loss grows linearly beyond a residual of this size. The default is a "
+        "robust estimate of the scale."
     )
     exposure: ColumnName | None = omitted_if_none(
-        "With the log link: a column, such as years insured, to which the mean is proportional."
+        "Under the log link, the mean is proportional to this column, such as years insured."
     )
     event: ColumnName | None = omitted_if_none(
-        "`cox`: a column with 1 where the target is the time of an event, and 0 where censored."
+        "For `cox`, a column that is 1 where the target is the time of an event, and 0 where the "
+        "row is censored."
     )
 
     @model_validator(mode="after")
@@ -159,7 +169,7 @@ class Generalised(Regression, Labelling):
             if family == self.family:
                 setattr(self, field, getattr(self, field) or default)
             elif getattr(self, field) is not None:
-                raise refusal(f"`{field}` needs `family: {family}`. Add that, or remove this.")
+                raise refusal(f"`{field}` needs `family: {family}`. Add that, or remove `{field}`.")
         if (self.family == "cox") != (self.event is not None):
             raise refusal(
                 "`family: cox` and `event` go together. `event` names the column that is 1 where "
@@ -206,7 +216,8 @@ class Bounded(BaseSpec):
 class Penalised(Bounded):
     penalty_factors: dict[ColumnName, NotNegative] = Field(
         default={},
-        description="Multiplies the penalty of a column or a term; 0 leaves it unpenalised.",
+        description="Each factor multiplies the penalty of a column or a term. A factor of 0 "
+        "leaves it unpenalised.",
     )
 
 
@@ -220,18 +231,20 @@ class Tuned(Penalised):
 
 
 class Capped(Regression):
-    max_features: Count | None = optional("The most terms that may be non-zero.")
-    max_iter: Count | None = optional("The most sweeps or steps.")
+    max_features: Count | None = optional("The largest number of terms that may be non-zero.")
+    max_iter: Count | None = optional(
+        "The largest number of sweeps or steps that the solver may take."
+    )
 
 
 class Sparse(Capped, Generalised, Penalised):
     groups: Groups | None = omitted_if_none(
-        "The group lasso: each group's terms enter or leave together. Name the columns of each "
-        "group, or give `columns` for one group a column."
+        "Under the group lasso, each group's terms enter or leave together. Name the columns of "
+        "each group, or give `columns` to make each column a group."
     )
     solver: Literal["auto", "coordinate-descent", "lars"] = "auto"
     selection: Literal["cyclic", "random"] | None = optional("The order of coordinate descent.")
-    seed: Seed = Field(default=0, description="For the `random` selection.")
+    seed: Seed = Field(default=0, description="The seed of the `random` selection.")
     tol: NotNegative | None = optional(
         "The relative KKT residual at which coordinate descent may stop."
     )
@@ -247,13 +260,17 @@ class Sparse(Capped, Generalised, Penalised):
         if self.solver == "coordinate-descent":
             self.selection = self.selection or "cyclic"
         elif self.selection:
-            raise refusal("`selection` needs `solver: coordinate-descent`. Add it, or remove this.")
+            raise refusal(
+                "`selection` needs `solver: coordinate-descent`. Add that, or remove `selection`."
+            )
         return self
 
 
 class Stepwise(Capped):
-    cv: CrossValidation | None = optional("Stops where the CV error is least.")
-    criterion: Literal["aic", "bic"] | None = optional("Stops where it is least.")
+    cv: CrossValidation | None = optional("Stop at the step whose cross-validated error is least.")
+    criterion: Literal["aic", "bic"] | None = optional(
+        "Stop at the step where this criterion is least."
+    )
 
     @model_validator(mode="after")
     def _one_way_to_stop(self) -> Self:
@@ -268,7 +285,8 @@ _RELAX = "The penalised fit's share in a blend with least squares on the terms t
 
 class Unpenalised(Bounded):
     reference_levels: dict[ColumnName, ClassLabel] = Field(
-        default={}, description="The level that has no term, by column. By default, the first."
+        default={},
+        description="For each column, the level that has no term. By default it is the first.",
     )
 
 
@@ -289,18 +307,22 @@ class Gam(Generalised):
         description="By default any number or date may bend. With a list, the others are straight.",
     )
     date_parts: DateParts = Field(
-        default=True, description="By default, those of month, weekday and hour that help."
+        default=True,
+        description="By default the model takes the months, weekdays and hours that help it.",
     )
     interactions: ChosenPairs = Field(  # type: ignore[assignment]
         default="auto", description="`auto` chooses the pairs, and a list fixes them."
     )
     missing_indicators: StrictBool | None = optional(  # type: ignore[assignment]
-        "By default, those that help."
+        "By default the model takes the indicators that help it."
     )
     monotone: dict[ColumnName, Literal["increasing", "decreasing"]] = Field(
-        default={}, description="Curves that must not turn back. Their columns enter no pair."
+        default={},
+        description="The columns whose curves may only rise, or only fall. They enter no pair.",
     )
-    cv: CrossValidation | None = optional("Decides the number of pairs, and measures the model.")
+    cv: CrossValidation | None = optional(
+        "These folds decide the number of pairs, and measure the model."
+    )
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
@@ -314,7 +336,7 @@ class Gam(Generalised):
             raise refusal("`gam` makes its choices by the deviance. Remove `cv.metric`.")
         if self.polynomial or not self.fit_intercept:
             field = "polynomial" if self.polynomial else "fit_intercept"
-            raise refusal(f"`gam` makes its own curves, about an intercept. Remove `{field}`.")
+            raise refusal(f"`gam` makes its own curves, and needs an intercept. Remove `{field}`.")
         return self
 
 
@@ -362,7 +384,9 @@ class ElasticNetCv(Tuned, Sparse):
 
 class Lars(Stepwise):
     type: Literal["lars"]
-    alpha: NotNegative | None = optional("By default, the end of the path.")
+    alpha: NotNegative | None = optional(
+        "The alpha at which to stop. By default it is the end of the path."
+    )
     lasso_modification: StrictBool = Field(
         default=True, description="Drop a term as it crosses zero."
     )
@@ -374,7 +398,9 @@ class ForwardSelection(Stepwise):
 
 class ForwardStagewise(Stepwise):
     type: Literal["forward-stagewise"]
-    step: Positive = Field(0.01, description="In standard deviations of the target and the term.")
+    step: Positive = Field(
+        0.01, description="The size of a step, in standard deviations of the target and the term."
+    )
 
 
 AnySpec = (

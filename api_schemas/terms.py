@@ -11,7 +11,8 @@ DatePart = Literal["quarter", "month", "day", "weekday", "hour", "minute"]
 
 class Curve(Options):
     knots: Annotated[int, Field(strict=True, ge=2, le=100), WHOLE] | None = optional(
-        "How many, with both ends. By default 4 to 16, rising with the number of rows."
+        "The number of knots, counting both ends. The default rises from 4 to 16 with the number "
+        "of rows."
     )
 
 
@@ -39,7 +40,7 @@ ChosenPairs = Annotated[
 Splines = Annotated[
     StrictBool | list[ColumnName] | dict[ColumnName, Curve],
     expecting(
-        'true, a list of columns, or an object such as {"area": {"knots": 8}}, with 2 to 100'
+        'true, a list of columns, or an object such as {"area": {"knots": 8}}, with 2 to 100 knots'
     ),
 ]
 DateParts = Annotated[
