@@ -39,7 +39,9 @@ class LeastSquares(Objective):
         if held_out is None:
             return training_errors(self.problem, path.terms, path.b)
         model = self.scaling.for_new_rows(self.problem.categories, path.terms, path.b)
-        return mean_squared_errors(self.scaling, *model, held_out.moments, held_out.rows)
+        return mean_squared_errors(
+            self.scaling, *model, held_out.moments, held_out.rows, held_out.about_close_fit
+        )
 
     def certified(self, path: ScaledPath, l1_ratio: float) -> ScaledPath:
         path = path.solved(self.problem, self.config)

@@ -15,8 +15,16 @@ from solvers.data.moments import Moments, imputed
 from solvers.data.rows import Block, Rows
 from solvers.data.scaling import Scaling
 from solvers.errors import Unsolvable
+from solvers.quadratic.close_fit import CloseFit
 from solvers.quadratic.layouts import Layout, Plan, plan_for
-from solvers.quadratic.problem import GramProblem, Problem, Screen, SparseProblem, WideProblem
+from solvers.quadratic.problem import (
+    AboutCloseFit,
+    GramProblem,
+    Problem,
+    Screen,
+    SparseProblem,
+    WideProblem,
+)
 from solvers.selection.folds import Folds
 from solvers.threads import on_threads
 
@@ -27,6 +35,7 @@ TARGET_RANGE = (1e-150, 1e150)  # beyond it, a squared error is no longer a floa
 class HeldOut:
     rows: Callable[[], Rows]
     moments: Moments | None = None  # where they hold every cross-product
+    about_close_fit: AboutCloseFit | None = None
 
 
 @dataclass(frozen=True)
@@ -84,10 +93,15 @@ def make_problems(
     if folds is None:
         return FoldProblems(whole, [], plan)
 
+    close_fit = CloseFit(whole.scaling, source, whole.gaps, folds.labels)
+    if not encoded_for and bundle == 1:
+        whole.about_close_fit = partial(close_fit.subtracted, None)
+
     def shared(fold: int) -> Fold:
         label = folds.validating(fold)
         training = moments.training(label, folds.forward)
-        return problems.fold(training, moments.held_out(label), lambda: _roles(folds, fold))
+        about = whole.about_close_fit and partial(close_fit.subtracted, label)
+        return problems.fold(training, moments.held_out(label), lambda: _roles(folds, fold), about)
 
     def separate(fold: int) -> Fold:
         assert encoded_for
@@ -130,13 +144,17 @@ class _Problems:
         return problem
 
     def fold(
-        self, training: Moments, held_out: Moments | None, roles: Callable[[], Indices]
+        self,
+        training: Moments,
+        held_out: Moments | None,
+        roles: Callable[[], Indices],
+        about_close_fit: AboutCloseFit | None = None,
     ) -> Fold:
         problem = self.problem(training, cache(roles))
         moments = None
         if held_out and self.layout == "gram":
             moments = imputed(held_out, problem.scaling.moments)
-        return Fold(problem, HeldOut(partial(self._having, roles, 1), moments))
+        return Fold(problem, HeldOut(partial(self._having, roles, 1), moments, about_close_fit))
 
     def _having(self, roles: Callable[[], Indices], role: int) -> Rows:
         return self.rows.selected(roles() == role)

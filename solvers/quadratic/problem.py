@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from solvers.arrays import Floats, Indices
 from solvers.data.accumulation import group_moments
+from solvers.data.moments import Moments
 from solvers.data.rows import Block, Rows, rows_of
 from solvers.data.scaling import Scaling
 from solvers.kernels.descent import SparseColumns, combine, correlate
@@ -20,8 +21,12 @@ from solvers.kernels.jit import by_rows
 from solvers.kernels.screening import fetch, standardise
 from solvers.threads import on_threads, spans_by_core
 
+# `CloseFit.subtracted`, for one group of rows.
+AboutCloseFit = Callable[[Moments, Moments, Floats], tuple[Moments, Floats]]
+
 
 class Problem(ABC):
+    about_close_fit: AboutCloseFit | None = None  # for all the rows, if they have folds
     categories: Sequence[slice] = ()  # those of its rows
     gaps: Indices = np.empty(0, np.intp)  # the terms that have missing values
 

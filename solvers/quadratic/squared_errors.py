@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from solvers.arrays import Floats, Indices
+from solvers.arrays import Floats, Indices, Mask
 from solvers.data.moments import Moments
 from solvers.data.rows import Block, Rows
 from solvers.data.scaling import Scaling, chunks
 from solvers.kernels.forms import quadratic_forms, weigh
-from solvers.quadratic.problem import GramProblem, Problem
+from solvers.quadratic.problem import AboutCloseFit, GramProblem, Problem
 from solvers.threads import on_threads, spans_by_core
 
 # Below this share of its parts' sizes, a quadratic form has fewer than nine digits left.
@@ -23,12 +23,22 @@ def mean_squared_errors(
     coefficients: Floats,
     moments: Moments | None,
     rows: Callable[[], Rows],
+    about_close_fit: AboutCloseFit | None,
 ) -> Floats:
     """One error a point, for coefficients of shape (points, outputs, terms)."""
     if moments is None:
         errors, doubtful = np.empty(len(coefficients)), np.ones(len(coefficients), bool)
     else:
-        errors, doubtful = _from_moments(scaling, terms, coefficients, moments)
+        gap = (moments.origin - scaling.affine[0]) + (moments.mean - scaling.affine[1])
+        errors, doubtful = _from_moments(terms, coefficients, moments, gap)
+        if about_close_fit and np.count_nonzero(doubtful) and _is_moderate(scaling):
+            models = np.zeros((np.count_nonzero(doubtful), coefficients.shape[1], scaling.terms))
+            models[..., terms] = coefficients[doubtful]
+            smaller, changes = about_close_fit(moments, scaling.moments, models)
+            variances, still = _from_moments(np.arange(scaling.terms), changes, smaller, 0 * gap)
+            biases = models @ gap[: scaling.terms] - gap[scaling.terms :]
+            errors[doubtful] = variances + np.mean(biases**2, axis=1)
+            doubtful[doubtful.nonzero()] = still
     if np.count_nonzero(doubtful):
         unsure = coefficients if doubtful.all() else coefficients[doubtful]
         sums = np.sum(list(rows().map(partial(_sums, scaling, terms, unsure))), axis=0)
@@ -39,7 +49,8 @@ def mean_squared_errors(
 def training_errors(problem: Problem, terms: Indices, b: Floats) -> Floats:
     scaling = problem.scaling
     moments = scaling.moments if isinstance(problem, GramProblem) else None
-    return mean_squared_errors(scaling, terms, b / scaling.norm[terms], moments, problem.rows)
+    model = terms, b / scaling.norm[terms]
+    return mean_squared_errors(scaling, *model, moments, problem.rows, problem.about_close_fit)
 
 
 def residuals(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) -> Floats:
@@ -48,6 +59,12 @@ def residuals(scaling: Scaling, terms: Indices, coefficients: Floats, block: Blo
     matrix = coefficients.reshape(points * outputs, len(terms)).T
     fitted = scaling.centred_product(block, terms, matrix).reshape(-1, points, outputs)
     return np.subtract(scaling.centred_y(block)[:, None], fitted, out=fitted)
+
+
+def _is_moderate(scaling: Scaling) -> bool:
+    """Whether the product of any column with a small residual is well within a float's range."""
+    spread = scaling.spread[scaling.spread > 0]
+    return bool(((spread > 1e-100) & (spread < 1e100)).all())
 
 
 def _sums(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) -> Floats:
@@ -64,13 +81,13 @@ def _sums(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) 
 
 
 def _from_moments(
-    scaling: Scaling, terms: Indices, coefficients: Floats, moments: Moments
-) -> tuple[Floats, np.ndarray]:
+    terms: Indices, coefficients: Floats, moments: Moments, gap: Floats
+) -> tuple[Floats, Mask]:
+    """The errors, and which of them have cancelled. `gap` is each mean less the model's centre."""
     points, outputs = coefficients.shape[:2]
-    gap = (moments.origin - scaling.affine[0]) + (moments.mean - scaling.affine[1])
     deviation, correlation = moments.deviation, moments.correlation
-    if len(terms) < scaling.terms:
-        columns = np.concatenate([terms, scaling.terms + np.arange(outputs)])
+    if len(terms) + outputs < len(gap):
+        columns = np.concatenate([terms, np.arange(len(gap) - outputs, len(gap))])
         gap, deviation = gap[columns], deviation[columns]
         correlation = correlation[columns].take(columns, axis=1)
 

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 from solvers.config import FitConfig
-from solvers.data.rows import rows_of
+from solvers.data.rows import Block, Rows, rows_of
 from solvers.fitting import fit, out_of_fold
 from solvers.quadratic.layouts import plan_for
 from solvers.selection.folds import Folds
@@ -77,6 +77,37 @@ def test_a_near_perfect_fit_keeps_the_digits_of_its_error():
     config, folds = FitConfig("ridge", (1e-6, 1e-9)), folds_of(60)
     expected = refitted_errors(x, y[:, None], np.ones(60), config, folds)[0]
     np.testing.assert_allclose(fit(rows_of(x, y), config, folds).curve.mean, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("method", ["elastic-net", "ridge"])
+@pytest.mark.parametrize("kind", ["plain", "gaps", "category", "far from zero", "no intercept"])
+@pytest.mark.parametrize("forward", [False, True])
+def test_a_near_perfect_path_reads_the_rows_once_more_for_all_its_errors(method, kind, forward):
+    random = np.random.default_rng(6)
+    numbers, levels = random.standard_normal((600, 5)), np.eye(3)[random.integers(3, size=600)]
+    x = np.hstack([numbers, levels]) if kind == "category" else numbers
+    truth, weight = random.standard_normal((x.shape[1], 2)), random.uniform(0.2, 3, 600)
+    truth[0] = 0.0
+    y = x @ truth + 1e-6 * random.standard_normal((600, 2))
+    x[:, 0] += 1.7e9 * (kind == "far from zero")
+    if kind == "gaps":
+        x[::7, 0] = np.nan
+    block, reads = Block(x, y, weight), []
+    if kind == "category":
+        block = Block(numbers, y, weight, sp.csr_array(levels))
+    rows = Rows([lambda: reads.append(1) or block], [600], 5, x.shape[1] - 5, 2)
+    rows = replace(rows, categories=[slice(5, 8)] * (kind == "category"))
+    alphas = (1.0, 1e-2, 1e-4) if method == "ridge" else (1e-2, 1e-5, 1e-7, 1e-9)
+    config = FitConfig(method, alphas, intercept=kind != "no intercept")
+    folds = Folds(np.arange(600) // 150, 3, True) if forward else folds_of(600, 5)
+
+    found = fit(rows, config, folds)
+
+    assert len(reads) == 2
+    x[:, 0] -= 1.7e9 * (kind == "far from zero")
+    expected = refitted_errors(x, y, weight, config, folds)[0]
+    np.testing.assert_allclose(found.curve.mean, expected, rtol=1e-8)
+    assert found.error == pytest.approx(1e-12, rel=0.2, abs=0)
 
 
 @pytest.mark.parametrize("shape", [(14, 4), (7, 10), (6, 210)])
