@@ -1,4 +1,4 @@
-"""What becomes of a request when its caller stalls or hangs up, or when the service stops."""
+"""Handles a request whose caller stalls or hangs up, or that the service's stop cuts short."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -22,11 +22,19 @@ DataDir = Annotated[
 @app.command()
 def serve(
     host: Annotated[
-        str | None, typer.Option(help="Any but loopback needs API keys.", show_default="127.0.0.1")
+        str | None,
+        typer.Option(
+            help="The address to listen on. Any but loopback needs API keys.",
+            show_default="127.0.0.1",
+        ),
     ] = None,
-    port: Annotated[int | None, typer.Option(show_default="8000")] = None,
+    port: Annotated[
+        int | None, typer.Option(help="The port to listen on.", show_default="8000")
+    ] = None,
     data_dir: DataDir = None,
-    workers: Annotated[int | None, typer.Option(help="HTTP processes.", show_default="1")] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="The number of HTTP processes.", show_default="1")
+    ] = None,
 ) -> None:
     """Run the service. Each option is also an environment variable, such as RIATA_DATA_DIR."""
     from service import kernel_cache, server
@@ -50,7 +58,7 @@ def backup(
 
 @app.command()
 def restore(
-    folder: Annotated[Path, typer.Argument(help="A backup.")],
+    folder: Annotated[Path, typer.Argument(help="The folder of a backup.")],
     data_dir: DataDir = None,
     allow_damaged: Annotated[
         bool, typer.Option("--allow-damaged", help="Restore the rest if some files are damaged.")
@@ -78,7 +86,7 @@ def _copy(
         detail = f"These files are missing or damaged in the source: {', '.join(lost)}"
         typer.echo(f"The copy is incomplete. {detail}", err=True)
         raise typer.Exit(1)
-    typer.echo("Copied, and every file matches its hash.")
+    typer.echo("The copy is complete, and every file matches its hash.")
 
 
 def _read_settings(**flags: object) -> "Settings":

@@ -1,8 +1,8 @@
-"""One tree of errors that callers can mend. It knows nothing of HTTP; the routes map it."""
+"""The errors that callers see. The routes give each class its HTTP status."""
 
 
 class RiataError(Exception):
-    """`code` is stable. `detail` names the cause and the mend. `row` counts data rows from 1."""
+    """An error has a stable `code`, and a `detail` that says what to do. `row` counts from 1."""
 
     def __init__(
         self, code: str, detail: str, column: str | None = None, row: int | None = None
@@ -20,15 +20,15 @@ class Invalid(RiataError):
 
 
 class Unauthenticated(RiataError):
-    """No key, or an unknown one."""
+    """The request has no key, or an unknown one."""
 
 
 class Forbidden(RiataError):
-    """The key, origin or location is not allowed this."""
+    """The key, the origin or the location is not allowed."""
 
 
 class NotFound(RiataError):
-    """No such thing."""
+    """What the request names does not exist."""
 
 
 class Conflict(RiataError):
@@ -36,7 +36,7 @@ class Conflict(RiataError):
 
 
 class TooLarge(RiataError):
-    """Past a stated limit."""
+    """The request exceeds a stated limit."""
 
 
 class Busy(RiataError):

@@ -9,11 +9,11 @@ PROBLEM = "application/problem+json"
 
 
 class RiataError(Exception):
-    """The root of all that this package raises about the service."""
+    """The base class of every error about the service."""
 
 
 class Unreachable(RiataError):
-    """No answer came."""
+    """The service did not answer."""
 
 
 class JobCancelled(RiataError):
@@ -21,7 +21,7 @@ class JobCancelled(RiataError):
 
 
 class ServiceError(RiataError):
-    """The service refused. `code` is stable; `detail` names the cause and the mend."""
+    """The service refused the request. `code` is stable, and `detail` says what to do."""
 
     def __init__(self, problem: Mapping[str, Any], request_id: str | None = None) -> None:
         super().__init__(problem, request_id)
@@ -37,35 +37,35 @@ class ServiceError(RiataError):
 
 
 class Unauthenticated(ServiceError):
-    """401: no key, or an unknown one."""
+    """The request had no API key, or an unknown one (401)."""
 
 
 class Forbidden(ServiceError):
-    """403: the key's scope or the host name."""
+    """The key's scope or the host name does not allow the request (403)."""
 
 
 class NotFound(ServiceError):
-    """404."""
+    """What the request names does not exist (404)."""
 
 
 class Conflict(ServiceError):
-    """409: in use."""
+    """What the request names is in use, or conflicts with an earlier request (409)."""
 
 
 class TooLarge(ServiceError):
-    """413: past a limit."""
+    """The request exceeds a limit (413)."""
 
 
 class Invalid(ServiceError):
-    """422: the data or the spec."""
+    """The data or the spec is at fault (422)."""
 
 
 class Busy(ServiceError):
-    """429: the queue stayed full through every retry."""
+    """The queue stayed full through every retry (429)."""
 
 
 class Unavailable(ServiceError):
-    """5xx: storage, a worker or a gateway failed."""
+    """Storage, a worker or a gateway failed (5xx)."""
 
 
 _BY_STATUS = {

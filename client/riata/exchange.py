@@ -1,7 +1,7 @@
-"""One request and its retries, without I/O.
+"""Describes a request and its retries, without doing any I/O.
 
-A call is a generator that yields requests and pauses and is sent the responses. The blocking and
-the asynchronous client each drive the same generators.
+A call is a generator that yields requests and pauses, and is sent the responses. The blocking and
+the asynchronous client drive the same generators.
 """
 
 import io
@@ -55,7 +55,7 @@ Call: TypeAlias = Generator[Request | float, Any, T]
 
 
 def with_retries(call: Call[T], retries: int) -> Call[T]:
-    """`call`, which then sees successful responses alone. Its driver sends this any `Outcome`."""
+    """Wraps a call so that it sees only successful responses. The driver sends any `Outcome`."""
     reply = None
     while True:
         try:
@@ -76,12 +76,13 @@ def _persist(request: Request, retries: int) -> Call[httpx.Response]:
     if isinstance(outcome, httpx.Response):
         raise errors.from_response(outcome)
     url = outcome.request.url
-    # Not the cause's own words for a malformed header, since they would quote the key.
+    # The message about a malformed header is hidden, since it would quote the key.
     hidden = isinstance(outcome, httpx.LocalProtocolError)
     cause = "" if hidden else str(outcome)
     raise errors.Unreachable(
-        f"No answer from {url.scheme}://{url.netloc.decode()} ({cause or type(outcome).__name__})."
-        " Start the service with `riata serve`, or give its address in RIATA_URL."
+        f"No answer came from {url.scheme}://{url.netloc.decode()} "
+        f"({cause or type(outcome).__name__}). Start the service with `riata serve`, or give its "
+        "address in RIATA_URL."
     ) from (None if hidden else outcome)
 
 

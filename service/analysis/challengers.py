@@ -33,7 +33,7 @@ class Contender(NamedTuple):
     predictor: Predictor
     description: Description
     calibration: Calibration | None
-    rows_seen: int  # So many of the dataset's first rows were in its own dataset.
+    rows_seen: int  # how many of the dataset's first rows the model was trained on
 
     @property
     def label(self) -> str | None:
@@ -57,7 +57,7 @@ def rank_models(dataset: str, table: Table, contenders: Sequence[Contender]) -> 
             with np.errstate(all="ignore"):
                 _fill_losses(each, rows, family, losses[index], weights)
         except RiataError as error:
-            detail = f"Scoring models[{index}]: {error.detail}"
+            detail = f"Scoring models[{index}] failed. {error.detail}"
             raise type(error)(error.code, detail, error.column, error.row) from error
     shared = ~np.isnan(losses).any(axis=0) & (weights > 0)
     if np.count_nonzero(shared) < 2:
@@ -89,7 +89,10 @@ def _check_comparable(contenders: Sequence[Contender]) -> None:
         target = each.predictor.target
         if (target.names, target.weight) != (first.names, first.weight):
             what = "target" if target.names != first.names else "weight"
-            detail = f"models[0] and models[{index}] differ in their `{what}`. Compare like ones."
+            detail = (
+                f"models[0] and models[{index}] differ in their `{what}`. Compare models that "
+                "have the same one."
+            )
             raise Invalid("incomparable_specs", detail)
 
 
@@ -165,6 +168,7 @@ def _seen_before(each: Contender, table: Table) -> list[Notice]:
     which = "all of" if each.rows_seen >= table.rows else f"the first {each.rows_seen:,} of"
     message = (
         f"This model was trained on a dataset that holds {which} these {table.rows:,} rows, which "
-        "flatters its error. Upload the new rows as a dataset of their own, and compare on that."
+        "makes its error look too small. Upload the new rows as a dataset of their own, and "
+        "compare on that."
     )
     return [Notice(code="rows_seen_in_training", message=message)]

@@ -48,7 +48,9 @@ def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Rank
     constant = [baseline_figures(first, *folds.split(k), family) for k in range(folds.count)]
     judged = [fold for fold, figures in enumerate(constant) if figures]
     if len(judged) < 2:
-        detail = "The folds hold too few rows of classes that recur. Use fewer `cv.folds`."
+        detail = (
+            "Fewer than two folds hold a class that the other folds have too. Use fewer `cv.folds`."
+        )
         raise Invalid("too_few_rows", detail)
 
     def judge(spec: AnySpec, training: Mask, validation: Mask) -> Figures:
@@ -60,7 +62,7 @@ def rank_specs(table: Table, request: ComparisonRequest, limits: Limits) -> Rank
         try:
             by_spec.append([judge(spec, *folds.split(fold)) for fold in judged])
         except RiataError as error:
-            detail = f"Fitting specs[{index}] on the training rows of a fold: {error.detail}"
+            detail = f"Fitting specs[{index}] on the training rows of a fold failed. {error.detail}"
             raise type(error)(error.code, detail, error.column, error.row) from error
     with np.errstate(all="ignore"):
         means = [np.mean([fold.error for fold in figures]) for figures in by_spec]
@@ -88,7 +90,10 @@ def _check_comparable(table: Table, specs: list[AnySpec]) -> None:
     for index, spec in enumerate(specs):
         for what, value in shared(spec).items():
             if value != shared(specs[0])[what]:
-                detail = f"specs[0] and specs[{index}] differ in their {what}. Give all the same."
+                detail = (
+                    f"specs[0] and specs[{index}] differ in their {what}. Make that the same in "
+                    "every spec."
+                )
                 raise Invalid("incomparable_specs", detail)
 
 
@@ -104,7 +109,7 @@ def _shared_cv(specs: list[AnySpec]) -> CrossValidation:
 
 
 def _respecting(spec: AnySpec, shared: CrossValidation) -> AnySpec:
-    """The shared groups or times guide the spec's own tuning too. The groups are no feature."""
+    """Makes a spec tune itself by the shared groups or times. The group column is no feature."""
     if shared.group is None and shared.time is None:
         return spec
     cv = spec.cv

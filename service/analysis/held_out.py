@@ -19,7 +19,7 @@ _NAMES = {"holdout": "holdout rows", "cv": "cross-validated rows", "train": "tra
 
 @dataclass(frozen=True)
 class Predicted:
-    """The first three arrays have the shape (rows, outputs)."""
+    """Some rows' targets and predictions. The first three arrays are (rows, outputs)."""
 
     actual: Floats  # in the target's own units; a row's class is positive, and NaN if unknown
     scores: Floats  # on the fitted scale, with any offset
@@ -32,7 +32,7 @@ class Predicted:
 
     @property
     def relative_weights(self) -> Floats:
-        """They add up to 1."""
+        """These are the rows' weights, scaled to add up to 1."""
         weights = np.ones(len(self.scores)) if self.weights is None else self.weights
         return (scaled := weights / weights.max()) / scaled.sum()
 

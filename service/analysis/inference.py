@@ -76,7 +76,9 @@ def _frequencies(fitted: Fitted, query: InferenceQuery, limits: Limits) -> Float
         raise Invalid("invalid_spec", detail)
     rows = fitted.data.rows
     if rows.count < 4:
-        raise Invalid("too_few_rows", "`subsamples` needs a model trained on at least 4 rows.")
+        raise Invalid(
+            "too_few_rows", "`subsamples` needs a model trained on at least 4 rows. Leave it out."
+        )
     check_fits(query.subsamples * rows.outputs, limits)
     config = pinned(fitted.data.config, fitted.fit)
     return selection_frequency(rows, config, query.subsamples, query.seed)

@@ -40,7 +40,7 @@ class ModelAnalysis:
 
     @property
     def family(self) -> Family | None:
-        """Squared error has none."""
+        """This is the model's family, or None for squared error."""
         return self.data.target.family
 
     @property
@@ -68,7 +68,7 @@ class ModelAnalysis:
         return predicted_rows(self.fitted, "holdout")
 
     def rows(self, choice: RowChoice | None) -> Predicted:
-        """By default they are the holdout's rows, or else the cross-validated ones."""
+        """Gives the chosen rows: by default the holdout's, or else the cross-validated ones."""
         if choice == "train":
             return predicted_rows(self.fitted, choice)
         if choice == "cv" or (choice is None and self.data.selection.holdout is None):
@@ -102,7 +102,7 @@ class ModelAnalysis:
         return model.model_copy(update={"metrics": metrics})
 
     def actual_and_expected(self, rows: Predicted) -> tuple[Floats, Floats]:
-        """For Cox they are a row's events, and its cumulative hazard up to its own time."""
+        """Gives the targets and predictions or, for Cox, the events and cumulative hazards."""
         if rows.events is None:
             return rows.actual[:, 0], rows.predicted[:, 0]
         baseline = self.fitted.predictor.baseline_hazard

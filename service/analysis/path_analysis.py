@@ -21,7 +21,7 @@ _METRIC_NAMES = {"auc": "1 − AUC", "error": "error rate", "mae": "mean absolut
 
 @dataclass(frozen=True, eq=False)
 class PathAnalysis:
-    """It reuses the path and the curve from training, if any, so that plots show what that saw."""
+    """A model's path and validation curve. Those from training are reused where they exist."""
 
     fitted: Fitted
     limits: Limits
@@ -51,13 +51,13 @@ class PathAnalysis:
 
     @cached_property
     def curve(self) -> ValidationCurve:
-        """It is in the spec's `cv.metric`."""
+        """This is the validation curve in the spec's `cv.metric`."""
         curve = self.fitted.fit.curve
         return curve if curve and self._was_tuned else self._validated(self.config)
 
     @cached_property
     def loss_curve(self) -> ValidationCurve:
-        """It is in the loss that the model minimises, as the training errors are."""
+        """This is the validation curve in the model's own loss, as the training errors are."""
         if self.config.metric == "deviance":
             return self.curve
         return self._validated(replace(self.config, metric="deviance"))
@@ -69,7 +69,7 @@ class PathAnalysis:
 
     @cached_property
     def selected(self) -> int:
-        """The model itself is this point of the path."""
+        """Finds the point of the path at which the model itself lies."""
         chosen = self.fitted.fit
         if self.by_steps or self._was_tuned:
             return chosen.selected or 0
@@ -152,7 +152,7 @@ class PathAnalysis:
 
     @property
     def _was_tuned(self) -> bool:
-        """A search that ended at a limit says nothing of what lies beyond, so it does not count."""
+        """Says whether training searched the path, and did so without ending at a limit."""
         chosen = self.fitted.fit
         if chosen.curve is None or self.by_steps:
             return chosen.curve is not None

@@ -62,7 +62,7 @@ class Theory:
             self.robust["clustered"] = masked(errors, int(clusters.max()))
 
     def output_figures(self, output: int) -> dict[str, float | None]:
-        """Gives the figures of one output of least squares. Other families have none apart."""
+        """Gives the figures of one output of least squares. Other families have none by output."""
         if self._family:
             return {}
         spare, slopes = np.float64(self._sampling.residual_df), self._slopes
@@ -110,8 +110,8 @@ class Theory:
         if (ratio := self._sampling.overdispersion()) is not None:
             message = (
                 f"The target varies {ratio:.3g} times as much as its family allows, so "
-                "`standard_error` and `p` overstate the evidence. Read those under `hc3`, or use "
-                "the family `negative-binomial`."
+                "`standard_error` and `p` overstate the evidence. Use the figures under `hc3`, "
+                "or the family `negative-binomial`."
             )
             yield Notice(code="overdispersed", message=message)
 
@@ -139,7 +139,7 @@ def _clusters(data: TrainingData, name: str) -> Indices:
     require_role(data.table, name, "cluster", set())
     clusters = groups_of(data.table, name, data.selection.train)
     if not clusters.max():
-        detail = f'Every training row has the same "{name}". Choose a `cluster` that parts them.'
+        detail = f'Every training row has the same "{name}". Choose a `cluster` column that varies.'
         raise Invalid("too_few_rows", detail, name)
     cells = (int(clusters.max()) + 1) * data.rows.outputs * (data.rows.terms + 1)
     budget.require(8 * cells, "Use larger clusters, or fewer features or levels")

@@ -49,8 +49,8 @@ def number_slots(values: Floats, edges: Floats) -> Indices:
 def level_slots(counts: Indices, has_missing: bool) -> Indices:
     """Gives each level's slot, and last that of an unseen level.
 
-    Of many levels the common ones have their own slots. The rest are grouped without regard to
-    their counts, since the leaders of a sample would fall back in the next one.
+    Where levels are many, only the common ones get a slot each. The rest are grouped without regard
+    to their counts, since those that lead one sample by chance would not lead the next.
     """
     slots = np.arange(len(counts))
     if len(counts) > _MOST_LEVELS:
@@ -86,5 +86,5 @@ def level_labels(slots: Indices, levels: list[str]) -> dict[int, str]:
 
 
 def _margin(values: Floats) -> Floats:
-    """A value is still itself within this, as after a trip through 32 bits."""
+    """Two values count as equal within this margin, which allows for rounding to 32 bits."""
     return np.maximum(1e-6 * abs(values), 1e-12)

@@ -21,7 +21,7 @@ class Counts:
 
     @property
     def effective_rows(self) -> float:
-        """So many rows of equal weight would be as informative (Kish, 1965)."""
+        """This is the number of equally weighted rows that would be as informative (Kish, 1965)."""
         return self.weight**2 / self.squared_weight if self.weight else 0.0
 
     def __add__(self, other: "Counts") -> "Counts":

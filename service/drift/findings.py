@@ -112,7 +112,7 @@ def _warnings(counter: RowCounter) -> list[Notice]:
     if (watched := len(counter.profile.numbers) + len(counter.profile.categories)) == features:
         return []
     message = (
-        f"Of the model's {features:,} features, only the {watched:,} that weigh most are listed. "
+        f"Only the {watched:,} most important of the model's {features:,} features are listed. "
         "The others still count towards `predictions`."
     )
     return [Notice(code="features_not_watched", message=message)]

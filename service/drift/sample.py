@@ -19,7 +19,7 @@ _random = np.random.default_rng()
 
 
 class RowSample:
-    """Holds batches. Each has a weight, which is the number of rows that one of its stands for."""
+    """Holds batches, each weighted by the number of served rows that one of its rows stands for."""
 
     def __init__(self, predictor: Predictor, room: int = ROOM) -> None:
         self.rows, self.room = 0, room

@@ -33,7 +33,7 @@ _ADVICE = {
 async def bounded(
     scope: Scope, receive: Receive, path: str, headers: dict[bytes, bytes], limits: Limits
 ) -> Receive:
-    """`receive`, held to the limits. JSON is gathered here, as its route would gather it anyway."""
+    """Wraps `receive` to enforce the limits. A JSON body is read whole here, for its route."""
     media_type = headers.get(b"content-type", b"").partition(b";")[0].rstrip().lower()
     says_json = media_type.endswith((b"/json", b"+json"))
     # Open Inference clients send JSON under any Content-Type, or none.
@@ -158,7 +158,10 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
 
 
 def _damaged() -> Invalid:
-    detail = "The body is not whole gzip or deflate. Send one of those, or no Content-Encoding."
+    detail = (
+        "The body is not valid gzip or deflate. Compress it again, or send it plain with no "
+        "Content-Encoding."
+    )
     return Invalid("damaged_file", detail)
 
 

@@ -68,7 +68,11 @@ class Keyring:
         key = presented_key(headers)
         held = self._scope_of(key) if key else self._scope_of_session(method, headers)
         if held is None:
-            raise Unauthenticated("unknown_key", "This API key is not one of the service's keys.")
+            raise Unauthenticated(
+                "unknown_key",
+                "This API key is not one of the service's keys. Check it, or ask the operator "
+                "for one.",
+            )
         if held is not KeyScope.ADMIN and held < (needed := scope_needed(method, path)):
             raise _insufficient(held, needed, "the request")
         return held

@@ -130,7 +130,7 @@ class Cluster:
         except Exception as error:  # Dask has no one class for a broken connection
             log.warning("The Dask cluster failed: %r", error)
             fault = "cannot be reached, or lacks this version of Riata; the service's log says "
-            raise _unavailable(fault + "which. Mend that") from error
+            raise _unavailable(fault + "which. Correct that") from error
 
 
 def reduce_part(packed: bytes) -> Outcome:

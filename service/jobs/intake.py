@@ -107,7 +107,7 @@ def _require_same_columns(old: Table, new: Table) -> None:
     if old.sparse or new.sparse:
         return
     for name in sorted(old.by_name.keys() ^ new.by_name.keys()):
-        fault, mend = ("lack", "Add it, even if empty")
+        fault, mend = ("lack", "Add it, even if it is empty")
         if name in new.by_name:
-            fault, mend = "have", "The dataset does not, so leave it out"
+            fault, mend = "have", "The dataset has no such column, so leave it out"
         raise Invalid("columns_differ", f'The new rows {fault} the column "{name}". {mend}.', name)

@@ -71,7 +71,9 @@ class Pool:
         finally:
             self._waiting -= 1
         raise Unavailable(
-            "no_worker", "No job worker could be started; the service's log says why."
+            "no_worker",
+            "No job worker could be started. The operator will find the reason in the service's "
+            "log.",
         )
 
     async def _supervise(self) -> None:

@@ -111,8 +111,8 @@ def require(table: Table, names: list[str]) -> None:
     if lacking := [name for name in names if name not in table.by_name]:
         subject = "column" if len(lacking) == 1 else "columns"
         detail = (
-            f"The rows lack the {subject} {listed(lacking)}. Add what is lacking; "
-            "a feature's value may be null or empty where it is unknown."
+            f"The rows lack the {subject} {listed(lacking)}, which the model needs. Add the "
+            f"{subject}, and leave a feature's value null or empty where it is unknown."
         )
         known = set(names)
         near = near_names((name for name in table.by_name if name not in known), lacking)

@@ -23,7 +23,8 @@ def calibration_of_link(outputs: int) -> Calibration:
 def probabilities_of(calibration: Calibration, scores: Floats) -> Floats:
     """Returns an array of shape (rows, classes)."""
     if calibration["method"] == "link" and scores.shape[1] == 1:
-        return expit(class_scores(scores))  # Two steps keep one row as quick as a regression's.
+        # This shortcut keeps one row as quick as a regression's.
+        return expit(class_scores(scores))
     return np.exp(log_probabilities(calibration, scores))
 
 

@@ -10,16 +10,16 @@ from service.terms.categorical import UNSEEN
 from solvers import Floats, Indices, Mask
 
 _MESSAGES = {
-    "unseen_level": 'Column "{column}" holds a level that training never saw in {rows}. '
-    "It contributes the training average.",
+    "unseen_level": 'In {rows}, column "{column}" holds a level that training never saw. The '
+    "model treats it as the average of the training levels.",
     "outside_training_range": 'Column "{column}" is far outside its training range in {rows}. '
     "The prediction extrapolates; check the units.",
-    "outside_target_range": 'The prediction is far beyond every "{column}" seen in training in '
-    "{rows}. The model extrapolates there; check the features before you rely on it.",
-    "prediction_overflow": "The result is past the range of 64-bit numbers in {rows}, "
-    "and is given as the nearest of them.",
-    "unknown_class": 'Column "{column}" holds a label that training never saw in {rows}. '
-    "Such a row counts as wrong, and is left out of the confusion matrix and the log loss.",
+    "outside_target_range": 'In {rows}, the prediction is far beyond every "{column}" seen in '
+    "training. The model extrapolates there, so check the features before you rely on it.",
+    "prediction_overflow": "The result is too large for a 64-bit number in {rows}, so the "
+    "nearest such number is given.",
+    "unknown_class": 'In {rows}, column "{column}" holds a label that training never saw. Such a '
+    "row counts as wrong, and is left out of the confusion matrix and the log loss.",
     "missing_target": "The target is missing in {rows}. Such a row is not scored.",
 }
 

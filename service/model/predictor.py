@@ -27,14 +27,14 @@ _CACHED_CELLS = 2**16  # so many stay in the processor's cache from one step to 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """`coefficients` and `intercepts` are in the encoding's basis; see `reported`."""
+    """A fitted model. Its coefficients are in the encoding's basis; see `reported`."""
 
     encoding: Encoding
     target: Target
     coefficients: Floats  # (outputs, terms)
     intercepts: Floats  # (outputs,)
     means: Floats  # of the terms on the training rows
-    centre: Floats  # `Linear`'s
+    centre: Floats  # this and `base` are those of `Linear`
     base: Floats
     degrees_of_freedom: float
     mean_weight: float

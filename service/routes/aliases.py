@@ -24,6 +24,7 @@ async def set_alias(name: Name, alias: AliasName, to: AliasTarget, services: Ser
 
 @router.get("")
 async def list_aliases(name: Name, services: ServicesDep) -> Aliases:
+    """List a name's aliases, with the version that each points to."""
     return Aliases(
         items=[Alias(**row._mapping) for row in await services.ask(aliases.of_name, name)]
     )
@@ -31,6 +32,7 @@ async def list_aliases(name: Name, services: ServicesDep) -> Aliases:
 
 @router.delete("/{alias}", status_code=204)
 async def delete_alias(name: Name, alias: AliasName, services: ServicesDep) -> None:
+    """Delete an alias. Its model and its history stay."""
     await services.change_registry(aliases.delete, name, alias)
 
 
@@ -38,6 +40,6 @@ async def delete_alias(name: Name, alias: AliasName, services: ServicesDep) -> N
 async def read_alias_history(
     name: Name, alias: AliasName, query: Annotated[PageQuery, Query()], services: ServicesDep
 ) -> AliasHistory:
-    """Its moves, newest first. They are kept after the alias or its versions are deleted."""
+    """List the alias's moves, newest first. They outlast the alias and its versions."""
     rows, following = await services.ask(aliases.history, name, alias, query.limit, query.cursor)
     return AliasHistory(items=[AliasMove(**row._mapping) for row in rows], next=following)

@@ -133,12 +133,13 @@ def refuse_unknown_overrides(request: Request, *other_parameters: str) -> None:
         if name not in _OPTIONS and name not in other_parameters:
             raise Invalid(
                 "invalid_request",
-                f'"{name[:100]}" is not a reading override. They are: {", ".join(_OPTIONS)}.',
+                f'"{name[:100]}" is not an option for reading a file. The options are '
+                f"{', '.join(_OPTIONS)}.",
             )
 
 
 def retry_of(request: Request, essence: bytes) -> Retry | None:
-    """`essence` is what a retry must repeat; a form's boundary, for one, may differ."""
+    """`essence` is the part of the request that a retry must repeat exactly."""
     if not (key := request.headers.get("idempotency-key")):
         return None
     if len(key) > LONGEST_KEY:

@@ -56,6 +56,7 @@ async def compare_specs(request: Request, services: ServicesDep) -> Response:
 async def list_comparisons(
     query: Annotated[ComparisonQuery, Query()], services: ServicesDep
 ) -> ComparisonPage:
+    """List the comparisons, newest first."""
     page = comparisons.page, query.limit, query.cursor, query.filters
     items, following = await services.ask(*page)
     return ComparisonPage(items=items, next=following)
@@ -63,6 +64,7 @@ async def list_comparisons(
 
 @router.get("/{id}", response_model=Comparison)
 async def read_comparison(id: str, request: Request, services: ServicesDep) -> Response:
+    """Get a stored comparison's ranking."""
     return Rendered(_document(request, await services.ask(comparisons.find, id)))
 
 

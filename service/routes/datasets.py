@@ -65,19 +65,21 @@ async def append_rows(
 async def list_datasets(
     query: Annotated[DatasetQuery, Query()], services: ServicesDep
 ) -> DatasetPage:
+    """List the datasets, newest first."""
     rows, following = await services.ask(datasets.page, query.limit, query.cursor, query.filters)
     return DatasetPage(items=[DatasetSummary(**row._mapping) for row in rows], next=following)
 
 
 @router.get("/{id}", response_model=Dataset)
 async def read_dataset(id: str, services: ServicesDep) -> Response:
+    """Get a dataset's columns, its warnings, and how its file was read."""
     stored = await asyncio.to_thread(dataset_document, await services.ask(datasets.find, id))
     return Rendered(stored.document)
 
 
 @router.delete("/{id}", status_code=204)
 async def delete_dataset(id: str, services: ServicesDep) -> None:
-    """Refused while a model or an unfinished job uses it."""
+    """Delete a dataset, unless a model or an unfinished job uses it."""
     await asyncio.to_thread(services.store.remove, datasets.delete, id)
 
 

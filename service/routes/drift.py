@@ -33,7 +33,7 @@ router = APIRouter(prefix="/models/{model}", tags=["predictions"])
     openapi_extra=rows.takes(examples.ROWS[:6], *openapi.query_parameters(DriftQuery)),
 )
 async def check_drift(request: Request, model: ModelDep, services: ServicesDep) -> Response:
-    """Compare rows with the training rows. With the target, it adds the errors and coverage."""
+    """Compare rows with the training rows. If they hold the target, measure the errors too."""
     query, _ = rows.parse_query(DriftQuery, request.scope["query_string"])
     profile = (await services.counter_of(model)).profile
     async with rows.received(request, model) as run:

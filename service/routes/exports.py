@@ -25,7 +25,7 @@ _CONTENT = {
 async def export_model(
     services: ServicesDep, model: ModelDep, query: Annotated[ExportQuery, Query()]
 ) -> Response:
-    """With imputation, encoding and the target's transform folded in."""
+    """Export the model as a file that imputes, encodes and predicts without the service."""
     extension, media_type = FILE_TYPES[query.format]
     calibration = await predicting.calibration_of(services, model)
     content = await predicting.in_worker(services, model, export, calibration, query)

@@ -10,18 +10,18 @@ router = APIRouter(prefix="/health", tags=["operations"])
 
 @router.get("")
 async def check_health(request: Request) -> Health:
-    """The same as `/health/ready`."""
+    """Answer as `/health/ready` does."""
     return await check_readiness(request)
 
 
 @router.get("/ready")
 async def check_readiness(request: Request) -> Health:
-    """200 once the job workers are warm, for as long as the catalogue and the artefacts answer."""
+    """Answer 200 if the job workers are ready, and the catalogue and the artefacts respond."""
     await services_of(request).require_ready()
     return await check_liveness(request)
 
 
 @router.get("/live")
 async def check_liveness(request: Request) -> Health:
-    """200 while the process answers at all."""
+    """Answer 200 for as long as the process runs."""
     return Health(version=request.app.version)

@@ -27,13 +27,14 @@ def job_of(row: Row) -> Job:
 
 @router.get("")
 async def list_jobs(query: Annotated[JobQuery, Query()], services: ServicesDep) -> JobPage:
-    """All training of the last seven days, and any other work that took over a second."""
+    """List all training of the last seven days, and any other work that took over a second."""
     rows, following = await services.ask(jobs.page, query.limit, query.cursor, query.filters)
     return JobPage(items=await _reported(services, rows), next=following)
 
 
 @router.get("/{id}")
 async def read_job(id: str, services: ServicesDep) -> Job:
+    """Get a job's state and progress, and its model or error once it has ended."""
     return (await _reported(services, [await services.ask(jobs.find, id)]))[0]
 
 

@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 1
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def read_metrics(services: ServicesDep) -> PlainTextResponse:
-    """Requests, jobs, stored things, and each model's rows and drift, as Prometheus text."""
+    """Get the counts of requests, jobs, models, rows and drift, in Prometheus's format."""
     await asyncio.sleep(2 * FLUSH_SECONDS)  # By then every worker has counted what it had answered.
     with suppress(RiataError, TimeoutError):
         flushing = asyncio.shield(services.traffic.flush(review=True))

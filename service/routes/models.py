@@ -46,7 +46,7 @@ _PREFER = {
     },
 )
 async def train_model(request: Request) -> Response:
-    """Fit and store a model: on a file, a stored dataset or JSON rows, or from another's path."""
+    """Fit and store a model on a file, a stored dataset, JSON rows or another model's path."""
     async with receive_training_request(request) as training:
         return await _train(request, training)
 
@@ -86,20 +86,23 @@ async def _train(request: Request, training: TrainingRequest) -> Response:
 
 @router.get("", response_model=ModelPage)
 async def list_models(query: Annotated[ModelQuery, Query()], services: ServicesDep) -> Response:
+    """List the models, newest first and without their coefficients."""
     items, following = await services.ask(models.page, query.limit, query.cursor, query.filters)
     return Rendered(orjson.dumps({"items": [*map(orjson.Fragment, items)], "next": following}))
 
 
 @router.get("/{model}", response_model=Model)
 async def read_model(model: ModelDep) -> Response:
+    """Get a model's spec, coefficients, metrics and warnings."""
     return Rendered(model.document())
 
 
 @router.delete("/{model}", status_code=204)
 async def delete_model(model: Reference, services: ServicesDep) -> None:
-    """Delete one version, unless an alias points to it. A file sent with it goes too.
+    """Delete one version, unless an alias points to it.
 
-    A bare name means its newest version. So the example deletes what the refresh above made.
+    A file that was sent with it is deleted too. A bare name means its newest version, so the
+    example deletes what the refresh above made.
     """
     await services.change_registry(models.delete, model)
 

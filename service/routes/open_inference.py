@@ -40,7 +40,7 @@ async def v2_server_ready(request: Request) -> schemas.Readiness:
 
 
 async def model_metadata(request: Request, model: Reference) -> schemas.ModelMetadata:
-    """`versions` holds the one version that the path leads to."""
+    """Describe the model's tensors. `versions` holds the one version that the path names."""
     loaded = await _find(request, model)
     identity = _identity(loaded)
     return schemas.ModelMetadata(
@@ -58,7 +58,7 @@ async def model_ready(request: Request, model: Reference) -> schemas.ModelReadin
 
 
 async def infer(request: Request, model: Reference) -> Response:
-    """Takes one [rows, features] tensor or one tensor a column, as JSON or raw bytes."""
+    """Predict from one [rows, features] tensor or one for each column, as JSON or raw bytes."""
     services, loaded = services_of(request), await _find(request, model)
     body = bodies.gathered_json(request) or b""
     length = bodies.header(request, b"inference-header-content-length")

@@ -17,14 +17,14 @@ Json = dict[str, Any]
 _REFERENCE = "#/components/schemas/{model}"
 _BYTES = "application/octet-stream"
 _MEANINGS = {
-    401: "No API key, or an unknown one.",
+    401: "The request has no API key, or an unknown one.",
     403: "The key's scope, or the request's origin, does not allow this.",
-    404: "No such thing.",
-    409: "In use, cancelled, or at odds with an earlier request.",
-    413: "Past a limit.",
+    404: "What the request names does not exist.",
+    409: "The request conflicts with something that is in use, was cancelled or was sent before.",
+    413: "The request exceeds a limit.",
     422: "The data, the spec or a parameter is at fault.",
-    429: "The queue is full; see `Retry-After`.",
-    500: "A fault in the service.",
+    429: "The queue is full. Try again after `Retry-After` seconds.",
+    500: "The service failed through a fault of its own.",
     503: "Storage or a worker failed, or the service is starting.",
     507: "The disk is full.",
 }

@@ -36,7 +36,7 @@ async def read_plot(
     query: Annotated[PlotQuery, Query()],
     services: ServicesDep,
 ) -> Response:
-    """Worked out on the first request, and then stored."""
+    """Get a plot as a picture or as data. It is computed on the first request, and stored."""
     options = _options_for(plot, query)
     if options.models:
         data = await _beside_others(services, model, options)
@@ -64,7 +64,10 @@ def _options_for(plot: PlotName, query: PlotQuery) -> PlotOptions:
     for name in given:
         if plot not in _TAKEN_BY[name]:
             takers = ", ".join(_TAKEN_BY[name])
-            detail = f"`{name}` does not apply to `{plot}`. Remove it, or ask for: {takers}."
+            detail = (
+                f"`{name}` does not apply to `{plot}`. Remove it, or ask for a plot that takes "
+                f"it: {takers}."
+            )
             raise Invalid("invalid_request", detail)
     return PlotOptions(**given)
 

@@ -52,7 +52,7 @@ _OTHER_FORMATS = {
     ),
 )
 async def predict(request: Request, model: Reference) -> Response:
-    """One prediction for each row. `Accept` chooses JSON, CSV or Parquet."""
+    """Predict each row. `Accept` chooses the format of the answer."""
     services = services_of(request)
     loaded = await services.cache.find(model)
     text = request.scope["query_string"]
@@ -98,7 +98,7 @@ async def predict(request: Request, model: Reference) -> Response:
     openapi_extra=takes(examples.ROWS[:6], *openapi.query_parameters(ScoreQuery)),
 )
 async def score(request: Request, model: Reference) -> Response:
-    """The model's metrics on rows that hold the target."""
+    """Measure the model on rows that hold the target."""
     services = services_of(request)
     loaded = await services.cache.find(model)
     threshold = _threshold(loaded, parse_query(PredictQuery, request.scope["query_string"])[0])
@@ -113,10 +113,10 @@ async def _predict_options(
 ) -> PredictOptions:
     classifies = model.predictor.target.classes is not None
     if classifies and query.interval:
-        detail = "A classifier has no interval. Leave it out, and read `probabilities`."
+        detail = "A classifier has no interval. Leave `interval` out, and read `probabilities`."
         raise Invalid("invalid_request", detail)
     if query.interval and model.predictor.target.is_survival:
-        detail = "A relative hazard has no interval. Leave it out, and ask for `times` instead."
+        detail = "A relative hazard has no interval. Leave `interval` out, and ask for `times`."
         raise Invalid("invalid_request", detail)
     if query.times and not model.predictor.target.is_survival:
         detail = "`times` applies only to a model of the family `cox`. Leave it out."

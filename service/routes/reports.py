@@ -24,7 +24,7 @@ router = APIRouter(tags=["understanding"], default_response_class=HTMLResponse)
 
 @router.get("/models/{model}/report")
 async def read_report(model: ModelDep, services: ServicesDep) -> HTMLResponse:
-    """One self-contained page: what was fitted, how well, its coefficients and its plots."""
+    """Get one self-contained page on what was fitted and how well, with coefficients and plots."""
     record = model.record
     identity = {key: getattr(record, key) for key in ("id", "name", "version", "created_at")}
     return _page(await services.derive(model, derived.report, identity))
@@ -32,7 +32,7 @@ async def read_report(model: ModelDep, services: ServicesDep) -> HTMLResponse:
 
 @router.get("/comparisons/{id}/report")
 async def read_comparison_report(id: str, services: ServicesDep) -> HTMLResponse:
-    """A comparison as a page. `POST /comparisons` answers this path as `report`."""
+    """Get a comparison as a page. `POST /comparisons` gives this path as `report`."""
     document = (await services.ask(comparisons.find, id)).results
     bars = await _coefficients(services, Results.model_validate_json(document))
 
@@ -44,7 +44,7 @@ async def read_comparison_report(id: str, services: ServicesDep) -> HTMLResponse
 
 
 async def _coefficients(services: Services, results: Results) -> str | None:
-    """Of the leading models that are still stored and are on the best one's scale."""
+    """Plots the coefficients of the leading models that are stored and share the best's scale."""
     models = []
     for entry, label in zip(
         results.models[:MAX_SIDE_BY_SIDE], entry_labels(results.models), strict=False

@@ -1,4 +1,4 @@
-"""What disks, databases and object stores raise, as errors that a caller can act on."""
+"""Turns the failures of disks, databases and object stores into errors that say what to do."""
 
 import errno
 import logging
@@ -14,7 +14,7 @@ from service.errors import RiataError, StorageFull, Unavailable
 
 log = logging.getLogger(__name__)
 
-# By their words, because polars, obstore and the database drivers pass on no errno.
+# These are matched by their text, since polars, obstore and the drivers pass on no errno.
 _NO_ROOM = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "disk is full")
 _FAILURES = (
     OSError,

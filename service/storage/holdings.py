@@ -1,4 +1,4 @@
-"""Who needs which artefact. One that loses its last holder goes to the trash."""
+"""Records which dataset, model or job needs each artefact. One that none needs is trashed."""
 
 from collections.abc import Iterable
 

@@ -174,7 +174,10 @@ def _parts_among(files: Iterator[tuple[tuple[str, ...], int]]) -> tuple[Sizes, l
 
 def _notices(sizes: Sizes, others: list[str]) -> Iterator[Notice]:
     if others:
-        message = f"Passed over {listed(others)}, not named as Parquet or CSV."
+        message = (
+            f"The folder's {listed(others)} went unread, since only files named as Parquet or CSV "
+            "are read."
+        )
         yield Notice(code="files_passed_over", message=message)
     folders = {name for names in sizes for name in names[:-1]}
     if keys := sorted({name.partition("=")[0] for name in folders if "=" in name}):
@@ -196,7 +199,9 @@ def _save(chunks: Iterator[bytes], path: Path, size: int) -> str:
 
 
 def _changed() -> Conflict:
-    return Conflict("source_changed", "A file changed while it was read. Ask once it is complete.")
+    return Conflict(
+        "source_changed", "A file changed while it was being read. Try again once it is complete."
+    )
 
 
 @contextmanager
@@ -221,5 +226,5 @@ def _refusal(error: Exception) -> Invalid | None:
         detail = "The service has no right to read `uri`. Grant it, or upload the file."
         return Invalid("source_unreadable", detail)
     if isinstance(error, OSError) and error.errno in (errno.ELOOP, errno.ENAMETOOLONG, errno.ENXIO):
-        return Invalid("invalid_uri", f"`uri` cannot be opened: {error.strerror}.")
+        return Invalid("invalid_uri", f"`uri` cannot be opened: {error.strerror}. Check it.")
     return None

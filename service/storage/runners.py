@@ -1,4 +1,4 @@
-"""Leases. Each HTTP process keeps renewing one; when it lapses, another process clears up."""
+"""A runner is an HTTP process with a lease. If that lapses, another process clears up."""
 
 import sqlalchemy as sa
 

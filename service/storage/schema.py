@@ -22,10 +22,19 @@ def timestamp(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
+def _position() -> sa.Column[Any]:
+    """Numbers the rows as they are added, which orders the pages of a list."""
+    serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+    return sa.Column("position", serial, primary_key=True)
+
+
+def _retryable() -> list[sa.Column[Any]]:
+    return [sa.Column("idempotency_key", sa.Text, unique=True), sa.Column("fingerprint", sa.Text)]
+
+
 def _listed() -> list[sa.Column[Any]]:
-    """`position` orders the pages of a list."""
     return [
-        sa.Column("position", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        _position(),
         sa.Column("id", sa.Text, nullable=False, unique=True),
         sa.Column("created_at", sa.Text, nullable=False),
     ]
@@ -39,8 +48,7 @@ datasets = sa.Table(
     sa.Column("column_count", sa.Integer, nullable=False),
     sa.Column("sha256", sa.Text, nullable=False),
     sa.Column("kept", sa.Boolean, nullable=False),  # if not, it goes with its last model
-    sa.Column("idempotency_key", sa.Text, unique=True),
-    sa.Column("fingerprint", sa.Text),
+    *_retryable(),
     sa.Column("parts", sa.LargeBinary, nullable=False),  # JSON: each part's key and hash
     sa.Column("layout", sa.LargeBinary, nullable=False),  # JSON: `Table.describe()`
     sa.Column("name", sa.Text),
@@ -82,7 +90,7 @@ aliases = sa.Table(
 alias_moves = sa.Table(
     "alias_moves",
     metadata,
-    _listed()[0],
+    _position(),
     sa.Column("name", sa.Text, nullable=False, index=True),
     sa.Column("alias", sa.Text, nullable=False),
     sa.Column("moved_at", sa.Text),  # null for a move made before histories were kept
@@ -97,8 +105,7 @@ comparisons = sa.Table(
     metadata,
     *_listed(),
     sa.Column("dataset", sa.Text, nullable=False, index=True),
-    sa.Column("idempotency_key", sa.Text, unique=True),
-    sa.Column("fingerprint", sa.Text),
+    *_retryable(),
     sa.Column("summary", sa.LargeBinary, nullable=False),  # JSON: what a list shows
     sa.Column("results", sa.LargeBinary, nullable=False),  # JSON
 )
@@ -118,7 +125,7 @@ derivations = sa.Table(
 traffic = sa.Table(
     "traffic",
     metadata,
-    sa.Column("position", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    _position(),
     sa.Column(
         "model", sa.Text, sa.ForeignKey("models.id", ondelete="CASCADE"), nullable=False, index=True
     ),
@@ -147,8 +154,7 @@ jobs = sa.Table(
     sa.Column("runner", sa.Text),
     sa.Column("dataset", sa.Text),
     sa.Column("model", sa.Text),
-    sa.Column("idempotency_key", sa.Text, unique=True),
-    sa.Column("fingerprint", sa.Text),
+    *_retryable(),
     sa.Column("request", sa.Text),  # the method and path; null for training
     sa.Column("error", sa.LargeBinary),  # JSON
     sa.Column("work", sa.LargeBinary),  # JSON; null where only the receiving process has the input

@@ -1,4 +1,4 @@
-"""Whether one model may take another's place: under an alias, or as a name's newest version."""
+"""Decides whether a model may replace another, under an alias or as a name's newest version."""
 
 from typing import Any
 

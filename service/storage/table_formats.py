@@ -1,4 +1,4 @@
-"""Folders whose log, and not their listing, says which files and rows make the table."""
+"""Recognises folders whose rows are defined by a log, as Delta Lake's are, and refuses them."""
 
 import re
 from collections.abc import Sequence

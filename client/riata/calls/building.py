@@ -43,7 +43,7 @@ def pages(route: str, limit: int | None, **filters: str | None) -> Call[list[Any
 
 
 def idempotent(key: str | None = None) -> dict[str, str]:
-    """Gives every attempt one key, so that a retry gets what the first attempt made."""
+    """Gives every attempt the same key, so that a retry gets what the first attempt made."""
     return {"Idempotency-Key": key or uuid.uuid4().hex}
 
 

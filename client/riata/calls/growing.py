@@ -30,7 +30,7 @@ def append(
     read: Options | None = None,
     repeat: bool = False,
 ) -> Call[types.Dataset]:
-    """A new dataset: the stored one's rows, and then these. `repeat` admits rows it has already."""
+    """Make a new dataset of a stored one's rows and then these. `repeat` allows duplicates."""
     with tables.as_upload(data, columns) as table:
         return (yield from fetch(with_table(_appending(dataset_id, {}, repeat), table, read)))
 
@@ -38,12 +38,12 @@ def append(
 def append_from(
     dataset_id: str, uri: str, *, read: Options | None = None, repeat: bool = False
 ) -> Call[types.Dataset]:
-    """`append`, with the rows at `uri`."""
+    """Do as `append` does, with the rows at `uri`."""
     return (yield from fetch(with_json(_appending(dataset_id, read or {}, repeat), {"uri": uri})))
 
 
 def refresh(model: str, dataset_id: str, *, force: bool = False) -> Call[types.Model]:
-    """A new model or version: this one's spec, on a dataset that `append` made from its own.
+    """Fit the model's spec again, to a dataset that `append` made from its own.
 
     With `force`, the dataset may lack rows that the name's newest version has.
     """
@@ -51,7 +51,7 @@ def refresh(model: str, dataset_id: str, *, force: bool = False) -> Call[types.M
 
 
 def start_refresh(model: str, dataset_id: str, *, force: bool = False) -> Call[types.Job]:
-    """`refresh` as a job, for `wait` or `cancel`."""
+    """Start `refresh` as a job, to pass to `wait` or `cancel`."""
     return (yield from _refresh(model, dataset_id, force, AS_JOB))
 
 

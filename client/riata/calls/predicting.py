@@ -39,7 +39,7 @@ def predict(
     times: Sequence[float] | None = None,
     read: Options | None = None,
 ) -> Call[types.Predictions]:
-    """One prediction a row. An array's columns are the model's `features`, in order."""
+    """Predict each row. An array's columns are the model's `features`, in order."""
     params = {"interval": interval, "explain": explain or None, "threshold": threshold}
     request = Request("POST", path("models", model, "predict"), params | _times(times))
     return orjson.loads((yield from _apply(request, model, data, read)).content)
@@ -55,7 +55,7 @@ def predict_file(
     times: Sequence[float] | None = None,
     read: Options | None = None,
 ) -> Call[PredictionFile]:
-    """The predictions as a file's contents."""
+    """Predict each row, and get the result as the contents of a CSV or Parquet file."""
     headers = {"Accept": _MEDIA_TYPES[format]}
     params = {"interval": interval, "threshold": threshold}
     request = Request("POST", path("models", model, "predict"), params | _times(times), headers)
@@ -72,7 +72,7 @@ def score(
     threshold: float | None = None,
     read: Options | None = None,
 ) -> Call[types.RegressionScore | types.ClassifierScore]:
-    """Metrics on rows that include the target."""
+    """Measure the model on rows that include the target."""
     request = Request("POST", path("models", model, "score"), {"threshold": threshold})
     return orjson.loads((yield from _apply(request, model, data, read, columns)).content)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def health() -> Call[types.Health]:
-    """Returns if the service is ready, and raises if not."""
+    """Raise an error unless the service is ready."""
     return (yield from fetch(Request("GET", "/health")))
 
 
@@ -21,26 +21,26 @@ def model(model: str) -> Call[types.Model]:
 
 
 def models(*, name: str | None = None, limit: int | None = None) -> Call[list[types.ModelSummary]]:
-    """Newest first, without coefficients; all of them, unless `limit` is given."""
+    """List the models, newest first and without coefficients. By default there is no limit."""
     return (yield from pages("/models", limit, name=name))
 
 
 def delete_model(model: str) -> Call[None]:
-    # Sent twice, a bare name would take the version before as well.
+    # A retry with a bare name would delete the previous version as well.
     yield Request("DELETE", path("models", model), repeatable=False)
 
 
 def prune(name: str, keep: int, *, dry_run: bool = False) -> Call[types.Pruned]:
     """Delete all but the newest `keep` versions and those with an alias.
 
-    The appended datasets that only they used go too. `dry_run` says what would go.
+    The appended datasets that only they used are deleted too. `dry_run` deletes nothing.
     """
     query = {"keep": keep, "dry_run": dry_run}
     return (yield from fetch(Request("DELETE", path("models", name, "versions"), query)))
 
 
 def set_alias(name: str, alias: str, version: int, *, force: bool = False) -> Call[types.Alias]:
-    """With `force`, it moves even to a model of another target or kind of answer."""
+    """Point an alias at a version. Moving it to another kind of prediction needs `force`."""
     request = Request("PUT", path("models", name, "aliases", alias))
     return (yield from fetch(with_json(request, {"version": version, "force": force})))
 
@@ -52,7 +52,7 @@ def aliases(name: str) -> Call[list[types.Alias]]:
 def alias_history(
     name: str, alias: str, *, limit: int | None = None
 ) -> Call[list[types.AliasMove]]:
-    """Its moves, newest first."""
+    """List the alias's moves, newest first."""
     return (yield from pages(path("models", name, "aliases", alias, "history"), limit))
 
 
@@ -85,12 +85,12 @@ def comparisons(
 
 
 def comparison_report(comparison_id: str) -> Call[str]:
-    """One self-contained HTML page."""
+    """Get the comparison's report, as one self-contained HTML page."""
     return (yield Request("GET", path("comparisons", comparison_id, "report"))).text
 
 
 def delete_comparison(comparison_id: str) -> Call[None]:
-    """Its models stay."""
+    """Delete the comparison, and keep its models."""
     yield Request("DELETE", path("comparisons", comparison_id), repeatable=False)
 
 

@@ -37,7 +37,7 @@ def train(
     read: Options | None = None,
     idempotency_key: str | None = None,
 ) -> Call[types.Model]:
-    """Fit and store a model. `columns` names those of an array."""
+    """Fit and store a model. If `data` is an array, `columns` names its columns."""
     return (yield from _train(data, spec, columns, read, idempotency_key, {}))
 
 
@@ -49,12 +49,12 @@ def start_training(
     read: Options | None = None,
     idempotency_key: str | None = None,
 ) -> Call[types.Job]:
-    """`train` as a job, for `wait` or `cancel`."""
+    """Start `train` as a job, to pass to `wait` or `cancel`."""
     return (yield from _train(data, spec, columns, read, idempotency_key, AS_JOB))
 
 
 def wait(job_id: str, on_progress: Callable[[float], object] | None = None) -> Call[types.Model]:
-    """The job's model, once it has one. `on_progress` hears the share done, from 0 to 1."""
+    """Wait for the job's model. `on_progress` is called with the share done, from 0 to 1."""
     pause = 0.02
     while True:
         current = yield from job(job_id)
@@ -73,7 +73,7 @@ def wait(job_id: str, on_progress: Callable[[float], object] | None = None) -> C
 
 
 def train_at(model: str, **point: float | str) -> Call[types.Model]:
-    """A new model from a point on a stored one's path: `alpha`, `max_features` or `steps`."""
+    """Store the model at another point of this one's path: `alpha`, `max_features` or `steps`."""
     request = Request("POST", "/models", headers=idempotent())
     return (yield from fetch(with_json(request, {"model": model, **point})))
 

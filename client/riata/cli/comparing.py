@@ -21,7 +21,8 @@ def compare(
         list[str] | None, typer.Option(help="A spec, as JSON or a file's path. Give two or more.")
     ] = None,
     model: Annotated[
-        list[str] | None, typer.Option(help="In place of specs: a stored model. Give two or more.")
+        list[str] | None,
+        typer.Option(help="A stored model to rank, in place of specs. Give two or more."),
     ] = None,
     target: Annotated[str | None, typer.Option(help="The target of every spec.")] = None,
     report: Report = None,
@@ -31,7 +32,9 @@ def compare(
 ) -> None:
     """Rank several specs on the same folds, or stored models on the same new rows."""
     if len(spec or model or ()) < 2 or (model and (spec or target)):
-        raise typer.BadParameter("Give two or more of --spec, or else two or more of --model.")
+        raise typer.BadParameter(
+            "Give --spec two or more times, or --model two or more times, but not both."
+        )
     with shared.connected(url, as_json) as client:
         specs = [load_spec(each) | ({"target": target} if target else {}) for each in spec or ()]
         with shared.progress_bars() as bars:
@@ -46,9 +49,13 @@ def compare(
 
 
 def comparisons(
-    comparison: Annotated[str | None, typer.Argument(help="Show this one in full.")] = None,
+    comparison: Annotated[
+        str | None, typer.Argument(help="The id of a comparison to show in full.")
+    ] = None,
     report: Report = None,
-    delete: Annotated[bool, typer.Option("--delete", help="Delete it. Its models stay.")] = False,
+    delete: Annotated[
+        bool, typer.Option("--delete", help="Delete the comparison, and keep its models.")
+    ] = False,
     limit: shared.Limit = 100,
     url: shared.Url = None,
     as_json: shared.AsJson = False,

@@ -11,10 +11,12 @@ if TYPE_CHECKING:
 
 
 def datasets(
-    dataset: Annotated[str | None, typer.Argument(help="Show this one's columns.")] = None,
-    name: Annotated[str | None, typer.Option(help="List only those of this name.")] = None,
+    dataset: Annotated[
+        str | None, typer.Argument(help="The id of a dataset whose columns to show.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="List only the datasets of this name.")] = None,
     delete: Annotated[
-        bool, typer.Option("--delete", help="Delete it, if no model uses it.")
+        bool, typer.Option("--delete", help="Delete the dataset, if no model uses it.")
     ] = False,
     limit: shared.Limit = 100,
     url: shared.Url = None,

@@ -28,7 +28,11 @@ def drift(
         Path | None, typer.Option(help="Also draw the served rows' drift to this .svg or .png.")
     ] = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Exit with 3 on drift, or on too low a coverage.")
+        bool,
+        typer.Option(
+            "--check",
+            help="Exit with status 3 if there is drift, or the intervals cover too few rows.",
+        ),
     ] = False,
     read: shared.Overrides = None,
     url: shared.Url = None,
@@ -72,7 +76,9 @@ def _print_drift(found: "Drift") -> None:
     if metrics := found.get("metrics"):
         display.print_metrics({"value": metrics})
     if (coverage := found.get("coverage")) is not None:
-        display.stdout.print(f"The {found['interval']:.0%} intervals cover {coverage:.1%}.")
+        display.stdout.print(
+            f"The {found['interval']:.0%} intervals cover {coverage:.1%} of the targets."
+        )
     return display.print_warnings(found["warnings"])
 
 

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 
 def effects(
     model: shared.Reference,
-    of: Annotated[str | None, typer.Option(help="Which of several targets or classes.")] = None,
-    top: Annotated[int, typer.Option(help="The most effects to list.")] = 25,
+    of: Annotated[
+        str | None, typer.Option(help="The target or class to describe, if there are several.")
+    ] = None,
+    top: Annotated[int, typer.Option(help="The largest number of effects to list.")] = 25,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -50,4 +52,6 @@ def _print_effects(found: "ModelEffects") -> None:
     headings = ["effect", "kind", "importance", "lowest", "highest"]
     display.print_table(headings, map(row, found["effects"]))
     if found["omitted"]:
-        display.stderr.print(f"There are {found['omitted']:,} more; raise --top to list them.")
+        display.stderr.print(
+            f"There are {found['omitted']:,} more effects. Raise --top to list them."
+        )

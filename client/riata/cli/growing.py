@@ -56,7 +56,10 @@ def refresh(
     dataset: Annotated[str | None, typer.Option(help="An id that `append` gave.")] = None,
     repeat: Repeat = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Leave out rows that a newer version has.")
+        bool,
+        typer.Option(
+            "--force", help="Refresh even if that leaves out rows which a newer version has."
+        ),
     ] = False,
     read: shared.Overrides = None,
     url: shared.Url = None,

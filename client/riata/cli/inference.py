@@ -14,11 +14,13 @@ _TESTS = ("standard_error", "p", "lower", "upper")
 def inference(
     model: shared.Reference,
     cluster: Annotated[
-        str | None, typer.Option(help="A column whose rows are not independent, such as a store.")
+        str | None,
+        typer.Option(help="A column, such as a store, that groups rows which are not independent."),
     ] = None,
     level: Annotated[float, typer.Option(help="The confidence of the intervals.")] = 0.95,
     subsamples: Annotated[
-        int | None, typer.Option(help="Refit on this many halves, to see which terms stay.")
+        int | None,
+        typer.Option(help="Refit on this many random halves of the rows, to see which terms stay."),
     ] = None,
     url: shared.Url = None,
     as_json: shared.AsJson = False,

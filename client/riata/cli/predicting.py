@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from riata.types import Predictions
 
 Threshold = Annotated[
-    float | None, typer.Option(help="The probability from which a row gets the positive class.")
+    float | None,
+    typer.Option(help="Give a row the positive class if its probability is at least this."),
 ]
 
 _MOST_ROWS = 40
@@ -25,13 +26,14 @@ def predict(
         Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file to write.")
     ] = None,
     interval: Annotated[
-        float | None, typer.Option(help="Add bounds that cover this share.")
+        float | None,
+        typer.Option(help="Add an interval that covers this share of new rows, such as 0.9."),
     ] = None,
     threshold: Threshold = None,
     time: Annotated[
         list[float] | None,
         typer.Option(
-            help="Cox: add the chance of survival beyond this time. Repeat it for several."
+            help="For Cox, add the chance of survival beyond this time. Repeat it for several."
         ),
     ] = None,
     dataset: shared.DatasetId = None,
@@ -39,9 +41,11 @@ def predict(
     url: shared.Url = None,
     as_json: shared.AsJson = False,
 ) -> None:
-    """Predict for each row of a table. Into a pipe, the output is CSV."""
+    """Predict each row of a table. The output is CSV when it goes to a pipe or a file."""
     if output and (as_json or output.suffix.lower() not in (".csv", ".parquet")):
-        raise typer.BadParameter("--output takes a .csv or .parquet file, and no --json.")
+        raise typer.BadParameter(
+            "--output takes a .csv or .parquet file, and cannot be used with --json."
+        )
     options: dict[str, Any] = {
         "interval": interval,
         "threshold": threshold,

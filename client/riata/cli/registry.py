@@ -17,7 +17,7 @@ _SUFFIXES = {"json": ".json", "sklearn": ".joblib", "onnx": ".onnx", "sql": ".sq
 
 
 def models(
-    model: Annotated[str | None, typer.Argument(help="Show this one in full.")] = None,
+    model: Annotated[str | None, typer.Argument(help="A model to show in full.")] = None,
     name: Annotated[str | None, typer.Option(help="List only this name's versions.")] = None,
     limit: shared.Limit = 100,
     url: shared.Url = None,
@@ -35,7 +35,7 @@ def models(
             ["id", "name", "type", "validated", "created"], map(_summary, found[:limit])
         )
     if len(found) > limit:
-        display.stderr.print("There are more; raise --limit to list them.")
+        display.stderr.print("There are more models. Raise --limit to list them.")
     return None
 
 
@@ -56,14 +56,17 @@ def report(
 def export(
     model: shared.Reference,
     format: Literal["json", "sklearn", "onnx", "sql"] = "json",
-    table: Annotated[str | None, typer.Option(help="SQL: the table to read.")] = None,
-    schema: Annotated[str | None, typer.Option(help="SQL: the table's schema.")] = None,
+    table: Annotated[str | None, typer.Option(help="The table that the SQL reads.")] = None,
+    schema: Annotated[str | None, typer.Option(help="The schema of the SQL's table.")] = None,
     dialect: Annotated[
-        Literal["postgresql", "sqlite"] | None, typer.Option(help="SQL: the database.")
+        Literal["postgresql", "sqlite"] | None,
+        typer.Option(help="The database that will run the SQL."),
     ] = None,
     names: Annotated[
         Literal["headers", "features"] | None,
-        typer.Option(help="SQL: name columns as the training file does, or as the model does."),
+        typer.Option(
+            help="Name the SQL's columns as the training file does, or as the model does."
+        ),
     ] = None,
     output: Output = None,
     url: shared.Url = None,
@@ -86,7 +89,7 @@ def _summary(model: "ModelSummary") -> list[object]:
 
 
 def file_for(model: str, suffix: str) -> Path:
-    """A new file in this folder: only a path that the user named is ever overwritten."""
+    """Names a new file in this folder. Only a path that the user gave is ever overwritten."""
     path = Path(re.sub(r"[^\w-]", "-", model) + suffix)
     if path.exists():
         raise FileExistsError(f"{path} exists. To replace it, add --output {path}")

@@ -22,10 +22,12 @@ Url = Annotated[
     str | None,
     typer.Option(envvar="RIATA_URL", help="The service's address.", show_default=DEFAULT_URL),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the service's JSON, errors too.")]
+AsJson = Annotated[
+    bool, typer.Option("--json", help="Print the service's answer, or its error, as JSON.")
+]
 Reference = Annotated[str, typer.Argument(help="An id, a name, name:3 or name@alias.")]
 TableFile = Annotated[Path | None, typer.Argument(help="A table, or - for standard input.")]
-Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
+Limit = Annotated[int, typer.Option(min=1, help="The largest number of entries to list.")]
 DatasetId = Annotated[str | None, typer.Option(help="A stored dataset's id, in place of a file.")]
 Overrides = Annotated[
     list[str] | None,
@@ -35,7 +37,7 @@ Overrides = Annotated[
 
 @contextmanager
 def connected(url: str | None, as_json: bool = False) -> Iterator[Client]:
-    """A client whose failures end the command with a message and status 1."""
+    """Opens a client whose failures end the command with a message and status 1."""
     try:
         with Client(url) as client:
             yield client

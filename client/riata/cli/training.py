@@ -25,7 +25,10 @@ def train(
         str | None, typer.Option(help="A column to which a count's mean is proportional.")
     ] = None,
     event: Annotated[
-        str | None, typer.Option(help="Cox: the column that is 0 where a row is censored.")
+        str | None,
+        typer.Option(
+            help="For Cox, the column that is 1 at an event, and 0 where a row is censored."
+        ),
     ] = None,
     spline: Annotated[
         list[str] | None, typer.Option(help="A column that gets a curve. Repeat it for several.")
@@ -38,11 +41,16 @@ def train(
         bool, typer.Option("--date-parts", help="Add the months, weekdays and hours that recur.")
     ] = False,
     missing_indicators: Annotated[
-        bool, typer.Option("--missing-indicators", help="Add a term for each number's gaps.")
+        bool,
+        typer.Option(
+            "--missing-indicators", help="Add a term that marks each number's missing values."
+        ),
     ] = False,
     name: Annotated[str | None, typer.Option(help="Save as this name's next version.")] = None,
     alpha: Annotated[float | None, typer.Option(help="The strength of the penalty.")] = None,
-    holdout: Annotated[float | None, typer.Option(help="A share of rows to score on.")] = None,
+    holdout: Annotated[
+        float | None, typer.Option(help="The share of the rows to hold out and score on.")
+    ] = None,
     spec: Annotated[
         str | None, typer.Option(help="A spec, as JSON or a file's path. Other options add to it.")
     ] = None,

@@ -13,9 +13,15 @@ if TYPE_CHECKING:
 def alias(
     name: str,
     alias: str,
-    version: Annotated[int | None, typer.Argument(help="Leave it out to see the history.")] = None,
+    version: Annotated[
+        int | None,
+        typer.Argument(help="The version to point at. Leave it out to see the alias's history."),
+    ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Even to another target or kind of answer.")
+        bool,
+        typer.Option(
+            "--force", help="Move it even to a model with another target or kind of prediction."
+        ),
     ] = False,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
@@ -38,7 +44,9 @@ def delete(model: shared.Reference, url: shared.Url = None) -> None:
 def prune(
     name: str,
     keep: Annotated[int, typer.Option(min=1, help="How many of the newest versions stay.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be deleted, and delete nothing.")
+    ] = False,
     url: shared.Url = None,
     as_json: shared.AsJson = False,
 ) -> None:

@@ -46,7 +46,7 @@ class Component:
 
 
 class Decomposition:
-    """Takes its means from some weighted training rows."""
+    """Holds a model's effects, each centred on its mean over some weighted training rows."""
 
     def __init__(self, products: Sequence[Product], inputs: Inputs, weights: Floats) -> None:
         factors = dict.fromkeys(factor for product in products for factor in product.factors)

@@ -73,7 +73,7 @@ def why_meaningless(analysis: ModelAnalysis, name: PlotName) -> str | None:
     if name == "survival" and not analysis.data.target.is_survival:
         return "`survival` is for the family `cox`. For this model, ask for `predicted-actual`."
     if name in _OF_REFITS and (reason := why_no_path(analysis.data.spec)):
-        return f"This plot refits a model at points of its path. {reason}"
+        return f"This plot needs a model that has a path. {reason}"
     if name == "contours" and analysis.family:
         return (
             "`contours` draws the ellipses of squared error. For this family, ask for `coef-path`."

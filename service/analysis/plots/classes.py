@@ -36,8 +36,8 @@ def confusion(analysis: ModelAnalysis, rows: Predicted) -> Plot:
         ],
     )
     caption = (
-        "Each cell counts rows, and those on the diagonal were classified correctly. A darker "
-        "cell holds more of its actual class."
+        "Each cell counts rows, and those on the diagonal were classified correctly. The darker "
+        "a cell, the larger its share of the actual class."
     )
     return Plot(caption=caption, notes=notes, panels=[panel])
 

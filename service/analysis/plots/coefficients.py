@@ -40,7 +40,9 @@ def side_by_side(models: Sequence[tuple[str, ScaledCoefficients]], top: int | No
     sizes = np.abs(np.nan_to_num(values))
     sizes = (sizes / sizes.max(axis=1, keepdims=True, initial=1e-300)).sum(axis=0)
     if not sizes.any():
-        raise Invalid("plot_not_applicable", "Every coefficient is zero: there is nothing to draw.")
+        raise Invalid(
+            "plot_not_applicable", "Every coefficient is zero, so there is nothing to draw."
+        )
     most, used = top or min(_TERMS, _BARS // len(models)), int(np.count_nonzero(sizes))
     shown = np.argsort(-sizes, kind="stable")[: most if len(terms) <= most else min(most, used)]
 
@@ -51,7 +53,9 @@ def side_by_side(models: Sequence[tuple[str, ScaledCoefficients]], top: int | No
     if (values[:, shown] == 0).any():
         notes.append("A ring marks a coefficient of exactly zero.")
     if len({scaled["has_references"] for _, scaled in models}) > 1:
-        notes.append("Only the unpenalised models measure a category's levels from one of them.")
+        notes.append(
+            "Only the unpenalised models measure a category's levels from a reference level."
+        )
     panel = Panel(
         title="Coefficients",
         x=Axis(label="effect of one standard deviation"),

@@ -8,8 +8,8 @@ from service.analysis.model_analysis import ModelAnalysis
 from service.analysis.wording import shortened
 
 CAPTION = (
-    "The rows are grouped by their prediction, from the lowest to the highest. The model is fair "
-    "to a group whose expected value lies near the band about its actual one."
+    "The rows are grouped by their prediction, from the lowest to the highest. The model fits a "
+    "group well if its expected value lies in or near the band around the actual one."
 )
 
 
@@ -17,7 +17,7 @@ def actual_against_expected(analysis: ModelAnalysis, rows: Predicted) -> Panel:
     """With an exposure, the groups hold equal amounts of it, and the values are rates."""
     target, (actual, expected) = analysis.data.target, analysis.actual_and_expected(rows)
     weights, exposures = rows.relative_weights, np.ones(len(actual))
-    label = "events a row" if target.is_survival else f"mean {shortened(target.names[0], 30)}"
+    label = "events per row" if target.is_survival else f"mean {shortened(target.names[0], 30)}"
     if target.exposure:
         exposures = analysis.data.table.column(target.exposure).to_numpy()[rows.places]
         label = f"{shortened(target.names[0], 20)} per unit of {shortened(target.exposure, 16)}"

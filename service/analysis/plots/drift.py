@@ -10,7 +10,9 @@ _MOST_FEATURES = 15
 
 def drift_plot(drift: Drift) -> Plot:
     if not drift.rows:
-        detail = "The model has served no rows in this time. Predict some, or ask from earlier."
+        detail = (
+            "The model has served no rows in this period. Predict some, or give an earlier `since`."
+        )
         raise Invalid("plot_not_applicable", detail)
     features = sorted(
         drift.features.items(), key=lambda item: (item[1].drifted, item[1].psi), reverse=True
@@ -32,7 +34,9 @@ def drift_plot(drift: Drift) -> Plot:
     notes = [f"The model served {counted(drift.rows, 'row')} from {span}."]
     notes.append("▲ marks a change beyond chance." if drift.drifted else "Nothing has drifted.")
     if len(drift.features) > _MOST_FEATURES:
-        notes.append(f"These are the {_MOST_FEATURES} most changed of {len(drift.features):,}.")
+        notes.append(
+            f"These are the {_MOST_FEATURES} most changed of {len(drift.features):,} features."
+        )
     if isinstance(drift.predictions.shift, dict):
         notes.append("Each shift is that of the output which moves most.")
     caption = (

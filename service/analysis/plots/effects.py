@@ -36,7 +36,7 @@ def effects(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
         caption += " A heat map shows what a pair adds, and is grey where there are no rows."
     notes = [*analysis.output_notes(analysis.output(options.output)), _BANDS[found.band]]
     if rest := len(found.effects) + found.omitted - len(panels):
-        notes.append(f"It leaves out {counted(rest, 'other effect')}.")
+        notes.append(f"The plot leaves out {counted(rest, 'other effect')}.")
     return Plot(caption=caption, notes=notes, panels=panels)
 
 

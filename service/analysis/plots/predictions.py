@@ -90,10 +90,9 @@ def residual_plots(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
         ),
     ]
     caption = (
-        "Residuals should form a level band about zero. A bend is a pattern that the model "
-        "misses, and a funnel shows that its errors grow with the prediction. If the quantiles "
-        "leave the straight line at its ends, extreme errors are more common than in normal "
-        "noise, or less."
+        "Residuals should form a level band around zero. A bend is a pattern that the model "
+        "misses, and a funnel means that its errors grow with the prediction. If the quantiles "
+        "leave the straight line at its ends, the errors are not normally distributed."
     )
     notes = analysis.output_notes(output) + sample_notes(len(dots.x), rows.count, rows.name)
     return Plot(caption=caption, notes=notes, panels=panels)
@@ -116,9 +115,9 @@ def _deviance_residuals(analysis: ModelAnalysis, rows: Predicted) -> Plot:
         marks=[Mark(name="no error", y=0)],
     )
     caption = (
-        "A row's residual is the signed root of its deviance. They should spread about as widely "
-        "at every prediction. Small counts form stripes that lie mostly below zero, which is no "
-        "fault."
+        "A row's residual is the signed square root of its deviance. The residuals should spread "
+        "about equally at every prediction. Small counts form stripes that lie mostly below "
+        "zero, which is normal."
     )
     return Plot(caption=caption, notes=sample_notes(len(x), rows.count, rows.name), panels=[panel])
 

@@ -172,5 +172,7 @@ def _classes(analysis: ModelAnalysis, options: PlotOptions) -> tuple[list[_OneCl
     ]
     notes = sample_notes(len(actual), rows.count, rows.name) or [f"This uses the {rows.name}."]
     if 1 < len(classes) < len(names):
-        notes.append(f"It shows {len(classes)} of the {len(names):,} classes; `output` names any.")
+        notes.append(
+            f"It shows {len(classes)} of the {len(names):,} classes. Set `output` to see another."
+        )
     return classes, notes

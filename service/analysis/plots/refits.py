@@ -47,7 +47,8 @@ def learning_curve(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
         panel.y = Axis(label="mean deviance, less that of no terms")
     caption = (
         "The same model was fitted to fewer rows. If the validation error is still falling at "
-        "the right, more rows would help. If the lines have met, only better features would."
+        "the right, more rows would help. If the lines have met, more rows would not help, but "
+        "better features might."
     )
     notes = [f"Each point averages {len(folds)} folds.", *averaging_notes(analysis), *sample.notes]
     return Plot(caption=caption, notes=notes, panels=[panel])

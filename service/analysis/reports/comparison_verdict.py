@@ -47,7 +47,7 @@ def _objections(results: Results, labels: list[str]) -> Iterator[Objection]:
     for objection in objections(best):
         yield objection._replace(headline=f"{labels[0]}: {objection.headline}")
     if best.error is None:
-        yield Objection("No model can be judged", "The error of each is too large to represent.")
+        yield Objection("No model can be judged", "Every model's error is too large to represent.")
     elif results.baseline and not is_behind(results.baseline):
         reason = "A constant does as well on these folds, or trails by no more than chance."
         yield Objection("No model clearly beats a constant", reason)

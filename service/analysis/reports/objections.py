@@ -19,7 +19,8 @@ def objections(model: Description | Entry) -> list[Objection]:
         leaks = [n.column for n in model.warnings if n.code == "target_leak" and n.column]
         reason = (
             f"The target follows almost exactly from {named(list(dict.fromkeys(leaks)))}. Unless "
-            "that is known when you predict, the model will do far worse in use than it does here."
+            "those values are known when you predict, the model will do far worse in use than it "
+            "does here."
         )
         found.append(Objection("A feature may give the target away", reason))
     if not model.nonzero:

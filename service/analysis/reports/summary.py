@@ -11,7 +11,7 @@ from service.terms.categorical import label
 
 _FAR_APART = 0.1
 _WHERE = {
-    "Training": "On its own training rows, which flatter it,",
+    "Training": "On its training rows, where it looks better than it is,",
     "Cross-validation": "On rows left out in cross-validation,",
     "Holdout": "On the rows held out,",
 }

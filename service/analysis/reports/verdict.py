@@ -76,7 +76,7 @@ def _by_evidence(
         return Verdict("doubtful", "It makes next to no errors", [doubt])
     direction, tuning = _tuning(analysis)
     if warned or check.is_well_above(training) or direction == "simpler":
-        why = "It has learnt accidents of its training rows, so expect the larger error in use."
+        why = "It has learnt the noise in its training rows, so expect the larger error in use."
         advice = [] if direction else ["More rows, or fewer and better features, would help most."]
         return Verdict("overfits", "It overfits", [why, *_crowding(model), tuning, *advice])
     if direction == "richer":
@@ -100,11 +100,11 @@ def _by_evidence(
             "`splines`, or the type `gam`" if analysis.has_path else "another family or transform"
         )
         why = (
-            f"But its residuals bend: a curve through them removes {percent(bend)} of the error "
-            f"that is left. Try {remedy}."
+            f"Its residuals bend, and a curve through them would remove {percent(bend)} of the "
+            f"remaining error. Try {remedy}."
         )
         return Verdict("underfits", "It underfits somewhat", [tuning, why])
-    close = "So it does about as well on new rows as on those that it learnt from."
+    close = "It does about as well on new rows as on those that it learnt from."
     if unseen > _CLOSE_RATIO * training:
         close = "It does a little worse on new rows, as is usual."
     return Verdict("sound", "No clear overfitting or underfitting", [close, tuning])
@@ -121,9 +121,9 @@ def _comparison(analysis: ModelAnalysis, training: Check, unseen: list[Check]) -
         guess, error = "one rate" if analysis.data.target.exposure else "one value", "deviance"
     elif analysis.data.target.transform:
         error += " on the log scale"
-    first = f"{percent(training.error)} of the baseline's {training.where}"
+    first = f"{percent(training.error)} of the baseline's {error} {training.where}"
     listed = f"{', '.join([first, *figures[:-1]])} and {figures[-1]}"
-    return f"The baseline always predicts {guess}. The model's {error} is {listed}."
+    return f"The baseline always predicts {guess}. The model has {listed}."
 
 
 def _tuning(analysis: ModelAnalysis) -> tuple[Literal["simpler", "richer"] | None, str]:

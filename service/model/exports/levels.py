@@ -1,7 +1,7 @@
-"""Matching a cell to a level despite its case and spacing, in a runtime that knows little Unicode.
+"""Matches a cell to a level despite case and spacing, in a runtime that knows little Unicode.
 
 Such a runtime can trim a cell and lower its ASCII letters. A cell that then matches no key is an
-unseen level only if its characters prove it; any other is in doubt, and must fail loudly.
+unseen level only if its characters prove it. Any other cell is in doubt, and must fail loudly.
 """
 
 import string

@@ -9,7 +9,7 @@ import numpy as np
 
 from solvers import Floats, Indices
 
-# The number of bands, and the rows that each must have. Bands never straddle a fifth but for 2.
+# Each pair is a number of bands, and the rows that each band needs.
 _CHOICES = ((20, 400), (10, 200), (5, 20), (2, 20))
 
 
@@ -22,14 +22,14 @@ class Bands(NamedTuple):
 
 
 def rows_needed(level: float) -> float:
-    """With fewer rows than this, even the largest error is passed too often."""
+    """With fewer rows than this, new errors exceed even the largest one too often."""
     return level / (1 - level) - 1e-9
 
 
 def bands_of(
     predictions: Floats, sizes: Floats, level: float, weights: Floats, highest: float = 0.0
 ) -> Bands:
-    """Makes as many bands as the rows can vouch for at this level, or at a `highest` one."""
+    """Makes as many bands as the rows support at this level, or at a `highest` one."""
     effective = weights.sum() ** 2 / np.square(weights).sum()
     fewest = 1.5 * rows_needed(max(level, highest))
     count = next((count for count, rows in _CHOICES if effective >= count * max(rows, fewest)), 1)
@@ -41,7 +41,7 @@ def bands_of(
 
 
 def band_edges(predictions: Floats, count: int) -> Floats:
-    """Parts the rows about evenly, with edges in gaps so that tied predictions stay together."""
+    """Splits the rows about evenly, at edges that keep tied predictions together."""
     ordered, rows = np.sort(predictions), len(predictions)
     gaps: Indices = 1 + np.flatnonzero(np.diff(ordered) > 0)
     if count == 1 or not len(gaps):

@@ -15,7 +15,7 @@ from service.terms.inputs import Inputs
 from service.terms.piecewise import PiecewiseSet
 from solvers import Floats, Indices, Mask
 
-FEWEST_ALIKE = 30  # rows with a new row's gaps, for those to speak for it alone
+FEWEST_ALIKE = 30  # rows with a new row's missing values, for only those to be used
 EXACTLY_FITTED = 1 - 1e-8  # A row with more leverage has no held-out error.
 _OPEN_LEVELS = 5  # With fewer, a category is likely complete, and an unknown value one of them.
 
@@ -27,7 +27,7 @@ class MaskedErrors(NamedTuple):
     errors: Floats
     leverages: Floats  # times the row's weight; 0 for a model that is not plain least squares
     added_variance: Floats  # (outputs,) from the features that are lacking
-    weights: Floats  # 0 for a row that cannot speak for these gaps
+    weights: Floats  # 0 for a row that is not used for this pattern of missing values
 
 
 def gaps_in(predictor: Predictor, state: State, inputs: Inputs) -> Mask:
@@ -59,7 +59,7 @@ def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float
         rarity = share ** (min(1.0, 0.3 + commonest) if is_open else 0.0)
         weights += rarity / rarity.sum()
 
-    # A row's own pull on its level's effect goes with that effect, and must not count twice.
+    # A row's leverage on its level is removed with that level's effect, not twice.
     if state["theory"] is not None:
         hat = np.maximum(hat - level_hat, 0.0)
         errors = residuals / (1 - np.minimum(hat, EXACTLY_FITTED))[:, None]
@@ -78,7 +78,10 @@ def errors_without(predictor: Predictor, state: State, gaps: Mask, fewest: float
 
 
 def _alike(state: State, numbers: Mask, usable: Mask, fewest: float) -> Mask:
-    """Chooses rows with just these gaps, or else no others, or else all. Slight ones aside."""
+    """Chooses the rows that lack the same numbers, or else no other numbers, or else all.
+
+    Only the numbers whose absence matters to the prediction are compared.
+    """
     places: Indices = state["telling_gaps"]
     lacking, wanted = np.isnan(state["numbers"][:, places]), numbers[places]
     for rows in ((lacking == wanted).all(axis=1), (lacking <= wanted).all(axis=1)):

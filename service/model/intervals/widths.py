@@ -24,7 +24,7 @@ class Quantiles(NamedTuple):
 # Sorting the calibration rows takes far longer than a prediction, so it is done once a model.
 _KNOWN: WeakKeyDictionary[Predictor, dict[tuple[float, bytes], Quantiles]] = WeakKeyDictionary()
 _MOST_KNOWN = 4096  # times the outputs
-_CELLS_A_ROW = 1024  # A row with new gaps is dear, so only a few are answered on the event loop.
+_CELLS_A_ROW = 1024  # A new pattern of missing values is slow, so few rows run on the event loop.
 
 
 class Intervals:
@@ -48,8 +48,8 @@ class Intervals:
             self.cells += 2 * self._theory["root"].shape[1]
         elif count < rows_needed(1 - (1 - level) / self.tails):
             detail = (
-                f"{count:,} held-out rows cannot vouch for an interval of {level:g}. Ask for "
-                f"{count + 1 - self.tails}/{count + 1} or less."
+                f"The model has {count:,} held-out rows, which are too few for an interval of "
+                f"{level:g}. Ask for {count + 1 - self.tails}/{count + 1} or less."
             )
             raise Invalid("too_few_rows", detail)
 

@@ -77,11 +77,11 @@ def collinearity(fitted: Fitted) -> Iterator[Notice]:
     if fit.rank is None:
         return
     varying = np.flatnonzero(fit.summary.deviations[: len(encoding.terms)])
-    mend = "Exclude some, or use `ridge-cv`."
+    mend = "Exclude some of them, or use `ridge-cv`."
     if fit.rank < len(varying):
         message = (
             f"The {len(varying):,} terms that vary have rank {fit.rank:,}, so many sets of "
-            f"coefficients fit alike, and this is the one of least norm. {mend}"
+            f"coefficients fit equally well. The model has the set of least norm. {mend}"
         )
         yield Notice(code="collinear_columns", message=message)
         return
@@ -115,8 +115,8 @@ def lone_levels(fitted: Fitted) -> Iterator[Notice]:
     lone = [name for name, rows in term_rows(fitted).items() if rows == 1 and name not in unused]
     if lone:
         message = (
-            f"One training row is all that is known of {listed(lone)}. Such a level's effect is "
-            "mostly that row's noise. Merge rare levels, or add rows."
+            f"Only one training row holds {listed(lone)}. The effect of such a level is mostly "
+            "that row's noise. Merge rare levels, or add rows."
         )
         yield Notice(code="single_row_level", message=message)
 

@@ -15,13 +15,15 @@ _WIDE_GAP, _WIDE_RATIO, _STANDARD_ERRORS = 0.1, 1.5, 2
 
 @dataclass(frozen=True)
 class Check:
+    """A model's error on some rows, relative to that of a constant prediction."""
+
     where: str
     error: float  # as a share of a constant prediction's, on the fitted scale; NaN if undefined
-    luck: float  # the standard error of its logarithm
+    log_se: float  # the standard error of its logarithm
 
     def is_well_above(self, training: float) -> bool:
         """Says whether the error would be well above, even if these rows were an unlucky draw."""
-        least = self.error * np.exp(-_STANDARD_ERRORS * self.luck)
+        least = self.error * np.exp(-_STANDARD_ERRORS * self.log_se)
         return bool(least > max(training + _WIDE_GAP, _WIDE_RATIO * training))
 
 
@@ -38,7 +40,7 @@ def of_log_loss(where: str, log_loss: float | None, sizes: Indices, data: Traini
     # Weights do not show in the counts, so weighted rows are taken to be like those of training.
     judged = sizes if data.weights is None else totals
     constant = -np.average(np.log(totals / totals.sum()), weights=judged)
-    # The loss comes from the few rows that are misjudged, so those set how much luck is in it.
+    # The loss comes from the few misclassified rows, so their number sets its error.
     surprises = max(log_loss * sizes.sum() / 2, 1)
     return Check(where, float(log_loss / constant), float(surprises**-0.5))
 
@@ -85,6 +87,6 @@ def _of_concordance(where: str, concordance: float | None, rows: int, data: Trai
 
 def harder_holdout(rows: int) -> str:
     return (
-        f"The holdout ({rows:,} rows) is much harder than the training rows foretold. Its rows "
-        "may differ from those, or a few of them may be extreme."
+        f"The model does much worse on the holdout ({rows:,} rows) than its training rows "
+        "suggested. The holdout's rows may differ from those, or a few of them may be extreme."
     )

@@ -26,10 +26,10 @@ def leaks(fitted: Fitted) -> Iterator[Notice]:
         columns = columns or _category_leaks(fitted, output)
         for name in columns:
             others = [other for other in columns[:11] if other != name]
-            company = f", with {listed(others)}," if others else ""
+            company = f", together with {listed(others)}" if others else ""
             message = (
-                f'From column "{name}"{company} the target "{target}" follows almost exactly. If '
-                "it will not be known when you predict, add it to `exclude`."
+                f'The target "{target}" follows almost exactly from column "{name}"{company}. If '
+                "that column will not be known when you predict, add it to `exclude`."
             )
             yield Notice(code="target_leak", column=name, message=message)
 

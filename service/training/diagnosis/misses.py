@@ -1,4 +1,4 @@
-"""Warns of what a regression's metrics hide: a few wild misses, and totals that part."""
+"""Warns of what a regression's metrics hide: a few wild misses, and totals that are off."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -78,8 +78,8 @@ def few_rows(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
         return
     if found := dominant_rows(data.target, rows, where):
         message = (
-            f"{found.sentence} The metrics say more about that than about the rest. Look there "
-            "for a mistake or an extreme feature."
+            f"{found.sentence} The metrics therefore say little about the other rows. Check for a "
+            "mistake or an extreme feature there."
         )
         yield Notice(code="few_rows_dominate", message=message)
 
@@ -97,8 +97,8 @@ def totals(fitted: Fitted) -> Iterator[Notice]:
     for name, ratio in zip(target.names, (predicted / actual).tolist(), strict=True):
         if _TOTALS_APART < abs(ratio - 1) < np.inf:
             message = (
-                f"Under `{target.transform}` each prediction is a median, not a mean: on the "
-                f'training rows they total {ratio:.0%} of the actual "{name}". To add '
+                f"Under `{target.transform}` each prediction is a median, not a mean. On the "
+                f'training rows, the predictions total {ratio:.0%} of the actual "{name}". To add '
                 "predictions up or average them, train without `target_transform`."
             )
             yield Notice(code="totals_differ", column=name, message=message)

@@ -18,7 +18,7 @@ MOST_OF_A_CODE = 20
 _WITHOUT_MAE = Notice(
     code="refreshed_from_moments",
     message="Only the new rows were read, so `mae` is null. To get it, score the model on the "
-    "dataset, or train its spec on that.",
+    "whole dataset, or train its spec afresh.",
 )
 
 
@@ -47,7 +47,7 @@ def diagnose(fitted: Fitted, metrics: ModelMetrics) -> list[Notice]:
 def _rows(data: TrainingData) -> Iterator[Notice]:
     spec, counts = data.spec, data.selection.counts
     if counts.no_target:
-        message = f"Left out for want of a target value: {_rows_in_words(counts.no_target)}."
+        message = f"Training left out {_rows_in_words(counts.no_target)} with no target value."
         column = spec.targets[0] if len(spec.targets) == 1 else None
         yield Notice(code="missing_target", column=column, message=message)
     cv = spec.cv
@@ -65,7 +65,9 @@ def _rows(data: TrainingData) -> Iterator[Notice]:
         and isinstance(folds, Folds)
         and folds.count < counts.train
     ):
-        message = f"This sparse table is too large for leave-one-out; {folds.count} folds stood in."
+        message = (
+            f"This sparse table is too large for leave-one-out, so {folds.count} folds were used."
+        )
         yield Notice(code="loo_replaced", message=message)
     if data.classes is not None and data.target.classes is not None:
         sizes = np.bincount(data.classes)
@@ -98,7 +100,9 @@ def _abridged(notices: Iterable[Notice]) -> list[Notice]:
         if seen[notice.code] <= MOST_OF_A_CODE:
             kept.append(notice)
     return kept + [
-        Notice(code=code, message=f"There are {count - MOST_OF_A_CODE:,} more like these.")
+        Notice(
+            code=code, message=f"There are {count - MOST_OF_A_CODE:,} more warnings of this kind."
+        )
         for code, count in seen.items()
         if count > MOST_OF_A_CODE
     ]

@@ -29,7 +29,7 @@ def solver_faults(fitted: Fitted) -> Iterator[Notice]:
     if not fit.converged:
         mend = "Raise `max_iter`, or remove it"
         if fitted.data.config.max_iter is None:
-            mend = "The terms are nearly dependent: centre large values, or exclude some"
+            mend = "The terms are nearly dependent, so centre large values or exclude some terms"
         message = (
             f"The solver stopped short of the optimum, at a KKT residual of "
             f"{fit.kkt_residual:.1e}. {mend}."
@@ -48,7 +48,9 @@ def generalisation(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
     spreads = fitted.fit.summary.deviations[-len(outputs) :]
     for place in np.flatnonzero(spreads == 0):
         name = outputs[place]
-        message = f'The target "{name}" is the same in every training row: nothing can be learnt.'
+        message = (
+            f'The target "{name}" is the same in every training row, so there is nothing to learn.'
+        )
         yield Notice(code="constant_target", column=name, message=message)
     if not spreads.any():
         return
@@ -84,16 +86,17 @@ def _no_better(fitted: Fitted, checks: list[Check]) -> Iterator[Notice]:
     # Rare events leave most of the deviance to chance, however much the features matter.
     least = _NO_BETTER_DEVIANCE if target.family and not target.classes else _NO_BETTER
     if target.is_survival and checks:  # Noise ranks the rows a little better than half, by luck.
-        least = 1 - checks[0].luck
+        least = 1 - checks[0].log_se
     if check := next((check for check in checks if check.error >= least), None):
         baseline, error = "the mean", "error"
         if target.classes is not None:
             baseline, error = "each class's share of the rows", "log loss"
         elif target.family:
             baseline, error = "a constant", "discordance" if target.is_survival else "deviance"
+        alternative = "or more rows" if fitted.data.spec.type == "gam" else "or `splines`"
         message = (
-            f"{check.where}, the model does no better than to predict {baseline} (its {error} is "
-            f"{check.error:.0%} of that). Try other features, `polynomial` or a different alpha."
+            f"{check.where}, the model does no better than predicting {baseline}: its {error} is "
+            f"{check.error:.0%} as large. Try other features, {alternative}."
         )
         yield Notice(code="no_better_than_mean", message=message)
 
@@ -104,8 +107,9 @@ def _never_predicted(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
     if missed := [label(each.label) for each in train.per_class if each.precision is None]:
         mend = "Set a `threshold` or" if len(train.classes) == 2 else "Set"
         message = (
-            f"No training row is labelled {listed(missed)}, though `probabilities` may still rank "
-            f"the rows well. {mend} a `class_weight` that reflects what a miss costs."
+            f"The model gives no training row the label {listed(missed)}, though `probabilities` "
+            f"may still rank the rows well. {mend} a `class_weight` that reflects what a miss "
+            "costs."
         )
         column = fitted.data.target.names[0]
         yield Notice(code="class_never_predicted", column=column, message=message)
@@ -121,9 +125,9 @@ def _wide_gap(
     if any(wide) and wide[0] and (metrics.cv or crowded):
         train, check = checks[0]
         message = (
-            f"{check.where}, the error is {check.error:.0%} of a constant prediction's, against "
-            f"{train:.0%} in training. Expect the larger figure. More rows or fewer features "
-            "would narrow the gap."
+            f"{check.where}, the model's error is {check.error:.0%} of a constant prediction's, "
+            f"but in training it is only {train:.0%}. Expect the larger figure on new rows. More "
+            "rows or fewer features would narrow the gap."
         )
         yield Notice(code="overfit", message=message)
     elif any(wide):

@@ -8,14 +8,15 @@ export function describeReading({ rows, columns, read }) {
   const facts = [
     read.sheet && `the sheet "${read.sheet}"`,
     read.encoding,
-    read.delimiter && `cells parted by ${DELIMITERS[read.delimiter] ?? read.delimiter}`,
+    read.delimiter && `cells separated by ${DELIMITERS[read.delimiter] ?? read.delimiter}`,
     read.decimal && (read.decimal === "," ? "decimal commas" : "decimal points"),
     read.header === false && "no header",
     read.date_order && `dates with the ${DATE_ORDERS[read.date_order]}`,
     read.na_values?.length && `missing values written as ${read.na_values.join(" or ")}`,
   ].filter(Boolean);
   const shape = `${count(rows, "row")} and ${count(columns.length, "column")}`;
-  return `${shape}, read as ${[read.format.toUpperCase(), ...facts].join(", ")}.`;
+  const details = facts.length ? ` (${facts.join(", ")})` : "";
+  return `The file has ${shape}. It was read as ${read.format.toUpperCase()}${details}.`;
 }
 
 export function describeColumn(column) {
