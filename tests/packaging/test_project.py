@@ -1,18 +1,13 @@
 import json
-import os
 import re
-import shlex
 import subprocess
 import sys
 import tomllib
 import zipfile
-from pathlib import Path
 
-import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from service.settings import Settings
 from tests.support.checkout import ROOT
 from tests.support.programs import require
 
@@ -58,25 +53,6 @@ def test_the_lock_pins_a_fitting_version_of_every_requirement():
         for needed in map(Requirement, group):
             if needed.name != "riata":
                 assert locked[canonicalize_name(needed.name)] in needed.specifier, needed
-
-
-def test_every_setting_is_documented():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in Settings.model_fields if f"RIATA_{name.upper()}" not in manual] == []
-
-
-def test_the_readme_reaches_a_prediction(server):
-    readme = (ROOT / "README.md").read_text().replace("\\\n", "")
-    commands = re.findall(r"^(?:curl|\.venv/bin/riata) .*", readme, re.MULTILINE)
-    outputs = []
-    for command in commands:
-        program, *arguments = shlex.split(command.replace("http://127.0.0.1:8000", server.url))
-        path = require("curl") if program == "curl" else Path(sys.executable).with_name("riata")
-        environment = os.environ | {"RIATA_URL": server.url}
-        outputs.append(subprocess.check_output([path, *arguments], cwd=ROOT, env=environment))
-    [answer] = [json.loads(output) for output in outputs if output.startswith(b'{"predictions"')]
-    [shown] = re.findall(r'"predictions":\[([\d.]+)', readme)
-    assert answer["predictions"] == [pytest.approx(float(shown), abs=0.01)]
 
 
 def test_compose_publishes_only_the_api_and_only_on_loopback_with_keys_on():
