@@ -171,9 +171,13 @@ class CrossValidation(Options):
         "AUC or error rate, or the mean absolute error.",
     )
     group: ColumnName | None = optional(
-        "A column of groups. The rows of one group stay in one fold."
+        "A column whose groups each stay in one fold. By default it is `holdout.group`, and null "
+        "turns that off."
     )
-    time: ColumnName | None = optional("A column of times. Each fold trains on earlier rows only.")
+    time: ColumnName | None = optional(
+        "A column of times, so that each fold trains on earlier rows only. By default it is "
+        "`holdout.time`, and null turns that off."
+    )
 
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Self:

@@ -89,6 +89,15 @@ class BaseSpec(Options):
         return isinstance(self, Classification) or self.family_name in ("binomial", "multinomial")
 
     @model_validator(mode="after")
+    def _folds_follow_holdout(self) -> Self:
+        """Random folds would leak the groups or times that the holdout keeps apart."""
+        cv, holdout = self.cv, self.holdout
+        is_open = cv and cv.folds != "loo" and not cv.model_fields_set & {"group", "time"}
+        if cv and is_open and holdout and (holdout.group or holdout.time):
+            self.cv = CrossValidation(**dict(cv) | {"group": holdout.group, "time": holdout.time})
+        return self
+
+    @model_validator(mode="after")
     def _fill_folds(self) -> Self:
         exact = self.type.startswith("ridge") and isinstance(self, Bounded) and not self.constrained
         # Only squared error has an exact leave-one-out, so ridge's folds wait for its family.

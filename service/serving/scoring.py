@@ -128,7 +128,10 @@ class _Scorer:
 
     def metrics(self) -> Metrics:
         if not self._errors.rows:
-            detail = "No row can be scored. Send rows with a target, and a weight above 0 if any."
+            detail = (
+                "No row can be scored. Send rows that have a target and, if they are weighted, a "
+                "weight above 0."
+            )
             raise Invalid("no_rows", detail, self._target.names[0])
         freedom, target = self._predictor.degrees_of_freedom, self._target
         metrics = self._errors.by_output(

@@ -43,7 +43,9 @@ def read_tensors(
     for name in names:
         if name in found:
             if inputs[found[name]].shape not in ((rows,), (rows, 1)):
-                detail = f'Give the input "{name}" the shape [{rows}, 1]: one value a row.'
+                detail = (
+                    f'Give the input "{name}" the shape [{rows}, 1], with one value for each row.'
+                )
                 raise Invalid("invalid_tensor", detail, name)
             columns.append(_blocks(inputs[found[name]], step))
         elif name in predictor.unused:

@@ -119,7 +119,9 @@ def _decode_request(text: memoryview) -> Request[Any]:
                 return msgspec.convert(orjson.loads(text), _PARSED_REQUEST)
         return decode_leniently(text, Request[msgspec.Raw])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise Invalid("invalid_request", f"This is no inference request: {error}.") from None
+        raise Invalid(
+            "invalid_request", f"The body is not an inference request: {error}."
+        ) from None
 
 
 def _from_json(input: Input[Any], run_bytes: int) -> Tensor:

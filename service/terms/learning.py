@@ -11,7 +11,7 @@ from service.limits import Limits
 from service.tables.table import Table
 from service.terms import screening
 from service.terms.block import TermBlock
-from service.terms.categorical import Categorical
+from service.terms.categorical import MISSING_LABEL, Categorical
 from service.terms.choices import Choices, candidates, listed
 from service.terms.date_parts import DateParts
 from service.terms.encoding import Encoding
@@ -178,6 +178,8 @@ def imputation_notices(encoding: Encoding) -> list[Notice]:
         raise Invalid("missing_in_sparse", detail, gappy[0])
     if not gappy:
         return []
-    message = f"A missing value in {listed(gappy)} has the column's average effect."
+    message = f"A missing value in {listed(gappy)} is given the column's average effect."
+    if marked := [name for name in gappy if encoding.terms_of(f"{name}={MISSING_LABEL}")]:
+        message += f" For {listed(marked)}, a term that marks missing values adds to that."
     column = gappy[0] if len(gappy) == 1 else None
     return [Notice(code="missing_imputed", column=column, message=message)]

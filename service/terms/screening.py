@@ -11,7 +11,7 @@ from service.terms.survey import ValueCounts
 from solvers import Mask
 
 _FEW_LEVELS = 20
-_ADVICE = "It is left out; name it in `features` to use it."
+_ADVICE = "It is left out. To use it, name it in `features`."
 
 
 def is_index(table: Table, column: Column) -> bool:

@@ -253,7 +253,7 @@ def _classes(table: Table, column: Column, mask: Mask) -> Category:
     if len(values) > min(MAX_CLASSES, max(50, int(mask.sum()) // 2)):
         detail = (
             f'The target "{name}" has too many values to be classes: over {MAX_CLASSES:,}, or '
-            "nearly one a row. Merge them, or predict a number with `family: gaussian`."
+            "nearly one for each row. Merge them, or predict a number with `family: gaussian`."
         )
         raise Invalid("too_many_classes", detail, name)
     return Category(name, sorted(values))

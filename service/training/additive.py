@@ -15,6 +15,7 @@ from service.terms.block import TermBlock
 from service.terms.date_parts import DateParts, PartIndicators
 from service.terms.encoding import Encoding
 from service.terms.interactions import Interaction, LevelIndicators
+from service.terms.learning import imputation_notices
 from service.terms.missing import IsMissing, MissingIndicator
 from service.terms.splines import Hats, Spline
 from service.training.additive_features import AdditiveFeatures
@@ -57,7 +58,8 @@ def solve_additive(
     with _solving(features) as (sample, config):
         found = fit_additive(sample, config, folds, data.enough_validated, progress)
         encoding, fit = _as_terms(features, sample, found)
-        notices = [*map(_reworded, data.notices), *_wild_targets(data, found)]
+        notices = [notice for notice in data.notices if notice.code != "missing_imputed"]
+        notices += [*imputation_notices(encoding), *_wild_targets(data, found)]
         if config.estimate_theta and found.family:
             spec = data.spec.model_copy(update={"theta": found.family.parameter})
             data = replace(data, spec=spec, target=replace(data.target, family=found.family))
@@ -143,13 +145,6 @@ def _as_terms(
 
 def _block(bases: list[Basis]) -> TermBlock:
     return (Interaction if len(bases) == 2 else _KINDS[type(bases[0])])(bases)
-
-
-def _reworded(notice: Notice) -> Notice:
-    if notice.code != "missing_imputed":
-        return notice
-    message = f"{notice.message} A term such as `area=(missing)` gives it one of its own."
-    return notice.model_copy(update={"message": message})
 
 
 def _wild_targets(data: TrainingData, found: AdditiveFit) -> Iterator[Notice]:

@@ -28,7 +28,8 @@ def decision_rule(data: TrainingData) -> DecisionRule | None:
             if getattr(spec, field) is not None:
                 detail = (
                     f"`{field}` needs two classes, and the target has {len(classes):,}. Remove "
-                    "it: `class_weight` can favour a class, and `per_class` has each one's metrics."
+                    "it. To favour a class, use `class_weight`, and read each class's metrics in "
+                    "`per_class`."
                 )
                 raise Invalid("invalid_spec", detail, levels.column)
         return rule

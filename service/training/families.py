@@ -49,7 +49,7 @@ def _with_checked_metric(spec: AnySpec) -> AnySpec:
     metrics += [] if isinstance(spec, Classification) or spec.family_name == "cox" else ["mae"]
     if spec.cv and spec.cv.metric not in metrics:
         detail = (
-            f"`cv.metric: {spec.cv.metric}` has no meaning for this model. It takes "
+            f"`cv.metric: {spec.cv.metric}` has no meaning for this model. Choose among "
             f"{', '.join(metrics)}."
         )
         raise Invalid("invalid_spec", detail)
@@ -98,7 +98,11 @@ def better_family(asked: AnySpec, table: Table) -> Iterator[Notice]:
         what, family, gain = "looks like a count", "poisson", "never predicts below 0"
     else:
         return
-    mend = "`family: gaussian` keeps this model." if chooses else "The type `glm` takes it."
+    mend = (
+        "To keep least squares, set `family: gaussian`."
+        if chooses
+        else "The type `glm` takes a family."
+    )
     message = (
         f'The target "{column.name}" {what}, but was fitted by least squares. `family: {family}` '
         f"suits it better, and {gain}. {mend}"

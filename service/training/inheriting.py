@@ -9,7 +9,7 @@ from service.training.roles import reserved
 
 
 def with_features_of(description: dict[str, Any], spec: AnySpec) -> AnySpec:
-    """The columns behind the model's folds, and any counter it used, stay as they were in it."""
+    """Returns a spec that has the model's own features, whatever a fresh screening would say."""
     spec = as_stored(spec)
     features, cv = description["features"], description["spec"].get("cv") or {}
     if spec.holdout and not spec.holdout.ways and (cv.get("group") or cv.get("time")):

@@ -84,7 +84,7 @@ def _theory(fitted: Fitted) -> State | None:
 
 
 def _out_of_fold(fitted: Fitted) -> Floats:
-    """Leaving one row out moves its prediction against its own error, which would skew bands."""
+    """Scores by folds, since a leave-one-out prediction moves against its own row's error."""
     data = fitted.data
     validation = data.validation_or_default
     if not isinstance(validation, Folds) and data.rows.count >= _ROWS_FOR_BANDS:

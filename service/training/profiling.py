@@ -101,9 +101,10 @@ def _watched(
 def _with_histograms(
     bins: Profile, values: Floats, codes: Indices, levels: list[Indices]
 ) -> Profile:
-    """A level of one row would be unseen without that row (Good, 1953).
+    """Adds the histograms, with those that new rows can be expected to give.
 
-    A level of two rows is that near to it, so it adds to the variance of its slot and the unseen.
+    A level with one row would be unseen without that row (Good, 1953). A level with two rows is
+    nearly so, and adds to the variance of its own slot and of the unseen one.
     """
     held_out, doubles = codes.copy(), np.zeros((len(values) + len(levels), SLOTS))
     for column, (counts, place) in enumerate(zip(levels, bins.categories, strict=True)):

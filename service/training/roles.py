@@ -45,5 +45,7 @@ def require_role(table: Table, name: str, field: str, targets: Container[str]) -
     require_columns(table, [name], field)
     table.require([name])
     if name in targets:
-        detail = f'Column "{name}" is a target, and `{field}` names it again. Keep one use.'
+        detail = (
+            f'Column "{name}" is a target, and `{field}` names it again. Remove one of the two.'
+        )
         raise Invalid("column_has_two_roles", detail, name)

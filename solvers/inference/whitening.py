@@ -102,7 +102,8 @@ def whitening_of(rows: Rows, config: FitConfig) -> Whitening:
     problem = make_problems(rows, plain).whole
     if isinstance(problem, SparseProblem):
         raise Unsolvable(
-            "Inference needs the inverse of a matrix too large for this many sparse terms."
+            "This model has too many sparse terms for standard errors. Use fewer features or "
+            "levels."
         )
     scaling = problem.scaling
     with serial_blas():  # The threads of these routines spend longer waiting than working.

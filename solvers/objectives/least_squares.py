@@ -121,7 +121,7 @@ class LeastSquares(Objective):
     def _spectrum(self, points: Points) -> tuple[Spectrum, Floats]:
         if not has_spectrum(self.problem):
             raise Unsolvable(
-                "This much sparse data rules out exact leave-one-out. Give a number of folds."
+                "This sparse table is too large for exact leave-one-out. Give a number of folds."
             )
         first = self._subproblems(points.alphas, points.l1_ratio)[0]
         strengths = first.strengths[:, 1]

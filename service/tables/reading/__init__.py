@@ -1,1 +1,1 @@
-"""Bytes to typed columns."""
+"""Reads a file's bytes into a table of typed columns."""

@@ -97,10 +97,16 @@ def _table(done: ReadPass, known: Findings, store: PartStore, notices: list[Noti
     footer = known.footer or Footer(0, [])
     notices += [*done.filter.notices(), *footer.notices, *column_notices(fields, columns)]
     if done.subtotals.count and done.subtotals.first != [rows]:
-        message = f"Kept {done.subtotals}, labelled as a total. Remove any that is one."
+        message = (
+            f'A label such as "Total" stands in {done.subtotals}, which the table kept as data. '
+            "Remove any such row that is a total."
+        )
         notices.append(Notice(code="totals_row", message=message))
     if known.gaps and len(fields) > 1:
-        message = f"Left out {known.gaps} empty rows at the end. Set empty_rows to keep them."
+        message = (
+            f"The table leaves out {known.gaps} empty rows at its end. Set empty_rows to `keep` "
+            "if they are data."
+        )
         notices.append(Notice(code="empty_rows", message=message))
     read = dict(raw.read)
     if raw.laid_out:

@@ -139,5 +139,5 @@ def _objection(stray: str, plan: Plan) -> str:
     if plan.type == "number" and number and number.letter:
         return f"where {number.letter} may be a magnitude or not, unlike in the other rows"
     if plan.type == "date" and (zone := unknown_zone(stray)):
-        return f"but {zone} names no one time zone, as an offset such as +05:30 does"
+        return f"but {zone} can mean several time zones, unlike an offset such as +05:30"
     return f"which is not a {plan.type}"

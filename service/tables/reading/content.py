@@ -185,7 +185,9 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
         else:
             held.append(block)
             if sum(map(len, held)) > LONGEST_LINE:
-                detail = f"A line is longer than {LONGEST_LINE:,} bytes. Is the file a table?"
+                detail = (
+                    f"A line is longer than {LONGEST_LINE:,} bytes. Check that the file is a table."
+                )
                 raise TooLarge("line_too_long", detail)
     if any(held):
         yield b"".join([*held, b"\n"])

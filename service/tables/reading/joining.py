@@ -92,7 +92,11 @@ def join_tables(tables: Sequence[Table]) -> Table:
     """
     first = tables[0]
     if any(table.sparse != first.sparse for table in tables):
-        raise Invalid("columns_differ", "svmlight rows can be joined to other svmlight rows only.")
+        raise Invalid(
+            "columns_differ",
+            "Rows in svmlight can be joined only to other svmlight rows. Send every part in one "
+            "format.",
+        )
     if first.sparse:
         features = {column.name for table in tables for column in table.columns[1:]}
         names = [first.columns[0].name, *sorted(features, key=lambda name: int(name[1:]))]
@@ -103,7 +107,8 @@ def join_tables(tables: Sequence[Table]) -> Table:
         if odd := sorted(table.by_name.keys() ^ set(names)):
             has = "has" if odd[0] in table.by_name else "lacks"
             detail = (
-                f"Table {number} {has} column {quote(odd[0])}, unlike the first. Make them agree."
+                f"Table {number} {has} the column {quote(odd[0])}, unlike the first. Give them "
+                "all the same columns."
             )
             raise Invalid("columns_differ", detail, odd[0])
     rows = [table.rows for table in tables]

@@ -34,7 +34,9 @@ def column_notices(fields: Sequence[Field], columns: Sequence[Column]) -> list[N
         words = " and ".join(map(quote, sorted(set().union(*kept_markers.values()))))
         first, *others = kept_markers
         more = f" and {len(others)} more" if others else ""
-        message = f"Kept {words} as a level of column {quote(first)}{more}. {_IF_MISSING}"
+        message = (
+            f"The value {words} was kept as a level of column {quote(first)}{more}. {_IF_MISSING}"
+        )
         found.append(Notice(code="marker_kept_as_level", column=first, message=message))
     return found
 
@@ -45,14 +47,14 @@ def _warnings(field: Field, column: Column) -> Warnings:
         yield column.flaw.code, column.flaw.message
     if column.unit:
         done = "divided by 100" if column.unit == "%" else f"without the {quote(column.unit)}"
-        yield "unit_removed", f"Read column {name} as numbers, {done}."
+        yield "unit_removed", f"Column {name} was read as numbers, {done}."
     if column.dash_is_zero and field.stats.markers & DASHES:
-        message = f"Read a lone dash in column {name} as 0, as in accounts. {_IF_MISSING}"
+        message = f"A lone dash in column {name} was read as 0, as in accounts. {_IF_MISSING}"
         yield "dash_read_as_zero", message
     if column.century_start and has_short_years(field):
         message = (
-            f"Read the two-digit years of column {name} as {column.century_start} "
-            f"to {column.century_start + 99}. If that is wrong, set century_start."
+            f"The two-digit years of column {name} were read as {column.century_start} to "
+            f"{column.century_start + 99}. If that is wrong, set century_start."
         )
         yield "two_digit_years", message
     if field.given:
@@ -71,7 +73,13 @@ def _about_numbers_among_words(field: Field, column: Column) -> Warnings:
     advice = f"To read it as numbers, {set_type(column.name, 'number')}"
     values = sum(seen.numbers.values())
     if holds_codes(field):
-        yield "long_integers", f"Kept column {name} as text, since a float loses digits. {advice}."
+        yield (
+            "long_integers",
+            (
+                f"Column {name} was kept as text, since its numbers are too long to hold exactly. "
+                f"{advice}."
+            ),
+        )
     elif values and 4 * values >= seen.words + seen.dates:
         words = [f"{quote(word)} in row {row}" for word, row in list(seen.word_rows.items())[:5]]
         others = f"words, such as {', '.join(words)}" if words else "dates or several units"
@@ -89,9 +97,15 @@ def _about_numbers(field: Field, column: Column) -> Warnings:
         advice = f"If they are codes, {set_type(column.name, 'category')}."
         if column.labels:
             advice += " As classes, or in `categorical`, they keep their zeros anyway."
-        yield "leading_zeros", f"Read column {name} as numbers, such as {quote(padded)}. {advice}"
+        yield (
+            "leading_zeros",
+            (
+                f"Column {name} has leading zeros, as in {quote(padded)}, and was read as "
+                f"numbers. {advice}"
+            ),
+        )
     if column.min in USUAL_MARKERS and not column.flaw:
-        message = f"Kept {column.min:g} as a number in column {name}. {_IF_MISSING}"
+        message = f"The value {column.min:g} was kept as a number in column {name}. {_IF_MISSING}"
         yield "marker_kept_as_number", message
 
 
@@ -99,8 +113,8 @@ def _about_levels(field: Field, column: Column) -> Warnings:
     if field.respellings:
         level, usual = min(field.respellings)
         message = (
-            f"Read {quote(level)} as {quote(usual)} in column {quote(column.name)}, and likewise "
-            "any other word that differs by letter case alone. To keep them apart, "
+            f"In column {quote(column.name)}, {quote(level)} was read as {quote(usual)}, and any "
+            "other words that differ only in letter case were merged too. To keep them apart, "
             f"{set_type(column.name, 'category')}."
         )
         yield "similar_levels", message

@@ -1,4 +1,4 @@
-"""Arrow's types, and those that pandas adds to them, as the few that a table has."""
+"""Converts Arrow's types, and those that pandas adds, to the few that a table has."""
 
 import json
 import re
@@ -41,7 +41,7 @@ def is_nested(kind: pa.DataType) -> bool:
 
 
 def for_polars(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
-    """The column in a type that polars takes, and takes for what it is."""
+    """Converts the column to a type that polars accepts and reads correctly."""
     kind = column.type
     if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not field.metadata):
         return column

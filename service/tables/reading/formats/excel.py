@@ -102,7 +102,10 @@ def _choose_sheet(
             row[:] = [cell.value if isinstance(cell, CellError) else cell for cell in row]
     notices = []
     if len(names) > 1:
-        message = f"Read sheet {quote(best.name)} alone, of {len(names)}. Set sheet for another."
+        message = (
+            f"The workbook has {len(names)} sheets, and only {quote(best.name)} was read. Set "
+            "sheet to read another."
+        )
         notices.append(Notice(code="other_sheets", message=message))
     return best, rows, notices
 

@@ -1,4 +1,4 @@
-"""Where JSON objects differ in their keys, this finds which are left out or misspelt."""
+"""Finds the keys that some JSON objects leave out or misspell."""
 
 import re
 from collections import Counter, defaultdict
@@ -117,7 +117,7 @@ def _similar(rows: Rows, names: Collection[str]) -> Iterator[Notice]:
 
 def _merged(rename: tuple[str, str]) -> Notice:
     key, name = rename
-    message = f"Read the key {_shown(key)} as {_shown(name)}, since no row has both."
+    message = f"The key {_shown(key)} was read as {_shown(name)}, since no row has both."
     return Notice(code="keys_merged", column=tidy(encodable(name)), message=message)
 
 

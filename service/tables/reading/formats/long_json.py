@@ -24,7 +24,7 @@ def long_rows(text: bytes, parse: Parse) -> tuple[RowRuns, list[str] | None] | N
     try:
         document = decode_leniently(text, msgspec.Raw)
     except (ValueError, RecursionError) as error:
-        detail = f"The JSON is not valid, or is nested too deeply: {error}. Mend it there."
+        detail = f"The JSON is not valid, or is nested too deeply: {error}. Correct it there."
         raise Invalid("bad_json", detail) from None
     if _opening(document) not in (b"[", b"{"):
         return None

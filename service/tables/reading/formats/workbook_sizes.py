@@ -22,7 +22,8 @@ def check_size(archive: zipfile.ZipFile, limits: Limits) -> None:
     )
     if "xl/workbook.xml" not in archive.namelist() or not packed_plainly:
         detail = (
-            "The file is a zip archive, but no .xlsx workbook. Send the table itself, or gzip it."
+            "The file is a zip archive, but not an .xlsx workbook. Send the table itself, or "
+            "gzip it."
         )
         raise Invalid("unsupported_format", detail)
     unpacked = sum(member.file_size for member in members)

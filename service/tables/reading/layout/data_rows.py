@@ -111,8 +111,8 @@ class RowFilter:
         if self.first_short and self.first_short[0] <= through:
             row, cells = self.first_short
             detail = (
-                f"Row {row} has {cells} of the table's {self.width} cells, and which are absent "
-                "cannot be told. Complete it, or set short_rows to fill or drop."
+                f"Row {row} has only {cells} of the table's {self.width} cells, and it is not "
+                "clear which are absent. Complete it, or set short_rows to `fill` or `drop`."
             )
             raise Invalid("short_row", detail, row=row)
 
@@ -120,14 +120,17 @@ class RowFilter:
         if count := self.empty_before_last:
             rows = list_rows(self.empty.first[:count], count)
             outcome = ", so later predictions move up" if self.predicting else ""
-            message = f"Left out empty {rows}{outcome}. Set empty_rows to keep if they are data."
+            message = (
+                f"The table leaves out the empty {rows}{outcome}. Set empty_rows to `keep` if "
+                "such rows are data."
+            )
             yield Notice(code="empty_rows", message=message)
         if self.repeated.count:
-            message = f"Left out {self.repeated}, where the header is repeated."
+            message = f"The table leaves out {self.repeated}, where the header is repeated."
             yield Notice(code="repeated_header", message=message)
         if self.short.count and self.options.short_rows in ("fill", "drop"):
-            done = "Filled up" if self.options.short_rows == "fill" else "Left out"
-            yield Notice(code="short_rows", message=f"{done} short {self.short}.")
+            done = "fills up" if self.options.short_rows == "fill" else "leaves out"
+            yield Notice(code="short_rows", message=f"The table {done} the short {self.short}.")
 
 
 def _empty_rows(batch: Batch) -> np.ndarray:

@@ -71,10 +71,15 @@ def _give_types(fields: list[Field], request: Request) -> None:
         name, _, kind = entry.rpartition(":")
         if kind not in get_args(ColumnType):
             kinds = ", ".join(get_args(ColumnType))
-            detail = f"Write each of types as column:type, not {quote(entry)}. Types are {kinds}."
+            detail = (
+                f"Write each entry of types as column:type, not as {quote(entry)}. The types are "
+                f"{kinds}."
+            )
             raise Invalid("bad_option", detail)
         if not (found := match_names(by_name, [name])):
-            detail = f"types names {quote(name)}, which is not a column. Check its spelling."
+            detail = (
+                f"The option types names {quote(name)}, which is not a column. Check its spelling."
+            )
             raise Invalid("unknown_column", detail, name)
         by_name[found[name]].given = cast(ColumnType, kind)
     if request.expected is None:

@@ -41,7 +41,7 @@ def find_footer(
         values = {j: value for j in numbers if isinstance(value := cells[j][1], float)}
         sums |= {j: (sums[j][0] - value, sums[j][1] - 1) for j, value in values.items()}
         if may_drop and _is_note(cells, tail.is_short(up)):
-            message = f"Left out the note below the table, {quote(str(cells[0][0]))}."
+            message = f"The note below the table, {quote(str(cells[0][0]))}, was left out."
             code = "footer_rows"
         else:
             varied = {j: v for j, v in values.items() if v and profiles[j].low < profiles[j].high}
@@ -54,7 +54,10 @@ def find_footer(
                     f"Row {row} looks like a totals row, but was kept. If it is one, {advice}."
                 )
                 return Footer(len(notices), [*notices, Notice(code="totals_row", message=message)])
-            code, message = "totals_row", f"Left out row {row}, which sums up the rows above."
+            code, message = (
+                "totals_row",
+                f"Row {row} was left out, since it sums up the rows above.",
+            )
         notices.append(Notice(code=code, message=f"{message} Set skip_footer to 0 to keep it."))
     return Footer(len(notices), notices)
 

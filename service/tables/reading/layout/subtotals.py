@@ -45,7 +45,7 @@ def find_subtotals(table: Table) -> np.ndarray:
 
 def left_out(rows: np.ndarray) -> Notice:
     message = (
-        f"Left out {list_rows((rows[:5] + 1).tolist(), len(rows))}, where the rows above are "
-        "summed. Set subtotals to keep if they are data."
+        f"The table leaves out {list_rows((rows[:5] + 1).tolist(), len(rows))}, where the rows "
+        "above are summed. Set subtotals to `keep` if such rows are data."
     )
     return Notice(code="subtotal_rows", message=message)

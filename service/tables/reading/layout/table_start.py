@@ -83,8 +83,8 @@ def find_layout(
         names = _names(names, [row for row in rows[span.stop :] if any(row)])
     if span.start > used[0]:
         message = (
-            f"Left out what stands above the table, from {quote(next(filter(None, rows[used[0]])))}"
-            " on. Set skip_rows if the table starts elsewhere."
+            f"The lines above the table, from {quote(next(filter(None, rows[used[0]])))} on, were "
+            "left out. Set skip_rows if the table starts elsewhere."
         )
         notices.append(Notice(code="title_rows", message=message))
     if len(span) > 1 and not options.header_rows:
@@ -95,11 +95,11 @@ def find_layout(
 def _about_header(header: Sequence[Row], valued: Sequence[int]) -> Notice:
     last = quote(" ".join(filter(None, header[-1][:50])))
     if len(header) == 2 and is_units(header[1], valued):
-        message = f"Left out the row of units below the header: {last}."
+        message = f"The row of units below the header, {last}, was left out."
         return Notice(code="units_row", message=message)
     message = (
-        f"Took {len(header)} rows for the header, down to {last}. "
-        "Set header_rows if the data starts elsewhere."
+        f"The header was taken to have {len(header)} rows, down to {last}. Set header_rows if the "
+        "data starts elsewhere."
     )
     return Notice(code="header_rows", message=message)
 

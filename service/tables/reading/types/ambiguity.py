@@ -1,7 +1,7 @@
-"""Cells with two readings, such as 1,234 and 01/02/24, are settled or refused here.
+"""Settles or refuses cells that have two readings, such as 1,234 and 01/02/24.
 
-For a model, a cell that training settles is read that way whatever the other rows hold. Where they
-speak against it, the rows are refused.
+For a model, a cell is read as it was in training. If the other new rows contradict that reading,
+the rows are refused.
 """
 
 from api_schemas.datasets import Column, DateOrder
@@ -27,7 +27,7 @@ def settle_decimal(
         if model and (trained := _trained_decimal(model, mark, delimiter)) and marks - {trained}:
             cause = (
                 f"where earlier rows had the decimal mark {quote(trained)}, "
-                "but other numbers here have not"
+                "but other numbers here do not"
             )
             raise _decimal_refusal(name, text, row, cause)
     if len(marks) == 1:
@@ -70,7 +70,7 @@ def settle_order(
     orders = seen.orders
     if model and (trained := model.date_order):
         if trained not in seen.fitting and (cell := seen.dispute(seen.fitting | {trained})):
-            cause = f"Earlier rows had {_FIRST[trained]} first, but other dates here have not."
+            cause = f"Earlier rows had {_FIRST[trained]} first, but other dates here do not."
             raise _order_refusal(name, cell, cause, ORDERS)
         return trained
     if model and model.century_start is None:  # Such a model took no year to come first.

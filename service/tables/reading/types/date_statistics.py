@@ -65,5 +65,5 @@ class DateStatistics:
 
 
 def _fill_a_month(numbers: set[int]) -> bool:
-    """Whether these run through the days of a month, as years of this century do not yet."""
+    """Says whether these values span the days of a month, which this century's years do not yet."""
     return len(numbers) >= 8 and min(numbers) >= 1 and 28 <= max(numbers) <= 31

@@ -109,7 +109,7 @@ def shortest_century(short_years: Collection[int], full_years: Collection[int] =
 
 
 def date_readings(text: str, century: int = POSIX_CENTURY) -> dict[str | None, datetime]:
-    """The date under each order that fits, or under None alone if the order makes no odds."""
+    """Gives the date under each order that fits, or under None alone if all orders agree."""
     if date := parse_date(text, None, century):
         return {None: date}
     if "first" not in (fields := date_fields(text) or {}):

@@ -1,4 +1,4 @@
-"""Only a whole column can suggest these readings, so they have the file read again."""
+"""Finds the readings that only a whole column can suggest, for which the file is read again."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ _NAMES_A_DATE = re.compile(
 
 
 def holds_digit_dates(field: Field, profile: Profile) -> bool:
-    """Whether numbers such as 20240131 are dates: as numbers, a month's end would be a leap."""
+    """Says whether numbers such as 20240131 are dates, which would jump at each month's end."""
     numbers = profile.present and profile.integer and profile.digit_dates
     return bool(numbers and not field.given and _NAMES_A_DATE.search(field.name))
 
@@ -42,7 +42,7 @@ def respellings(field: Field, twins: Sequence[Sequence[str]]) -> frozenset[tuple
 
 
 def _is_one_word(spellings: Iterable[str]) -> bool:
-    """Whether only the style of writing differs. Case is the point of Aa, mW and AAa."""
+    """Says whether two words differ only in style. Case matters in codes such as Aa and mW."""
     return all(
         len(set(filter(str.isalpha, text.lower()))) > 2
         and text in (text.lower(), text.upper(), text.title(), text.capitalize())
