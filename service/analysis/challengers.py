@@ -99,7 +99,7 @@ def _check_comparable(contenders: Sequence[Contender]) -> None:
 def _fill_losses(
     each: Contender, table: Table, family: Family | None, losses: Floats, weights: Floats
 ) -> None:
-    """A row that the model cannot score keeps its NaN."""
+    """A row that the model cannot score, or that has no exposure, gets NaN."""
     predictor, target, survival = each.predictor, each.predictor.target, []
     for load in loaders(
         predictor, table, has_target(table, target.names), actual=True, weighted=True
@@ -108,8 +108,6 @@ def _fill_losses(
             assert batch.actual is not None
             if batch.weights is not None:
                 weights[batch.places] = batch.weights
-            if target.exposure and batch.offsets is not None:
-                weights[batch.places] *= np.isfinite(batch.offsets[:, 0])
             scores = predictor.scores(batch.inputs, batch.offsets)
             if target.is_survival:
                 times = target.values(batch.actual)[:, 0]
@@ -117,6 +115,8 @@ def _fill_losses(
                 losses[batch.places] = scores[:, 0]
             else:
                 losses[batch.places] = _losses(each, batch.actual, scores, family)
+            if target.exposure and batch.offsets is not None:
+                losses[np.asarray(batch.places)[np.isinf(batch.offsets[:, 0])]] = np.nan
     if isinstance(family, Cox):
         rows = ~np.isnan(losses)
         times, events = np.hstack(survival)

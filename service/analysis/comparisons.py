@@ -10,7 +10,7 @@ import numpy as np
 
 from api_schemas.comparisons import ComparisonRequest, Gap, Ranking, Standing
 from api_schemas.metrics import finite
-from api_schemas.options import CrossValidation
+from api_schemas.options import CrossValidation, Holdout
 from api_schemas.specs import AnySpec
 from service.analysis.ranking import Figures, baseline_figures, metric_for, model_figures
 from service.errors import Invalid, RiataError
@@ -104,7 +104,9 @@ def _shared_cv(specs: list[AnySpec]) -> CrossValidation:
     if len({(cv.group, cv.time) for cv in structured}) > 1:
         detail = "The specs differ in `cv.group` or `cv.time`. Give the comparison its own `cv`."
         raise Invalid("incomparable_specs", detail)
-    shared = next(iter(structured or [cv for cv in given if cv.folds != "loo"]), CrossValidation())
+    holdout = specs[0].holdout or Holdout()
+    default = CrossValidation(group=holdout.group, time=holdout.time)
+    shared = next(iter(structured or [cv for cv in given if cv.folds != "loo"]), default)
     return shared.model_copy(update={"rule": "min"})
 
 
@@ -114,7 +116,8 @@ def _respecting(spec: AnySpec, shared: CrossValidation) -> AnySpec:
         return spec
     cv = spec.cv
     if cv is not None and cv.group is None and cv.time is None:
-        return spec.model_copy(update={"cv": shared.model_copy(update={"rule": cv.rule})})
+        tuning = shared.model_copy(update={"rule": cv.rule, "metric": cv.metric})
+        return spec.model_copy(update={"cv": tuning})
     if shared.group in (None, *spec.exclude, cv and cv.group):
         return spec
     return spec.model_copy(update={"exclude": [*spec.exclude, shared.group]})

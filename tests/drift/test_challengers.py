@@ -105,3 +105,18 @@ def test_a_refresh_reports_how_the_old_model_did_on_the_new_rows(client, target)
     assert (new["previous"]["model"], "previous" in old) == (old["id"], False)
     for name in ("rows", "mse", "log_loss"):
         assert new["previous"]["metrics"].get(name) == pytest.approx(expected.get(name))
+
+
+def test_a_row_with_no_exposure_is_left_out_whichever_model_comes_first(client):
+    def weighted(frame):
+        return frame.with_columns(years=pl.lit(1.0), w=1 + pl.col("area") % 2)
+
+    spec = {"type": "glm", "target": "visits", "family": "poisson", "weight": "w"}
+    models = [
+        train(client, as_csv(weighted(OLD)), features=["area"], **spec, **more)["id"]
+        for more in ({"exposure": "years"}, {})
+    ]
+    lapsed = weighted(NEW.head(20)).with_columns(years=0.0, visits=0.0)
+    dataset = upload(client, as_csv(pl.concat([weighted(NEW), lapsed])))
+    for order in (models, models[::-1]):
+        assert body(compare(client, order, dataset))["rows"] == len(NEW)

@@ -79,7 +79,7 @@ def test_files_are_joined_by_name_with_one_type_for_each_column(tmp_path: Path) 
 
 
 def test_tables_that_disagree_are_not_joined() -> None:
-    with pytest.raises(Invalid, match='lacks column "b"'):
+    with pytest.raises(Invalid, match='lacks the column "b"'):
         join_tables([read("a,b\n1,2\n"), read("a\n1\n")])
     with pytest.raises(Invalid, match="number in one table and category in another"):
         join_tables([read("a\n1\n"), read("a\nu\n")])

@@ -38,7 +38,7 @@ def test_a_spelling_is_read_as_its_date(written, date):
 
 
 def test_a_zone_that_several_countries_use_is_refused_by_name():
-    with pytest.raises(Invalid, match="IST names no one time zone"):
+    with pytest.raises(Invalid, match="IST can mean several time zones"):
         one_column(["2023-01-01 09:00:00 IST"] * 2).require(["v"])
 
 

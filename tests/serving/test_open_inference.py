@@ -75,7 +75,7 @@ def test_one_tensor_a_column_gives_labels_probabilities_and_warnings(caller, tra
         ("absent", {"x": [[1.0, 2.0]]}, "absent"),
         ("v2-prices", {"x": [[1.0, 2.0, 3.0]]}, r"Send \[rows, 2\]"),
         ("v2-prices", {"area": [1.0]}, 'No input is called "age"'),
-        ("v2-prices", {"area": [1.0], "age": [1.0, 2.0]}, "one value a row"),
+        ("v2-prices", {"area": [1.0], "age": [1.0, 2.0]}, "one value for each row"),
         ("v2-prices", {"x": [[1.0, np.inf]]}, '"age" is infinite in row 1'),
     ],
 )

@@ -66,3 +66,29 @@ def test_appending_moves_no_group_into_or_out_of_the_holdout():
 def test_a_holdout_takes_one_way_of_choosing_rows(client):
     detail = refusal(client, FRAME, type="ols", holdout={"group": "site", "time": "day"})["detail"]
     assert "just one" in detail
+
+
+@pytest.mark.parametrize("way", [{"group": "site"}, {"time": "day"}], ids=str)
+@pytest.mark.parametrize("kind", ["lasso-cv", "ridge-cv"])
+def test_folds_follow_the_holdout_unless_they_say_otherwise(client, kind, way):
+    implied, named, unlike = (
+        train(client, FRAME, type=kind, holdout=way, **cv)
+        for cv in ({}, {"cv": way}, {"cv": dict.fromkeys(way)})
+    )
+    assert (implied["spec"], implied["metrics"]) == (named["spec"], named["metrics"])
+    assert unlike["spec"]["cv"]["group"] is unlike["spec"]["cv"]["time"] is None
+    assert train(client, FRAME, **unlike["spec"])["metrics"] == unlike["metrics"]
+
+
+def test_a_comparisons_folds_follow_the_holdout_and_each_spec_keeps_its_metric(client):
+    def compared(specs, **fields):
+        asked = {"dataset": upload(client, FRAME), "specs": specs, **fields}
+        return succeeded(client.post("/comparisons", json=asked))
+
+    fixed = [
+        {"type": kind, "target": "y", "holdout": {"group": "site"}} for kind in ("ols", "ridge")
+    ]
+    assert compared(fixed)["cv"]["group"] == "site"
+    tuned = [{"type": "lasso-cv", "target": "y", "cv": {"metric": m}} for m in ("deviance", "mae")]
+    entries = compared(tuned, cv={"group": "site"})["models"]
+    assert {entry["spec"]["cv"]["metric"] for entry in entries} == {"deviance", "mae"}
