@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -83,19 +83,21 @@ class Rows:
         parts = [partial(_select, *pair) for pair in zip(self.parts, shares, strict=True)]
         return replace(self, parts=parts, sizes=[int(np.count_nonzero(share)) for share in shares])
 
-    def batches(self, least: int) -> Iterator[Block]:
-        """The rows in order, in blocks of at least so many where that many are left."""
-        start = count = 0
+    def joined(self, least: int) -> "Rows":
+        """The rows in parts of at least so many, where that many are left, taken one at a time."""
+        batches, start, count = [], 0, 0
         for stop, size in enumerate(self.sizes, 1):
             count += size
             if count >= least or (count and stop == len(self.sizes)):
                 span = slice(start, stop)
-                yield replace(self, parts=self.parts[span], sizes=self.sizes[span]).load()
+                batches.append(replace(self, parts=self.parts[span], sizes=self.sizes[span]))
                 start, count = stop, 0
+        parts, sizes = [batch.load for batch in batches], [batch.count for batch in batches]
+        return replace(self, parts=parts, sizes=sizes, mapper=partial(on_threads, threads=1))
 
     def load(self) -> Block:
         """All the rows at once, for solvers that need them in memory."""
-        blocks = [part() for part, size in zip(self.parts, self.sizes, strict=True) if size]
+        blocks = list(on_threads(list(compress(self.parts, self.sizes))))
         if len(blocks) == 1:
             return blocks[0]
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices, Mask
 from solvers.config import FitConfig, Progress
-from solvers.data.accumulation import Groups, MissingValues, group_moments
+from solvers.data.accumulation import Groups, group_moments
 from solvers.data.fold_moments import FoldMoments
 from solvers.data.moments import Moments, imputed
+from solvers.data.products import MissingValues
 from solvers.data.rows import Block, Rows
 from solvers.data.scaling import Scaling
 from solvers.errors import Unsolvable
