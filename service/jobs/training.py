@@ -54,7 +54,7 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
     try:
         context.progress(_READ)
         fitted = train(
-            table,
+            table.kept_open(),
             request.spec,
             context.limits,
             lambda share: context.progress(_READ + (_FITTED - _READ) * share),

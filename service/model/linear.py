@@ -33,6 +33,10 @@ class Linear:
         return np.ascontiguousarray(self.weights[: self.encoding.dense_terms])
 
     @cached_property
+    def _weighted_terms(self) -> Indices:
+        return np.flatnonzero(self.dense_weights.any(axis=1))
+
+    @cached_property
     def _as_rows(self) -> tuple[Floats, Floats]:
         return self.centre[None], self.base[None]
 
@@ -79,7 +83,13 @@ class Linear:
         # `dot` starts sooner than `@`, as does arithmetic on arrays of one shape.
         centre, base = self._as_rows
         dense = self.encoding.numeric_block.expand(inputs.numbers)
-        total = (dense - centre).dot(self.dense_weights)
+        if inputs.has_long_columns:  # Those with no weight need not be read at all.
+            used = self._weighted_terms
+            columns = dense.T[used]
+            columns -= self.centre[used, None]
+            total = columns.T.dot(self.dense_weights[used])
+        else:
+            total = (dense - centre).dot(self.dense_weights)
         # A missing value shows here, for far less than a search. Counting is quicker than `any`.
         if np.count_nonzero(np.isnan(total)):
             total = self.gaps(inputs.numbers) @ self.dense_weights

@@ -132,6 +132,8 @@ class Predictor:
     def scores(self, inputs: Inputs, offsets: Floats | None = None) -> Floats:
         """Returns (rows, outputs) on the fitted scale. Turn numpy's overflow warnings off."""
         rows, step = len(inputs.numbers), max(256, _CACHED_CELLS // self.cells)
+        if rows > step and inputs.has_long_columns:
+            step *= 8  # Each column of a piece is a separate run in memory, so it must be long.
         if rows <= 2 * step:
             scores = self.linear(inputs)
         else:

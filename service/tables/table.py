@@ -8,8 +8,8 @@ import io
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,13 +26,14 @@ if TYPE_CHECKING:
 
     from solvers import Mapper
 
-# A frame in memory, an Arrow IPC file or its bytes, or a picklable function that fetches one.
-Source = pl.DataFrame | Path | bytes | Callable[[], Path | bytes]
+# A frame in memory, an Arrow IPC file or its bytes, or a function that fetches one of those.
+Source = pl.DataFrame | Path | bytes | Callable[[], pl.DataFrame | Path | bytes]
 
 # A sparse table stores its label, and for each row a list of indices and a list of values.
 # The entry at index 7 belongs to the column "x7".
 SPARSE_LABEL, SPARSE_INDICES, SPARSE_VALUES = "label", "indices", "values"
 _FEW_COLUMNS = 16
+_MOST_KEPT_OPEN = 2**25  # cells, which take 256 MB of the page cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +167,12 @@ class Table:
         """One whole column, in memory."""
         pieces = [frame.to_series() for frame in self.frames([name])]
         return pl.concat(pieces) if pieces else pl.Series(name, [], DTYPES[self.by_name[name].type])
+
+    def kept_open(self) -> "Table":
+        """The same table, with each part opened once for all passes, unless it is very large."""
+        if self.mapper or self.sparse or self.rows * len(self.columns) > _MOST_KEPT_OPEN:
+            return self
+        return replace(self, parts=tuple(Part(p.rows, cache(p.stored)) for p in self.parts))
 
     def describe(self) -> dict[str, Any]:
         """All but the parts' contents, as plain JSON."""

@@ -13,6 +13,7 @@ from solvers import Floats, Indices, take_rows
 MICROSECONDS_A_DAY = 86_400_000_000
 # Up to here, Python's dictionaries are done before polars has planned a query.
 FEW_ROWS = 5000
+_LONG_COLUMN = 128  # rows
 
 
 class Inputs(NamedTuple):
@@ -26,6 +27,11 @@ class Inputs(NamedTuple):
     sparse: sp.csr_array | None = None  # holds the numbers instead, for a sparse table
     # The minutes by which each date's clock is ahead of UTC, laid out as `numbers`. None is all 0.
     utc_offsets: Indices | None = None
+
+    @property
+    def has_long_columns(self) -> bool:
+        """Says whether there are many rows, with each number's values side by side in memory."""
+        return len(self.numbers) > _LONG_COLUMN and self.numbers.strides[0] == 8
 
     def take(self, rows: Indices | slice) -> "Inputs":
         sparse = None if self.sparse is None else self.sparse[rows]
