@@ -1,4 +1,4 @@
-"""uvicorn's HTTP protocol, with two changes. It relies on that class's private parts.
+"""uvicorn's HTTP protocol, with a few changes. It relies on that class's private parts.
 
 It declines an offer to upgrade, as to HTTP/2, and reads the body all the same (RFC 9110, 7.8).
 
@@ -35,6 +35,14 @@ class Protocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        """uvicorn copies a piece into a bytearray and out again, but not if it finds bytes."""
+        if not self.cycle.body:
+            self.cycle.body = b""  # type: ignore[assignment]
+        elif isinstance(self.cycle.body, bytes):  # Bytes would be copied whole for each piece.
+            self.cycle.body = bytearray(self.cycle.body)
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():

@@ -93,11 +93,10 @@ async def receive_upload(
         if is_form(request):
             fields, filename = await receive_form(request, spool, (*extra_fields, *_OPTIONS))
         elif (body := gathered_json(request)) is not None:
-            spool.add(body)
+            await spool.extend(body)
         else:
             async for chunk in request.stream():
-                spool.add(chunk)
-                await spool.spill_if_full()
+                await spool.extend(chunk)
         if more := [
             (name, text.decode(errors="replace")) for name, text in fields if name in _OPTIONS
         ]:
@@ -110,8 +109,8 @@ async def receive_upload(
 async def spooled(request: Request, start: bytes | memoryview = b"") -> AsyncIterator[Spool]:
     """A spool that begins with `start`, and is gone when the block ends."""
     spool = Spool(services_of(request).scratch_path())
-    spool.add(start)
     try:
+        await spool.extend(start)
         yield spool
     finally:
         await spool.discard()

@@ -13,7 +13,10 @@ _BATCH_BYTES = 2**19
 
 
 class Spool:
-    """Writes and hashes one batch on a thread while the event loop receives the next."""
+    """Writes one batch on a thread while the event loop receives and hashes the next.
+
+    Each piece is hashed as it comes, while it is still in the processor's cache.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path, self._hash = path, hashlib.sha256()
@@ -26,8 +29,15 @@ class Spool:
         return self._hash.hexdigest()
 
     def add(self, chunk: bytes | memoryview) -> None:
+        self._hash.update(chunk)
         self._batch.append(chunk)
         self._batch_bytes += len(chunk)
+
+    async def extend(self, content: bytes | memoryview) -> None:
+        """Adds content of any length, and lets other requests run meanwhile."""
+        for start in range(0, len(content), _BATCH_BYTES):
+            self.add(memoryview(content)[start : start + _BATCH_BYTES])
+            await self.spill_if_full()
 
     async def spill_if_full(self) -> None:
         if self._batch_bytes >= (_BATCH_BYTES if self._writing else _MEMORY_BYTES):
@@ -35,8 +45,7 @@ class Spool:
 
     async def finish(self) -> bytes | Path:
         if self._writing is None and self._batch_bytes < _MEMORY_BYTES:
-            self._hash.update(content := b"".join(self._batch))
-            return content
+            return b"".join(self._batch)
         await (await self._spill())
         return self._path
 
@@ -56,6 +65,4 @@ class Spool:
 
     def _write(self, batch: list[bytes | memoryview]) -> None:
         with explained("scratch folder"), self._path.open("ab") as file:
-            for chunk in batch:
-                self._hash.update(chunk)
-                file.write(chunk)
+            file.writelines(batch)

@@ -44,7 +44,9 @@ class Artefacts:
     def put(self, key: str, content: bytes | Path, sha256: str | None = None) -> Artefact:
         """Write a file and sync it. Its name is as safe once its folder has been sealed."""
         with self._breaker.call():
-            if not (isinstance(content, Path) and self._linked(content, key)):
+            if linked := isinstance(content, Path) and self._link(content, key):
+                sha256 = sha256 or _remembered_digest(linked)
+            else:
                 multipart = False if self.root else None
                 # Each piece must be sent within the timeout, so few share the link at once.
                 self._store.put(key, content, use_multipart=multipart, max_concurrency=4)
@@ -71,8 +73,7 @@ class Artefacts:
         with self._reading(artefact.key):
             if not self.root and not path.exists():
                 self._download(artefact.key, path)
-            status = path.stat()
-            _verify(artefact, _digest_once(path, status.st_size, status.st_mtime_ns))
+            _verify(artefact, _remembered_digest(path))
         return path
 
     def copy_to(self, target: "Artefacts", artefact: Artefact, scratch: Path) -> None:
@@ -118,16 +119,16 @@ class Artefacts:
                     raise
                 raise _damaged(key, "is missing") from None
 
-    def _linked(self, file: Path, key: str) -> bool:
+    def _link(self, file: Path, key: str) -> Path | None:
         """A file on the same disk needs no copy, only a second name."""
         if not self.root:
-            return False
+            return None
         try:
             (self.root / key).parent.mkdir(exist_ok=True)
             os.link(file, self.root / key)
         except OSError:
-            return False
-        return True
+            return None
+        return self.root / key
 
     def _download(self, key: str, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -158,9 +159,14 @@ def digest(content: bytes | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _remembered_digest(path: Path) -> str:
+    """Training opens a part many times, so it is hashed again only if it has changed."""
+    status = path.stat()
+    return _digest_once(path, status.st_size, status.st_mtime_ns)
+
+
 @lru_cache(4096)
 def _digest_once(path: Path, size: int, modified: int) -> str:
-    """Training opens a part many times; hash it again only if it has changed."""
     return digest(path)
 
 

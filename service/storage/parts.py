@@ -1,12 +1,16 @@
 """A table's parts as artefacts, and back."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from service.storage.artefacts import Artefact, Artefacts, open_artefacts
 from service.storage.datasets import DatasetRecord
-from service.tables.table import Table
+from service.tables.table import Part, Table
+
+_LOCAL_WRITERS = 4
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,14 @@ class StoredPart:
 
 
 def write_table(artefacts: Artefacts, folder: str, table: Table, sha256: str) -> DatasetRecord:
-    parts = [
-        artefacts.put(f"{folder}/part-{number}.arrow", part.to_ipc())
-        for number, part in enumerate(table.parts)
-    ]
-    return DatasetRecord(sha256, table.describe(), parts)
+    """Stores the table's parts. On a local disk, some are hashed while others are synced."""
+
+    def write(number: int, part: Part) -> Artefact:
+        return artefacts.put(f"{folder}/part-{number}.arrow", part.to_ipc())
+
+    with ThreadPoolExecutor(_LOCAL_WRITERS if artefacts.root else 1) as writers:
+        parts = writers.map(write, count(), table.parts)
+        return DatasetRecord(sha256, table.describe(), list(parts))
 
 
 def open_table(artefacts: Artefacts, dataset: DatasetRecord, scratch: Path) -> Table:
