@@ -90,13 +90,3 @@ def test_a_migrated_comparison_comes_through_a_backup_and_a_restore(start_server
     assert [each["error"] for each in found["models"]] == [
         each["error"] for each in stored["models"]
     ]
-
-
-def test_a_classifier_of_version_0_1_keeps_its_rule_and_has_a_verdict(start_server, tmp_path):
-    api = start_server(data_dir=shutil.copytree(KEPT / "0.1.0-full", tmp_path / "data")).client
-    model = body(api.get("/models/size"))
-    [summary] = listed(api, "models", name="size")
-    refreshed = body(api.post("/models/size/refresh", json={"dataset": model["dataset"]}), 201)
-    for spec in (model["spec"], summary["spec"], refreshed["spec"]):
-        assert (spec["decision"], spec["positive_class"]) == ("scores", model["classes"][1])
-    assert "The model&#39;s log loss is" in api.get(f"/models/{model['id']}/report").text

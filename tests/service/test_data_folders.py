@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tests.serving import runtimes
-from tests.support.calls import body, job_when
+from tests.support.calls import body, job_when, listed
 from tests.support.keep_data_folder import DERIVED, KEPT, survey
 from tests.support.server import Server
 
@@ -58,6 +58,16 @@ def test_a_classifier_keeps_its_probabilities_and_labels_by_its_scores(api):
     found = answer(api, "size", EXPECTED["rows"])["probabilities"]
     np.testing.assert_allclose(found, EXPECTED["probabilities"], rtol=1e-12)
     assert body(api.get("/models/size"))["spec"]["decision"] == "scores"
+
+
+def test_a_classifier_keeps_its_rule_through_a_refresh_and_has_a_verdict(api):
+    model = body(api.get("/models/size"))
+    [summary] = listed(api, "models", name="size")
+    refreshed = body(api.post("/models/size/refresh", json={"dataset": model["dataset"]}), 201)
+    api.delete(f"/models/{refreshed['id']}").raise_for_status()  # The other tests use the old one.
+    for spec in (model["spec"], summary["spec"], refreshed["spec"]):
+        assert (spec["decision"], spec["positive_class"]) == ("scores", model["classes"][1])
+    assert "of the baseline&#39;s log loss" in api.get(f"/models/{model['id']}/report").text
 
 
 def test_a_large_model_is_refreshed_from_its_moments(api):

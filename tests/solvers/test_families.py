@@ -28,13 +28,6 @@ ROUTES = {
 }
 
 
-@pytest.fixture(params=ROUTES)
-def route(request, monkeypatch):
-    if request.param == "streamed":
-        monkeypatch.setattr(layouts, "MAX_HELD_CELLS", 0)
-    return ROUTES[request.param]
-
-
 def configs(name, terms, seed):
     random, family = np.random.default_rng(seed), family_named(name)
     factors = np.append(0, random.uniform(0.5, 2, terms - 1))
@@ -47,8 +40,8 @@ def configs(name, terms, seed):
 
 
 @pytest.mark.parametrize("name", SMOOTH)
-def test_every_point_of_a_path_meets_the_optimality_conditions(name, route):
-    count, terms, density, dense = route
+def test_every_point_of_a_path_meets_the_optimality_conditions(name, route_shape):
+    count, terms, density, dense = route_shape
     seed = SMOOTH.index(name) + count // 50
     sample = drawn(name, seed, count, terms, density)
     rows = sample.rows(dense, parts=3)
@@ -57,8 +50,8 @@ def test_every_point_of_a_path_meets_the_optimality_conditions(name, route):
 
 
 @pytest.mark.parametrize("name", SMOOTH)
-def test_fold_errors_equal_refits(name, route):
-    count, terms, density, dense = route
+def test_fold_errors_equal_refits(name, route_shape):
+    count, terms, density, dense = route_shape
     seed = SMOOTH.index(name)
     sample = drawn(name, seed, count, terms, density)
     sample.x[::9, 1] = np.nan

@@ -11,7 +11,6 @@ from solvers.config import FitConfig
 from solvers.errors import Unsolvable
 from solvers.families import Quantile
 from solvers.fitting import fit, fit_path
-from solvers.quadratic import layouts
 from solvers.quantile import reduction
 from tests.solvers.family_oracles import drawn
 from tests.solvers.oracles import folds_of, rows_of_path
@@ -25,13 +24,6 @@ ROUTES = {
     "tall": (4000, 9, 1.0, None),
     "streamed": (3000, 9, 0.3, 5),
 }
-
-
-@pytest.fixture(params=ROUTES)
-def route(request, monkeypatch):
-    if request.param == "streamed":
-        monkeypatch.setattr(layouts, "MAX_HELD_CELLS", 0)
-    return ROUTES[request.param]
 
 
 def residuals_of(sample, coefficients, intercept):
@@ -91,8 +83,8 @@ def assert_optimal(sample, rows, config):
 
 
 @pytest.mark.parametrize("tied", [False, True])
-def test_every_point_of_a_path_has_a_dual_that_proves_it(route, tied):
-    count, terms, density, dense = route
+def test_every_point_of_a_path_has_a_dual_that_proves_it(route_shape, tied):
+    count, terms, density, dense = route_shape
     sample = drawn("huber", count + 1 - tied, count, terms, density)
     if tied:
         x, y = np.sign(sample.x), np.maximum(sample.y.round(), 0)
@@ -136,8 +128,8 @@ def test_a_group_lasso_has_a_dual_that_proves_it(name, l1_ratio):
         ].all()
 
 
-def test_fold_errors_equal_refits(route):
-    count, terms, density, dense = route
+def test_fold_errors_equal_refits(route_shape):
+    count, terms, density, dense = route_shape
     sample, folds = drawn("huber", 5, count, terms, density), folds_of(count, 3)
     sample.x[::9, 1] = np.nan
     config = FitConfig("elastic-net", (0.2, 0.1, 0.05), (0.9,), family=Quantile(0.3))
