@@ -130,5 +130,10 @@ def require_columns(table: Table, names: Iterable[str], key: str) -> None:
 
 def listed(names: Iterable[str], most: int = 10) -> str:
     every = list(names)
-    shown = ", ".join(f'"{name}"' for name in every[:most])
-    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
+    more = [f"{len(every) - most:,} more"] if len(every) > most else []
+    return joined([*(f'"{name}"' for name in every[:most]), *more])
+
+
+def joined(words: Sequence[str]) -> str:
+    """Writes a list as a sentence would: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

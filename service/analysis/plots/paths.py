@@ -36,14 +36,15 @@ def coefficient_path(analysis: ModelAnalysis, options: PlotOptions) -> Plot:
     ]
     notes = analysis.output_notes(output) + path.notes
     if len(order) > top:
-        rest = "the rest are grey"
+        rest = "The rest are grey"
         if len(order) > _DRAWN:
             rest = (
-                f"{_DRAWN - top} more are grey; the smallest {len(order) - _DRAWN:,} are left out"
+                f"The next {_DRAWN - top} are grey, and the smallest {len(order) - _DRAWN:,} are "
+                "left out"
             )
         notes.append(
-            f"Of {counted(len(order), 'term')} on the path, the model's {top} strongest are named "
-            f"and {rest}."
+            f"Of the {counted(len(order), 'term')} on the path, the model's {top} strongest are "
+            f"named. {rest}."
         )
     panel = Panel(
         title="Coefficient path",

@@ -52,6 +52,8 @@ def _standing(entry: Entry) -> str:
 def _settings(entry: Entry) -> str:
     """Says where the spec departs from its type's defaults."""
     given = entry.spec.model_dump(mode="json", exclude=_SHARED, exclude_defaults=True)
+    if given.get("family") == "gaussian":
+        del given["family"]
     return ", ".join(
         f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in given.items()
     )

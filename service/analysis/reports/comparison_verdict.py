@@ -6,6 +6,7 @@ from api_schemas.comparisons import Entry, Gap, Metric, Results
 from service.analysis.reports.objections import Objection, objections
 from service.analysis.reports.verdict import Verdict
 from service.analysis.wording import counted, figure, percent
+from service.terms.choices import joined
 
 ERROR_NAMES: dict[Metric, str] = {
     "mse": "mean squared error",
@@ -82,7 +83,7 @@ def _findings(results: Results, labels: list[str]) -> Iterator[str]:
     if not close:
         yield "It is clearly ahead of the rest."
         return
-    yield f"Its lead over {', '.join(labels[at] for at in close)} is small enough to be chance."
+    yield f"Its lead over {joined([labels[at] for at in close])} is small enough to be chance."
     if simplest := min([0, *close], key=lambda place: results.models[place].nonzero):
         terms = counted(results.models[simplest].nonzero, "term")
         yield f"Of these, {labels[simplest]} is the simplest, with {terms}."

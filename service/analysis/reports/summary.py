@@ -53,8 +53,10 @@ def what_was_fitted(analysis: ModelAnalysis, model: Description) -> Iterator[str
         yield _FAMILIES[family.name].format(figure(family.parameter))
     held = f", and {model.rows.holdout:,} more were held out to test it" * bool(model.rows.holdout)
     yield f"It learnt from {counted(model.rows.train, 'row')}{held}."
-    if dropped := model.rows.no_target + model.rows.zero_weight:
-        yield f"It left out {counted(dropped, 'row')} with no target, weight or exposure."
+    if model.rows.no_target:
+        yield f"It left out {counted(model.rows.no_target, 'row')} with no target."
+    if model.rows.zero_weight:
+        yield f"It left out {counted(model.rows.zero_weight, 'row')} with no weight or exposure."
     yield from _how_it_was_tuned(analysis, model)
     if model.nonzero < terms:
         yield f"It uses {model.nonzero:,} of the {counted(terms, 'term')}."
@@ -106,7 +108,8 @@ def how_well(model: Description, figures: dict[str, dict[str, Any]]) -> Iterator
 def _deviance_explained(metrics: dict[str, Any], miss: str) -> str:
     if (concordance := metrics.get("concordance")) is not None:
         return (
-            f"it puts {percent(concordance)} of pairs in the right order, which is its concordance"
+            f"it ranks the risks of {percent(concordance)} of pairs of rows correctly (its "
+            "concordance)"
         )
     if metrics["mae"] is None:
         return "there are too few events to judge it"

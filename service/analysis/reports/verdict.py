@@ -116,11 +116,11 @@ def _comparison(analysis: ModelAnalysis, training: Check, unseen: list[Check]) -
     if analysis.is_classifier:
         guess, error = "the base rate of each class", "log loss"
     elif analysis.data.target.is_survival:
-        guess, error = "the same hazard", "rate of wrongly ordered pairs"
+        guess, error = "the same hazard for every row", "rate of wrongly ordered pairs"
     elif analysis.family:
         guess, error = "one rate" if analysis.data.target.exposure else "one value", "deviance"
     elif analysis.data.target.transform:
-        error += " on the log scale"
+        error = "log-scale squared error"
     first = f"{percent(training.error)} of the baseline's {error} {training.where}"
     listed = f"{', '.join([first, *figures[:-1]])} and {figures[-1]}"
     return f"The baseline always predicts {guess}. The model has {listed}."
@@ -129,7 +129,7 @@ def _comparison(analysis: ModelAnalysis, training: Check, unseen: list[Check]) -
 def _tuning(analysis: ModelAnalysis) -> tuple[Literal["simpler", "richer"] | None, str]:
     """Says which way a clearly better point of the path lies, if any, and puts that in words."""
     if not analysis.has_path:
-        return None, "The cross-validation repeated its choice of curves and pairs in each fold."
+        return None, "Each fold of the cross-validation chose its own curves and pairs."
     path = analysis.path
     curve, selected, best = path.curve, path.selected, path.best
     gain = curve.mean[selected] - curve.mean[best]

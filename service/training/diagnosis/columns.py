@@ -115,8 +115,8 @@ def lone_levels(fitted: Fitted) -> Iterator[Notice]:
     lone = [name for name, rows in term_rows(fitted).items() if rows == 1 and name not in unused]
     if lone:
         message = (
-            f"Only one training row holds {listed(lone)}. The effect of such a level is mostly "
-            "that row's noise. Merge rare levels, or add rows."
+            f"These levels have only one training row each: {listed(lone)}. The effect of such a "
+            "level is mostly that row's noise. Merge rare levels, or add rows."
         )
         yield Notice(code="single_row_level", message=message)
 

@@ -95,8 +95,9 @@ def _no_better(fitted: Fitted, checks: list[Check]) -> Iterator[Notice]:
             baseline, error = "a constant", "discordance" if target.is_survival else "deviance"
         alternative = "or more rows" if fitted.data.spec.type == "gam" else "or `splines`"
         message = (
-            f"{check.where}, the model does no better than predicting {baseline}: its {error} is "
-            f"{check.error:.0%} as large. Try other features, {alternative}."
+            f"{check.where}, the model does little or no better than predicting {baseline}: its "
+            f"{error} is {check.error:.0%} as large. For better predictions, try other features, "
+            f"{alternative}."
         )
         yield Notice(code="no_better_than_mean", message=message)
 
