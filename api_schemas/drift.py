@@ -2,13 +2,13 @@
 
 import re
 from datetime import datetime
-from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
 
 from api_schemas.metrics import Metrics
 from api_schemas.notices import Notice
 from api_schemas.options import Options, omitted_if_none, optional
+from api_schemas.plots import PlotFormat
 
 Shift = float | dict[str, float | None] | None
 
@@ -35,9 +35,7 @@ class TrafficQuery(Options):
 
 
 class TrafficPlotQuery(TrafficQuery):
-    format: Literal["svg", "png", "json"] = Field(
-        default="svg", description="`json` gives the data that the picture is drawn from."
-    )
+    format: PlotFormat = "svg"
 
 
 class Bin(BaseModel):

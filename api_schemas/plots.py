@@ -24,6 +24,10 @@ PlotName = Literal[
     "survival",
 ]
 PictureFormat = Literal["svg", "png"]
+PlotFormat = Annotated[
+    Literal["svg", "png", "json"],
+    Field(description="`json` gives the data that the picture is drawn from."),
+]
 RowChoice = Literal["holdout", "cv", "train"]
 
 CLASSIFIER_PLOTS: tuple[PlotName, ...] = ("roc", "precision-recall", "calibration", "lift")
@@ -61,9 +65,7 @@ class PlotOptions(Options):
 
 
 class PlotQuery(PlotOptions):
-    format: Literal["svg", "png", "json"] = Field(
-        default="svg", description="`json` gives the data that the picture is drawn from."
-    )
+    format: PlotFormat = "svg"
 
 
 class Axis(BaseModel):

@@ -28,7 +28,7 @@ from solvers import Cox, Family, Floats
 _STRETCHES = 10
 
 
-class Contender(NamedTuple):
+class Challenger(NamedTuple):
     record: ModelRecord
     predictor: Predictor
     description: Description
@@ -40,17 +40,17 @@ class Contender(NamedTuple):
         return self.record.name and f"{self.record.name}:{self.record.version}"
 
 
-def rank_models(dataset: str, table: Table, contenders: Sequence[Contender]) -> Results:
-    _check_comparable(contenders)
-    metric = metric_for([each.description.spec for each in contenders], "models")
+def rank_models(dataset: str, table: Table, challengers: Sequence[Challenger]) -> Results:
+    _check_comparable(challengers)
+    metric = metric_for([each.description.spec for each in challengers], "models")
     # An estimated parameter may differ from model to model, so the first one's measures them all.
-    family = contenders[0].predictor.target.family if metric == "deviance" else None
+    family = challengers[0].predictor.target.family if metric == "deviance" else None
     scores, losses, weights = (
         [],
-        np.full((len(contenders), table.rows), np.nan),
+        np.full((len(challengers), table.rows), np.nan),
         np.ones(table.rows),
     )
-    for index, each in enumerate(contenders):
+    for index, each in enumerate(challengers):
         try:
             rows = conform(each.predictor, table, "score")
             scores.append(score_request(each.predictor, rows, each.calibration))
@@ -68,7 +68,7 @@ def rank_models(dataset: str, table: Table, contenders: Sequence[Contender]) -> 
     with np.errstate(all="ignore"):
         order = np.argsort(losses @ weights, kind="stable").tolist()
         for rank, index in enumerate(order, 1):
-            each, score = contenders[index], scores[index]
+            each, score = challengers[index], scores[index]
             fields: dict[str, Any] = dict(each.description) | _gap(
                 losses[index], losses[order[0]], weights
             )
@@ -83,9 +83,9 @@ def rank_models(dataset: str, table: Table, contenders: Sequence[Contender]) -> 
     return Results(dataset=dataset, rows=len(weights), metric=metric, models=entries)
 
 
-def _check_comparable(contenders: Sequence[Contender]) -> None:
-    first = contenders[0].predictor.target
-    for index, each in enumerate(contenders):
+def _check_comparable(challengers: Sequence[Challenger]) -> None:
+    first = challengers[0].predictor.target
+    for index, each in enumerate(challengers):
         target = each.predictor.target
         if (target.names, target.weight) != (first.names, first.weight):
             what = "target" if target.names != first.names else "weight"
@@ -97,7 +97,7 @@ def _check_comparable(contenders: Sequence[Contender]) -> None:
 
 
 def _fill_losses(
-    each: Contender, table: Table, family: Family | None, losses: Floats, weights: Floats
+    each: Challenger, table: Table, family: Family | None, losses: Floats, weights: Floats
 ) -> None:
     """A row that the model cannot score, or that has no exposure, gets NaN."""
     predictor, target, survival = each.predictor, each.predictor.target, []
@@ -123,7 +123,9 @@ def _fill_losses(
         losses[rows] = _cox_losses(family, times, events, losses[rows], weights[rows])
 
 
-def _losses(each: Contender, actual: pl.DataFrame, scores: Floats, family: Family | None) -> Floats:
+def _losses(
+    each: Challenger, actual: pl.DataFrame, scores: Floats, family: Family | None
+) -> Floats:
     target = each.predictor.target
     if each.calibration is not None:
         classes, logs = target.class_indices(actual), log_probabilities(each.calibration, scores)
@@ -162,7 +164,7 @@ def _gap(losses: Floats, best: Floats, weights: Floats) -> dict[str, Any]:
     return {"error": error, "se": se, "gap": gap, "gap_se": gap_se, "fold_errors": by_stretch}
 
 
-def _seen_before(each: Contender, table: Table) -> list[Notice]:
+def _seen_before(each: Challenger, table: Table) -> list[Notice]:
     if not each.rows_seen:
         return []
     which = "all of" if each.rows_seen >= table.rows else f"the first {each.rows_seen:,} of"

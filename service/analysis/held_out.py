@@ -8,9 +8,9 @@ from api_schemas.metrics import RegressionMetrics
 from api_schemas.plots import RowChoice
 from service.errors import Invalid
 from service.model.metrics import Errors
+from service.terms.survey import sample_of
 from service.training.fitted import Fitted
-from service.training.row_predictions import cross_val_predict, predict_rows, random_mask
-from service.training.selection import narrowed
+from service.training.row_predictions import cross_val_predict, predict_rows
 from solvers import Floats, Indices
 
 _MOST_ROWS, _GROUPS, _ROWS_A_GROUP = 100_000, 10, 15
@@ -55,7 +55,7 @@ def predicted_rows(fitted: Fitted, rows: RowChoice) -> Predicted:
         count = len(actual)
     else:
         count = int(np.count_nonzero(mask))
-        sampled = narrowed(mask, random_mask(count, _MOST_ROWS))
+        sampled = sample_of(mask, _MOST_ROWS)
         actual, scores, weights, places, events = predict_rows(fitted, sampled)
     predicted = data.target.backward(scores)
     return Predicted(actual, scores, predicted, weights, places, events, _NAMES[rows], count)

@@ -8,15 +8,16 @@ import orjson
 from api_schemas.inference import InferenceQuery
 from api_schemas.metrics import finite
 from api_schemas.notices import Notice
-from service.analysis.standard_errors import TESTS, Columns, StandardErrors, Theory
+from service.analysis.standard_errors import TESTS, Columns, StandardErrors, UnpenalisedInference
 from service.errors import Invalid
 from service.limits import Limits
 from service.model.explanation import ratio_name
+from service.model.state import State
 from service.tables.table import Table
 from service.training.budget import check_fits
 from service.training.data import is_unpenalised
 from service.training.describe import by_output
-from service.training.fitted import Fitted, State, load_fitted
+from service.training.fitted import Fitted, load_fitted
 from service.training.levels import term_rows
 from solvers import Floats, pinned, selection_frequency
 
@@ -37,7 +38,7 @@ def inference_of(fitted: Fitted, query: InferenceQuery, limits: Limits) -> dict[
     """Gives the fields of a `ModelInference`."""
     data, fit = fitted.data, fitted.fit
     with data.solving(), np.errstate(all="ignore"):
-        theory = Theory(fitted, query) if is_unpenalised(data.spec) else None
+        theory = UnpenalisedInference(fitted, query) if is_unpenalised(data.spec) else None
         if query.cluster is not None and theory is None:
             detail = (
                 "A penalised, bounded or stepwise model has no standard errors to cluster. Leave "
@@ -85,7 +86,11 @@ def _frequencies(fitted: Fitted, query: InferenceQuery, limits: Limits) -> Float
 
 
 def _output(
-    fitted: Fitted, output: int, theory: Theory | None, frequencies: Floats | None, level: float
+    fitted: Fitted,
+    output: int,
+    theory: UnpenalisedInference | None,
+    frequencies: Floats | None,
+    level: float,
 ) -> dict[str, Any]:
     fit, encoding, family = fitted.fit, fitted.data.encoding, fitted.data.config.family
     terms, spreads, ratio = encoding.terms, fit.summary.deviations, ratio_name(family)

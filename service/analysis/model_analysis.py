@@ -12,16 +12,15 @@ from service.analysis.held_out import Predicted, predicted_rows
 from service.analysis.path_analysis import PathAnalysis
 from service.analysis.points import why_no_path
 from service.analysis.sample import Sample, draw_sample
-from service.analysis.wording import quoted, shortened
 from service.errors import Invalid
 from service.limits import Limits
 from service.model.calibration import Calibration, probabilities_of
 from service.terms.categorical import label
-from service.terms.choices import listed
 from service.training.classification import calibrated, calibration_of, cv_metrics, held_out
 from service.training.data import TrainingData
 from service.training.family_cv import family_cv
 from service.training.fitted import Fitted
+from service.wording import listed, quoted, shortened
 from solvers import Family, FitConfig, Floats, Indices, make_problems
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from api_schemas.plots import Axis, Mark
 from api_schemas.specs import Stepwise
 from service.analysis.paths import exact_config
-from service.analysis.wording import figure
 from service.limits import Limits
 from service.training.budget import check_budget
 from service.training.data import TrainingData
 from service.training.fitted import Fitted, walked_path
+from service.wording import figure
 from solvers import FitConfig, Floats, Folds, Indices, Path, ValidationCurve, fit, fit_path
 
 _ALPHAS = 50

@@ -12,11 +12,12 @@ from api_schemas.specs import Stepwise, Tuned
 from service.analysis.points import require_path
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
+from service.model.state import State
 from service.tables.table import Table
 from service.training.budget import check_budget
 from service.training.data import TrainingData
 from service.training.describe import by_output
-from service.training.fitted import Fitted, State, load_fitted, require_finite, walked_path
+from service.training.fitted import Fitted, load_fitted, require_finite, walked_path
 from solvers import Fit, FitConfig, Path, ValidationCurve, fit_path, pinned
 
 _JSON_BYTES_A_VALUE = 20

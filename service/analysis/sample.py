@@ -8,9 +8,9 @@ import numpy as np
 
 from api_schemas.options import CrossValidation
 from service.errors import Invalid
+from service.terms.survey import random_mask
 from service.training.data import TrainingData
 from service.training.folds import make_folds, most_folds
-from service.training.row_predictions import random_mask
 from solvers import Folds, Mask, Rows, Split, layout_of, splits
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 200, 20_000, 8_000_000

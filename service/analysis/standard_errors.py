@@ -36,7 +36,7 @@ class StandardErrors:
         return dict(zip(TESTS, (errors, t, p, estimates - reach, estimates + reach), strict=True))
 
 
-class Theory:
+class UnpenalisedInference:
     """Holds a model's standard errors of each kind, in the data's units."""
 
     def __init__(self, fitted: Fitted, query: InferenceQuery) -> None:

@@ -1,14 +1,11 @@
 """Keeps predicted rows until they are counted, and samples them when they come too fast."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from service.model.batches import Batch
+from service.model.batches import Batch, stacked
 from service.model.predictor import Predictor
-from service.terms.inputs import Inputs
 
 ROOM = 2**19  # Rows are kept whole until they hold this many values.
 _MOST_CELLS = 2**22
@@ -48,12 +45,8 @@ class RowSample:
             return None
         inputs, places, offsets, *_ = zip(*self._batches, strict=True)
         weights = np.repeat(self._weights, list(map(len, places)))
-        numbers, codes, sparse, clocks = zip(*inputs, strict=True)
-        if any(each is not None for each in clocks):  # None stands for zeros.
-            pairs = zip(numbers, clocks, strict=True)
-            clocks = tuple(np.zeros(n.shape, np.int32) if c is None else c for n, c in pairs)
-        joined = Inputs(*map(_stacked, (numbers, codes, sparse, clocks)))
-        return Batch(joined, range(len(weights)), _stacked(offsets), weights)
+        shifts = None if offsets[0] is None else np.concatenate(offsets)
+        return Batch(stacked(inputs), range(len(weights)), shifts, weights)
 
     def _keep(self, batch: Batch, weight: float) -> None:
         rows = len(batch.places)
@@ -70,9 +63,3 @@ class RowSample:
         self.room -= rows * self._width
         self._batches.append(batch)
         self._weights.append(weight)
-
-
-def _stacked(pieces: tuple[Any, ...]) -> Any:
-    if pieces[0] is None or len(pieces) == 1:
-        return pieces[0]
-    return sp.vstack(pieces, "csr") if sp.issparse(pieces[0]) else np.concatenate(pieces)

@@ -16,7 +16,7 @@ from api_schemas.plots import PictureFormat, PlotName, PlotOptions
 from service.analysis.plots.coefficients import ScaledCoefficients
 from service.jobs.context import TaskContext
 from service.jobs.registry import Task, task
-from service.model.uncertainty import State
+from service.model.state import State
 from service.storage import format_1
 from service.storage.artefacts import digest
 from service.storage.models import ModelRecord

@@ -93,15 +93,15 @@ def rank_models(
     from service.analysis import challengers
 
     rows, table = context.open(dataset)
-    contenders = []
+    entrants = []
     for record, calibration in models:
         model, trained_on = (
             context.model(record),
             context.store.database.ask(datasets.find, record.dataset),
         )
         seen = trained_on.grew_from(dataset) or rows.grew_from(trained_on.id)
-        contenders.append(
-            challengers.Contender(
+        entrants.append(
+            challengers.Challenger(
                 record,
                 model.predictor,
                 Description.model_validate(model.description),
@@ -109,7 +109,7 @@ def rank_models(
                 trained_on.rows if seen or rows.sha256 == trained_on.sha256 else 0,
             )
         )
-    return challengers.rank_models(dataset, table, contenders)
+    return challengers.rank_models(dataset, table, entrants)
 
 
 @task()

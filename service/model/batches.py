@@ -1,7 +1,7 @@
 """Reads a table's rows as a model's inputs, a few at a time."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 
 from service.errors import Invalid
 from service.model.predictor import Predictor
 from service.tables.reading.names import near_names
 from service.tables.reading.types.scalars import quote
 from service.tables.table import Part, Table
-from service.terms.choices import listed
 from service.terms.inputs import Inputs
 from service.terms.survey import masked_parts
+from service.wording import listed
 from solvers import Floats, Indices, Mask
 
 _BATCH_CELLS = 2**19
@@ -48,6 +49,21 @@ class Batch(NamedTuple):
             return (self,)
         whole = self._replace(places=np.asarray(self.places))
         return (whole.take(slice(at, at + most)) for at in range(0, len(self.places), most))
+
+
+def stacked(pieces: Sequence[Inputs]) -> Inputs:
+    """Joins the rows of several `Inputs`, end to end."""
+    if len(pieces) == 1:
+        return pieces[0]
+    numbers, codes, sparse, offsets = zip(*pieces, strict=True)
+    joined = Inputs(np.concatenate(numbers), np.concatenate(codes))
+    if sparse[0] is not None:
+        joined = joined._replace(sparse=sp.vstack(sparse, "csr"))
+    if all(each is None for each in offsets):
+        return joined
+    pairs = zip(numbers, offsets, strict=True)
+    minutes = [np.zeros(n.shape, np.int16) if each is None else each for n, each in pairs]
+    return joined._replace(utc_offsets=np.concatenate(minutes))
 
 
 def batches(predictor: Predictor, table: Table, weighted: bool = False) -> Iterator[Batch]:

@@ -95,7 +95,7 @@ class Errors:
         )
 
 
-class Ranking:
+class RocArea:
     """Finds the area under the ROC curve: the chance that a positive outscores a negative."""
 
     def __init__(self, room: int) -> None:
@@ -108,7 +108,7 @@ class Ranking:
         if self._added > self._room:
             self._coarsen()
 
-    def merge(self, other: "Ranking") -> None:
+    def merge(self, other: "RocArea") -> None:
         for piece in other._pieces:
             self.add(*piece)
 
@@ -147,7 +147,7 @@ class Confusion:
         self._counts = np.zeros((count + 1, count), np.int64)  # the last row is for −1
         self._weights = np.zeros((count + 1, count))
         room = max(EXACT_SCORES // count, _EXACT_ROWS)
-        self._rankings = [Ranking(room) for _ in range(1 if count == 2 else count)]
+        self._areas = [RocArea(room) for _ in range(1 if count == 2 else count)]
         self._loss = np.zeros(2)  # its weighted sum, and the weight
 
     def add(self, actual: Indices, scores: Floats, weights: Floats) -> None:
@@ -155,27 +155,27 @@ class Confusion:
         self._loss += [-weights[known] @ logs[known, actual[known]], weights[known].sum()]
         # Under the softmax, a class's score means nothing without the others'.
         joint = self._calibration["method"] == "link" and scores.shape[1] > 1
-        ranked = (logs[:, -len(self._rankings) :] if joint else scores).T.copy()
+        ranked = (logs[:, -len(self._areas) :] if joint else scores).T.copy()
         chosen = self._decision.choose(scores, np.exp(logs, out=logs))
         np.add.at(self._counts, (actual, chosen), 1)
         np.add.at(self._weights, (actual, chosen), weights)
-        members = actual == np.arange(len(self._classes))[-len(self._rankings) :, None]
-        for ranking, column, positive in zip(self._rankings, ranked, members, strict=True):
-            ranking.add(column, positive, weights)
+        members = actual == np.arange(len(self._classes))[-len(self._areas) :, None]
+        for area, column, positive in zip(self._areas, ranked, members, strict=True):
+            area.add(column, positive, weights)
 
     def merge(self, other: "Confusion") -> None:
         self._counts += other._counts
         self._weights += other._weights
         self._loss += other._loss
-        for ranking, more in zip(self._rankings, other._rankings, strict=True):
-            ranking.merge(more)
+        for area, more in zip(self._areas, other._areas, strict=True):
+            area.merge(more)
 
     def fields(self) -> dict[str, Any]:
         """Returns what `ClassifierMetrics` adds to the squared errors."""
         right = self._weights.diagonal()
         actual, chosen = self._weights[:-1].sum(axis=1), self._weights.sum(axis=0)
         binary, positive = len(self._classes) == 2, self._decision.positive
-        aucs = [ranking.auc() for ranking in self._rankings] * (2 if binary else 1)
+        aucs = [area.auc() for area in self._areas] * (2 if binary else 1)
         rates = {"precision": right / chosen, "recall": right / actual}
         rates["f1"] = 2 * right / (actual + chosen)
         # In a mean over the classes that occur, one that is never predicted counts as 0.

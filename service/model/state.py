@@ -16,6 +16,8 @@ from service.terms.splines import Hats, Slopes, Spline
 from service.terms.target import Target
 from solvers import FAMILIES, Fit, Path, Summary, ValidationCurve
 
+State = dict[str, Any]  # plain values and arrays, under their stored names
+
 # A model keeps every fact about how a column was read. These others stay with its dataset.
 _STATISTICS = {"min", "max", "mean", "distinct", "top", "unnamed", "flaw"}
 READING_FACTS = Column.model_fields.keys() - _STATISTICS

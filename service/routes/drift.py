@@ -18,8 +18,7 @@ from service.jobs import tasks
 from service.jobs.services import Services
 from service.routes import openapi, predicting, rows
 from service.routes.dependencies import ModelDep, ServicesDep
-from service.routes.pictures import PICTURES, picture_response
-from service.routes.responses import Rendered
+from service.routes.responses import PICTURES, Rendered, picture_response
 from service.serving import batch_drift
 from service.serving.cache import LoadedModel
 from service.storage import traffic

@@ -7,14 +7,13 @@ from fastapi import APIRouter, Path, Query, Response
 
 from api_schemas.plots import CLASSIFIER_PLOTS, Plot, PlotName, PlotOptions, PlotQuery
 from service.analysis.plots.coefficients import ScaledCoefficients, side_by_side
-from service.analysis.wording import model_label
 from service.errors import Invalid
 from service.jobs import derived
 from service.jobs.services import Services
 from service.routes.dependencies import ModelDep, ServicesDep
-from service.routes.pictures import PICTURES, picture_response
-from service.routes.responses import Rendered
+from service.routes.responses import PICTURES, Rendered, picture_response
 from service.serving.cache import LoadedModel
+from service.wording import model_label
 
 router = APIRouter(prefix="/models", tags=["understanding"])
 

@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from service.jobs import derived, tasks
 from service.jobs.lease import remove
 from service.jobs.services import Services
-from service.model.uncertainty import State
+from service.model.state import State
 from service.serving.cache import LoadedModel
 from service.serving.spooling import chunks_of
 from service.storage.failures import explained

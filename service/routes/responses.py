@@ -1,10 +1,22 @@
-"""Responses whose JSON was rendered elsewhere."""
+"""Responses whose JSON or picture was rendered elsewhere."""
+
+from typing import Any
 
 from fastapi import Request, Response
 
+from api_schemas.plots import PictureFormat
+from service.routes.openapi import BINARY
 from service.storage.documents import Stored
 
 _JSON = b"content-type", b"application/json"
+_PICTURE_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
+_PICTURE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
+    "X-Content-Type-Options": "nosniff",
+}
+PICTURES: dict[str, Any] = {
+    "content": {kind: {"schema": BINARY} for kind in _PICTURE_TYPES.values()}
+}
 
 
 class Rendered(Response):
@@ -20,3 +32,7 @@ class Rendered(Response):
 def created(request: Request, collection: str, stored: Stored, status: int = 201) -> Response:
     location = f"{request.scope.get('root_path', '')}/{collection}/{stored.id}"
     return Response(stored.document, status, {"Location": location}, "application/json")
+
+
+def picture_response(content: bytes, format: PictureFormat) -> Response:
+    return Response(content, headers=_PICTURE_HEADERS, media_type=_PICTURE_TYPES[format])

@@ -13,7 +13,7 @@ from service.model.explanation import Explainer
 from service.model.input_warnings import InputWarnings, beyond_follow_up
 from service.model.intervals.skewed import intervals_for
 from service.model.predictor import Predictor, Purpose
-from service.model.uncertainty import State
+from service.model.state import State
 from solvers import Floats
 
 Answer = dict[str, Any]

@@ -11,7 +11,7 @@ from service.drift.profile import Profile, RowCounter
 from service.errors import Invalid
 from service.model.batches import batches, loaders
 from service.model.predictor import Predictor
-from service.model.uncertainty import State
+from service.model.state import State
 from service.serving.answers import Answerer, PredictOptions
 from service.serving.conforming import conform
 from service.serving.scoring import score_request

@@ -15,7 +15,7 @@ from service.errors import Invalid, TooLarge
 from service.limits import Limits
 from service.model.batches import Batch, batches
 from service.model.predictor import Predictor, Purpose
-from service.model.uncertainty import State
+from service.model.state import State
 from service.serving.answers import Answerer, PredictOptions
 from service.serving.conforming import conform
 from service.serving.json_rows import NotPlain, Rows, reader_of

@@ -16,7 +16,7 @@ from service.serving import tensors
 from service.serving.answers import Answerer, PredictOptions
 from service.serving.spooling import Spool, collect
 from service.serving.tensor_rows import read_tensors
-from service.terms.choices import listed
+from service.wording import listed
 
 _OUTPUTS = {
     "predict": "predictions",

@@ -16,7 +16,7 @@ from service.serving.json_rows import reader_of
 from service.serving.tensors import Tensor
 from service.tables.reading.names import match_names
 from service.tables.reading.read import table_from_rows
-from service.terms.choices import listed
+from service.wording import listed
 
 _BLOCK_CELLS = 2**17
 

@@ -21,7 +21,7 @@ from service.locations import Location, Roots, parse
 from service.storage.artefacts import digest, remote_store
 from service.storage.failures import explained, is_denied, is_missing_bucket
 from service.storage.table_formats import LOG_FOLDERS, refuse_logged_table
-from service.terms.choices import listed
+from service.wording import listed
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from service.errors import Conflict, NotFound
 from service.storage import datasets, models
 from service.storage.models import ModelRecord
+from service.wording import listed
 
 
 def newest(db: sa.Connection, name: str | None) -> ModelRecord | None:
@@ -24,7 +25,7 @@ def change_of_answer(old_overview: bytes, new_overview: bytes) -> str | None:
     """
     (old_targets, old_classes), (targets, classes) = map(_answer, (old_overview, new_overview))
     if targets != old_targets:
-        return f"predicts {_quoted(targets)} in place of {_quoted(old_targets)}"
+        return f"predicts {listed(targets)} in place of {listed(old_targets)}"
     if bool(classes) != bool(old_classes) or not set(old_classes) <= set(classes):
         new, old = (
             f"the labels {', '.join(labels[:10])}" if labels else "a number"
@@ -67,7 +68,3 @@ def _estimate(overview: bytes) -> str:
         return "a relative hazard"
     quantile = spec.get("quantile", 0.5)
     return "a typical value" if quantile == 0.5 else f"the {quantile:g} quantile"
-
-
-def _quoted(names: list[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names[:10])

@@ -15,9 +15,10 @@ from service.errors import Invalid
 from service.tables.reading.names import fold
 from service.tables.reading.types.scalars import as_written
 from service.terms.block import LevelEffects, Piece, TermBlock
-from service.terms.choices import Choices, listed
+from service.terms.choices import Choices
 from service.terms.inputs import FEW_ROWS, Inputs
 from service.terms.survey import Survey, TrainingRows, count_values, sorted_levels
+from service.wording import listed
 from solvers import Floats, Indices
 
 UNSEEN = -1

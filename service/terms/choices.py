@@ -10,6 +10,7 @@ from api_schemas.terms import DatePart
 from service.errors import Invalid
 from service.tables.reading.types.scalars import TRUTHS
 from service.tables.table import Table
+from service.wording import listed
 
 # The types of column that a field takes.
 _TYPES = {
@@ -126,14 +127,3 @@ def require_columns(table: Table, names: Iterable[str], key: str) -> None:
             advice = f'Did you mean "{near[0]}"?' if near else f"It has {listed(table.by_name)}."
             detail = f'`{key}` names "{name}", but the table has no such column. {advice}'
             raise Invalid("unknown_column", detail, name)
-
-
-def listed(names: Iterable[str], most: int = 10) -> str:
-    every = list(names)
-    more = [f"{len(every) - most:,} more"] if len(every) > most else []
-    return joined([*(f'"{name}"' for name in every[:most]), *more])
-
-
-def joined(words: Sequence[str]) -> str:
-    """Writes a list as a sentence would: "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

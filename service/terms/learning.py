@@ -12,7 +12,7 @@ from service.tables.table import Table
 from service.terms import screening
 from service.terms.block import TermBlock
 from service.terms.categorical import MISSING_LABEL, Categorical
-from service.terms.choices import Choices, candidates, listed
+from service.terms.choices import Choices, candidates
 from service.terms.date_parts import DateParts
 from service.terms.encoding import Encoding
 from service.terms.interactions import Interaction
@@ -21,6 +21,7 @@ from service.terms.numeric import Numeric
 from service.terms.polynomial import Polynomial
 from service.terms.splines import Spline
 from service.terms.survey import Survey, TrainingRows, count_values, ranges, sorted_levels
+from service.wording import listed
 from solvers import Mask
 
 # The terms come in this order.

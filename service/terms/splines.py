@@ -9,12 +9,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from api_schemas.datasets import Column
-from service.tables.table import Part, Table
+from service.tables.table import Part
 from service.terms.axes import Segments
 from service.terms.basis import Basis
 from service.terms.block import TermBlock
 from service.terms.inputs import MICROSECONDS_A_DAY, as_numbers
-from service.terms.survey import Survey, map_parts
+from service.terms.survey import Survey, map_parts, sample_of
 from service.terms.tensor_product import TensorProduct
 from solvers import Floats, Mask
 
@@ -83,7 +83,7 @@ class Spline(TensorProduct):
         rows, names = survey.rows, list(survey.curved)
         loaded = [*names, *filter(None, [rows.weight])]
         work = partial(_sample, [*dict.fromkeys(loaded)])
-        sample = np.vstack(list(map_parts(rows.table, work, _sampled(rows.table, rows.mask))))
+        sample = np.vstack(list(map_parts(rows.table, work, sample_of(rows.mask, _SAMPLE_ROWS))))
         weights = sample[:, loaded.index(rows.weight)] if rows.weight else np.ones(len(sample))
         blocks = []
         for values, (name, count) in zip(sample.T, survey.curved.items(), strict=False):
@@ -117,16 +117,6 @@ def knot_labels(knots: Floats, column: Column) -> list[str]:
 
 def _interleaved(values: Floats, slopes: Floats) -> sp.csr_array:
     return sp.csr_array(np.stack([values, slopes], axis=1).reshape(-1, values.shape[1]))
-
-
-def _sampled(table: Table, mask: Mask) -> Mask:
-    """The same rows, however the table is cut into parts."""
-    rows = np.flatnonzero(mask)
-    if len(rows) <= _SAMPLE_ROWS:
-        return mask
-    chosen = np.zeros(table.rows, bool)
-    chosen[np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, replace=False)] = True
-    return chosen
 
 
 def _sample(names: list[str], part: Part, keep: Mask) -> Floats:

@@ -106,6 +106,21 @@ def masked_parts(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, M
         start += part.rows
 
 
+def random_mask(count: int, most: int) -> Mask:
+    """Draws the same sample on every call, so that all analyses of a model see the same rows."""
+    mask = np.full(count, most >= count)
+    if most < count:
+        mask[np.random.default_rng(0).choice(count, most, replace=False)] = True
+    return mask
+
+
+def sample_of(rows: Mask, most: int) -> Mask:
+    """Keeps at most so many of the chosen rows, at random."""
+    sampled = rows.copy()
+    sampled[rows] = random_mask(int(np.count_nonzero(rows)), most)
+    return sampled
+
+
 def count_values(
     table: Table, names: Sequence[str], mask: Mask, most: int
 ) -> Iterator[ValueCounts]:

@@ -33,10 +33,10 @@ def check_fits(fits: int, limits: Limits) -> None:
         raise TooLarge("too_many_fits", detail)
 
 
-def _check_memory(cells: int, what: str, mend: str, limits: Limits) -> None:
+def _check_memory(cells: int, what: str, advice: str, limits: Limits) -> None:
     if cells > limits.max_cells_in_memory:
         detail = (
             f"{what} would hold {cells:,} values in memory, and the limit is "
-            f"{limits.max_cells_in_memory:,}. {mend}, or raise RIATA_MAX_CELLS_IN_MEMORY."
+            f"{limits.max_cells_in_memory:,}. {advice}, or raise RIATA_MAX_CELLS_IN_MEMORY."
         )
         raise TooLarge("too_many_cells", detail)

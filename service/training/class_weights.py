@@ -8,7 +8,7 @@ import numpy as np
 from service.errors import Invalid
 from service.tables.reading.names import match_names
 from service.terms.categorical import label
-from service.terms.choices import listed
+from service.wording import listed
 from solvers import Floats, Indices
 
 

@@ -11,8 +11,8 @@ from api_schemas.specs import AnySpec, Bounded, Penalised, Sparse, Stepwise, Tun
 from service.errors import Invalid
 from service.memory import budget
 from service.tables.reading.names import match_names
-from service.terms.choices import listed
 from service.terms.encoding import Encoding
+from service.wording import listed
 from solvers import Family, FitConfig, Floats, Indices, Method
 
 _METHODS: dict[str, Method] = {
@@ -113,8 +113,10 @@ def _bounds(spec: Bounded, encoding: Encoding) -> tuple[Floats, Floats]:
     for name, terms, (low, high) in _by_term(spec.bounds, "bounds", encoding):
         low, high = floor if low is None else max(low, floor), np.inf if high is None else high
         if low > high:
-            mend = "Widen them, or remove `positive`" if low == floor else "Write [low, high]"
-            raise Invalid("invalid_spec", f'The `bounds` of "{name}" admit no value. {mend}.', name)
+            advice = "Widen them, or remove `positive`" if low == floor else "Write [low, high]"
+            raise Invalid(
+                "invalid_spec", f'The `bounds` of "{name}" admit no value. {advice}.', name
+            )
         lower[terms], upper[terms] = low, high
     return lower, upper
 

@@ -14,7 +14,6 @@ from service.errors import Invalid
 from service.limits import Limits
 from service.memory import budget
 from service.tables.table import Part, Table
-from service.terms.choices import listed
 from service.terms.design import design_rows
 from service.terms.encoding import Encoding
 from service.terms.learning import learn_encoding
@@ -27,6 +26,7 @@ from service.training.families import family_of, missing_parameter
 from service.training.folds import make_folds, training_rows
 from service.training.selection import Selection, select_rows
 from service.training.term_choices import choices_of
+from service.wording import listed
 from solvers import (
     FAMILIES,
     FitConfig,

@@ -98,14 +98,14 @@ def better_family(asked: AnySpec, table: Table) -> Iterator[Notice]:
         what, family, gain = "looks like a count", "poisson", "never predicts below 0"
     else:
         return
-    mend = (
+    advice = (
         "To keep least squares, set `family: gaussian`."
         if chooses
         else "The type `glm` takes a family."
     )
     message = (
         f'The target "{column.name}" {what}, but was fitted by least squares. `family: {family}` '
-        f"suits it better, and {gain}. {mend}"
+        f"suits it better, and {gain}. {advice}"
     )
     yield Notice(code="consider_family", column=column.name, message=message)
 

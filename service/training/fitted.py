@@ -13,7 +13,7 @@ from service.errors import Invalid
 from service.limits import Limits
 from service.model.calibration import Calibration, calibration_of_link
 from service.model.predictor import Predictor
-from service.model.state import FIT
+from service.model.state import FIT, State
 from service.serving.scoring import score_table
 from service.tables.table import Table
 from service.terms import survey
@@ -31,8 +31,6 @@ from solvers import Fit, Groups, Mask, Path, Progress, fit, fit_path, pinned
 
 # A longer path would slow the saving and loading of every model, so it is refitted on request.
 _STORED_PATH_VALUES = 100_000
-
-State = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)

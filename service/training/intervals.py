@@ -12,10 +12,12 @@ from service.model.intervals.leverage import leverages, theory_state
 from service.model.intervals.masking import errors_without
 from service.model.intervals.widths import standardised_sizes
 from service.model.predictor import Predictor
+from service.model.state import State
 from service.tables.table import Table
+from service.terms.survey import sample_of
 from service.training.data import is_plain_ols
-from service.training.fitted import Fitted, State, load_fitted
-from service.training.row_predictions import held_out_scores, random_mask, scored_batches
+from service.training.fitted import Fitted, load_fitted
+from service.training.row_predictions import held_out_scores, scored_batches
 from service.training.selection import narrowed
 from solvers import Floats, Folds, Indices, Mask, plan_for, sampling_of
 
@@ -43,7 +45,7 @@ def _learn(fitted: Fitted) -> State:
     width = len(columns) + len(data.encoding.categories) + 4 * len(predictor.base)
     width += theory["root"].shape[1] // 4 if theory else 0
     most = int(np.clip(_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
-    chosen = narrowed(usable, random_mask(int(usable.sum()), most))
+    chosen = sample_of(usable, most)
 
     state = _sample(fitted, narrowed(data.selection.train, chosen), columns, theory)
     actual, offsets = state.pop("actual"), state.pop("offsets")

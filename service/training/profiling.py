@@ -18,9 +18,10 @@ from service.drift.profile import (
 from service.model.batches import loaders
 from service.model.explanation import Explainer
 from service.model.predictor import Predictor
+from service.model.state import State
 from service.tables.table import Table
-from service.training.fitted import Fitted, State, load_fitted
-from service.training.row_predictions import random_mask
+from service.terms.survey import sample_of
+from service.training.fitted import Fitted, load_fitted
 from solvers import Floats, Indices
 
 _MOST_FEATURES, _FEWEST_FEATURES, _MOST_SHIFTS = 1000, 20, 5000
@@ -45,9 +46,9 @@ def make_profile(predictor: Predictor, fitted: Fitted) -> Profile:
     """The histograms are of a sample of the rows. The mean contributions are of them all."""
     explainer, encoding, data = Explainer(predictor), predictor.encoding, fitted.data
     numbers, categories, contributions = _watched(predictor, fitted, explainer)
-    rows, sampled = int(np.count_nonzero(data.selection.train)), np.zeros(data.table.rows, bool)
+    rows = int(np.count_nonzero(data.selection.train))
     most = min(_SAMPLE_ROWS, _SAMPLE_CELLS // (1 + len(numbers) + len(categories)))
-    sampled[data.selection.train] = random_mask(rows, most)
+    sampled = sample_of(data.selection.train, most)
     sums, values, codes = np.zeros((len(predictor.base), len(explainer.names))), [], []
     levels = [np.zeros(len(encoding.categories[place].levels), int) for place in categories]
     with np.errstate(all="ignore"):

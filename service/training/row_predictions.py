@@ -67,14 +67,6 @@ def scored_batches(fitted: Fitted, rows: Mask, cells: int = 0) -> Iterator[tuple
             yield batch, predictor.scores(batch.inputs, batch.offsets)
 
 
-def random_mask(count: int, most: int) -> Mask:
-    """Draws the same sample on every call, so that all analyses of a model see the same rows."""
-    mask = np.full(count, most >= count)
-    if most < count:
-        mask[np.random.default_rng(0).choice(count, most, replace=False)] = True
-    return mask
-
-
 def with_truth(data: TrainingData, rows: Mask, scores: Floats) -> RowPredictions:
     target = data.target
     if target.levels is None:

@@ -119,13 +119,13 @@ def holdout_rows(table: Table, holdout: Holdout, rows: Mask) -> Mask:
     name = holdout.train_column
     if name is None:
         test = _drawn(table, holdout, rows)
-        mend = "Lower `holdout.fraction`, or remove `holdout`."
+        advice = "Lower `holdout.fraction`, or remove `holdout`."
     else:
         test = marked_for_testing(table, name, rows)
-        mend = f'Mark rows of both kinds in "{name}", or remove `holdout`.'
+        advice = f'Mark rows of both kinds in "{name}", or remove `holdout`.'
     if test.all() or not test.any():
         side = "train" if test.all() else "test"
-        raise Invalid("too_few_rows", f"The holdout leaves no rows to {side} on. {mend}", name)
+        raise Invalid("too_few_rows", f"The holdout leaves no rows to {side} on. {advice}", name)
     return narrowed(rows, test)
 
 

@@ -10,7 +10,7 @@ from matplotlib.font_manager import findSystemFonts
 from api_schemas.plots import Axis, Panel, Plot, Series
 from service.analysis.plots.drawing import draw_picture
 from service.analysis.plots.fonts import families_for
-from service.analysis.wording import display_width, figure, percent, shortened
+from service.wording import display_width, figure, percent, shortened
 from tests.reports.samples import AWKWARD_NAMES, awkward, get_plot
 from tests.support.calls import train
 

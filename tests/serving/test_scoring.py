@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from service.model.metrics import Errors, Ranking
+from service.model.metrics import Errors, RocArea
 
 
 def test_regression_metrics_are_scikit_learns_on_both_scales(train, houses):
@@ -65,7 +65,7 @@ def test_r2_in_batches_holds_at_any_scale_and_offset(scale, shift):
 
 
 def test_auc_stays_close_once_its_scores_no_longer_fit():
-    rng, ranking = np.random.default_rng(0), Ranking(room=1000)
+    rng, ranking = np.random.default_rng(0), RocArea(room=1000)
     positive = rng.random(20_000) < 0.3
     scores = rng.normal(positive * 0.5, 0.5)
     for rows in np.array_split(np.arange(20_000), 30):
@@ -75,6 +75,6 @@ def test_auc_stays_close_once_its_scores_no_longer_fit():
 
 def test_a_perfect_ranking_never_scores_above_one():
     for rows in range(4, 200):
-        ranking = Ranking(room=1000)
+        ranking = RocArea(room=1000)
         ranking.add(np.arange(rows, dtype=float), np.arange(rows) > rows // 3, np.ones(rows))
         assert 1 - 1e-12 < ranking.auc() <= 1

@@ -6,7 +6,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from api_schemas.effects import Effect, EffectsQuery, ModelEffects
 from api_schemas.metrics import finite
@@ -16,13 +15,13 @@ from service.analysis.effects.grids import Grid, grid_of, written
 from service.analysis.effects.products import products_of
 from service.analysis.model_analysis import ModelAnalysis
 from service.limits import Limits
-from service.model.batches import loaders
+from service.model.batches import loaders, stacked
+from service.model.state import State
 from service.tables.table import Table
 from service.terms.categorical import MISSING_LABEL
 from service.terms.inputs import Inputs
-from service.training.fitted import State, load_fitted
-from service.training.row_predictions import random_mask
-from service.training.selection import narrowed
+from service.terms.survey import sample_of
+from service.training.fitted import load_fitted
 from solvers import Floats, Indices, Mask
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 1000, 100_000, 8_000_000
@@ -90,22 +89,10 @@ def _sampled_inputs(analysis: ModelAnalysis) -> tuple[Inputs, Floats]:
     """Gives some training rows, with weights that add up to 1."""
     data, train = analysis.data, analysis.data.selection.train
     most = int(np.clip(_MOST_CELLS // max(data.encoding.row_values, 1), _FEWEST_ROWS, _MOST_ROWS))
-    rows = narrowed(train, random_mask(int(train.sum()), most))
+    rows = sample_of(train, most)
     batches = [load().inputs for load in loaders(analysis.fitted.predictor, data.table, rows)]
-    numbers, codes, sparse, offsets = zip(*batches, strict=True)
-    # A part whose dates are all in UTC has no offsets.
-    offsets = [
-        np.zeros(n.shape, np.int16) if o is None else o
-        for n, o in zip(numbers, offsets, strict=True)
-    ]
-    inputs = Inputs(
-        np.vstack(numbers),
-        np.vstack(codes),
-        None if sparse[0] is None else sp.vstack(sparse, "csr"),
-        np.vstack(offsets),
-    )
     weights = data.column(data.spec.weight, rows) if data.spec.weight else np.ones(rows.sum())
-    return inputs, (scaled := weights / weights.max()) / scaled.sum()
+    return stacked(batches), (scaled := weights / weights.max()) / scaled.sum()
 
 
 def _row_counts(analysis: ModelAnalysis, grids: Sequence[list[Grid]]) -> list[Indices]:

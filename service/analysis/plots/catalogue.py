@@ -19,8 +19,9 @@ from service.analysis.plots import (
 from service.analysis.plots.coefficients import ScaledCoefficients, side_by_side
 from service.analysis.points import why_no_path
 from service.limits import Limits
+from service.model.state import State
 from service.tables.table import Table
-from service.training.fitted import State, load_fitted
+from service.training.fitted import load_fitted
 
 
 def coefficients_of(analysis: ModelAnalysis, output_name: str | None) -> ScaledCoefficients:

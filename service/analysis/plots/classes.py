@@ -7,7 +7,7 @@ from api_schemas.plots import Axis, Mark, Panel, Plot, Series
 from service.analysis.held_out import Predicted
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.sample import sample_notes
-from service.analysis.wording import counted
+from service.wording import counted
 
 _CLASSES, _BINS = 15, 30
 

@@ -7,9 +7,8 @@ from scipy.optimize import brentq
 
 from api_schemas.plots import Axis, Panel, Plot, PlotOptions, Series
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
-from service.analysis.wording import quoted, shortened
 from service.errors import Invalid
-from service.terms.choices import listed
+from service.wording import listed, quoted, shortened
 from solvers import Fit, FitConfig, Floats, Rows, fit, rows_of
 
 _CANDIDATES, _DISTINCT, _COLLINEAR = 8, 0.9, 0.9999

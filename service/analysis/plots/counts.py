@@ -5,7 +5,7 @@ import numpy as np
 from api_schemas.plots import Axis, Panel, Series
 from service.analysis.held_out import Predicted, quantile_groups
 from service.analysis.model_analysis import ModelAnalysis
-from service.analysis.wording import shortened
+from service.wording import shortened
 
 CAPTION = (
     "The rows are grouped by their prediction, from the lowest to the highest. The model fits a "

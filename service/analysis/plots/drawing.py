@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from api_schemas.plots import PictureFormat, Plot
 from service.analysis.plots import fonts, panels
-from service.analysis.wording import display_width, printable
+from service.wording import display_width, printable
 
 _WIDTH, _LINE, _CHARACTERS_AN_INCH, _DOTS_AN_INCH = 5.4, 0.15, 16, 170
 _SVG, _LINK = "{http://www.w3.org/2000/svg}", "{http://www.w3.org/1999/xlink}href"

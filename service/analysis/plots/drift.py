@@ -2,8 +2,8 @@
 
 from api_schemas.drift import DistributionDrift, Drift, Shift
 from api_schemas.plots import Axis, Panel, Plot, Series
-from service.analysis.wording import counted
 from service.errors import Invalid
+from service.wording import counted
 
 _MOST_FEATURES = 15
 

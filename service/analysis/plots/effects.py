@@ -10,8 +10,8 @@ from api_schemas.effects import Effect, EffectsQuery, Estimate
 from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
 from service.analysis.effects.tables import effects_of
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
-from service.analysis.wording import counted, figure, shortened
 from service.terms.categorical import label
+from service.wording import counted, figure, shortened
 
 _PANELS, _LEVELS, _SECONDS_A_DAY = 8, 20, 86_400
 _TIME_OF_DAY = re.compile(r"(?<=^\d{4}-\d\d-\d\d)T[\d:]{8}$")

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
 from api_schemas.plots import Axis, Panel, Series
-from service.analysis.wording import display_width, figure, shortened
+from service.wording import display_width, figure, shortened
 
 INK, _FAINT = "#1f2328", "#b6bec7"
 # After Okabe and Ito, whose colours stay apart for readers who are colour-blind.

@@ -7,7 +7,7 @@ import numpy as np
 from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.path_analysis import PathAnalysis
-from service.analysis.wording import counted
+from service.wording import counted
 from solvers import Floats, Indices, ValidationCurve
 
 _POINTS, _NAMED, _DRAWN = 200, 8, 60

@@ -8,8 +8,8 @@ from service.analysis.held_out import Predicted
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.plots import classes, counts
 from service.analysis.sample import sample_notes
-from service.analysis.wording import percent, shortened
-from service.training.row_predictions import random_mask
+from service.terms.survey import random_mask
+from service.wording import percent, shortened
 from solvers import FAMILIES, Floats
 
 _DOTS, _QUANTILES, _BINS, _ROWS_A_BIN = 2000, 300, 12, 25

@@ -13,8 +13,8 @@ from api_schemas.plots import Axis, Mark, Panel, Plot, PlotOptions, Series
 from service.analysis.held_out import quantile_groups
 from service.analysis.model_analysis import ModelAnalysis, not_applicable
 from service.analysis.sample import sample_notes
-from service.analysis.wording import figure, shortened
 from service.model.decision import class_scores
+from service.wording import figure, shortened
 from solvers import Floats, Mask
 
 _CLASSES, _POINTS = 8, 300

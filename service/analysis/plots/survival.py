@@ -6,9 +6,9 @@ from api_schemas.plots import Axis, Panel, Plot, PlotOptions, Series
 from service.analysis.held_out import quantile_groups
 from service.analysis.model_analysis import ModelAnalysis
 from service.analysis.sample import sample_notes
-from service.analysis.wording import figure, shortened
 from service.model.concordance import concordance
-from service.training.row_predictions import random_mask
+from service.terms.survey import random_mask
+from service.wording import figure, shortened
 from solvers import Floats
 
 _TIMES, _AVERAGED_ROWS = 150, 5000

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from api_schemas.comparisons import Entry
-from service.analysis.wording import shortened
+from service.wording import shortened
 
 _WIDTH = 60
 

@@ -9,7 +9,7 @@ from api_schemas.plots import Axis, Panel, Plot, Series
 from service.analysis.reports import pages
 from service.analysis.reports.comparison_labels import entry_labels
 from service.analysis.reports.comparison_verdict import ERROR_NAMES, is_behind, judge_comparison
-from service.analysis.wording import named
+from service.wording import named
 
 _SHARED = {"type", "name", "target"}
 _MOST_DOTS = 2000

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from api_schemas.comparisons import Entry, Gap, Metric, Results
 from service.analysis.reports.objections import Objection, objections
 from service.analysis.reports.verdict import Verdict
-from service.analysis.wording import counted, figure, percent
-from service.terms.choices import joined
+from service.wording import counted, figure, joined, percent
 
 ERROR_NAMES: dict[Metric, str] = {
     "mse": "mean squared error",

@@ -15,11 +15,12 @@ from service.analysis.reports.checks import cross_validated_figures
 from service.analysis.reports.term_tables import term_tables
 from service.analysis.reports.verdict import Verdict, judge, qualified
 from service.analysis.reports.wild_misses import wild_misses
-from service.analysis.wording import named
 from service.errors import Invalid, TooLarge
 from service.limits import Limits
+from service.model.state import State
 from service.tables.table import Table
-from service.training.fitted import State, load_fitted
+from service.training.fitted import load_fitted
+from service.wording import named
 
 _SPEC_CHARACTERS, _EFFECTS = 5000, 40
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from api_schemas.comparisons import Entry
 from api_schemas.models import Description
-from service.analysis.wording import named
+from service.wording import named
 
 
 class Objection(NamedTuple):

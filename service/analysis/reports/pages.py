@@ -13,7 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from api_schemas.plots import Plot
-from service.analysis import wording
+from service import wording
 from service.analysis.plots import fonts
 from service.analysis.plots.drawing import svg_element
 

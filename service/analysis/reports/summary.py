@@ -6,8 +6,8 @@ from typing import Any
 from api_schemas.models import Description
 from api_schemas.specs import Stepwise, Tuned
 from service.analysis.model_analysis import ModelAnalysis
-from service.analysis.wording import counted, figure, named, percent, quoted
 from service.terms.categorical import label
+from service.wording import counted, figure, named, percent, quoted
 
 _FAR_APART = 0.1
 _WHERE = {

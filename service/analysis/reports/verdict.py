@@ -11,8 +11,8 @@ from service.analysis.model_analysis import ModelAnalysis
 from service.analysis.reports.checks import checks
 from service.analysis.reports.objections import Objection, objections
 from service.analysis.reports.wild_misses import WildMisses
-from service.analysis.wording import counted, figure, percent
 from service.training.diagnosis.gaps import ROWS_A_COEFFICIENT, Check, harder_holdout, of_squares
+from service.wording import counted, figure, joined, percent
 
 # These errors are fractions of the error of a constant prediction.
 _HARDLY_BETTER, _ALL_BUT_EXACT = 0.9, 1e-9
@@ -122,8 +122,7 @@ def _comparison(analysis: ModelAnalysis, training: Check, unseen: list[Check]) -
     elif analysis.data.target.transform:
         error = "log-scale squared error"
     first = f"{percent(training.error)} of the baseline's {error} {training.where}"
-    listed = f"{', '.join([first, *figures[:-1]])} and {figures[-1]}"
-    return f"The baseline always predicts {guess}. The model has {listed}."
+    return f"The baseline always predicts {guess}. The model has {joined([first, *figures])}."
 
 
 def _tuning(analysis: ModelAnalysis) -> tuple[Literal["simpler", "richer"] | None, str]:

@@ -6,14 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from service.model.predictor import Predictor
-from service.model.uncertainty import State
+from service.model.state import State
 from service.terms.inputs import Inputs
 from solvers import Floats, Indices, Mask
 
 _FEW_NUMBERS, _FEW_GAPS, _SAMPLE_ROWS = 8, 2, 1000
 
 
-class Lacking(NamedTuple):
+class MissingContributions(NamedTuple):
     """Holds what the missing numbers of some rows would have added to their predictions."""
 
     rows: Indices
@@ -32,14 +32,14 @@ class Lacking(NamedTuple):
 
 def many_gaps(
     predictor: Predictor, state: State, inputs: Inputs, gaps: Mask, scores: Floats
-) -> Lacking | None:
+) -> MissingContributions | None:
     """`gaps` is of the numbers in use. A sparse table's rows are too wide to keep for masking."""
     columns, sparse = state["columns"], inputs.sparse
     if sparse is not None and (nulls := np.isnan(sparse.data)).any():
         lacking = sp.csr_array((nulls, sparse.indices, sparse.indptr), sparse.shape)
         rows = np.flatnonzero(lacking.sum(axis=1))
         variances = lacking[rows] @ state["sparse_variances"]
-        return Lacking(rows, np.zeros(variances.shape), variances)
+        return MissingContributions(rows, np.zeros(variances.shape), variances)
     if len(columns) <= _FEW_NUMBERS or predictor.encoding.transforms_numbers:
         return None
     rows = np.flatnonzero(gaps.sum(axis=1) > _FEW_GAPS)
@@ -58,4 +58,4 @@ def many_gaps(
         slope = np.divide(covariance, spread, np.zeros(len(rows)), where=varies)
         means[:, output] = effects.mean(axis=1) + slope * (scores[rows, output] - centre)
         variances[:, output] = np.maximum(effects.var(axis=1) - slope * covariance, 0.0)
-    return Lacking(rows, means, variances)
+    return MissingContributions(rows, means, variances)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.model.predictor import Predictor
-from service.model.uncertainty import State
+from service.model.state import State
 from service.terms.categorical import UNSEEN
 from service.terms.inputs import Inputs
 from service.terms.piecewise import PiecewiseSet

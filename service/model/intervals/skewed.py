@@ -4,11 +4,11 @@ import numpy as np
 
 from service.model.batches import Batch
 from service.model.intervals.bands import Bands, bands_of, rows_needed
-from service.model.intervals.many_gaps import Lacking
+from service.model.intervals.many_gaps import MissingContributions
 from service.model.intervals.masking import errors_without
 from service.model.intervals.widths import Intervals, Quantiles
 from service.model.predictor import Predictor
-from service.model.uncertainty import State
+from service.model.state import State
 from solvers import Floats, Mask
 
 _BELOW, _ABOVE = 0, 1
@@ -42,7 +42,7 @@ class SkewedIntervals(Intervals):
             return np.ones(scores.shape)
         return np.sqrt(family.variance(np.exp(scores.clip(-_WIDEST_SCORE, _WIDEST_SCORE))))
 
-    def _widened(self, widths: Floats, lacking: Lacking, scores: Floats) -> Floats:
+    def _widened(self, widths: Floats, lacking: MissingContributions, scores: Floats) -> Floats:
         """What is lacking is on the scale of the scores, so the ends are taken to that scale."""
         target, deviations = self._predictor.target, self._deviations(scores) * [-1, 1]
         predictions = target.backward(scores)

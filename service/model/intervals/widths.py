@@ -9,10 +9,10 @@ from service.errors import Invalid
 from service.model.batches import Batch
 from service.model.intervals.bands import Bands, bands_of, rows_needed
 from service.model.intervals.leverage import leverages
-from service.model.intervals.many_gaps import Lacking, many_gaps
+from service.model.intervals.many_gaps import MissingContributions, many_gaps
 from service.model.intervals.masking import MaskedErrors, errors_without, gaps_in
 from service.model.predictor import Predictor
-from service.model.uncertainty import State
+from service.model.state import State
 from solvers import Floats, Mask
 
 
@@ -76,7 +76,7 @@ class Intervals:
         widths[rows] = np.fmax(widths[rows], self._widened(widths[rows], lacking, scores[rows]))
         return widths
 
-    def _widened(self, widths: Floats, lacking: Lacking, scores: Floats) -> Floats:
+    def _widened(self, widths: Floats, lacking: MissingContributions, scores: Floats) -> Floats:
         return lacking.widened(widths, self._level)
 
     def _by_gaps(self, gaps: Mask, scores: Floats, variances: Floats | None) -> Floats:

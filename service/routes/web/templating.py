@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from service.analysis import wording
+from service import wording
 
 static_files = StaticFiles(packages=[(__package__, "static")])
 

@@ -9,11 +9,11 @@ import scipy.sparse as sp
 
 from api_schemas.notices import Notice
 from api_schemas.specs import Gam
-from service.terms.choices import listed
 from service.training.additive_features import straight
 from service.training.fitted import Fitted
 from service.training.incremental.statistics import keeps_statistics
 from service.training.levels import term_rows
+from service.wording import listed
 from solvers import Block, FitConfig, Indices, Mask, fit
 
 _SAME = 1 - 1e-14  # the correlation of a column with a copy, in any units
@@ -77,11 +77,11 @@ def collinearity(fitted: Fitted) -> Iterator[Notice]:
     if fit.rank is None:
         return
     varying = np.flatnonzero(fit.summary.deviations[: len(encoding.terms)])
-    mend = "Exclude some of them, or use `ridge-cv`."
+    advice = "Exclude some of them, or use `ridge-cv`."
     if fit.rank < len(varying):
         message = (
             f"The {len(varying):,} terms that vary have rank {fit.rank:,}, so many sets of "
-            f"coefficients fit equally well. The model has the set of least norm. {mend}"
+            f"coefficients fit equally well. The model has the set of least norm. {advice}"
         )
         yield Notice(code="collinear_columns", message=message)
         return
@@ -97,11 +97,11 @@ def collinearity(fitted: Fitted) -> Iterator[Notice]:
     if inflated:
         message = (
             f"The other terms nearly determine {listed(inflated)} (variance inflation over "
-            f"{_HIGH_VIF}), which makes those coefficients unstable. {mend}"
+            f"{_HIGH_VIF}), which makes those coefficients unstable. {advice}"
         )
         yield Notice(code="collinear_columns", column=inflated[0], message=message)
     elif condition > _HIGH_CONDITION:
-        message = f"The terms are nearly dependent (condition number {condition:.3g}). {mend}"
+        message = f"The terms are nearly dependent (condition number {condition:.3g}). {advice}"
         yield Notice(code="collinear_columns", message=message)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from api_schemas.notices import Notice
-from service.terms.choices import listed
 from service.training.fitted import Fitted
+from service.wording import listed
 from solvers import Floats
 
 # The share of the target's variance left unexplained by one term, and by a few.

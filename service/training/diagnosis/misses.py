@@ -7,15 +7,11 @@ import numpy as np
 
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
+from service.terms.survey import sample_of
 from service.terms.target import Target
 from service.training.fitted import Fitted
-from service.training.row_predictions import (
-    RowPredictions,
-    cross_val_predict,
-    predict_rows,
-    random_mask,
-)
-from service.training.selection import narrowed
+from service.training.row_predictions import RowPredictions, cross_val_predict, predict_rows
+from service.wording import joined
 from solvers import Indices
 
 _HANDFUL, _FEWEST_ROWS = 5, 20
@@ -50,8 +46,8 @@ def dominant_rows(target: Target, rows: RowPredictions, where: str) -> Dominant 
     if not share > _MOST:
         return None
     worst = worst[np.argsort(-squares[worst])]
-    *first, last = (str(place + 1) for place in rows.places[worst].tolist())
-    subject = f"Rows {', '.join(first)} and {last} make" if first else f"Row {last} makes"
+    numbers = joined([str(place + 1) for place in rows.places[worst].tolist()])
+    subject = f"Rows {numbers} make" if len(worst) > 1 else f"Row {numbers} makes"
     loss = f"{min(share, 0.99):.0%} of the {'deviance' if family else 'squared error'}"
     return Dominant(worst, f"{subject} {loss} of the {len(actual):,} {where}.")
 
@@ -89,9 +85,7 @@ def totals(fitted: Fitted) -> Iterator[Notice]:
     target, train = fitted.data.target, fitted.data.selection.train
     if not target.transform:
         return
-    rows = predict_rows(
-        fitted, narrowed(train, random_mask(fitted.data.rows.count, _ROWS_FOR_TOTALS))
-    )
+    rows = predict_rows(fitted, sample_of(train, _ROWS_FOR_TOTALS))
     actual = np.average(rows.actual, axis=0, weights=rows.weights)
     predicted = np.average(target.backward(rows.scores), axis=0, weights=rows.weights)
     for name, ratio in zip(target.names, (predicted / actual).tolist(), strict=True):

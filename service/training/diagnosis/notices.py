@@ -12,6 +12,7 @@ from service.training.data import TrainingData
 from service.training.diagnosis import columns, leaks, misses, quality
 from service.training.fitted import Fitted
 from service.training.roles import roles
+from service.wording import counted
 from solvers import Folds
 
 MOST_OF_A_CODE = 20
@@ -47,7 +48,7 @@ def diagnose(fitted: Fitted, metrics: ModelMetrics) -> list[Notice]:
 def _rows(data: TrainingData) -> Iterator[Notice]:
     spec, counts = data.spec, data.selection.counts
     if counts.no_target:
-        message = f"Training left out {_rows_in_words(counts.no_target)} with no target value."
+        message = f"Training left out {counted(counts.no_target, 'row')} with no target value."
         column = spec.targets[0] if len(spec.targets) == 1 else None
         yield Notice(code="missing_target", column=column, message=message)
     cv = spec.cv
@@ -73,7 +74,7 @@ def _rows(data: TrainingData) -> Iterator[Notice]:
         sizes = np.bincount(data.classes)
         for place in np.flatnonzero(sizes < 3):
             message = (
-                f'The class "{data.target.classes[place]}" has {_rows_in_words(sizes[place])}, '
+                f'The class "{data.target.classes[place]}" has {counted(sizes[place], "row")}, '
                 "too few to learn or validate. Check its spelling, or merge it with another."
             )
             yield Notice(code="rare_class", column=spec.targets[0], message=message)
@@ -86,10 +87,6 @@ def _reading(data: TrainingData) -> list[Notice]:
         return []
     used = {None, *data.encoding.features, *(name for _, name in roles(data.spec))}
     return [notice for notice in notices if notice.column in used]
-
-
-def _rows_in_words(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def _abridged(notices: Iterable[Notice]) -> list[Notice]:

@@ -8,7 +8,6 @@ from api_schemas.metrics import ClassifierMetrics
 from api_schemas.models import ModelMetrics
 from api_schemas.notices import Notice
 from service.terms.categorical import label
-from service.terms.choices import listed
 from service.training.diagnosis.gaps import (
     ROWS_A_COEFFICIENT,
     Check,
@@ -19,6 +18,7 @@ from service.training.diagnosis.gaps import (
     of_squares,
 )
 from service.training.fitted import Fitted
+from service.wording import listed
 
 # Errors here are shares of the target's variance, so that predicting the mean scores 1.
 _NO_BETTER, _NO_BETTER_DEVIANCE = 0.99, 0.9999
@@ -27,12 +27,12 @@ _NO_BETTER, _NO_BETTER_DEVIANCE = 0.99, 0.9999
 def solver_faults(fitted: Fitted) -> Iterator[Notice]:
     fit = fitted.fit
     if not fit.converged:
-        mend = "Raise `max_iter`, or remove it"
+        advice = "Raise `max_iter`, or remove it"
         if fitted.data.config.max_iter is None:
-            mend = "The terms are nearly dependent, so centre large values or exclude some terms"
+            advice = "The terms are nearly dependent, so centre large values or exclude some terms"
         message = (
             f"The solver stopped short of the optimum, at a KKT residual of "
-            f"{fit.kkt_residual:.1e}. {mend}."
+            f"{fit.kkt_residual:.1e}. {advice}."
         )
         yield Notice(code="not_converged", message=message)
     if fit.on_edge:
@@ -106,10 +106,10 @@ def _never_predicted(fitted: Fitted, metrics: ModelMetrics) -> Iterator[Notice]:
     if not isinstance(train := metrics.train, ClassifierMetrics):
         return
     if missed := [label(each.label) for each in train.per_class if each.precision is None]:
-        mend = "Set a `threshold` or" if len(train.classes) == 2 else "Set"
+        advice = "Set a `threshold` or" if len(train.classes) == 2 else "Set"
         message = (
             f"The model gives no training row the label {listed(missed)}, though `probabilities` "
-            f"may still rank the rows well. {mend} a `class_weight` that reflects what a miss "
+            f"may still rank the rows well. {advice} a `class_weight` that reflects what a miss "
             "costs."
         )
         column = fitted.data.target.names[0]

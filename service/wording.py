@@ -1,7 +1,8 @@
-"""Formats numbers and names for sentences, tables and plots."""
+"""Formats numbers and names for messages, tables and plots."""
 
 import math
 import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 
@@ -54,8 +55,22 @@ def quoted(name: str) -> str:
 
 
 def named(names: list[str]) -> str:
-    words = [quoted(name) for name in names[:4]] + [f"{len(names) - 4:,} more"] * (len(names) > 4)
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    """Lists a few names for a page, where `listed` does so for a message."""
+    return _first_of([quoted(name) for name in names[:4]], len(names))
+
+
+def listed(names: Iterable[str]) -> str:
+    every = list(names)
+    return _first_of([f'"{name}"' for name in every[:10]], len(every))
+
+
+def joined(words: Sequence[str]) -> str:
+    """Writes a list as a sentence would: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _first_of(shown: list[str], count: int) -> str:
+    return joined(shown + [f"{count - len(shown):,} more"] * (count > len(shown)))
 
 
 def model_label(name: str | None, version: int | None, model: str, spec: dict[str, Any]) -> str:
