@@ -7,6 +7,7 @@ from starlette.types import ASGIApp
 
 from service import callers
 from service.guards import gate
+from service.jobs.process import WorkerProcess
 from service.jobs.services import Services
 from service.routes import (
     aliases,
@@ -62,7 +63,9 @@ The examples run as they stand, from top to bottom. The first, `POST /models`, s
 filled in for you. If the service has keys, press **Authorize** first."""
 
 
-def create_app(settings: Settings | None = None) -> ASGIApp:
+def create_app(
+    settings: Settings | None = None, first_worker: WorkerProcess | None = None
+) -> ASGIApp:
     settings = settings or Settings()
     services = Services(settings)
     settings.open_memory_budget()
@@ -70,7 +73,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
         title="Riata",
         version=version("riata"),
         description=_INTRODUCTION,
-        lifespan=lambda _: services.running(),
+        lifespan=lambda _: services.running(first_worker),
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,

@@ -1,6 +1,7 @@
 """The `riata` command of a full install: the client's commands, and those of an operator."""
 
 import os
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,11 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from riata.cli import app
 from service.errors import RiataError
 
 if TYPE_CHECKING:  # imported when needed, so that the client's commands start quickly
     from service.settings import Settings
+
+if sys.argv[1:2] == ["serve"]:  # A server starts sooner, and stays smaller, without the client.
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+else:
+    from riata.cli import app
 
 DataDir = Annotated[
     Path | None, typer.Option(help="Where datasets and models live.", show_default="riata-data")

@@ -5,6 +5,7 @@ A reservation is a lock on some bytes of an empty file, one byte a unit. So it n
 and the kernel releases it when its process dies.
 """
 
+import ctypes
 import fcntl
 import math
 import os
@@ -36,6 +37,12 @@ def available_bytes() -> int:
     """The container's limit, or else the machine's memory."""
     limits = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
     return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
+
+
+def release_freed_memory() -> None:
+    """Hands back to the system what glibc's allocator has kept for reuse."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def out_of_memory() -> TooLarge:

@@ -1,6 +1,7 @@
 """Runs the application under uvicorn, in one process or several."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import tempfile
@@ -14,6 +15,7 @@ from starlette.types import ASGIApp
 
 from service.callers import CALLER, Caller
 from service.connections import Protocol
+from service.jobs.process import WorkerProcess
 from service.settings import Settings
 
 
@@ -41,9 +43,14 @@ def load_app() -> ASGIApp:
     """Builds the application of one HTTP process, which does not outlive uvicorn's supervisor."""
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_exit_after, args=[supervisor], daemon=True).start()
-    from service.app import create_app  # the supervisor has no use for it
+    settings = Settings()
+    first_worker = WorkerProcess(settings)  # It loads on another core while this process does.
+    gc.disable()  # Imports leave next to no garbage to look for.
+    from service.app import create_app
 
-    return create_app()
+    gc.freeze()
+    gc.enable()
+    return create_app(settings, first_worker)
 
 
 class TimedProtocol(Protocol):

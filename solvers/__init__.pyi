@@ -46,6 +46,8 @@ from .inference.resampling import bootstrap_samples as bootstrap_samples
 from .inference.resampling import pinned as pinned
 from .inference.resampling import selection_frequency as selection_frequency
 from .inference.sampling import Sampling as Sampling
+from .kernels.cache import is_warm as is_warm
+from .kernels.cache import warm_up_active_set as warm_up_active_set
 from .quadratic.fold_problems import make_problems as make_problems
 from .quadratic.layouts import can_leave_one_out as can_leave_one_out
 from .quadratic.layouts import layout_of as layout_of
@@ -63,6 +65,5 @@ from .selection.folds import Validation as Validation
 from .threads import CORES as CORES
 from .threads import on_threads as on_threads
 from .threads import serial_blas as serial_blas
-from .warmup import is_warm as is_warm
 from .warmup import warm_up as warm_up
 from .warmup import warm_up_once as warm_up_once

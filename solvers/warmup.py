@@ -3,11 +3,9 @@
 import fcntl
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
-from llvmlite.binding import get_host_cpu_name
 
 from solvers.additive.config import AdditiveConfig, Feature, Sample
 from solvers.additive.fitting import fit_additive
@@ -15,23 +13,18 @@ from solvers.config import FitConfig
 from solvers.data.rows import rows_of
 from solvers.families import FAMILIES, Binomial, Quantile
 from solvers.fitting import fit
+from solvers.kernels.cache import warm_marker
 from solvers.kernels.cholesky import empty_factor, remove
 from solvers.kernels.families import loop_of
-from solvers.kernels.jit import KERNELS, SOURCES
 from solvers.kernels.strips import cut, gram_product
 from solvers.quadratic.layouts import TALL_ROWS
 from solvers.quadratic.problem import compressed
 from solvers.selection.folds import Folds
 
 
-def is_warm() -> bool:
-    """Whether the cache holds every kernel of this version, for this processor."""
-    return _marker().exists()
-
-
 def warm_up_once() -> None:
     """Warm up, unless another process is doing so."""
-    with _marker().with_suffix(".lock").open("w") as lock, suppress(BlockingIOError):
+    with warm_marker().with_suffix(".lock").open("w") as lock, suppress(BlockingIOError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         warm_up()
 
@@ -40,11 +33,7 @@ def warm_up() -> None:
     """The commonest kernels come first, since a service is already answering."""
     _families()
     _others()
-    _marker().touch()
-
-
-def _marker() -> Path:
-    return Path(KERNELS[0].stats.cache_path, f"compiled-{SOURCES:x}-{get_host_cpu_name()}")
+    warm_marker().touch()
 
 
 def _families() -> None:

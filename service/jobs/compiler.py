@@ -1,19 +1,32 @@
-"""A process that compiles the kernels which a worker did not need to start, and then exits.
+"""Processes that compile the kernels which the cache lacks, and then exit.
 
-The service is ready once least squares is. A caller who needs another kernel first waits for that
-one alone. Only the standard library is imported at the top, so that the worker loads nothing more.
+Two of them share least squares, and the service is ready once they have compiled it. One goes on to
+the other kernels. A caller who needs one of those before its turn waits for that one alone.
 """
 
 import os
 import subprocess
 import sys
 import threading
+from typing import Literal
+
+import solvers
+
+Share = Literal["active set", "the rest"]
 
 
-def start() -> None:
-    """The process ends with its caller, whose death closes its standard input."""
-    process = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE)
-    threading.Thread(target=process.wait, daemon=True).start()
+class Compiler:
+    """Its process ends with this one, whose death closes its standard input."""
+
+    def __init__(self, share: Share) -> None:
+        command = [sys.executable, "-P", "-m", __name__, share]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        threading.Thread(target=self._process.wait, daemon=True).start()
+
+    def wait_for_least_squares(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as output:
+            output.read()
 
 
 def exit_when_input_closes() -> None:
@@ -25,8 +38,13 @@ def exit_when_input_closes() -> None:
 
 
 if __name__ == "__main__":
-    os.nice(19)
     exit_when_input_closes()
-    from solvers import warm_up_once
+    if sys.argv[1] == "active set":
+        solvers.warm_up_active_set()
+        os._exit(0)  # The worker is waiting, and the interpreter is slow to clear up.
+    from service.jobs.warmup import rehearse_training
 
-    warm_up_once()
+    rehearse_training()
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # This closes the pipe that the worker reads.
+    os.nice(19)
+    solvers.warm_up_once()

@@ -1,9 +1,10 @@
-"""Warm worker processes. One that dies is replaced."""
+"""The worker processes. More start when there is work for them, and retire when it is over."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from time import monotonic
 
 from service.errors import Unavailable
 from service.jobs.process import WorkerProcess
@@ -23,7 +24,7 @@ class Pool:
         self._most = settings.most_job_workers
         # Last in, first out: the worker that has just finished has the warmest caches.
         self._idle: asyncio.LifoQueue[WorkerProcess | None] = asyncio.LifoQueue()
-        self._supervisors: list[asyncio.Task[None]] = []
+        self._supervisors: set[asyncio.Task[None]] = set()
         self._started = self._calls = self._waiting = 0
         self._failing = False
 
@@ -31,9 +32,9 @@ class Pool:
     def ready(self) -> bool:
         return self._started > 0 and not self._failing
 
-    def start(self) -> None:
-        """One worker is enough for an idle service. Others start when there is work for them."""
-        self._grow(spare=1)
+    def start(self, first: WorkerProcess | None) -> None:
+        """One worker is enough for an idle service. It may have been started already."""
+        self._add_supervisor(first)
 
     async def stop(self) -> None:
         self._most = 0
@@ -58,9 +59,29 @@ class Pool:
         finally:
             self._calls -= 1
 
+    async def retire_idle(self) -> None:
+        """Brings a quiet pool back to one new worker, since work leaves memory and code behind."""
+        if self._waiting:
+            return
+        queued = [self._idle.get_nowait() for _ in range(self._idle.qsize())]
+        idle = [worker for worker in reversed(queued) if worker and worker.alive]
+        cutoff = monotonic() - self._settings.worker_idle_seconds
+        for worker in idle:
+            is_spare = worker is not idle[-1]
+            is_due = worker.idle_since < cutoff and (is_spare or worker.has_worked)
+            if is_due and not worker.is_compiling:
+                if is_spare:
+                    worker.retire()
+                    continue
+                self._grow(spare=2)  # It becomes a spare once its successor is ready.
+            self._idle.put_nowait(worker)
+
     def _grow(self, spare: int) -> None:
         while len(self._supervisors) < min(self._calls + spare, self._most):
-            self._supervisors.append(asyncio.create_task(self._supervise()))
+            self._add_supervisor()
+
+    def _add_supervisor(self, worker: WorkerProcess | None = None) -> None:
+        self._supervisors.add(asyncio.create_task(self._supervise(worker)))
 
     async def _take(self) -> WorkerProcess:
         self._waiting += 1
@@ -76,22 +97,26 @@ class Pool:
             "log.",
         )
 
-    async def _supervise(self) -> None:
+    async def _supervise(self, worker: WorkerProcess | None) -> None:
         while True:
             try:
-                await self._run_one()
+                await self._run(worker := worker or WorkerProcess(self._settings))
+                if worker.retired:
+                    break
             except (OSError, Unavailable):
                 log.exception("A job worker failed to start")
                 self._failing = True
                 for _ in range(self._waiting):
                     self._idle.put_nowait(None)
                 await asyncio.sleep(_SECONDS_BETWEEN_FAILED_STARTS)
+            worker = None
+        self._supervisors.discard(asyncio.current_task())
+        self._grow(spare=0)  # for any call that came while the worker was ending
 
-    async def _run_one(self) -> None:
-        worker = WorkerProcess()
-        await worker.launch()
+    async def _run(self, worker: WorkerProcess) -> None:
+        await worker.connect()
         try:
-            await worker.ask(self._settings)
+            await worker.answer()
             self._started, self._failing = self._started + 1, False
             self._idle.put_nowait(worker)
             log.info("A job worker is ready")

@@ -19,9 +19,11 @@ from service.jobs import derived, tasks
 from service.jobs.derived import Derivation, Params
 from service.jobs.dispatcher import WorkerDispatcher
 from service.jobs.lease import Lease
+from service.jobs.process import WorkerProcess
 from service.jobs.registry import Task
 from service.jobs.runner import JobRunner
 from service.jobs.traffic import FLUSH_SECONDS, TrafficRecorder
+from service.memory import release_freed_memory
 from service.serving.cache import LoadedModel, ModelCache, Sized
 from service.settings import Settings
 from service.storage import derivations, packing
@@ -35,6 +37,7 @@ log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.2
 _TIDY_SECONDS = 1
+_RELEASE_SECONDS = 10
 _LAST_FLUSH_SECONDS = 5
 _LONG_CELLS = 10_000_000  # what is derived from a larger table counts as long work from the start
 _THREADS = 32  # they wait on disks and networks, so the count of cores is no guide
@@ -109,9 +112,9 @@ class Services:
         await self._storage_probe.require_healthy()
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def running(self, first_worker: WorkerProcess | None = None) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
-        self.workers.pool.start()
+        self.workers.pool.start(first_worker)
         await asyncio.to_thread(self._open)
         _on_stop_signal(self.runner.begin_to_stop)
         gc.freeze()  # else a full collection visits every import, and stalls all predictions
@@ -124,6 +127,8 @@ class Services:
                 _every(self.settings.lease_seconds / 5, self.lease.keep),
                 _every(FLUSH_SECONDS, self.traffic.flush_in_turn),
                 _every(_TIDY_SECONDS, lambda: asyncio.to_thread(self.lease.tidy)),
+                _every(_TIDY_SECONDS, self.workers.pool.retire_idle),
+                _every(_RELEASE_SECONDS, lambda: asyncio.to_thread(release_freed_memory)),
             )
         ]
         try:

@@ -1,25 +1,32 @@
-"""A worker process. It warms up, and then runs its parent's calls one at a time.
+"""A worker process. It loads its code, and then runs its parent's calls one at a time.
 
 Only the standard library is imported at the top: threads inherit the priority in force when they
 start, and numpy and polars start theirs on import.
 """
 
+import gc
 import os
 import pickle
 import resource
+import select
 import signal
 import socket
 import sys
 import threading
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from service.jobs import compiler
+from service.jobs.compiler import Compiler, exit_when_input_closes
 from service.jobs.messages import EXIT_NO_ROOM, EXIT_TOO_LARGE, LENGTH, Outcome, framed
 
+if TYPE_CHECKING:
+    from service.settings import Settings
+
 _NICENESS = 10
-_ROOM_TO_COMPILE = 2**30  # With less memory, each kernel is compiled when it is first used.
+_ROOM_TO_COMPILE = 2**31  # bytes for each HTTP process; with less, no compiler is started
+_SECONDS_BEFORE_RELEASE = 2  # Until then, the next task may well reuse the freed memory.
 
 
 class Channel:
@@ -33,6 +40,9 @@ class Channel:
             os._exit(0)
         return pickle.loads(self._incoming.read(*LENGTH.unpack(header)))
 
+    def is_silent_for(self, seconds: float) -> bool:
+        return not select.select([self._socket], [], [], seconds)[0]
+
     def send(self, message: object) -> None:
         with self._sending:
             self._socket.sendall(framed(message))
@@ -40,26 +50,25 @@ class Channel:
 
 def main() -> None:
     _defer_to_parent()
+    # Imports and wide tables make millions of objects, which each collection would visit again.
+    gc.set_threshold(100_000)
     channel = Channel(int(sys.argv[1]))
     settings = channel.receive()
+    _load_training(settings)
 
     from service.jobs.context import TaskContext
-    from service.jobs.warmup import warm_up_worker
-    from service.memory import budget
+    from service.memory import budget, release_freed_memory
     from service.storage.store import Store
     from service.telemetry import logs
-    from solvers import is_warm
 
     logs.configure(settings)
     store = Store(settings)
-    warm_up_worker(store)
     settings.open_memory_budget()
-    if not is_warm() and budget.capacity > _ROOM_TO_COMPILE:
-        compiler.start()
     if settings.job_memory_bytes:
         resource.setrlimit(resource.RLIMIT_DATA, (settings.job_memory_bytes,) * 2)
     working = threading.Event()
     budget.watch(working, _exit_for_memory)
+    gc.freeze()  # What is loaded now stays for good, so collections need not visit it.
     channel.send(Outcome())
     while True:
         call = channel.receive()
@@ -69,6 +78,30 @@ def main() -> None:
             channel.send(context.perform(call))
         del call, context
         working.clear()
+        if channel.is_silent_for(_SECONDS_BEFORE_RELEASE):
+            gc.collect()
+            release_freed_memory()
+
+
+def _load_training(settings: "Settings") -> None:
+    """Imports the tasks, and sees to it that least squares is compiled.
+
+    The compiled kernels stay on disk until a fit needs them, since to load one takes 60 MB.
+    """
+    from solvers import is_warm, warm_up_active_set
+
+    cold, has_room = not is_warm(), settings.memory_bytes >= _ROOM_TO_COMPILE * settings.workers
+    compilers = [Compiler("active set")] if cold and has_room else []  # the longer share
+    for name in ("tasks", "derived", "training"):  # The first two fill the registry.
+        import_module(f"service.jobs.{name}")
+    if compilers:
+        for compiler in [*compilers, Compiler("the rest")]:
+            compiler.wait_for_least_squares()
+    elif cold:  # Each of the other kernels is compiled when it is first used.
+        from service.jobs.warmup import rehearse_training
+
+        warm_up_active_set()
+        rehearse_training()
 
 
 def _exit_for_memory(too_large: bool) -> None:
@@ -86,7 +119,7 @@ def _defer_to_parent() -> None:
     # A terminal or systemd signals every process at once, but the parent lets jobs finish.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    compiler.exit_when_input_closes()
+    exit_when_input_closes()
 
 
 if __name__ == "__main__":

@@ -38,6 +38,7 @@ class Settings(BaseSettings, AccessSettings, LogSettings, ScaleSettings, Limits)
     job_workers: NonNegativeInt = 2  # jobs run at once; with 0, other replicas run them
     memory_bytes: PositiveInt = Field(default_factory=available_bytes)  # for the whole service
     job_memory_bytes: PositiveInt | None = None  # the most that one job worker may allocate
+    worker_idle_seconds: PositiveInt = 60  # then a job worker retires, and its memory goes back
     max_queued_jobs: PositiveInt = 100
     lease_seconds: int = Field(default=15, ge=3)  # a process silent for this long is taken for dead
     client_timeout_seconds: PositiveInt = 75  # longer than load balancers keep an idle connection

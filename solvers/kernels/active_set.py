@@ -11,7 +11,7 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.kernels.cholesky import Factor, append, empty_factor, remove, solve
-from solvers.kernels.jit import lean_kernel
+from solvers.kernels.jit import lean_kernel, lean_subroutine
 from solvers.kernels.quadratic import Penalty, Quadratic, kkt_violations, refresh, smooth_span
 from solvers.kernels.vectors import dot, largest
 
@@ -116,7 +116,7 @@ def descend(
             return
 
 
-@lean_kernel
+@lean_subroutine
 def admit(
     state: State,
     quadratic: Quadratic,
@@ -148,7 +148,7 @@ def admit(
     return factor.size[0] - before
 
 
-@lean_kernel
+@lean_subroutine
 def refactor(state: State, quadratic: Quadratic, penalty: Penalty, l2: float) -> None:
     factor, size = state.factor, state.factor.size[0]
     for i in range(size):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.arrays import EPSILON, Floats, Indices
-from solvers.kernels.jit import lean_kernel
+from solvers.kernels.jit import lean_kernel, lean_subroutine
 from solvers.kernels.quadratic import Quadratic, entry
 from solvers.kernels.vectors import dot, dot_four, subtract, subtract_four
 
@@ -31,7 +31,7 @@ def empty_factor(terms: int) -> Factor:
     return Factor(np.empty((terms, stride)), members, size, np.zeros(terms), work)
 
 
-@lean_kernel
+@lean_subroutine
 def _forward(upper: Floats, size: int, sides: Floats, count: int) -> None:
     """Solve `upperᵀ·x = side` in place for the first `count` rows of `sides`."""
     whole = size - size % 4
@@ -52,7 +52,7 @@ def _forward(upper: Floats, size: int, sides: Floats, count: int) -> None:
             subtract(x[i + 1 : size], upper[i, i + 1 :], x[i])
 
 
-@lean_kernel
+@lean_subroutine
 def solve(factor: Factor, side: Floats, out: Floats) -> None:
     """`out = (upperᵀ·upper)⁻¹·side`, both in the order of `members`."""
     upper, size, x = factor.upper, factor.size[0], factor.work[0]
@@ -72,7 +72,7 @@ def solve(factor: Factor, side: Floats, out: Floats) -> None:
         out[i], out[j], out[k], out[m] = a, b, c, d
 
 
-@lean_kernel
+@lean_subroutine
 def append(factor: Factor, quadratic: Quadratic, terms: Indices, insist: int) -> None:
     """Add `terms`, with the ridge noted for them.
 

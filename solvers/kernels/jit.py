@@ -19,7 +19,9 @@ _REORDERED = {"reassoc", "contract", "nsz"}
 KERNELS: list[Any] = []
 
 
-def _compile(function: F, fastmath: set[str] | bool, allocates: bool = True) -> F:
+def _compile(
+    function: F, fastmath: set[str] | bool, allocates: bool = True, inline: bool = False
+) -> F:
     function.__qualname__ += f"_{SOURCES:x}"
     options: dict[str, Any] = {
         "nogil": True,
@@ -27,7 +29,8 @@ def _compile(function: F, fastmath: set[str] | bool, allocates: bool = True) -> 
         "error_model": "numpy",
         "fastmath": fastmath,
         "_nrt": allocates,
-        "forceinline": not allocates,
+        "forceinline": inline,
+        "no_cfunc_wrapper": True,  # No kernel is passed as a value, so none needs this copy.
     }
     KERNELS.append(numba.njit(**options)(function))
     return cast(F, KERNELS[-1])
@@ -41,6 +44,11 @@ def kernel(function: F) -> F:
 def lean_kernel(function: F) -> F:
     """A `kernel` for inner loops. It makes no array, so it counts no references as it takes
     slices, and it is inlined, since a call would copy each array of its records."""
+    return _compile(function, _REORDERED, allocates=False, inline=True)
+
+
+def lean_subroutine(function: F) -> F:
+    """A `lean_kernel` that is called and not inlined, since each long copy is slow to compile."""
     return _compile(function, _REORDERED, allocates=False)
 
 

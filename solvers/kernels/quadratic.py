@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from solvers.arrays import EPSILON, Floats
-from solvers.kernels.jit import lean_kernel
+from solvers.kernels.jit import lean_kernel, lean_subroutine
 from solvers.kernels.vectors import add_row_dots, dot, subtract_rows
 
 
@@ -32,7 +32,7 @@ def entry(quadratic: Quadratic, i: int, j: int) -> float:
     return matrix[i, j] if quadratic.is_gram else dot(matrix[i], matrix[j])
 
 
-@lean_kernel
+@lean_subroutine
 def subtract_product(out: Floats, quadratic: Quadratic, b: Floats) -> None:
     """`out -= G·b`."""
     if quadratic.is_gram:

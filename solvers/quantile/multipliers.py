@@ -6,7 +6,6 @@ part has no residual, so the optimum is that of the check loss itself.
 """
 
 import numpy as np
-from scipy.optimize import brentq
 
 from solvers.arrays import EPSILON, Floats
 from solvers.groups.penalty import GroupPenalty
@@ -36,6 +35,8 @@ def solve(loss: CheckLoss, penalty: GroupPenalty, b: Floats) -> tuple[Floats, Fl
 def _rounded_optimum(
     loss: CheckLoss, penalty: GroupPenalty, b: Floats, duals: Floats, width: float, tolerance: float
 ) -> tuple[Floats, Floats]:
+    from scipy.optimize import brentq  # It is large, and an idle worker does without it.
+
     z, weight, low, high = loss.z, loss.weight, loss.quantile - 1, loss.quantile
     shifted = duals + (loss.y - z @ b) / width
     for _ in range(MAX_STEPS):

@@ -105,7 +105,8 @@ def test_a_cold_service_is_ready_before_every_kernel_is_compiled(start_server, t
     server = start_server(environment=cache)
     train(server.client)
     [worker] = server.job_workers()
-    [compiler] = worker.children()
+    compilers = worker.children()
+    assert compilers
     assert not list(tmp_path.glob("*/simplex.*"))
     server.kill()
-    wait_for(lambda: is_gone(compiler), 30)
+    wait_for(lambda: all(map(is_gone, compilers)), 30)

@@ -3,6 +3,8 @@
 import resource
 import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import httpx
@@ -53,6 +55,34 @@ def test_it_is_live_before_it_is_ready_and_ignores_a_package_of_the_caller_s(sta
     finally:
         worker.resume()
     train(server.wait_until_ready().client)
+
+
+def libraries_of(process):
+    paths = " ".join(region.path for region in process.memory_maps())
+    names = ("llvmlite", "matplotlib", "pandas", "pyarrow", "scipy/optimize", "sklearn")
+    return {name for name in names if f"/{name}/" in paths}
+
+
+def test_an_idle_service_has_loaded_no_large_library_that_it_can_do_without(start_server):
+    server = start_server()
+    [worker] = server.job_workers()
+    assert libraries_of(worker) == {"llvmlite"}
+    assert libraries_of(psutil.Process(server.process.pid)) == set()
+
+
+def test_a_server_does_not_import_the_client():
+    code = "import sys, service.cli, service.app; print({'riata', 'httpx'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code, "serve"], text=True) == "set()\n"
+
+
+def test_after_work_the_service_comes_back_to_one_new_worker(start_server):
+    server = start_server(job_workers=2, worker_idle_seconds=1)
+    used, jobs = server.job_workers(), [submit(server.client, make_csv(seed)) for seed in (1, 2)]
+    for job in jobs:
+        job_when(server.client, job, "succeeded")
+    wait_for(lambda: all(map(is_gone, used)) and len(server.job_workers()) == 1)
+    train(server.client)
+    assert '"level":"error"' not in server.log.read_text()
 
 
 def test_shutdown_lets_a_job_finish_or_else_queues_it_again(start_server):

@@ -33,6 +33,21 @@ for terms in (1, 4, 230):
 print([kernel.signatures for kernel in KERNELS if len(kernel.signatures) > before[kernel]])
 """
 
+FIRST_LASSO = """
+import numpy as np
+from solvers import FitConfig, fit, rows_of, warm_up_active_set
+from solvers.kernels.active_set import solve_points
+
+warm_up_active_set()
+x = np.random.default_rng(0).standard_normal((20, 3))
+fit(rows_of(x, x[:, 0]), FitConfig("elastic-net", (0.1,)))
+print(len(solve_points.signatures))
+"""
+
+
+def test_the_active_set_is_warmed_up_with_the_types_that_a_lasso_uses():
+    assert subprocess.check_output([sys.executable, "-c", FIRST_LASSO], text=True) == "1\n"
+
 
 def test_no_kernel_compiles_after_the_warm_up():
     result = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)

@@ -33,7 +33,8 @@ class Server:
         **settings: object,
     ) -> None:
         [self.port] = free_ports(1)
-        settings = {"data_dir": folder / "data", "job_workers": 1, "port": self.port} | settings
+        defaults = {"data_dir": folder / "data", "job_workers": 1, "worker_idle_seconds": 86_400}
+        settings = {**defaults, "port": self.port, **settings}
         self.folder, self.data_dir = folder, Path(str(settings["data_dir"]))
         self.url = f"http://{LOOPBACK}:{self.port}"
         self.log = folder / "server.log"

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from api_schemas.datasets import Column, ReadOptions
 from service.errors import Invalid
@@ -119,6 +118,8 @@ def _parse(run: bytes, rows_before: int, request: Request) -> pl.DataFrame:
 
 
 def _lists(flat: np.ndarray, counts: np.ndarray) -> pl.Series:
+    import pyarrow as pa  # It is large, and an idle process does without it.
+
     return pl.Series(pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), flat))
 
 
