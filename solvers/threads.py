@@ -6,10 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from typing import TypeVar
+from functools import cache, cached_property
+from typing import Any, TypeVar
 
-import scipy.linalg  # noqa: F401  # Loads SciPy's own BLAS, so that the controller finds it.
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -29,9 +28,14 @@ class _Blas:
     """BLAS's thread limit is for the whole process, so callers that overlap share one."""
 
     def __init__(self) -> None:
-        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
         self._lock = threading.Lock()
         self._holders = 0
+
+    @cached_property
+    def _libraries(self) -> list[Any]:
+        import scipy.linalg  # noqa: F401  # The controller finds SciPy's own BLAS once it is loaded.
+
+        return ThreadpoolController().select(user_api="blas").lib_controllers
 
     @contextmanager
     def serial(self) -> Iterator[None]:

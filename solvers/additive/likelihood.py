@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # It loads `optimize` on first use, so an idle worker does without it.
+from scipy import special
 
 from solvers.additive.bases import without_wild
 from solvers.additive.config import AdditiveConfig, Sample
@@ -107,7 +108,7 @@ class Likelihood:
             ways = special.gammaln(y + theta) - special.gammaln(theta) - y * log_theta
             return float(self.weights @ ((y + theta) * np.log1p(mean / theta) - ways))
 
-        best = optimize.minimize_scalar(
+        best = scipy.optimize.minimize_scalar(
             negative_log_likelihood, bounds=np.log(THETA_RANGE), options={"xatol": 1e-3}
         )
         self.family = NegativeBinomial(float(np.exp(best.x)))

@@ -1,7 +1,7 @@
 """Takes a fit whose penalties are chosen to its exact optimum, and certifies it."""
 
 import numpy as np
-from scipy import optimize
+import scipy  # It loads `optimize` on first use, so an idle worker does without it.
 from scipy.linalg import solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 
@@ -85,4 +85,4 @@ def _multipliers(factor: Floats, constraints: Floats, start: Floats, gradient: F
     """The Lagrange multipliers of a Newton step: its dual is non-negative least squares."""
     whitened = solve_triangular(factor, constraints.T, lower=True)
     target = solve_triangular(factor, gradient, lower=True) - factor.T @ start
-    return optimize.nnls(whitened, target, maxiter=30 * len(constraints))[0]
+    return scipy.optimize.nnls(whitened, target, maxiter=30 * len(constraints))[0]

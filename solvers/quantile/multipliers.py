@@ -6,6 +6,7 @@ part has no residual, so the optimum is that of the check loss itself.
 """
 
 import numpy as np
+import scipy  # It loads `optimize` on first use, so an idle worker does without it.
 
 from solvers.arrays import EPSILON, Floats
 from solvers.groups.penalty import GroupPenalty
@@ -35,8 +36,6 @@ def solve(loss: CheckLoss, penalty: GroupPenalty, b: Floats) -> tuple[Floats, Fl
 def _rounded_optimum(
     loss: CheckLoss, penalty: GroupPenalty, b: Floats, duals: Floats, width: float, tolerance: float
 ) -> tuple[Floats, Floats]:
-    from scipy.optimize import brentq  # It is large, and an idle worker does without it.
-
     z, weight, low, high = loss.z, loss.weight, loss.quantile - 1, loss.quantile
     shifted = duals + (loss.y - z @ b) / width
     for _ in range(MAX_STEPS):
@@ -58,7 +57,11 @@ def _rounded_optimum(
         if not _slope(0.0, *line) < 0:
             length = float(worst < 1e-9)  # So near the optimum, the slope is rounding error.
         else:
-            length = 1.0 if _slope(1.0, *line) <= 0 else brentq(_slope, 0, 1, line, 1e-16, 1e-6)
+            length = (
+                1.0
+                if _slope(1.0, *line) <= 0
+                else scipy.optimize.brentq(_slope, 0, 1, line, 1e-16, 1e-6)
+            )
         if not (length and step.any()):
             break
         b, shifted = b + length * step, shifted - length * change / width
