@@ -14,12 +14,15 @@ from solvers.families import Cox
 from solvers.fitting import objective_on, refit
 from solvers.inference.resampling import bootstrap_samples
 from solvers.newton.deviance import Predict, mean_deviance
+from solvers.quadratic.layouts import plan_for
 from solvers.results import Points
 from solvers.selection.folds import Folds
+from solvers.threads import on_threads
 
 Split = tuple[Rows, Rows]  # rows to train on, and rows to test on
 
 _TEST_CELLS = 2**22  # predictions held at once
+_PLOT_TOLERANCE = 1e-4
 
 
 def splits(rows: Rows, folds: Folds) -> list[Split]:
@@ -39,17 +42,19 @@ def errors_by_size(
     It is NaN where a fold has fewer training rows than the size, or they cannot be fitted.
     """
     generator = np.random.default_rng(seed)
-    errors = np.full((len(sizes), len(folds), 2), np.nan)
-    for fold, (train, test) in enumerate(folds):
-        order = generator.permutation(train.count)
-        for place, size in enumerate(sizes[sizes <= train.count]):
-            subset = train.selected(order < size)
+    orders = [generator.permutation(train.count) for train, _ in folds]
+
+    def errors_at(size: int, fold: int) -> list[float]:
+        train, test = folds[fold]
+        if size <= train.count:
+            subset = train.selected(orders[fold] < size)
             with suppress(Unsolvable):
                 predict = _refit(subset, config, point)
-                errors[place, fold] = [
-                    _comparable_loss(config, rows, predict) for rows in (subset, test)
-                ]
-    return errors
+                return [_comparable_loss(config, rows, predict) for rows in (subset, test)]
+        return [np.nan, np.nan]
+
+    calls = [partial(errors_at, size, fold) for size in sizes for fold in range(len(folds))]
+    return np.reshape(list(on_threads(calls, _threads(folds, config))), (len(sizes), len(folds), 2))
 
 
 def bias_and_variance(
@@ -64,9 +69,9 @@ def bias_and_variance(
     for fold, (train, test) in enumerate(folds):
         stride = -(-test.count * test.outputs * len(points.alphas) * draws // _TEST_CELLS)
         test = test.selected(np.arange(test.count) % stride == 0)
-        fits = [
-            _refit(rows, config, points) for rows in bootstrap_samples(train, draws, seed + fold)
-        ]
+        samples = bootstrap_samples(train, draws, seed + fold)
+        calls = [partial(_refit, rows, config, points) for rows in samples]
+        fits = list(on_threads(calls, _threads(folds, config)))
         totals.append(np.mean([_loss(config, test, predict) for predict in fits], axis=0))
         averaged = _loss(config, test, partial(_mean_prediction, fits))
         variances.append((totals[-1] - averaged) * draws / (draws - 1))
@@ -75,8 +80,17 @@ def bias_and_variance(
     return total - variance, variance
 
 
+def _threads(folds: list[Split], config: FitConfig) -> int:
+    """Refits run side by side where the folds of a fit would."""
+    return plan_for(folds[-1][0], config, len(folds)).threads
+
+
 def _refit(train: Rows, config: FitConfig, points: Points) -> Predict:
     config = replace(config, solver="auto", max_iter=None, tol=None)
+    penalised = config.method in ("ridge", "elastic-net") and points.alphas.all()
+    if penalised and config.family is None and plan_for(train, config).layout == "sparse":
+        # An exact answer can take a hundred times as long here, and a plot could not show it.
+        config = replace(config, solver="coordinate-descent", tol=_PLOT_TOLERANCE)
     return refit(objective_on(train, config), points)
 
 

@@ -5,6 +5,8 @@ problem on those terms, where sweeps alone would crawl. Where even they have cos
 Cholesky factor would, the active-set method finishes the point.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
@@ -14,6 +16,7 @@ from solvers.config import FitConfig
 from solvers.kernels.descent import SparseColumns, combine, correlate, sweep
 from solvers.kernels.quadratic import kkt_violations
 from solvers.linalg import conjugate_gradients
+from solvers.quadratic import lanczos
 from solvers.quadratic.active_set import finished, with_warm_starts
 from solvers.quadratic.problem import Problem, SparseProblem, WideProblem, compressed
 from solvers.quadratic.subproblem import (
@@ -36,7 +39,12 @@ def solve(subproblem: Subproblem, config: FitConfig) -> Solution:
     strengths, wanted = with_warm_starts(subproblem, config.max_iter is None)
     descent = _Descent(subproblem, config)
     pieces, residuals, earlier = [], [], descent.b.copy()
+    starts = None
+    if config.max_iter is None and lanczos.applies(subproblem):
+        starts = lanczos.ridge_path(replace(subproblem, strengths=strengths), descent.tolerance)
     for point, (l1, l2) in enumerate(strengths):
+        if starts is not None:
+            descent.b[:] = starts[point]
         latest = descent.b.copy()
         span = strengths[point - 1, 0] - strengths[point - 2, 0] if point > 1 else 0
         if span < 0:  # The path is piecewise linear in l1, so its trend is a close first guess.
@@ -45,7 +53,7 @@ def solve(subproblem: Subproblem, config: FitConfig) -> Solution:
             descent.b[:] = np.where(guess * latest > 0, guess, descent.start)
         earlier = latest
         # A lead-in point is only a start for the next.
-        residual = descent.minimise(l1, l2, 1.0 if point in wanted else 1e5)
+        residual = descent.minimise(l1, l2, descent.tolerance if point in wanted else descent.rough)
         if point in wanted:
             terms = np.flatnonzero(descent.b)
             pieces.append((terms, descent.b[None, terms]))
@@ -69,6 +77,7 @@ class _Descent:
             subproblem.gradient_scale / subproblem.penalty.certificate_scale.max(),
         )
         self.tolerance = (config.tol or default) * self.scale
+        self.rough = max(self.tolerance, 1e5 * default * self.scale)
         self.max_passes = config.max_iter or MAX_PASSES
         self.order = (
             None if config.shuffle_seed is None else np.random.default_rng(config.shuffle_seed)
@@ -78,14 +87,14 @@ class _Descent:
         self.violations, self.fitted = np.empty(len(self.b)), np.empty(rows + 1)
         self.everything = np.arange(len(self.b))
 
-    def minimise(self, l1: float, l2: float, slack: float) -> float:
-        """Solve at one point, to `slack` times the tolerance, and return the KKT residual."""
+    def minimise(self, l1: float, l2: float, target: float) -> float:
+        """Solves at one point until the KKT residual is within `target`, and returns it."""
         self.l1, self.l2, self.passes = l1, l2, self.max_passes
         while True:
             working = np.flatnonzero(
                 (self.b != 0) | (np.abs(self.gradient) > 0.9 * l1 * self.penalty.l1)
             )
-            tolerance = self.tolerance * slack + EPSILON * np.abs(self.b).sum()
+            tolerance = target + EPSILON * np.abs(self.b).sum()
             self._settle(working, tolerance)
             residual = self._measure(self.everything)
             self.violations[working] = 0.0

@@ -14,6 +14,7 @@ from solvers.threads import CORES, on_threads
 Layout = Literal["gram", "wide", "sparse"]
 
 MAX_GRAM_OF_SPARSE = 2500  # terms; OLS, which has no folds and needs G for inference, gets twice
+FEW_SPARSE_ROWS = 1500  # up to so many, a lasso is solved sooner on their dense copy
 DENSE_ENOUGH = 8  # a matrix with one value in so many cells is solved sooner as a dense one
 FEW_CELLS = 2**24  # so few moments are kept for every fold, however small the folds are
 FEW_TERMS = 50  # so few that a fold is solved sooner than it is handed to a thread
@@ -68,8 +69,21 @@ def plan_for(rows: Rows, config: FitConfig, groups: int = 1) -> Plan:
 
 def _plans(rows: Rows, config: FitConfig, groups: int) -> Iterator[Plan]:
     """From the fastest to the leanest."""
-    layout, bundle = layout_of(rows, 1 + (config.method == "ols" and groups == 1)), 1
-    bundles = layout == "gram"
+    layout = layout_of(rows, 1 + (config.method == "ols" and groups == 1))
+    if layout == "sparse" and _is_sooner_dense(rows, config):
+        yield from _plans_in(rows, config, groups, "wide")
+    yield from _plans_in(rows, config, groups, layout)
+
+
+def _is_sooner_dense(rows: Rows, config: FitConfig) -> bool:
+    """Among few sparse rows many columns are copies of others, which slows coordinate descent."""
+    is_lasso = config.method == "elastic-net" and min(config.l1_ratios) > 0
+    is_small = rows.count <= FEW_SPARSE_ROWS and rows.count * rows.terms <= MAX_HELD_CELLS
+    return is_lasso and is_small and config.family is None and config.solver == "auto"
+
+
+def _plans_in(rows: Rows, config: FitConfig, groups: int, layout: Layout) -> Iterator[Plan]:
+    bundle, bundles = 1, layout == "gram"
     # Moments that outweigh their rows are cheaper to compute again than to keep.
     worth_keeping = max(FEW_CELLS, 2 * rows.count * rows.terms)
     while bundles and bundle < groups and -(-groups // bundle) * rows.terms**2 > worth_keeping:

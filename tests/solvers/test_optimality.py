@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 from solvers.config import FitConfig
 from solvers.data.rows import rows_of
 from solvers.fitting import fit, fit_path
+from solvers.quadratic import lanczos
+from solvers.quadratic.fold_problems import make_problems
+from solvers.quadratic.subproblem import subproblems_of
 from tests.solvers.oracles import correlated, kkt_residual, rows_of_path
 
 SHAPES = [(60, 8), (12, 30), (5, 3), (90, 70), (25, 420)]
@@ -98,7 +101,7 @@ def test_a_penalty_past_the_range_of_floats_leaves_nothing_of_any_coefficient(sh
 
 
 @pytest.mark.parametrize("method", ["elastic-net", "ridge"])
-@pytest.mark.parametrize("rows", [300, 4100])
+@pytest.mark.parametrize("rows", [300, 1600, 4100])
 def test_sparse_paths_are_optimal(method, rows):
     random = np.random.default_rng(0)
     x = sp.random_array((rows, 2600), density=3 / rows, rng=random).toarray()
@@ -108,7 +111,8 @@ def test_sparse_paths_are_optimal(method, rows):
         + 0.1 * (x[:, 0] - 1.7e9)
         + 0.05 * random.standard_normal(rows)
     )
-    assert_optimal_path(x, y, random.uniform(0.5, 2, rows), FitConfig(method, 4), sp.csr_array(x))
+    config = FitConfig(method, 9 if method == "ridge" else 4)
+    assert_optimal_path(x, y, random.uniform(0.5, 2, rows), config, sp.csr_array(x))
 
 
 def test_the_oracle_rejects_a_slightly_wrong_answer():
@@ -127,3 +131,15 @@ def test_a_cap_on_iterations_is_reported_with_its_true_residual(solver):
     assert model.kkt_residual == pytest.approx(
         kkt_residual(x, y, config, 1e-3, model.coefficients[0])
     )
+
+
+def test_lanczos_alone_solves_every_alpha_of_a_sparse_ridge_path():
+    random = np.random.default_rng(1)
+    x = sp.random_array((400, 2600), density=0.004, rng=random, format="csr")
+    y, alphas = random.standard_normal(400), np.geomspace(1e4, 1, 10)
+    config = FitConfig("ridge", tuple(alphas), penalty_factors=random.uniform(0.5, 2, 2600))
+    problem = make_problems(rows_of(x, y), config).whole
+    [subproblem] = subproblems_of(problem, config, alphas, 0.0)
+    assert lanczos.applies(subproblem)
+    b = lanczos.ridge_path(subproblem, 1e-10 * subproblem.gradient_scale)
+    assert subproblem.kkt_residuals(b, subproblem.linear - problem.product(b)).max() < 1e-9
