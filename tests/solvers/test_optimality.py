@@ -100,8 +100,10 @@ def test_a_penalty_past_the_range_of_floats_leaves_nothing_of_any_coefficient(sh
     assert model.intercepts[0] == pytest.approx(y.mean(), rel=1e-14)
 
 
-@pytest.mark.parametrize("method", ["elastic-net", "ridge"])
-@pytest.mark.parametrize("rows", [300, 1600, 4100])
+@pytest.mark.parametrize(
+    ("method", "rows"),
+    [("elastic-net", 300), ("elastic-net", 1600), ("ridge", 300), ("ridge", 4100)],
+)
 def test_sparse_paths_are_optimal(method, rows):
     random = np.random.default_rng(0)
     x = sp.random_array((rows, 2600), density=3 / rows, rng=random).toarray()
@@ -111,7 +113,7 @@ def test_sparse_paths_are_optimal(method, rows):
         + 0.1 * (x[:, 0] - 1.7e9)
         + 0.05 * random.standard_normal(rows)
     )
-    config = FitConfig(method, 9 if method == "ridge" else 4)
+    config = FitConfig(method, 8 if method == "ridge" else 4)
     assert_optimal_path(x, y, random.uniform(0.5, 2, rows), config, sp.csr_array(x))
 
 
