@@ -6,6 +6,8 @@ import re
 import signal
 import sys
 import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,14 +20,17 @@ from benchmarks import report  # noqa: E402
 from benchmarks.environments import ROOT  # noqa: E402
 from benchmarks.figures import Figure, Line  # noqa: E402
 from benchmarks.run import Run  # noqa: E402
+from benchmarks.seeds import over_seeds  # noqa: E402
 
-SUITES = ("accuracy", "fitting", "families", "training", "serving", "capacity", "coverage")
+SUITES = (
+    *("accuracy", "fitting", "families", "training"),
+    *("serving", "footprint", "capacity", "coverage"),
+)
+_RUNS = "runs"
 
 
 def main() -> int:
     options = _options()
-    # Only the standard data, at full size, belongs in the published table.
-    recording = (options.scale, options.seed, options.table) == (1, 0, []) and not options.no_save
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Servers and data still get removed.
     (ROOT / ".tools").mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="scratch-", dir=ROOT / ".tools") as scratch:
@@ -39,10 +44,9 @@ def main() -> int:
             tables,
             tuple(options.without),
         )
-        suites = {s: dict(import_module(f"benchmarks.suites.{s}").cases(run)) for s in SUITES}
-        order = [work for cases in suites.values() for work in cases]
+        names = {suite: list(_cases(suite, run)) for suite in SUITES}
         chosen = {
-            suite: [work for work in suites[suite] if re.search(options.rows, work)]
+            suite: [work for work in names[suite] if re.search(options.rows, work)]
             for suite in options.suites or SUITES
         }
         if not any(chosen.values()):
@@ -50,22 +54,43 @@ def main() -> int:
         if options.list:
             print("\n".join(f"{s}: {work}" for s, works in chosen.items() for work in works))
             return 0
-        failures = 0
+        # Only the standard data, at full size, belongs in the published table.
+        recording = options.scale == 1 and not (options.table or options.no_save)
+        order, failed = [work for works in names.values() for work in works], False
         for suite, works in chosen.items():
-            with run.cleanup:
-                for work in works:
-                    try:
-                        lines = suites[suite][work]()
-                    except Exception as error:  # One failure must not cost the rest of the run.
-                        traceback.print_exc()
-                        failures += 1
-                        run.cleanup.close()  # The next row gets new servers.
-                        failed = Figure(None, note=f"failed with {type(error).__name__}")
-                        lines = [Line(failed, target="runs", met=False)]
-                    print(report.markdown(report.cells(work, lines)), flush=True)
-                    if recording:
-                        report.update(work, lines, order)
-    return 1 if failures else 0
+            # The accuracy suite averages over its own splits.
+            for work, lines in _measure(
+                suite, works, run, 1 if suite == "accuracy" else options.seeds
+            ):
+                print(report.markdown(report.cells(work, lines)), flush=True)
+                failed |= any(line.target == _RUNS for line in lines)
+                if recording:
+                    report.update(work, lines, order)
+    return int(failed)
+
+
+def _cases(suite: str, run: Run) -> dict[str, Callable[[], list[Line]]]:
+    return dict(import_module(f"benchmarks.suites.{suite}").cases(run))
+
+
+def _measure(
+    suite: str, works: list[str], run: Run, seeds: int
+) -> Iterator[tuple[str, list[Line]]]:
+    """Yields each piece of work after each seed, with its lines over all the seeds so far."""
+    so_far: dict[str, list[list[Line]]] = {work: [] for work in works}
+    for seed in range(run.seed, run.seed + seeds):
+        cases = _cases(suite, replace(run, seed=seed))
+        with run.cleanup:
+            for work in works:
+                try:
+                    lines = cases[work]()
+                except Exception as error:  # One failure must not cost the rest of the run.
+                    traceback.print_exc()
+                    run.cleanup.close()  # The next row gets new servers.
+                    failure = Figure(None, note=f"failed with {type(error).__name__}")
+                    lines = [Line(failure, "a run without errors", target=_RUNS, met=False)]
+                so_far[work].append(lines)
+                yield work, over_seeds(so_far[work])
 
 
 def _options() -> argparse.Namespace:
@@ -79,8 +104,9 @@ def _options() -> argparse.Namespace:
     )
     add("--patience", type=float, default=Run.patience, help="seconds before a library is stopped")
     add("--without", action="append", default=[], metavar="LIBRARY", help="leave a library out")
+    add("--seed", type=int, default=0, help="the first seed of the data and the folds")
+    add("--seeds", type=int, default=3, help="how many seeds to take the median over")
     add("--no-save", action="store_true", help="only print, as the options below do too")
-    add("--seed", type=int, default=0, help="of the data and the folds")
     add("--scale", type=float, default=1.0, help="multiplies the rows: 0.02 is a quick check")
     add(
         "--table",
@@ -93,8 +119,8 @@ def _options() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no suite is named {unknown.pop()}; choose from {', '.join(SUITES)}")
-    if options.repeats < 1 or options.scale <= 0:
-        parser.error("--repeats and --scale must be positive")
+    if min(options.repeats, options.seeds, options.scale) <= 0:
+        parser.error("--repeats, --seeds and --scale must be positive")
     return options
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 CERTIFIED = 1e-9
+FASTEST = "the fastest peer"
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,11 @@ class Figure:
         value, unit = self.value, self.unit
         if unit == "s" and value < 1:
             value, unit = value * 1e3, "ms"
-        digits = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-        return f"{'> ' if self.lower_bound else ''}{digits} {unit}"
+        return f"{'> ' if self.lower_bound else ''}{digits(value)} {unit}"
+
+
+def digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Line:
     ratio: float | None = None
     target: str = ""
     met: bool | None = None  # None with no target, or with no figure to hold to it
+    spread: tuple[float, ...] = ()  # each seed's ratio or, with none, its figure
 
     def noting(self, note: str) -> "Line":
         return replace(self, ours=replace(self.ours, note=note))
@@ -63,13 +68,19 @@ def under(ours: Figure, limit: float) -> Line:
     return Line(ours, target=f"< {Figure(limit, ours.unit)}", met=met)
 
 
+def at_most_more(ours: Figure, against: str, theirs: Figure, seconds: float) -> Line:
+    met = (ours.value or 0.0) <= (theirs.value or 0.0) + seconds
+    return Line(ours, against, theirs, _ratio(ours, theirs), f"≤ {seconds:g} s more", met)
+
+
 def against_fastest(ours: Figure, peers: dict[str, Figure], at_least: float) -> list[Line]:
-    """One line a peer, the fastest first and held to the target."""
+    """Gives a line that holds the fastest peer to the target, and then a line for each peer."""
     ranked = sorted(peers, key=lambda name: faster(ours, name, peers[name]).ratio or float("inf"))
-    best, *others = ranked
+    if len(ranked) == 1:
+        return [faster(ours, ranked[0], peers[ranked[0]], at_least)]
     return [
-        faster(ours, f"{best}, the fastest", peers[best], at_least),
-        *(faster(ours, name, peers[name]) for name in others),
+        faster(ours, FASTEST, replace(peers[ranked[0]], note=ranked[0]), at_least),
+        *(faster(ours, name, peers[name]) for name in ranked),
     ]
 
 

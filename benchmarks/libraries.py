@@ -27,6 +27,7 @@ MODULES = {
 }
 LIBRARIES = ("scikit-learn", "glmnet", "adelie", "skglm")
 LONGEST = 180.0  # seconds for the first library; the others get a little over the fastest so far
+_CLOSE = 1.5  # times the fastest library's time
 
 Check = Callable[[np.ndarray, float], float | None]  # the KKT error of coefficients at an alpha
 
@@ -85,22 +86,34 @@ def libraries(
         task.save(folder)
         sides: dict[str, Side | Figure] = {}
         patience = max(LONGEST, run.patience)
-        for peer in (peer for peer in peers if peer not in run.without):
+        key = (task.kind, task.family, task.x.shape, task.tol, tuple(peers))
+        known = run.contenders.get(key)
+        for peer in (peer for peer in known or peers if peer not in run.without):
             try:
                 worker = Worker(peer, folder)
                 stack.callback(worker.close)
-                side = sides[peer] = _fastest(worker, check, patience)
-                patience = min(patience, max(run.patience, 1.25 * side.seconds[0]))
+                settings = worker.start()
+                side = _fastest(worker, [known[peer]] if known else settings, check, patience)
+                sides[peer] = side
+                patience = min(patience, max(run.patience, _CLOSE * side.seconds[0]))
             except Unavailable as reason:
                 sides[peer] = Figure(None, note=str(reason))
             except TimeoutError:
                 sides[peer] = Figure(patience, note="stopped", lower_bound=True)
+        run.contenders.setdefault(key, _contenders(sides))
         yield sides
 
 
-def _fastest(worker: Worker, check: Check, patience: float) -> Side:
+def _contenders(sides: dict[str, Side | Figure]) -> dict[str, str]:
+    """Gives the setting of each library that could be the fastest on another seed."""
+    ran = {peer: side for peer, side in sides.items() if isinstance(side, Side)}
+    least = min((side.seconds[0] for side in ran.values()), default=0.0)
+    return {peer: side.note for peer, side in ran.items() if side.seconds[0] <= _CLOSE * least}
+
+
+def _fastest(worker: Worker, settings: list[str], check: Check, patience: float) -> Side:
     trials = []
-    for setting in worker.start():
+    for setting in settings:
         try:
             seconds = turn(partial(worker.fit, setting, patience))
         except TimeoutError:

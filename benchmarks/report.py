@@ -11,10 +11,13 @@ import psutil
 from joblib import cpu_count
 
 from benchmarks import environments
-from benchmarks.figures import Figure, Line
+from benchmarks.figures import Figure, Line, digits
 
 FOLDER = Path(__file__).parent
-COLUMNS = ("Work", "Riata", "KKT", "Against", "Theirs", "KKT", "Ratio", "Target", "Result", "Notes")
+COLUMNS = (
+    *("Work", "Riata", "KKT", "Against", "Theirs", "KKT"),
+    *("Ratio", "Range", "Seeds", "Target", "Result", "Notes"),
+)
 
 
 def cells(work: str, lines: list[Line]) -> list[list[str]]:
@@ -30,6 +33,8 @@ def cells(work: str, lines: list[Line]) -> list[list[str]]:
                 line.against,
                 *_figure(line.theirs),
                 _ratio(line),
+                _range(line),
+                str(len(line.spread) or ""),
                 line.target,
                 _result(line),
                 "; ".join(filter(None, notes)).replace("|", "\\|").replace("\n", " "),
@@ -49,9 +54,9 @@ def update(work: str, lines: list[Line], order: list[str], folder: Path = FOLDER
     kept = saved["figures"] if saved.get("hardware") == machine else {}
     kept[work] = [asdict(line) for line in lines]
     kept = {name: kept[name] for name in order if name in kept}
-    listed = ",\n".join(f"{json.dumps(name)}: {json.dumps(own)}" for name, own in kept.items())
+    listed = ",\n".join(f"{json.dumps(name)}: {json.dumps(each)}" for name, each in kept.items())
     store.write_text(f'{{"hardware": {json.dumps(machine)}, "figures": {{\n{listed}\n}}}}\n')
-    rows = [row for name, own in kept.items() for row in cells(name, [*map(_line, own)])]
+    rows = [row for name, each in kept.items() for row in cells(name, [*map(_line, each)])]
     (folder / "results.md").write_text(_page(machine, rows))
 
 
@@ -84,8 +89,16 @@ def _figure(figure: Figure | None) -> list[str]:
 def _ratio(line: Line) -> str:
     if line.ratio is None:
         return ""
-    digits = f"{line.ratio:,.0f}" if line.ratio >= 100 else f"{line.ratio:.3g}"
-    return f"{'> ' if line.theirs and line.theirs.lower_bound else ''}{digits}×"
+    return f"{'> ' if line.theirs and line.theirs.lower_bound else ''}{digits(line.ratio)}×"
+
+
+def _range(line: Line) -> str:
+    if len(line.spread) < 2:
+        return ""
+    low, high = min(line.spread), max(line.spread)
+    if line.ratio is None:
+        return f"{Figure(low, line.ours.unit)} to {Figure(high, line.ours.unit)}"
+    return f"{digits(low)} to {digits(high)}"
 
 
 def _result(line: Line) -> str:

@@ -22,11 +22,13 @@ class Run:
     scratch: Path
     seed: int = 0
     scale: float = 1.0
-    repeats: int = 5
+    repeats: int = 3
     patience: float = 8.0  # the seconds that any library may take, however fast another was
     tables: tuple[tuple[str, str], ...] = ()  # the caller's own files, each with its target
     without: tuple[str, ...] = ()  # libraries to leave out
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed after each suite
+    # For each task of the first seed, the libraries that came close, with their fastest settings.
+    contenders: dict[Any, dict[str, str]] = field(default_factory=dict)
     _shared: dict[Any, Any] = field(default_factory=dict)
 
     def arrays(self, shape: data.Shape) -> tuple[Any, Floats]:

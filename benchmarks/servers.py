@@ -11,6 +11,7 @@ from typing import Any
 
 import httpx
 
+import solvers
 from benchmarks import data
 from benchmarks.environments import ROOT, Unavailable, program
 from benchmarks.processes import last_words, running
@@ -77,11 +78,13 @@ def serve(
 
 
 @contextmanager
-def riata(run: Run) -> Iterator[Server]:
+def riata(run: Run, **variables: str) -> Iterator[Server]:
+    if not solvers.is_warm():  # Else the service would compile in the background as it is timed.
+        solvers.warm_up()
     [port] = free_ports(1)
     command = [sys.executable, "-m", "service.cli", "serve", "--host", LOOPBACK, "--port", port]
-    settings = {"RIATA_ACCESS_LOG": "false", "RIATA_DATASET_ROOTS": str(run.scratch)}
-    with run.temporary() as folder, serve(command, folder, port, "/health", **settings) as server:
+    variables |= {"RIATA_ACCESS_LOG": "false", "RIATA_DATASET_ROOTS": str(run.scratch)}
+    with run.temporary() as folder, serve(command, folder, port, "/health", **variables) as server:
         yield server
 
 

@@ -25,6 +25,7 @@ class Task:
     l1_ratio: float
     family: str | None = None  # None is least squares, on a centred target
     event: np.ndarray | None = None  # Cox
+    tol: float | None = None  # in place of a library's default
 
     @property
     def outputs(self) -> int:
@@ -63,9 +64,8 @@ class Task:
             np.ascontiguousarray(self.x.T).tofile(folder / "x")
         for name in ("y", "folds", "alphas", *["event"] * (self.event is not None)):
             getattr(self, name).astype(float).tofile(folder / name)
-        (folder / "task.json").write_text(
-            json.dumps({"kind": self.kind, "l1_ratio": self.l1_ratio, "family": self.family})
-        )
+        scalars = {name: getattr(self, name) for name in ("kind", "l1_ratio", "family", "tol")}
+        (folder / "task.json").write_text(json.dumps(scalars))
 
     @classmethod
     def load(cls, folder: Path) -> "Task":

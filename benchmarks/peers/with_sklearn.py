@@ -60,6 +60,8 @@ def _estimate(task: Task, **choice: Any) -> Answer:
             l1_ratio=task.l1_ratio, alphas=alphas, cv=task.splits()
         ),
     }[task.kind]()
+    if task.tol:
+        model.set_params(tol=task.tol)
     if "copy_X" in model.get_params():
         model.set_params(copy_X=False)  # Centring in place leaves centred columns as they are.
     # Folds on threads would fight BLAS's own threads for the cores.

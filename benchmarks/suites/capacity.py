@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,10 +14,12 @@ import pyarrow.parquet as pq
 from benchmarks import data, servers
 from benchmarks.figures import Figure, Line, under, within
 from benchmarks.formats import write_svmlight
-from benchmarks.processes import memory_samples
+from benchmarks.processes import environment, memory_samples
 from benchmarks.run import Cases, Run
 from benchmarks.tasks import model_error
-from solvers import Floats
+from benchmarks.timing import local, race
+from solvers import CORES, Floats
+from tests.scale.cluster import Dask
 
 PIECE = replace(data.TALL, rows=100_000)
 
@@ -25,6 +28,7 @@ def cases(run: Run) -> Cases:
     yield "lasso-cv, 10,000,000×100 from Parquet", partial(_streamed, run)
     for kind in ("lasso-cv", "ridge"):
         yield f"{kind} over HTTP, {data.SPARSE}", partial(_sparse, run, kind)
+    yield "lasso-cv on Dask, 1,000,000×100", partial(_on_dask, run)
 
 
 def _streamed(run: Run) -> list[Line]:
@@ -37,6 +41,21 @@ def _streamed(run: Run) -> list[Line]:
         within(upload, "Riata on 1,000,000 rows", few_upload, 12).noting("upload"),
         under(memory, 1_000).noting("peak of both"),
     ]
+
+
+def _on_dask(run: Run) -> list[Line]:
+    """The cluster has one worker for each core of this machine, so the ratio is its overhead."""
+    spec, figures = {"type": "lasso-cv"}, []
+    with run.temporary() as folder, closing(Dask(folder, environment())) as dask:
+        dask.add_workers(CORES)
+        x, y = _write_pieces(run, 10, folder / "table")
+        for variables in {"RIATA_DASK_SCHEDULER": dask.address, "RIATA_DASK_MIN_CELLS": "0"}, {}:
+            with servers.riata(run, **variables) as riata:
+                dataset = riata.post_file("/datasets", folder / "table")["id"]
+                check = partial(model_error, spec["type"], x, y)
+                side = local(partial(riata.train, dataset, spec), check)
+                figures.append(race({"Riata": side}, run.repeats)["Riata"])
+    return [within(figures[0], "Riata without Dask", figures[1])]
 
 
 def _sparse(run: Run, kind: str) -> list[Line]:

@@ -6,6 +6,7 @@ from sklearn.linear_model import ElasticNet, Ridge
 
 from benchmarks import data, report
 from benchmarks.figures import Figure, against_fastest, faster, within
+from benchmarks.seeds import over_seeds
 from benchmarks.tasks import kkt_error
 
 
@@ -43,12 +44,29 @@ def test_a_stopped_peer_cannot_show_a_target_missed():
 def test_the_fastest_peer_that_ran_sets_the_target():
     peers = {"absent": Figure(None), "slow": Figure(50), "quick": Figure(5)}
     lines = against_fastest(Figure(1), peers, 10)
-    assert [(line.ratio, line.met) for line in lines] == [(5, False), (50, None), (None, None)]
+    assert [(line.ratio, line.met) for line in lines] == [
+        (5, False),
+        (5, None),
+        (50, None),
+        (None, None),
+    ]
 
 
 def test_a_partial_run_updates_only_its_own_rows(tmp_path):
     for work, seconds in ("b", 2), ("a", 3), ("b", 20):
         report.update(work, [faster(Figure(seconds), "peer", Figure(30), 5)], ["a", "b"], tmp_path)
     *_, first, second = (tmp_path / "results.md").read_text().splitlines()
-    assert first == "| a | 3 s |  | peer | 30 s |  | 10× | ≥ 5× as fast | met |  |"
-    assert second == "| b | 20 s |  | peer | 30 s |  | 1.5× | ≥ 5× as fast | **missed** |  |"
+    assert first == "| a | 3 s |  | peer | 30 s |  | 10× |  |  | ≥ 5× as fast | met |  |"
+    assert second == "| b | 20 s |  | peer | 30 s |  | 1.5× |  |  | ≥ 5× as fast | **missed** |  |"
+
+
+def test_seeds_give_the_median_ratio_with_its_range():
+    runs = [[faster(Figure(1, kkt=1e-12), "peer", Figure(peer), 10)] for peer in (12, 6, 9)]
+    [row] = report.cells("work", over_seeds(runs))
+    assert row[6:11] == ["9×", "6 to 12", "3", "≥ 10× as fast", "**missed**"]
+
+
+def test_one_inexact_seed_misses_the_target():
+    runs = [[faster(Figure(1, kkt=kkt), "peer", Figure(20), 10)] for kkt in (1e-12, 1e-6, 1e-12)]
+    assert over_seeds(runs[::2])[0].met
+    assert over_seeds(runs)[0].met is False
