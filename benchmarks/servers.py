@@ -84,6 +84,7 @@ def riata(run: Run, **variables: str) -> Iterator[Server]:
     [port] = free_ports(1)
     command = [sys.executable, "-m", "service.cli", "serve", "--host", LOOPBACK, "--port", port]
     variables |= {"RIATA_ACCESS_LOG": "false", "RIATA_DATASET_ROOTS": str(run.scratch)}
+    variables["RIATA_WORKER_IDLE_SECONDS"] = "86400"  # A worker stays warm while peers are timed.
     with run.temporary() as folder, serve(command, folder, port, "/health", **variables) as server:
         yield server
 
