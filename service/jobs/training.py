@@ -107,8 +107,9 @@ def _against_earlier_models(
             overviews = ask(models.overview, last.id), _overview(description)
             if change := succession.change_of_answer(*overviews):
                 message = (
-                    f'This version {change}, unlike {name}:{last.version}, and callers of "{name}" '
-                    "now get it. If that is not meant, delete it and train under another name."
+                    f"This version {change}, unlike {name}:{last.version}, and callers of "
+                    f'"{name}" now get it. If you did not intend that, delete it and train under '
+                    "another name."
                 )
                 yield Notice(code="answer_changed", message=message)
 
