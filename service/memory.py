@@ -72,13 +72,13 @@ class MemoryBudget:
         self._shared = max(memory_bytes - processes * PROCESS_BYTES, memory_bytes // 4)
         self.capacity = self._shared * _RESERVABLE
 
-    def require(self, size: float, mend: str) -> None:
+    def require(self, size: float, advice: str) -> None:
         """Refuse work that could never fit."""
         if size > self.capacity:
             raise TooLarge(
                 "out_of_memory",
                 f"This needs about {size / MIB:,.0f} MiB of memory, and the service has "
-                f"{self.capacity / MIB:,.0f} MiB for its work. {mend}, or raise "
+                f"{self.capacity / MIB:,.0f} MiB for its work. {advice}, or raise "
                 "RIATA_MEMORY_BYTES.",
             )
 
@@ -92,9 +92,9 @@ class MemoryBudget:
         return granted
 
     @contextmanager
-    def reserved(self, size: int, mend: str) -> Iterator[None]:
+    def reserved(self, size: int, advice: str) -> Iterator[None]:
         """Hold `size` bytes, after waiting for other work to give them up."""
-        self.require(size, mend)
+        self.require(size, advice)
         # Work within a reservation is covered by it, and to wait there could deadlock.
         if size < _SMALL or getattr(self._depth, "inside", False):
             yield

@@ -107,7 +107,9 @@ def _require_same_columns(old: Table, new: Table) -> None:
     if old.sparse or new.sparse:
         return
     for name in sorted(old.by_name.keys() ^ new.by_name.keys()):
-        fault, mend = ("lack", "Add it, even if it is empty")
+        fault, advice = ("lack", "Add it, even if it is empty")
         if name in new.by_name:
-            fault, mend = "have", "The dataset has no such column, so leave it out"
-        raise Invalid("columns_differ", f'The new rows {fault} the column "{name}". {mend}.', name)
+            fault, advice = "have", "The dataset has no such column, so leave it out"
+        raise Invalid(
+            "columns_differ", f'The new rows {fault} the column "{name}". {advice}.', name
+        )

@@ -112,10 +112,10 @@ def _crashed(status: int) -> RiataError:
         detail = "Other work holds the memory that this needs. Try again when that has ended."
         return Unavailable("memory_busy", detail)
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    mend = (
+    advice = (
         "It probably ran out of memory: use fewer columns or levels, or give the service more."
         if -status in (signal.SIGKILL, signal.SIGABRT)
         else "The service's log may say why."
     )
-    detail = f"The process doing this work died ({how}); no other work was affected. {mend}"
+    detail = f"The process doing this work died ({how}); no other work was affected. {advice}"
     return Unavailable("worker_crashed", detail)

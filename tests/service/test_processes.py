@@ -9,7 +9,6 @@ from contextlib import closing
 
 import httpx
 import psutil
-import pytest
 
 from tests.support.calls import (
     ASYNC,
@@ -124,23 +123,24 @@ def test_a_fit_that_runs_out_of_memory_fails_alone(start_server):
     assert predict(server.client, model) == predict(server.client, train(server.client)["id"])
 
 
-@pytest.mark.parametrize("rows", [30_000, 150_000])
-def test_a_write_without_room_is_refused_and_loses_nothing(start_server, rows):
-    server, csv = start_server(), make_csv(rows=rows)
+def test_a_write_without_room_is_refused_and_loses_nothing(start_server):
+    server, tables = start_server(), [make_csv(rows=rows) for rows in (30_000, 150_000)]
     api, model = server.client, train(server.client)["id"]
     files = set((server.data_dir / "artefacts").rglob("*"))
     processes = [psutil.Process(server.process.pid), *server.job_workers()]
     for process in processes:
         process.rlimit(resource.RLIMIT_FSIZE, (900_000, resource.RLIM_INFINITY))
-    for response in (
-        post_model(api, csv),
-        post_model(api, csv, ASYNC),
-        api.post("/datasets", content=csv),
-    ):
-        assert problem(response, 507)["code"] == "storage_full"
+    for csv in tables:
+        for response in (
+            post_model(api, csv),
+            post_model(api, csv, ASYNC),
+            api.post("/datasets", content=csv),
+        ):
+            assert problem(response, 507)["code"] == "storage_full"
     assert [each["id"] for each in listed(api, "models")] == [model]
     assert set((server.data_dir / "artefacts").rglob("*")) == files
     predict(api, model)
     for process in [processes[0], *server.job_workers()]:  # a newer worker inherits the limit
         process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-    train(api, csv)
+    for csv in tables:
+        train(api, csv)
