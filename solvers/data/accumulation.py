@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from math import prod
 
 import numpy as np
 
@@ -78,6 +79,8 @@ def _block_moments(block: Block, labels: Indices, full: bool) -> Groups:
         members = (order[start:stop] for start, stop in pairwise(edges))
         return {int(labels[rows[0]]): moments_of(block, rows, full) for rows in members}
 
+    if full and block.sparse is not None and 3 * block.sparse.nnz > prod(block.sparse.shape):
+        block = block.densified()  # Curves fill about half of their terms.
     if not block.dense.flags.forc:
         block = replace(block, dense=np.ascontiguousarray(block.dense))
     # Threads share out the rows in the order of their labels, so that few groups are cut in two.

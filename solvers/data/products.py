@@ -16,6 +16,7 @@ from solvers.kernels.moments import centre, gather, is_regular
 
 CHUNK_CELLS = 2**16  # gathered at a time: few enough to be in cache for the product
 CHUNK_ROWS = 1024  # at least, and more as a product widens, since each must then be added up
+PEEK_ROWS = 256  # searched for a gap, before any work is spent on sparse terms
 BUSY_ROW = 24  # sparse values
 
 
@@ -35,10 +36,11 @@ def moments_of(block: Block, rows: Indices, full: bool) -> Moments:
     """Gives the moments of the rows. Unless `full`, terms are correlated with the outputs alone."""
     weight = np.ones(len(rows)) if block.weight is None else block.weight[rows]
     with np.errstate(all="ignore"):
-        origin, products, squares = _products(block, rows, weight, full)
-        if is_regular(products, squares):
-            return Moments(float(weight.sum()), origin, *centre(products, squares))
-        del products
+        if block.sparse is None or not np.isnan(take_rows(block.dense, rows[:PEEK_ROWS])).any():
+            origin, products, squares = _products(block, rows, weight, full)
+            if is_regular(products, squares):
+                return Moments(float(weight.sum()), origin, *centre(products, squares))
+            del products
         block = block.take(rows)
         missing = np.isnan(block.dense)
         if not missing.any():

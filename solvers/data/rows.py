@@ -32,6 +32,15 @@ class Block:
         """The weights, which are 1 where there are none."""
         return np.ones(len(self.y)) if self.weight is None else self.weight
 
+    def densified(self) -> "Block":
+        """The same rows, with the sparse terms among the dense ones."""
+        if self.sparse is None:
+            return self
+        dense = self.sparse.toarray()
+        if self.dense.size:
+            dense = np.hstack([self.dense, dense])
+        return replace(self, dense=dense, sparse=None)
+
     def take(self, rows: Indices | slice) -> "Block":
         rest = (self.weight, self.sparse, self.offset, self.event)
         taken = (None if values is None else values[rows] for values in rest)
