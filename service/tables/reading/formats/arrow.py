@@ -62,8 +62,9 @@ def open_parquet(source: Path | bytes, request: Request) -> RawTable:
         with opened(metadata=metadata, buffer_size=2**14, read_dictionary=texts) as file:
             step = batch_rows(max(len(schema), wide_rows))
             columns = None if len(flat) == len(schema) else flat
-            decoded = file.iter_batches(step, columns=columns, use_threads=False)
-            yield from one_ahead(decoded) if metadata.num_rows > step else decoded
+            is_long = metadata.num_rows > step
+            decoded = file.iter_batches(step, columns=columns, use_threads=is_long)
+            yield from one_ahead(decoded) if is_long else decoded
 
     return _raw_table("parquet", schema, record_batches, request)
 

@@ -3,7 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -163,12 +165,19 @@ def _open(
         for run in runs():
             for start in range(0, len(run), step):
                 rows = list(objects(run[start : start + step]))
-                cells = ([row.get(name) for row in rows] for name in columns)
-                yield to_batch(cells, raw, request, first_row)
+                yield to_batch(_by_column(rows, columns), raw, request, first_row)
                 first_row += len(rows)
 
     raw = RawTable([encodable(name) for name in columns], batches, {"format": kind}, notices)
     return raw
+
+
+def _by_column(rows: list[Row], names: list[str]) -> Iterable[Sequence[Any]]:
+    """Gives each column's cells, with None where a row lacks its key."""
+    if len(names) > 1:
+        with suppress(KeyError):
+            return zip(*map(itemgetter(*names), rows), strict=True)
+    return ([row.get(name) for row in rows] for name in names)
 
 
 def _order_for(row: Any, order: list[str], number: int) -> list[str]:

@@ -4,7 +4,6 @@ The other columns, and a few plain ones by which totals can be told, are read as
 result is that table's, widened. Text with anything else to sort out is left to the usual reader.
 """
 
-import re
 from collections.abc import Iterator, Set
 from dataclasses import replace
 from itertools import compress
@@ -16,6 +15,7 @@ import polars as pl
 from api_schemas.datasets import Column
 from service.errors import Invalid
 from service.tables import matrix
+from service.tables.reading.ahead import one_ahead
 from service.tables.reading.assembly import assemble
 from service.tables.reading.formats.csv_parser import Parser
 from service.tables.reading.formats.dialect import WHITESPACE, WORD, separator
@@ -47,9 +47,9 @@ class _Scan:
     def blocks(self) -> Iterator[np.ndarray]:
         """Yields the values outside `narrow`, and adds to `narrow` any column that proves odd."""
         width = len(self.narrow)
-        for run in filter(None, (run.rstrip(b"\n") for run in self.lines.runs(_RUN_BYTES))):
-            cells = self._split(run)
-            values, odd = self._parse(run, cells)
+        runs = filter(None, (run.rstrip(b"\n") for run in self.lines.runs(_RUN_BYTES)))
+        for cells in one_ahead(map(self._split, runs)):
+            values, odd = self._parse(cells)
             self._profile(values)
             odd |= np.isin(self.low, USUAL_MARKERS) | (np.fmax(self.high, -self.low) >= 2**53)
             self.stale |= self.rows > 0 and bool((odd & ~self.narrow).any())
@@ -75,7 +75,7 @@ class _Scan:
             raise _Irregular  # a quoted cell may hold a delimiter or a line end
         return cells
 
-    def _parse(self, run: bytes, cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    def _parse(self, cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:
         """The cells as floats, and the columns that hold something else than those and gaps."""
         width = len(self.narrow)
         values = cells.cast(pl.Float64, strict=False).to_numpy()
@@ -86,8 +86,11 @@ class _Scan:
         self.markers |= set(words.filter(gaps).unique()) - {""}
         odd = np.zeros(width, bool)
         odd[failed[~gaps.to_numpy()] % width] = True
-        if re.search(rb"0(?<![\d.]0)\d", run):
-            odd[cells.str.contains(r"^0\d+$").arg_true().to_numpy() % width] = True
+        whole = np.flatnonzero(
+            (np.floor(values) == values) & (cells.str.len_bytes() > 1).to_numpy()
+        )
+        padded = cells.gather(whole).str.contains(r"^0\d+$").to_numpy()
+        odd[whole[padded] % width] = True
         return values.reshape(-1, width), odd
 
     def _profile(self, values: np.ndarray) -> None:
