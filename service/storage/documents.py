@@ -2,12 +2,15 @@
 
 from typing import Any, NamedTuple
 
-from api_schemas.datasets import Dataset
+import orjson
+
+from api_schemas.datasets import Column, Dataset
 from service.storage.datasets import DatasetRecord
 
 # The first of these that a model has stands for it in a list. Under squared error, D² is R².
 _OF_SQUARED_ERROR = {"auc": "AUC", "accuracy": "accuracy", "r2": "R²", "d2": "R²", "mse": "MSE"}
 _OF_A_FAMILY = {"auc": "AUC", "concordance": "concordance", "d2": "D²", "deviance": "deviance"}
+_COLUMN_DEFAULTS = Column(name="", type="number").model_dump(mode="json", exclude_none=True)
 
 
 class Stored(NamedTuple):
@@ -42,5 +45,9 @@ def validated_score(overview: dict[str, Any]) -> dict[str, Any] | None:
 def dataset_document(dataset: DatasetRecord) -> Stored:
     layout = dataset.layout
     fields = {"rows": dataset.rows, "warnings": layout["notices"], **layout, **vars(dataset)}
-    document = Dataset.model_validate(fields).model_dump_json(exclude_none=True)
-    return Stored(dataset.id, document.encode())
+    document = Dataset.model_validate(fields | {"columns": []}).model_dump(
+        mode="json", exclude_none=True
+    )
+    # The columns were stored as JSON, less their defaults. Validating 200,000 would take a second.
+    document["columns"] = [_COLUMN_DEFAULTS | column for column in layout["columns"]]
+    return Stored(dataset.id, orjson.dumps(document))

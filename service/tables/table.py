@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
+from pydantic import TypeAdapter
 
 from api_schemas.datasets import Column, ReadOptions
 from api_schemas.notices import Notice
@@ -32,6 +33,7 @@ Source = pl.DataFrame | Path | bytes | Callable[[], pl.DataFrame | Path | bytes]
 # A sparse table stores its label, and for each row a list of indices and a list of values.
 # The entry at index 7 belongs to the column "x7".
 SPARSE_LABEL, SPARSE_INDICES, SPARSE_VALUES = "label", "indices", "values"
+_COLUMNS = TypeAdapter(tuple[Column, ...])
 _FEW_COLUMNS = 16
 _MOST_KEPT_OPEN = 2**25  # cells, which take 256 MB of the page cache
 
@@ -177,7 +179,7 @@ class Table:
     def describe(self) -> dict[str, Any]:
         """All but the parts' contents, as plain JSON."""
         return {
-            "columns": [c.model_dump(mode="json", exclude_defaults=True) for c in self.columns],
+            "columns": _COLUMNS.dump_python(self.columns, mode="json", exclude_defaults=True),
             "part_rows": [part.rows for part in self.parts],
             "read": self.read.model_dump(mode="json", exclude_none=True),
             "notices": [notice.model_dump(mode="json") for notice in self.notices],
@@ -189,7 +191,7 @@ class Table:
         """The table that gave `description`, with one source for each part's `to_ipc()`."""
         read = ReadOptions.model_validate(description["read"])
         return cls(
-            tuple(Column.model_validate(column) for column in description["columns"]),
+            _COLUMNS.validate_python(description["columns"]),
             tuple(
                 Part(rows, source, read.format == "svmlight")
                 for rows, source in zip(description["part_rows"], sources, strict=True)
