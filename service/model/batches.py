@@ -116,7 +116,7 @@ def _in_parts_of(table: Table, most: int) -> Table:
         return part.stored().slice(start, most)
 
     parts = (
-        Part(min(most, part.rows - start), partial(piece, part, start))  # type: ignore[arg-type]
+        Part(min(most, part.rows - start), partial(piece, part, start))
         for part in table.parts
         for start in range(0, part.rows, most)
     )

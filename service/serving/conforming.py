@@ -129,7 +129,7 @@ def conform(predictor: Predictor, table: Table, purpose: Purpose) -> Table:
     parts, start = [], 0
     for part in table.parts:
         load = partial(_converted, part, start, pairs, again.slice(start, part.rows))
-        parts.append(Part(part.rows, load))  # type: ignore[arg-type]
+        parts.append(Part(part.rows, load))
         start += part.rows
     return replace(table, columns=tuple(columns), parts=tuple(parts))
 

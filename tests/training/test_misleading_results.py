@@ -126,7 +126,7 @@ def test_a_level_that_rests_on_one_row_is_marked(client, weight):
     model = train(
         client, FRAME.with_columns(roof=roofs, w=1.0 + PLACE % 3), type="ols", weight=weight
     )
-    assert '"roof=clay", "roof=zinc"' in warned(model, "single_row_level")[0]["message"]
+    assert '"roof=clay" and "roof=zinc"' in warned(model, "single_row_level")[0]["message"]
     found = get(client, model, "inference")["coefficients"]
     assert [found[term].get("rows") for term in ("x0", "roof=tile", "roof=zinc")] == [None, 398, 1]
     assert re.findall(r"(\S+) \(one row\)", report(client, model)[1]) == ["roof=zinc", "roof=clay"]
