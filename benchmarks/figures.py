@@ -76,8 +76,6 @@ def at_most_more(ours: Figure, against: str, theirs: Figure, seconds: float) -> 
 def against_fastest(ours: Figure, peers: dict[str, Figure], at_least: float) -> list[Line]:
     """Gives a line that holds the fastest peer to the target, and then a line for each peer."""
     ranked = sorted(peers, key=lambda name: faster(ours, name, peers[name]).ratio or float("inf"))
-    if len(ranked) == 1:
-        return [faster(ours, ranked[0], peers[ranked[0]], at_least)]
     return [
         faster(ours, FASTEST, replace(peers[ranked[0]], note=ranked[0]), at_least),
         *(faster(ours, name, peers[name]) for name in ranked),

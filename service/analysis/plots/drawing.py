@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from api_schemas.plots import PictureFormat, Plot
 from service.analysis.plots import fonts, panels
@@ -30,6 +31,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # Searching for the title's place would measure every tick again.
     "axes.titlesize": 11,
     "grid.color": "#e8ebee",
     "xtick.color": "#57606a",
@@ -96,9 +98,13 @@ def _figure(plot: Plot, clean: Callable[[str], str]) -> Figure:
     footer = _LINE * len(lines) + 0.1 * bool(lines)
     height = sum(heights) + footer
     figure = Figure((width, height))
-    figure.set_layout_engine("constrained", rect=(0, footer / height, 1, 1 - footer / height))
+    layout = ConstrainedLayoutEngine(rect=(0, footer / height, 1, 1 - footer / height))
+    figure.set_layout_engine(layout)
     figure.text(0.08 / width, 0.08 / height, "\n".join(lines), size=8, color="#57606a", va="bottom")
     subfigures = figure.subfigures(len(heights), across, False, height_ratios=heights).flat
     for subfigure, panel in zip(subfigures, plot.panels, strict=False):
         panels.draw_panel(subfigure, panel, clean)
+    # Left to `savefig`, the layout would cost a whole drawing of its own.
+    layout.execute(figure)
+    figure.set_layout_engine(None)
     return figure
