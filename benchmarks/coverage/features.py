@@ -11,7 +11,7 @@ from typing import Any, get_args
 import orjson
 
 import riata
-from api_schemas.plots import PlotName
+from api_schemas.plots import CLASSIFIER_PLOTS, PlotName
 from benchmarks.coverage.specs import SPECS
 from benchmarks.coverage.subjects import NotApplicable, Subject
 from benchmarks.formats import WRITERS
@@ -25,6 +25,7 @@ LONGEST = 20  # seconds for one call
 POLL = 0.005  # seconds between two looks at a job
 TEXT_SHARE, WORKBOOK_SHARE = 10, 100  # slow formats carry one row in so many
 OLS, CLASSIFIER = SPECS["ols"], SPECS["ridge-classifier"]
+LOGISTIC = SPECS["binomial"]
 
 
 def features() -> Iterator[tuple[str, Feature]]:
@@ -54,14 +55,19 @@ def features() -> Iterator[tuple[str, Feature]]:
         yield f"CLI: {command}", partial(_command, command)
 
 
+_PLOTTED = {"survival": SPECS["cox"], **dict.fromkeys(CLASSIFIER_PLOTS, LOGISTIC)}
 _DERIVED: list[tuple[str, str, dict[str, Any]]] = [
     ("coef-path", "coef-path", {}),
     ("coef-path of a single fit", "coef-path", SPECS["lasso"]),
     ("inference for ols", "inference", OLS),
     ("stability", "inference?subsamples=20", {}),
-    *((f"plot {plot}", f"plots/{plot}", {}) for plot in get_args(PlotName)),
+    *((f"plot {plot}", f"plots/{plot}", _PLOTTED.get(plot, {})) for plot in get_args(PlotName)),
     ("plot as PNG", "plots/coef-path?format=png", {}),
+    ("coef-path of a logistic model", "coef-path", LOGISTIC),
+    ("inference for glm", "inference", SPECS["glm"]),
+    ("effects", "effects", {}),
     ("report", "report", {}),
+    ("report on a logistic model", "report", LOGISTIC),
     *((f"export {to}", f"export?format={to}", {}) for to in ("json", "sklearn", "onnx", "sql")),
 ]
 _APPLIED: list[tuple[str, str, str, dict[str, Any] | None]] = [
@@ -73,6 +79,7 @@ _APPLIED: list[tuple[str, str, str, dict[str, Any] | None]] = [
     ("predict classes", "predict", "application/json", CLASSIFIER),
     ("score", "score", "application/json", None),
     ("score classes", "score", "application/json", CLASSIFIER),
+    ("drift", "drift", "application/json", {}),
 ]
 
 

@@ -26,7 +26,10 @@ DENSE = {
 }
 CATEGORICAL, LEVELS = Shape(20_000, 10, 5), 1_000
 SPARSE = Shape(10_000, 10_000, 20, entries_a_row=20)
-ROLES = ("w", "shift", "team", "day", "split", "y2", "price", "grade", "code", "gappy")
+ROLES = (
+    *("w", "shift", "team", "day", "split", "code", "gappy"),
+    *("y2", "price", "grade", "churn", "claims"),
+)
 
 
 class NotApplicable(Exception):
@@ -106,6 +109,8 @@ def _with_roles(table: pl.DataFrame, seed: int) -> pl.DataFrame:
         grade=np.array(["low", "mid", "high"])[noisy.argsort().argsort() * 3 // rows],
         code=random.integers(10, size=rows),
         gappy=pl.Series(np.where(random.random(rows) < 0.1, np.nan, noisy), nan_to_null=True),
+        churn=np.where(noisy > np.median(noisy), "yes", "no"),
+        claims=random.poisson(np.exp((noisy - noisy.mean()) / noisy.std() / 2)),
     )
 
 
