@@ -3,6 +3,7 @@ function init(args)
   wrk.method = "POST"
   wrk.body = assert(io.open(args[1], "rb")):read("*a")
   wrk.headers["Content-Type"] = args[2]
+  wrk.headers["Accept"] = args[2]
   local gap = tonumber(args[3])
   if gap > 0 then
     delay = function() return gap end

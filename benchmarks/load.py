@@ -5,7 +5,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import httpx
 
 from benchmarks.environments import on_path
 from benchmarks.servers import Server
@@ -24,11 +26,11 @@ class Load:
     server: Server
     path: str
     body: bytes
-    media_type: str = "application/json"
+    media_type: str = "application/json"  # of the body, and of the answer
 
-    def once(self) -> Any:
-        headers = {"Content-Type": self.media_type}
-        return self.server.post(self.path, content=self.body, headers=headers)
+    def once(self) -> httpx.Response:
+        headers = {"Content-Type": self.media_type, "Accept": self.media_type}
+        return self.server.send("POST", self.path, content=self.body, headers=headers)
 
     def apply(self, seconds: int, connections: int = CONNECTIONS, gap_ms: int = 0) -> Outcome:
         command = [on_path("wrk"), "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "60s"]

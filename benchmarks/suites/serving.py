@@ -6,6 +6,7 @@ from statistics import median
 
 import numpy as np
 import orjson
+import polars as pl
 
 from benchmarks import servers
 from benchmarks.data import LITTLE, TALL, frame, names
@@ -140,7 +141,12 @@ def _load(run: Run, rows: int, name: str, form: str) -> Load:
     asked = x[np.arange(rows) % len(x)]
     load = Load(server, "/predict" if name == "BentoML" else path, *_body(asked, form))
     answer = load.once()
-    predictions = answer["outputs"][0]["data"] if form == "tensor" else answer["predictions"]
+    if form == "arrow":
+        predictions = pl.read_ipc_stream(answer.content)["prediction"].to_list()
+    elif form == "tensor":
+        predictions = answer.json()["outputs"][0]["data"]
+    else:
+        predictions = answer.json()["predictions"]
     coefficients = np.linalg.lstsq(x - x.mean(0), y)[0]
     np.testing.assert_allclose(
         predictions, (asked - x.mean(0)) @ coefficients + y.mean(), atol=1e-8

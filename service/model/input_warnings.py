@@ -55,6 +55,8 @@ class InputWarnings:
                 self.note("unseen_level", name, unseen[:, column], batch.places)
         if (bounds := self._predictor.plausible_scores) is None:
             return
+        if scores.size == 1 and bounds.item(0) <= scores.item() <= bounds.item(1):
+            return  # This spares a single prediction the calls of numpy below.
         if np.count_nonzero(far := (scores < bounds[0]) | (scores > bounds[1])):
             for output in np.flatnonzero(far.any(axis=0))[:MOST_NOTICES]:
                 name = self._predictor.target.names[output]

@@ -1,5 +1,6 @@
 """A linear function of an encoding's terms, evaluated without expanding the categories."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -12,6 +13,13 @@ from service.terms.encoding import Encoding
 from service.terms.inputs import Inputs
 from service.terms.piecewise import Piecewise, PiecewiseSet
 from solvers import Floats, Indices
+
+
+def all_finite(values: Floats) -> bool:
+    """On one value, a call of numpy's costs more than the prediction. Counting beats `all`."""
+    if values.size == 1:
+        return math.isfinite(values.item())
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +98,8 @@ class Linear:
             total = columns.T.dot(self.dense_weights[used])
         else:
             total = (dense - centre).dot(self.dense_weights)
-        # A missing value shows here, for far less than a search. Counting is quicker than `any`.
-        if np.count_nonzero(np.isnan(total)):
+        # A missing value shows here, for far less than a search.
+        if not all_finite(total):
             total = self.gaps(inputs.numbers) @ self.dense_weights
         if inputs.sparse is not None:
             total += self.imputed(inputs.sparse) @ self.weights[: inputs.sparse.shape[1]]

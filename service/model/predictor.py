@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from api_schemas.datasets import Column
 from service.model.decision import DecisionRule
-from service.model.linear import Linear
+from service.model.linear import Linear, all_finite
 from service.model.state import ENCODING, TARGET
 from service.storage.records import Record
 from service.terms.encoding import Encoding
@@ -139,7 +139,7 @@ class Predictor:
         else:
             pieces = (inputs.take(slice(start, start + step)) for start in range(0, rows, step))
             scores = np.concatenate(list(map(self.linear, pieces)))
-        if np.count_nonzero(np.isfinite(scores)) < scores.size:
+        if not all_finite(scores):
             # A power can overflow though its coefficient is 0, and two products though they cancel.
             lost = np.flatnonzero(~np.isfinite(scores).all(axis=1))
             again = inputs.take(lost)

@@ -12,6 +12,7 @@ MEDIA_TYPES: dict[Format, str] = {
     "json": "application/json",
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
+    "arrow": "application/vnd.apache.arrow.stream",
 }
 WARNINGS_HEADER = "Riata-Warnings"
 
@@ -47,7 +48,7 @@ def preferred_format(accept: str) -> Format:
 
 
 def answer_headers(format: Format, notices: list[Notice]) -> dict[str, str]:
-    """CSV and Parquet have no place for warnings, so as many as fit go in a header, in ASCII."""
+    """A table has no place for warnings, so as many as fit go in a header, in ASCII."""
     if format == "json":
         return {"Vary": "Accept"}
     shown: list[dict[str, Any]] = []

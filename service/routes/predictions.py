@@ -22,7 +22,7 @@ from service.serving import bulk
 from service.serving.answers import Answerer, PredictOptions
 from service.serving.cache import LoadedModel
 from service.serving.json_rows import Rows, reader_of
-from service.serving.writing import json_bytes
+from service.serving.writing import arrow_bytes, json_bytes
 
 router = APIRouter(prefix="/models/{model}", tags=["predictions"])
 
@@ -32,11 +32,12 @@ _OTHER_FORMATS = {
     "content": {
         MEDIA_TYPES["csv"]: {"schema": {"type": "string"}},
         MEDIA_TYPES["parquet"]: {"schema": openapi.BINARY},
+        MEDIA_TYPES["arrow"]: {"schema": openapi.BINARY},
     },
     "headers": {
         **predicting.MODEL_HEADER,
         WARNINGS_HEADER: {
-            "description": "With CSV and Parquet: the warnings, as JSON.",
+            "description": "The warnings as JSON, if the answer is CSV, Parquet or Arrow.",
             "schema": {"type": "string"},
         },
     },
@@ -68,13 +69,16 @@ async def predict(request: Request, model: Reference) -> Response:
         rows = await _small_arrow(request, predictor)
     elif plain and body and len(body) <= LOCAL_BYTES:
         rows = reader_of(predictor).read(body)
-    if rows and format == "json":
+    if rows and format in ("json", "arrow"):
         batch, notices = rows
         answerer = Answerer(predictor, options, notices)
         if len(batch.places) * answerer.cells <= predicting.INLINE_CELLS:
-            content = json_bytes(answerer, batch)
+            content = (json_bytes if format == "json" else arrow_bytes)(answerer, batch)
             services.traffic.sample_of(loaded).add(batch)
-            return Rendered(content, (b"vary", b"Accept"), loaded.header)
+            if format == "json":
+                return Rendered(content, (b"vary", b"Accept"), loaded.header)
+            headers = answer_headers(format, answerer.notices())
+            return predicting.answer_response(loaded, content, MEDIA_TYPES[format], headers)
 
     with predicting.scratch_file(services) as path:
         task, answer = bulk.PredictTask(options, format, path, services.limits), None
@@ -138,8 +142,8 @@ async def _small_arrow(request: Request, predictor: Predictor) -> Rows | None:
     length = bodies.header(request, b"content-length")
     if bodies.is_form(request) or not length.isdigit() or int(length) > 4 * LOCAL_BYTES:
         return None
-    if not (await request.body()).startswith(_ARROW_STARTS):
+    if not (body := await request.body()).startswith(_ARROW_STARTS):
         return None
     from service.serving.arrow_rows import read_arrow  # pyarrow is slow to load
 
-    return (batch, ()) if (batch := read_arrow(predictor, await request.body())) else None
+    return (batch, ()) if (batch := read_arrow(predictor, body)) else None

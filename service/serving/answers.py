@@ -12,6 +12,7 @@ from service.model.calibration import probabilities_of
 from service.model.explanation import Explainer
 from service.model.input_warnings import InputWarnings, beyond_follow_up
 from service.model.intervals.skewed import intervals_for
+from service.model.linear import all_finite
 from service.model.predictor import Predictor, Purpose
 from service.model.state import State
 from solvers import Floats
@@ -97,7 +98,7 @@ class Answerer:
 
     def _finite(self, values: Floats, batch: Batch) -> Floats:
         """One wild row should not cost a caller the rest, so its result saturates."""
-        if np.count_nonzero(np.isfinite(values)) == values.size:
+        if all_finite(values):
             return values
         by_row = values.reshape(len(values), -1)
         if (undefined := np.isnan(by_row).any(axis=1)).any():

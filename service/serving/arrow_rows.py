@@ -1,59 +1,93 @@
-"""An Arrow body straight to a model's inputs. For what is not plain, it gives None."""
+"""Reads an Arrow body straight into a model's inputs, if its columns have plain types."""
 
-from collections.abc import Iterator
+import struct
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from api_schemas.datasets import Column
+from service.errors import Invalid
 from service.model.batches import Batch
 from service.model.predictor import Predictor
-from service.serving.json_rows import reader_of
-from service.tables.reading.formats.arrow_sizes import is_plain_batch
-from service.terms.categorical import Category
+from service.serving.json_rows import NotPlain, RowReader, reader_of
+from service.tables.reading.formats.arrow_sizes import unpacked_sizes
+from service.terms.inputs import MICROSECONDS_A_DAY
 from solvers import Indices
 
-_FILE_MAGIC = b"ARROW1\0\0"
-_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+_LEVEL_TYPES = {pa.string(), pa.large_string(), pa.string_view(), pa.float64()}
+_MOST_UNSEEN = 1000  # Each distinct value that is not a level is parsed in Python.
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 to 9999, counted from 1970
+_UNREADABLE = (NotPlain, Invalid, pa.ArrowException, struct.error, KeyError, ValueError, OSError)
 
 
 def read_arrow(predictor: Predictor, body: bytes) -> Batch | None:
+    """Gives None if the general table reader must see the body, or say what is wrong with it."""
     reader = reader_of(predictor)
-    if not reader.takes_numbers or not reader.number_names:
+    if not reader.number_names:
         return None
     try:
-        pieces = list(_record_batches(body))
-        rows = pieces[0] if len(pieces) == 1 else pa.concat_batches(pieces)
-        chosen = rows.select(reader.number_names)  # fails if a name is absent, or there twice
+        rows = _record_batch(body, len(reader.names))
+        chosen = rows.select(reader.number_names)  # This fails if a name is absent, or there twice.
         chosen.validate()
-        tensor = chosen.to_tensor(null_to_nan=True, row_major=False)  # fails but for numbers
-        codes = [_codes(category, rows) for category in predictor.encoding.categories]
-    except (pa.ArrowException, KeyError, ValueError, OSError, StopIteration):
+        for place, column in reader.parsed_columns:
+            chosen = chosen.set_column(place, column.name, _as_numbers(chosen[place], column))
+        numbers = chosen.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        categories = enumerate(predictor.encoding.categories)
+        codes = [_codes(reader, place, rows[category.column]) for place, category in categories]
+    except _UNREADABLE:
         return None
-    numbers = tensor.to_numpy()
-    if not len(numbers) or numbers.dtype.itemsize < 4 or np.isinf(numbers).any():
+    if numbers.dtype.itemsize < 4 or np.isinf(numbers).any():
         return None
     return reader.from_matrix(
         numbers.astype(float, copy=False), np.array(codes).T if codes else None
     )
 
 
-def _record_batches(body: bytes) -> Iterator[pa.RecordBatch]:
-    stream = pa.py_buffer(body).slice(len(_FILE_MAGIC) if body.startswith(_FILE_MAGIC) else 0)
-    messages = pa.ipc.MessageReader.open_stream(stream)
-    schema = pa.ipc.read_schema(messages.read_next_message())
-    for message in messages:
-        # A small compressed body can unpack to any size, which is work for a worker process.
-        if not is_plain_batch(message):
-            raise ValueError("not a plain record batch")
-        yield pa.ipc.read_record_batch(message, schema)
+def _record_batch(body: bytes, columns: int) -> pa.RecordBatch:
+    """Gives all the rows, unless they might take far more room than the body does."""
+    data, is_file = pa.py_buffer(body), body.startswith(b"ARROW1")
+    if any(unpacked_sizes(data, is_file)):
+        raise NotPlain
+    if is_file:
+        file = pa.ipc.open_file(data)
+        pieces = list(map(file.get_batch, range(file.num_record_batches)))
+    else:
+        pieces = list(pa.ipc.open_stream(data))
+    if not 0 < 2 * columns * sum(map(len, pieces)) <= len(body):
+        raise NotPlain
+    if len(pieces) == 1:
+        return pieces[0]
+    for piece in pieces:
+        piece.validate(full=True)  # Joining them trusts their offsets.
+    return pa.concat_batches(pieces)
 
 
-def _codes(category: Category, rows: pa.RecordBatch) -> Indices:
-    values = rows.column(category.column)
+def _as_numbers(values: pa.Array, column: Column) -> pa.Array:
+    """Converts booleans to 0 and 1, and dates to days since 1970."""
+    kind = values.type
+    if column.na_values:
+        raise NotPlain
+    if column.type == "boolean" and pa.types.is_boolean(kind):
+        return values.cast(pa.float64())
+    is_date = pa.types.is_date(kind) or (pa.types.is_timestamp(kind) and kind.tz in (None, "UTC"))
+    if column.type != "date" or not is_date:
+        raise NotPlain
+    ticks = values.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy(zero_copy_only=False)
+    days = ticks / MICROSECONDS_A_DAY
+    if ((days < _FIRST_DAY) | (days > _LAST_DAY)).any():
+        raise NotPlain
+    return pa.array(days)
+
+
+def _codes(reader: RowReader, category: int, values: pa.Array) -> Indices:
     values.validate(full=True)
-    kind = pa.large_string() if values.type in _TEXT else pa.float64()
-    codes = pc.index_in(values.cast(kind), pa.array(category.levels, kind))
-    if codes.null_count:
-        raise ValueError("a level is unseen, or spelled another way")
-    return codes.to_numpy()
+    encoded = values.dictionary_encode()
+    distinct = encoded.dictionary
+    is_level = distinct.type in _LEVEL_TYPES or pa.types.is_integer(distinct.type)
+    if not is_level or len(distinct) > len(reader.categories[category].levels) + _MOST_UNSEEN:
+        raise NotPlain
+    codes = [reader.code_of(category, cell) for cell in [*distinct.to_pylist(), None]]
+    indices = encoded.indices
+    if indices.null_count:
+        indices = indices.cast(pa.int64()).fill_null(len(distinct))
+    return np.array(codes, np.int32)[indices.to_numpy()]

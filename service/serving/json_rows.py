@@ -19,6 +19,7 @@ import numpy as np
 import scipy.sparse as sp
 from msgspec.structs import astuple
 
+from api_schemas.datasets import Column
 from api_schemas.notices import Notice
 from service.json_text import Runs
 from service.model.batches import Batch
@@ -34,6 +35,7 @@ Row = Sequence[Any]
 Rows = tuple[Batch, Sequence[Notice]]  # the rows, and the warnings from reading them
 
 _STRUCT_FIELDS = 256  # msgspec looks through a struct's fields one by one
+_ROWS_WORTH_A_DECODER = 100
 _NUMBER = float | None
 _CELL = str | int | float | bool | None
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
@@ -52,7 +54,7 @@ class RowReader:
         place_of = {name: place for place, name in enumerate(names)}
         self._needed = [name for name in names if name not in predictor.unused]
         self._target, self._sparse = predictor.target, encoding.sparse
-        self._categories = encoding.categories
+        self.categories = encoding.categories
         self._levels = [category.code_of for category in encoding.categories]
         self._level_places = [place_of[category.column] for category in encoding.categories]
         self._number_places = sorted(set(range(len(names))).difference(self._level_places))
@@ -60,26 +62,25 @@ class RowReader:
         self._pick_levels = _picker(self._level_places, len(names))
 
         numbers = [self._columns[place] for place in self._number_places]
-        self._parsed = [(i, column) for i, column in enumerate(numbers) if column.type != "number"]
-        self._clocks = [(i, each) for i, each in self._parsed if each.name in encoding.clock_dates]
+        self.parsed_columns = [
+            (i, column) for i, column in enumerate(numbers) if column.type != "number"
+        ]
+        self._clocks = [
+            (i, each) for i, each in self.parsed_columns if each.name in encoding.clock_dates
+        ]
         self.number_names = [column.name for column in numbers]
         self._pack = struct.Struct(f"{len(numbers)}d").pack
-        self.takes_numbers = not self._parsed  # there is no boolean or date to parse
-        self.takes_matrix = self.takes_numbers and not self._levels
+        self.takes_matrix = not self.parsed_columns and not self._levels
         blanks = [(i, sentinels(column.na_values or [])) for i, column in enumerate(numbers)]
         self._blanks = [(i, values) for i, values in blanks if values]
 
         kinds = [_NUMBER if column.type == "number" else _CELL for column in self._columns]
         array: Any = tuple[*kinds]  # type: ignore[valid-type]
-        self._arrays, self._decoder = list[array], _decoder(list[array])
-        if len(names) <= _STRUCT_FIELDS:
-            keys = {f"f{place}": name for place, name in enumerate(names)}
-            with suppress(ValueError):  # No field's name may hold a quote or a backslash.
-                fields = zip(keys, kinds, strict=True)
-                record = msgspec.defstruct(
-                    "Row", fields, rename=keys, forbid_unknown_fields=True, gc=False
-                )
-                self._decoder = _decoder(list[array | record])  # type: ignore[valid-type]
+        self._kinds, self._arrays = dict(zip(names, kinds, strict=True)), list[array]
+        record = _record(self._kinds)
+        self._decoder = _decoder(list[array | record] if record else list[array])  # type: ignore[valid-type]
+        # A caller who has sent keys that the model does not know will probably send them again.
+        self._wider_decoder: msgspec.json.Decoder[Any] | None = None
 
     def read(self, body: bytes) -> Rows | None:
         try:
@@ -126,16 +127,31 @@ class RowReader:
             inputs = Inputs(numbers[:, :0], codes, sp.csr_array(numbers))
         return Batch(inputs, range(len(numbers)), offsets)
 
+    def code_of(self, category: int, cell: Any, row: int | None = None) -> int:
+        """Finds a cell's level, despite its case or a stray space, or a number for its digits."""
+        if (code := self._levels[category].get(cell)) is not None:
+            return code
+        column = self._columns[self._level_places[category]]
+        return self.categories[category].find(parse_cell(cell, column, row))
+
     def _decode(self, body: bytes) -> tuple[Sequence[Row], Sequence[Notice]]:
         """Gives no rows if a key may be given twice, since msgspec would keep the last silently."""
         try:
             rows = self._decoder.decode(body).rows
         except msgspec.ValidationError:
-            return self._decode_objects(body)
+            return self._decode_wider(body) or self._decode_objects(body)
         if tuple in (kinds := set(map(type, rows))):
             return rows if len(kinds) == 1 else [], ()
         sound = has_keys(body, 1 + len(rows) * len(self._columns))
         return list(map(astuple, rows)) if sound else [], ()
+
+    def _decode_wider(self, body: bytes) -> tuple[Sequence[Row], Sequence[Notice]] | None:
+        """Reads objects that have the same extra keys as those of an earlier body."""
+        with suppress(msgspec.ValidationError):
+            rows = self._wider_decoder.decode(body).rows if self._wider_decoder else ()
+            if rows and has_keys(body, 1 + len(rows) * len(astuple(rows[0]))):
+                return list(map(itemgetter(slice(len(self.names))), map(astuple, rows))), ()
+        return None
 
     def _decode_objects(self, body: bytes) -> tuple[Sequence[Row], Sequence[Notice]]:
         """Reads objects that leave out some keys, or have others too, or have very many."""
@@ -149,6 +165,9 @@ class RowReader:
         notices: Sequence[Notice] = ()
         try:
             cells = list(_picker(self.names, None)(rows))
+            if len(rows) >= _ROWS_WORTH_A_DECODER:
+                record = _record(self._kinds | {key: self._kinds.get(key, Any) for key in rows[0]})
+                self._wider_decoder = record and _decoder(list[record])  # type: ignore[valid-type]
         except KeyError:
             keys = dict.fromkeys(chain.from_iterable(rows))
             respelt, notices = reconcile(lambda: rows, keys, self.names)
@@ -172,32 +191,33 @@ class RowReader:
     def _utc_offsets(self, rows: Sequence[Row], numbers: Floats) -> Indices:
         offsets = np.zeros(numbers.shape, np.int16)
         for place, column in self._clocks:
-            texts = (str(row[self._number_places[place]]).strip(PADDING) for row in rows)
+            cells = list(map(itemgetter(self._number_places[place]), rows))
             order, century = column.date_order, column.century_start or POSIX_CENTURY
-            offsets[:, place] = [utc_offset(text, order, century) or 0 for text in texts]
+            minutes = {
+                cell: utc_offset(str(cell).strip(PADDING), order, century) or 0
+                for cell in set(cells)
+            }
+            offsets[:, place] = list(map(minutes.get, cells))
         return offsets
 
     def _numbers(self, rows: Sequence[Row]) -> Floats:
-        if not self._parsed:
+        if not self.parsed_columns:
             try:
                 return np.frombuffer(b"".join(starmap(self._pack, self._pick_numbers(rows))))
             except struct.error:  # Twice as quick as what follows, but it takes no null.
                 pass
         cells, width = list(chain.from_iterable(self._pick_numbers(rows))), len(self.number_names)
-        for place, column in self._parsed:
-            values = enumerate(cells[place::width], 1)
-            cells[place::width] = [_number(parse_cell(cell, column, row)) for row, cell in values]
+        for place, column in self.parsed_columns:
+            cells[place::width] = _parsed(cells[place::width], column)
         return np.fromiter(cells, float, len(cells))
 
     def _codes(self, rows: Sequence[Row]) -> Indices:
         cells = list(chain.from_iterable(self._pick_levels(rows)))
         codes = list(map(dict.get, cycle(self._levels), cells, repeat(UNSEEN)))
-        if UNSEEN in codes:  # Perhaps only by case or a stray space, or as a number for its digits.
+        if UNSEEN in codes:
             for index in [index for index, code in enumerate(codes) if code == UNSEEN]:
                 row, place = divmod(index, len(self._levels))
-                column = self._columns[self._level_places[place]]
-                level = parse_cell(cells[index], column, row + 1)
-                codes[index] = self._categories[place].find(level)
+                codes[index] = self.code_of(place, cells[index], row + 1)
         return np.array(codes, np.int32).reshape(len(rows), -1)
 
 
@@ -208,6 +228,18 @@ def reader_of(predictor: Predictor) -> RowReader:
     if (reader := _READERS.get(predictor)) is None:
         reader = _READERS[predictor] = RowReader(predictor)
     return reader
+
+
+def _record(kinds: dict[str, Any]) -> Any:
+    """Makes the type of an object with exactly these keys, or gives None if msgspec cannot."""
+    if len(kinds) <= _STRUCT_FIELDS:
+        keys = {f"f{place}": key for place, key in enumerate(kinds)}
+        fields = zip(keys, kinds.values(), strict=True)
+        with suppress(ValueError):  # No field's name may hold a quote or a backslash.
+            return msgspec.defstruct(
+                "Row", fields, rename=keys, forbid_unknown_fields=True, gc=False
+            )
+    return None
 
 
 def _decoder(rows: Any) -> msgspec.json.Decoder[Any]:
@@ -231,5 +263,11 @@ def _items(places: list[Any], row: Any) -> Row:
     return [row[place] for place in places]
 
 
-def _number(value: Any) -> float | None:
-    return (value - _EPOCH) / _DAY if isinstance(value, datetime) else value
+def _parsed(cells: list[Any], column: Column) -> list[float | None]:
+    """Reads booleans or dates as numbers. Each distinct cell is parsed once."""
+    numbers: dict[Any, Any] = {}
+    for row, cell in enumerate(cells, 1):
+        if cell not in numbers:
+            value = parse_cell(cell, column, row)
+            numbers[cell] = (value - _EPOCH) / _DAY if isinstance(value, datetime) else value
+    return list(map(numbers.get, cells))

@@ -1,7 +1,7 @@
-"""Answers as JSON, CSV or Parquet, written a batch at a time."""
+"""Answers as JSON, CSV, Parquet or Arrow, written a batch at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -18,9 +18,10 @@ from service.serving.spooling import MEMORY_BYTES, Spool, chunks_of, collect
 from service.terms.categorical import label
 from service.terms.encoding import distinct_names
 
-Format = Literal["json", "csv", "parquet"]
+Format = Literal["json", "csv", "parquet", "arrow"]
 
 _dumps = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
+_END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _BY_FEATURE = ("contributions", "odds_ratios", "rate_ratios", "hazard_ratios")
 _HEADINGS = {
     "predictions": "prediction",
@@ -30,8 +31,13 @@ _HEADINGS = {
 }
 
 
+def arrow_bytes(answerer: Answerer, batch: Batch) -> bytes:
+    """Answers, as Arrow, a batch that is small enough to keep in memory."""
+    return b"".join(_arrow_chunks(answerer, answerer.answers((batch,)), None))
+
+
 def json_bytes(answerer: Answerer, batch: Batch) -> bytes:
-    """Answers a batch that is small enough to keep in memory."""
+    """Answers, as JSON, a batch that is small enough to keep in memory."""
     answers = list(answerer.answers((batch,)))
     if len(answers) == 1:
         fields = {key: _json_rows(answerer, key, values) for key, values in answers[0].items()}
@@ -41,8 +47,7 @@ def json_bytes(answerer: Answerer, batch: Batch) -> bytes:
 
 def write(answerer: Answerer, batches: Iterable[Batch], format: Format, path: Path) -> bytes | Path:
     """Gives the answer, or `path` if it was too long to keep in memory."""
-    writer: Any = {"json": _json_chunks, "csv": _csv_chunks, "parquet": _parquet_chunks}[format]
-    return collect(writer(answerer, answerer.answers(batches), path), path)
+    return collect(_WRITERS[format](answerer, answerer.answers(batches), path), path)
 
 
 def _json_chunks(
@@ -60,20 +65,40 @@ def _json_chunks(
 
 
 def _csv_chunks(answerer: Answerer, answers: Iterable[Answer], _: Path) -> Iterator[bytes]:
-    for place, frame in enumerate(_frames(answerer, answers)):
+    for place, frame in enumerate(map(pl.DataFrame, _tables(answerer, answers))):
         yield _inert(frame).write_csv(include_header=not place, quote_style="non_numeric").encode()
 
 
 def _parquet_chunks(answerer: Answerer, answers: Iterable[Answer], path: Path) -> Iterator[bytes]:
     from pyarrow.parquet import ParquetWriter  # pyarrow is slow to load
 
-    tables = (frame.to_arrow() for frame in _frames(answerer, answers))
+    tables = (pl.DataFrame(columns).to_arrow() for columns in _tables(answerer, answers))
     first = next(tables)
     with SpooledTemporaryFile(MEMORY_BYTES, dir=str(path.parent)) as spool:
         with ParquetWriter(spool, first.schema, compression="zstd", use_dictionary=False) as writer:
             for table in chain([first], tables):
                 writer.write_table(table)
         yield from chunks_of(spool)
+
+
+def _arrow_chunks(answerer: Answerer, answers: Iterable[Answer], _: Path | None) -> Iterator[bytes]:
+    """An Arrow stream is the schema, then the record batches, and then a mark for the end."""
+    import pyarrow as pa
+
+    for place, columns in enumerate(_tables(answerer, answers)):
+        batch = pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+        if not place:
+            yield batch.schema.serialize().to_pybytes()
+        yield batch.serialize().to_pybytes()
+    yield _END_OF_ARROW_STREAM
+
+
+_WRITERS: dict[Format, Callable[[Answerer, Iterable[Answer], Path], Iterator[bytes]]] = {
+    "json": _json_chunks,
+    "csv": _csv_chunks,
+    "parquet": _parquet_chunks,
+    "arrow": _arrow_chunks,
+}
 
 
 def _json_rows(answerer: Answerer, key: str, values: Any) -> Any:
@@ -108,11 +133,14 @@ def _json_tail(answerer: Answerer) -> dict[str, Any]:
     return tail
 
 
-def _frames(answerer: Answerer, answers: Iterable[Answer]) -> Iterator[pl.DataFrame]:
-    """Gives at least one frame. Every heading starts with our word, so none is a formula."""
+def _tables(answerer: Answerer, answers: Iterable[Answer]) -> Iterator[dict[str, Any]]:
+    """Gives each answer as columns by heading, and one empty table if there is no answer.
+
+    Every heading starts with a word of ours, so a spreadsheet takes none for a formula.
+    """
     target, explainer = answerer.predictor.target, answerer.explainer
     outputs = [f"_{name}" for name in target.outputs] if len(target.outputs) > 1 else [""]
-    frame = None
+    table = None
     for answer in answers:
         headings, columns = [], []
         if explainer is not None:
@@ -130,9 +158,9 @@ def _frames(answerer: Answerer, answers: Iterable[Answer]) -> Iterator[pl.DataFr
             columns += (
                 [values.tolist()] if values.ndim == 1 else [*values.reshape(len(values), -1).T]
             )
-        yield (frame := pl.DataFrame(dict(zip(distinct_names(headings), columns, strict=True))))
-    if frame is None:
-        yield pl.DataFrame({"prediction": pl.Series(target.classes or [0.0]).clear()})
+        yield (table := dict(zip(distinct_names(headings), columns, strict=True)))
+    if table is None:
+        yield {"prediction": np.array(target.classes or [0.0])[:0]}
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:

@@ -44,7 +44,7 @@ def test_options_add_curves_and_pairs(riata):
     assert model["spec"]["date_parts"] is model["spec"]["missing_indicators"] is True
 
 
-def test_predictions_are_the_same_as_json_csv_and_parquet(riata, service, model):
+def test_predictions_are_the_same_in_every_format(riata, service, model):
     expected = service.predict(model["id"], DIABETES)["predictions"]
     command = "predict", model["id"], DIABETES
     assert json.loads(riata(*command, "--json").stdout)["predictions"] == expected
@@ -52,6 +52,8 @@ def test_predictions_are_the_same_as_json_csv_and_parquet(riata, service, model)
     assert [float(row[0]) for row in rows] == expected
     riata(*command, "--output", "out.parquet")
     assert pl.read_parquet("out.parquet").to_series().to_list() == expected
+    riata(*command, "--output", "out.arrows")
+    assert pl.read_ipc_stream("out.arrows").to_series().to_list() == expected
 
 
 def test_warnings_reach_standard_error_beside_a_file(riata, model):

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
+ARROW = "application/vnd.apache.arrow.stream"
+
 
 @pytest.fixture
 def model(train, houses):
@@ -45,6 +47,25 @@ def test_every_way_to_send_rows_gives_what_the_coefficients_say(client, model, h
     ):
         answer = client.post(f"{model.url}/predict", **request).json()
         assert_allclose(answer["predictions"], expected, rtol=1e-10)
+
+
+def test_typed_arrow_columns_give_what_the_table_reader_gives(client, model, houses):
+    rows = houses.assign(
+        sold=pd.to_datetime(houses.sold).mask(houses.index == 3) + pd.Timedelta(hours=7),
+        garden=houses.garden.astype("boolean").mask(houses.index == 5),
+        roof=houses.roof.replace({"tin": " TIN", "tile": "thatch"}).astype("category"),
+    )
+    rows.to_feather(feather := io.BytesIO(), compression="uncompressed", chunksize=100)
+    frame = pl.from_pandas(rows)
+    whole = frame.with_columns(pl.col("zone").cast(pl.Int32), pl.col("sold").dt.date())
+    for body in (feather, frame.write_ipc(None), whole.write_ipc_stream(None)):
+        quick, general = (
+            client.post(f"{model.url}/predict", content=body.getvalue(), params=query).json()
+            for query in ({}, {"format": "arrow"})  # An override needs the table reader.
+        )
+        assert_allclose(quick["predictions"], general["predictions"], rtol=1e-12)
+        assert quick["warnings"] == general["warnings"]
+        assert ("unseen_level", "roof") in codes(quick)
 
 
 def test_a_body_too_large_for_the_event_loop_gives_the_same_answers(model, houses):
@@ -168,10 +189,14 @@ def test_labels_come_back_as_they_were_spelled(train, labels):
     assert np.argmax(answer["probabilities"], axis=1).tolist() == [0, 1]
 
 
-def test_csv_and_parquet_hold_the_json_answers(model, houses):
+def test_csv_parquet_and_arrow_hold_the_json_answers(model, houses):
     rows = houses.assign(roof="thatch")
     answer = model.predict(rows, interval=0.9)
-    readers = {"text/csv": pl.read_csv, "application/vnd.apache.parquet": pl.read_parquet}
+    readers = {
+        "text/csv": pl.read_csv,
+        "application/vnd.apache.parquet": pl.read_parquet,
+        ARROW: pl.read_ipc_stream,
+    }
     for accept, read in readers.items():
         response = model.post("predict", rows, {"accept": accept}, interval=0.9, explain="true")
         frame = read(response.content)
@@ -179,6 +204,38 @@ def test_csv_and_parquet_hold_the_json_answers(model, houses):
         assert frame["upper"].to_list() == pytest.approx(answer["upper"], rel=1e-14)
         assert "contribution_area" in frame.columns
         assert json.loads(response.headers["riata-warnings"]) == answer["warnings"]
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], [False, True], [3, 7]])
+@pytest.mark.parametrize("rows", [0, 2, 600_000])
+def test_an_arrow_answer_holds_the_table_that_parquet_does(client, train, labels, rows):
+    frame = pd.DataFrame({"x": range(20), "y": np.repeat(labels, 10)})
+    url = f"{train(frame, type='ridge-classifier', target='y').url}/predict"
+    body = pl.DataFrame({"x": np.linspace(0, 19, rows)}).write_ipc_stream(None).getvalue()
+    arrow, parquet = (
+        client.post(url, content=body, headers={"accept": accept})
+        for accept in (ARROW, "application/vnd.apache.parquet")
+    )
+    assert arrow.headers["content-type"] == ARROW
+    table = pl.read_ipc_stream(arrow.content)
+    assert table.equals(pl.read_parquet(parquet.content))
+    assert table["prediction"].gather([0, -1] if rows else []).to_list() == labels[:rows]
+    assert table.schema["prediction"] == pl.Series(labels).dtype
+
+
+def test_extra_keys_that_come_again_change_nothing(client, model, houses):
+    expected = model.predict(houses[model.model["features"]])
+    for rows in (
+        houses,
+        houses,
+        houses.assign(note="a: b"),
+        houses.assign(note=[[1]] * 240),
+        houses,
+    ):
+        assert model.predict(rows) == expected
+    twice = json.dumps({"rows": model.records(houses)}).replace('"area"', '"area": 1, "area"', 1)
+    headers = {"content-type": "application/json"}
+    assert client.post(f"{model.url}/predict", content=twice, headers=headers).status_code == 422
 
 
 def test_text_in_a_csv_cannot_run_as_a_formula(train):

@@ -19,7 +19,11 @@ from riata.tables import Data, Stored
 if TYPE_CHECKING:
     from riata import types
 
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "arrow": "application/vnd.apache.arrow.stream",
+}
 _MOST_CELLS_AS_JSON = 20_000  # past this, a table is quicker even with a request for the names
 
 
@@ -48,14 +52,14 @@ def predict(
 def predict_file(
     model: str,
     data: Data,
-    format: Literal["csv", "parquet"] = "csv",
+    format: Literal["csv", "parquet", "arrow"] = "csv",
     *,
     interval: float | None = None,
     threshold: float | None = None,
     times: Sequence[float] | None = None,
     read: Options | None = None,
 ) -> Call[PredictionFile]:
-    """Predict each row, and get the result as the contents of a CSV or Parquet file."""
+    """Predict each row, and get the result as the contents of a CSV, Parquet or Arrow file."""
     headers = {"Accept": _MEDIA_TYPES[format]}
     params = {"interval": interval, "threshold": threshold}
     request = Request("POST", path("models", model, "predict"), params | _times(times), headers)

@@ -17,13 +17,19 @@ Threshold = Annotated[
 ]
 
 _MOST_ROWS = 40
+_FORMATS: dict[str, Literal["csv", "parquet", "arrow"]] = {
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".arrows": "arrow",
+}
 
 
 def predict(
     model: shared.Reference,
     file: shared.TableFile = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file to write.")
+        Path | None,
+        typer.Option("--output", "-o", help="A .csv, .parquet or .arrows file to write."),
     ] = None,
     interval: Annotated[
         float | None,
@@ -42,9 +48,9 @@ def predict(
     as_json: shared.AsJson = False,
 ) -> None:
     """Predict each row of a table. The output is CSV when it goes to a pipe or a file."""
-    if output and (as_json or output.suffix.lower() not in (".csv", ".parquet")):
+    if output and (as_json or output.suffix.lower() not in _FORMATS):
         raise typer.BadParameter(
-            "--output takes a .csv or .parquet file, and cannot be used with --json."
+            "--output takes a .csv, .parquet or .arrows file, and cannot be used with --json."
         )
     options: dict[str, Any] = {
         "interval": interval,
@@ -57,8 +63,7 @@ def predict(
             with shared.progress_bars() as bars, shared.opened(file, dataset, bars) as data:
                 answer = client.predict(model, data, **options)
             return display.print_json(answer) if as_json else _print_predictions(answer)
-        parquet = output and output.suffix.lower() == ".parquet"
-        kind: Literal["csv", "parquet"] = "parquet" if parquet else "csv"
+        kind = _FORMATS[output.suffix.lower() if output else ".csv"]
         with shared.progress_bars() as bars, shared.opened(file, dataset, bars) as data:
             table = client.predict_file(model, data, kind, **options)
         (output.write_bytes if output else sys.stdout.buffer.write)(table.content)

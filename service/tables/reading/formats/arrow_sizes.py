@@ -26,15 +26,6 @@ def unpacked_sizes(data: pa.Buffer, is_file: bool) -> Iterator[int]:
             yield _unpacked_size(pa.ipc.read_message(data[offset:]))
 
 
-def is_plain_batch(message: pa.ipc.Message) -> bool:
-    """Whether it is a record batch that is not compressed."""
-    if message.type != "record batch":
-        return False
-    header = message.metadata.to_pybytes()
-    batch = _child(header, _follow(header, 0), _MESSAGE_HEADER)
-    return bool(batch) and not _child(header, batch, _BATCH_COMPRESSION)
-
-
 def _unpacked_size(message: pa.ipc.Message) -> int:
     if message.type not in ("record batch", "dictionary"):
         return 0
