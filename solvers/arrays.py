@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Reals = NDArray[Any]  # in single or double precision
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 

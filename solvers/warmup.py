@@ -15,6 +15,7 @@ from solvers.families import FAMILIES, Binomial, Quantile
 from solvers.fitting import fit
 from solvers.kernels.cache import warm_marker
 from solvers.kernels.cholesky import empty_factor, remove
+from solvers.kernels.conjugate import advance
 from solvers.kernels.families import loop_of
 from solvers.kernels.strips import cut, gram_product
 from solvers.quadratic.layouts import TALL_ROWS
@@ -69,4 +70,8 @@ def _others() -> None:
     remove(empty_factor(1)._replace(size=np.ones(1, np.intp)), 0)
     fit(rows_of(sp.csr_array(x[:, :3]), y), lasso, folds)
     columns = compressed(sp.csc_array(x), y, y)
-    gram_product(cut(columns, np.arange(len(y)), len(y)), (0, 1), y, np.empty(len(y)))
+    strips = cut(columns, np.arange(len(y)), len(y))
+    for dtype in (np.float64, np.float32):
+        image, values = np.zeros(len(y), dtype), strips.values.astype(dtype)
+        gram_product(strips._replace(values=values), (0, 1), y.astype(dtype), image)
+        advance(np.ones((5, len(y))), image, y, 1.0)

@@ -1,10 +1,19 @@
 """A step of conjugate gradients, in the two halves on either side of its product with G.
 
-The rows of `work` are the step, its residual, the means of those two, the direction, and its image.
+The rows of `work` are the step, its residual, the means of those two, and the direction.
 """
 
-from solvers.arrays import Floats
+from solvers.arrays import Floats, Reals
 from solvers.kernels.jit import kernel
+
+
+@kernel
+def is_within(values: Floats, limit: float) -> bool:
+    """This stops at the first value that is not, which until the last steps is an early one."""
+    for value in values:  # noqa: SIM110  # numba has no generator expressions.
+        if abs(value) > limit:
+            return False
+    return True
 
 
 @kernel
@@ -27,18 +36,16 @@ def redirect(
 
 
 @kernel
-def advance(work: Floats, ridge: Floats, energy: float) -> bool:
-    """Move along the direction, and say whether the objective curves there."""
-    step, left, direction, image = work[0], work[1], work[4], work[5]
+def advance(work: Floats, image: Reals, ridge: Floats, energy: float) -> bool:
+    """Move along the direction, which G takes to `image`. Says whether the objective curves."""
+    step, left, direction = work[0], work[1], work[4]
     curvature = floor = 0.0
     for i in range(len(step)):
-        image[i] += ridge[i] * direction[i]
-        curvature += direction[i] * image[i]
+        curvature += direction[i] * (image[i] + ridge[i] * direction[i])
         floor += 1e-14 * direction[i] * direction[i]
     # Along a null direction the objective is linear: go far, and let the caller step back.
     length = energy / max(curvature, floor)
     for i in range(len(step)):
         step[i] += length * direction[i]
-    for i in range(len(step)):
-        left[i] -= length * image[i]
+        left[i] -= length * (image[i] + ridge[i] * direction[i])
     return curvature > floor

@@ -1,15 +1,12 @@
 """The loops around the two matrix products with which many models are evaluated in one pass."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from solvers.arrays import Floats, Indices
+from solvers.arrays import Floats, Indices, Reals
 from solvers.kernels.families import evaluate
 from solvers.kernels.jit import kernel, strict_kernel
-
-Reals = NDArray[Any]  # in single or double precision
 
 TILE = 512  # values that go through a family's loop at a time
 
