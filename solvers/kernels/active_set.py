@@ -16,7 +16,7 @@ from solvers.kernels.quadratic import Penalty, Quadratic, kkt_violations, refres
 from solvers.kernels.vectors import dot, largest
 
 MAX_REFINEMENTS = 6
-ROUGH = 1e-2  # the share of its slope that a step may leave while the active set still changes
+ROUGH = 0.1  # the share of its slope that a step may leave while the active set still changes
 ROUGH_ROUNDS = 5
 FEW_ACTIVE = 48  # terms that are factored anew sooner than an outdated factor is iterated on
 
@@ -39,7 +39,7 @@ def starting_state(b: Floats) -> State:
 
 
 @lean_kernel
-def _newton(state: State, penalty: Penalty, l2: float, tolerance: float, rough: bool) -> None:
+def _newton(state: State, penalty: Penalty, l2: float, tolerance: float, roughness: float) -> None:
     """The Newton step in `work[1]` for the slope in `work[0]`; what it leaves is in `work[2]`.
 
     An elastic net's ridge changes at every point. The factor, M, keeps an earlier ridge and
@@ -57,7 +57,7 @@ def _newton(state: State, penalty: Penalty, l2: float, tolerance: float, rough: 
         return
     for i in range(size):
         left[i] = slope[i]
-    previous, enough = 1.0, max(tolerance / 4, ROUGH * largest(slope) if rough else 0.0)
+    previous, enough = 1.0, max(tolerance / 4, roughness * largest(slope))
     for _ in range(50):
         solve(factor, left, solved)
         energy = dot(left, solved)
@@ -85,9 +85,12 @@ def descend(
     l1: float,
     l2: float,
     tolerance: float,
-    rough: bool,
+    roughness: float,
 ) -> None:
-    """Minimise over the active terms, dropping each that reaches zero or a bound."""
+    """Minimise over the active terms, dropping each that reaches zero or a bound.
+
+    A step on an outdated factor may leave `roughness` times its slope.
+    """
     factor, b, side, members = state.factor, state.b, state.side, state.factor.members
     slope, step, left = state.work[0], state.work[1], state.work[2]
     reach, edge = state.work[3], state.work[4]
@@ -95,7 +98,7 @@ def descend(
         j = members[i]
         slope[i] = gradient[j] - l2 * penalty.l2[j] * b[j] - l1 * penalty.l1[j] * side[j]
     while factor.size[0]:
-        _newton(state, penalty, l2, tolerance, rough)
+        _newton(state, penalty, l2, tolerance, roughness)
         length = 1.0
         for i in range(factor.size[0]):
             j = members[i]
@@ -199,7 +202,7 @@ def solve_points(
         refinements = 0
         for done in range(max_rounds):
             rough = not refinements and done < ROUGH_ROUNDS and factor_size[0] > FEW_ACTIVE
-            descend(state, penalty, gradient, l1, l2, slack, rough)
+            descend(state, penalty, gradient, l1, l2, slack, ROUGH if rough else 0.0)
             slack = tolerance + refresh(gradient, quadratic, b)
             residuals[point] = kkt_violations(violations, gradient, b, penalty, l1, l2)
             if largest(violations) <= slack or refinements == MAX_REFINEMENTS:

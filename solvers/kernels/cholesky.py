@@ -27,8 +27,22 @@ class Factor(NamedTuple):
 def empty_factor(terms: int) -> Factor:
     stride = (terms + 7) // 8 * 8 | 8  # A power of two would map every row to the same cache lines.
     members, size = np.zeros(terms, np.intp), np.zeros(1, np.intp)
-    work = np.empty((BATCH, stride))
-    return Factor(np.empty((terms, stride)), members, size, np.zeros(terms), work)
+    room = np.empty((terms + BATCH) * stride + 8)
+    # Rows start on a cache line, since a vector that spans two lines takes two reads.
+    rows = room[-room.ctypes.data % 64 // 8 :][: len(room) - 8].reshape(-1, stride)
+    return Factor(rows[:terms], members, size, np.zeros(terms), rows[terms:])
+
+
+@lean_kernel
+def _leading_four(upper: Floats, i: int, x: Floats) -> tuple[float, ...]:
+    """Solve in place for the four values of `x` from `i` on, and return them."""
+    j, k, m = i + 1, i + 2, i + 3
+    a = x[i] * upper[i, i]
+    b = (x[j] - a * upper[i, j]) * upper[j, j]
+    c = (x[k] - a * upper[i, k] - b * upper[j, k]) * upper[k, k]
+    d = (x[m] - a * upper[i, m] - b * upper[j, m] - c * upper[k, m]) * upper[m, m]
+    x[i], x[j], x[k], x[m] = a, b, c, d
+    return a, b, c, d
 
 
 @lean_subroutine
@@ -36,15 +50,20 @@ def _forward(upper: Floats, size: int, sides: Floats, count: int) -> None:
     """Solve `upperᵀ·x = side` in place for the first `count` rows of `sides`."""
     whole = size - size % 4
     for i in range(0, whole, 4):
-        j, k, m = i + 1, i + 2, i + 3
-        for side in range(count):
-            x = sides[side]
-            a = x[i] * upper[i, i]
-            b = (x[j] - a * upper[i, j]) * upper[j, j]
-            c = (x[k] - a * upper[i, k] - b * upper[j, k]) * upper[k, k]
-            d = (x[m] - a * upper[i, m] - b * upper[j, m] - c * upper[k, m]) * upper[m, m]
-            x[i], x[j], x[k], x[m] = a, b, c, d
-            subtract_four(x[i + 4 : size], upper, (i, j, k, m), (a, b, c, d), i + 4)
+        a, b = upper[i, i + 4 :], upper[i + 1, i + 4 :]
+        c, d = upper[i + 2, i + 4 :], upper[i + 3, i + 4 :]
+        # Two sides share each read of four rows. In a helper, this loop would not be vectorised.
+        for side in range(1, count, 2):
+            xa, xb, xc, xd = _leading_four(upper, i, sides[side - 1])
+            ya, yb, yc, yd = _leading_four(upper, i, sides[side])
+            x, y = sides[side - 1, i + 4 : size], sides[side, i + 4 : size]
+            for j in range(len(x)):
+                p, q, r, s = a[j], b[j], c[j], d[j]
+                x[j] = x[j] - xa * p - xb * q - xc * r - xd * s
+                y[j] = y[j] - ya * p - yb * q - yc * r - yd * s
+        if count % 2:
+            x, rows = sides[count - 1], (i, i + 1, i + 2, i + 3)
+            subtract_four(x[i + 4 : size], upper, rows, _leading_four(upper, i, x), i + 4)
     for side in range(count):
         x = sides[side]
         for i in range(whole, size):

@@ -18,6 +18,7 @@ from solvers.kernels.vectors import add_row_dots, largest, subtract_rows
 
 HISTORY = 3  # earlier points, through which the next is predicted by a parabola
 MAX_STEPS = 60  # at one point
+ROUGH = 1e-2  # the share of its slope that a step on an outdated ridge may leave
 WILD = 12.0  # the most that an extrapolation's weights may add up to in size
 
 
@@ -169,7 +170,7 @@ def follow_path(
                 refactor(state, hessian, penalty, l2)
             slack, outdated = 0.5 * tolerance / heaviest, False
             entered = admit(state, hessian, penalty, violations, l2, slack, min(MAX_STEPS, 1))
-            descend(state, penalty, gradient, l1, l2, slack, size[0] > FEW_ACTIVE)
+            descend(state, penalty, gradient, l1, l2, slack, ROUGH if size[0] > FEW_ACTIVE else 0.0)
             measured, steps = True, steps + 1
         kkt_residuals[point] = residual
         for j in range(len(b)):

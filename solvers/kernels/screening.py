@@ -12,6 +12,7 @@ Singles = NDArray[np.float32]
 
 RANK = 4
 HUGE = 1e30  # within single precision
+TILE = 512  # terms, whose values then stay in the fastest cache
 
 
 @strict_kernel
@@ -60,14 +61,17 @@ def scan(scores: Singles, points: Singles, limits: Singles, out: Singles) -> Non
     `limits` holds, for each term, the factor on a positive score and on a negative one (0 where
     a bound forbids the move), the factor on the bound, and the l1 weight.
     """
-    up, down, ratio, weight = limits[0], limits[1], limits[2], limits[3]
-    first, second, third, fourth = scores[0], scores[1], scores[2], scores[3]
-    for j in range(len(out)):
-        out[j] = -HUGE
-    for point in points:
-        a, b, c, d, slack, strength = point[0], point[1], point[2], point[3], point[4], point[5]
-        for j in range(len(out)):
-            score = a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
-            rise, fall = score * up[j], -score * down[j]
-            excess = (rise if rise > fall else fall) + slack * ratio[j] - strength * weight[j]
-            out[j] = excess if excess > out[j] else out[j]
+    for start in range(0, len(out), TILE):
+        span = slice(start, start + TILE)
+        up, down, ratio, weight = limits[0, span], limits[1, span], limits[2, span], limits[3, span]
+        first, second = scores[0, span], scores[1, span]
+        third, fourth, most = scores[2, span], scores[3, span], out[span]
+        for j in range(len(most)):
+            most[j] = -HUGE
+        for point in points:
+            a, b, c, d, slack, strength = point[0], point[1], point[2], point[3], point[4], point[5]
+            for j in range(len(most)):
+                score = a * first[j] + b * second[j] + c * third[j] + d * fourth[j]
+                rise, fall = score * up[j], -score * down[j]
+                excess = (rise if rise > fall else fall) + slack * ratio[j] - strength * weight[j]
+                most[j] = np.fmax(most[j], excess)  # `max` compiles to a slow masked store.

@@ -1,7 +1,5 @@
 """Products with the rows of a matrix, four at a time, so that the other operand is read once."""
 
-import numpy as np
-
 from solvers.arrays import Floats
 from solvers.kernels.jit import lean_kernel
 
@@ -56,7 +54,7 @@ def subtract_four(
 @lean_kernel
 def subtract_rows(out: Floats, matrix: Floats, weights: Floats) -> None:
     """`out -= weights @ matrix`, never reading a row whose weight is zero."""
-    a = b = c = d = waiting = np.intp(0)  # numba would compile again for each plain 0.
+    a = b = c = d = waiting = min(len(weights), 0)  # numba would compile again for each plain 0.
     for row in range(len(weights)):
         if weights[row] != 0.0:
             a, b, c, d = row, a, b, c

@@ -93,4 +93,4 @@ class BoundedScreening:
         singles = self.problem.screen.singles
         directions = np.zeros((RANK, len(singles)), np.float32)
         self.bounds.directions(residuals[:, 0] / self.problem.roots, l1, directions)
-        return self.bounds.check(screening.scored(directions, singles), columns[1:] - 1)[0]
+        return self.bounds.check(directions @ singles, columns[1:] - 1)[0]

@@ -13,21 +13,6 @@ from solvers.quadratic.problem import WideProblem
 from solvers.quadratic.subproblem import Subproblem
 
 LOOK_AHEAD = 0.5  # how far past a batch, in batches, the trend of the gradients is followed
-SMALL_PRODUCT = 2**18  # multiplications that BLAS makes without first copying its operands
-
-
-def scored(directions: Singles, singles: Singles) -> Singles:
-    """`directions @ singles`. With so few directions, BLAS's copy would outlast its product."""
-    scores = np.empty((len(directions), singles.shape[1]), np.float32)
-    width = max(SMALL_PRODUCT // directions.size // 16 * 16, 32)
-    whole = singles.shape[1] // width * width
-
-    def blocks(matrix: Singles) -> Singles:
-        return matrix[:, :whole].reshape(len(matrix), whole // width, width).swapaxes(0, 1)
-
-    np.matmul(directions, blocks(singles), out=blocks(scores))
-    np.matmul(directions, singles[:, whole:], out=scores[:, whole:])
-    return scores
 
 
 class Screening:

@@ -15,6 +15,7 @@ from solvers.threads import on_threads, spans_by_core
 
 # Below this share of its parts' sizes, a quadratic form has fewer than nine digits left.
 CANCELLED = 1e-7
+WORTH_HALVING = 2**15  # coefficients
 
 
 def mean_squared_errors(
@@ -85,6 +86,13 @@ def _from_moments(
 ) -> tuple[Floats, Mask]:
     """The errors, and which of them have cancelled. `gap` is each mean less the model's centre."""
     points, outputs = coefficients.shape[:2]
+    if coefficients.size > WORTH_HALVING and points > 1:
+        early, late = np.array_split(coefficients, 2)
+        used = early.any(axis=(0, 1))
+        if used.mean() < 0.5:  # The first half of a lasso's path needs few of the terms.
+            first = _from_moments(terms[used], early[..., used], moments, gap)
+            second = _from_moments(terms, late, moments, gap)
+            return np.append(first[0], second[0]), np.append(first[1], second[1])
     deviation, correlation = moments.deviation, moments.correlation
     if len(terms) + outputs < len(gap):
         columns = np.concatenate([terms, np.arange(len(gap) - outputs, len(gap))])

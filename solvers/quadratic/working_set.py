@@ -11,7 +11,7 @@ from solvers.kernels.active_set import State, starting_state
 from solvers.kernels.quadratic import Penalty, Quadratic
 from solvers.kernels.screening import RANK, Singles
 from solvers.quadratic.problem import GramProblem, WideProblem
-from solvers.quadratic.screening import Screening, scored
+from solvers.quadratic.screening import Screening
 from solvers.quadratic.subproblem import Subproblem, nearest_zero, restricted
 
 MAX_SLOTS = 8000  # the factor takes their square
@@ -135,7 +135,7 @@ def run(solvers: Sequence[PathSolver]) -> None:
         directions = np.zeros((len(sets), RANK, len(singles)), np.float32)
         for each, out in zip(sets, directions, strict=True):
             each.propose(out)
-        scores = scored(directions.reshape(-1, len(singles)), singles)
+        scores = directions.reshape(-1, len(singles)) @ singles
         for each, part in zip(sets, np.split(scores, len(sets)), strict=True):
             each.review(part)
 
