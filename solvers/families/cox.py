@@ -9,6 +9,8 @@ from solvers.arrays import Floats, Indices, Mask
 from solvers.families.family import Family
 from solvers.families.links import LOG
 
+EVENT_RUNS = 128
+
 
 def _loop(
     response: Floats, eta: Floats, parameter: float, losses: bool, out: Floats, curvature: Floats
@@ -107,4 +109,22 @@ class Cox(Family):
         """Each event adds the terms' covariance over its risk set. The design is in memory."""
         sets, risk = risk_sets(*response), response[0] * exp(np.maximum(eta[0] - eta.max(), -700.0))
         means = sets.sums(design.columns * risk) * (np.sqrt(sets.mean_weight) / sets.sums(risk))
+        return design.gram(curvature[0]) - means @ means.T
+
+    def rough_hessian(
+        self, design: Any, response: Floats, eta: Floats, curvature: Floats
+    ) -> Floats:
+        """Neighbouring events have nearly the same risk set, so a run of them shares one mean."""
+        sets, risk = risk_sets(*response), response[0] * exp(np.maximum(eta[0] - eta.max(), -700.0))
+        at_risk = risk.cumsum()
+        # A shared mean takes no notice of Efron's rule, so tied events must be a small part.
+        if len(sets.rows) < 4 * EVENT_RUNS or np.mean(sets.sums(risk) / at_risk[sets.last]) < 0.99:
+            return self.hessian(design, response, eta, curvature)
+        # The runs are shortest where the risk sets are smallest, and change fastest.
+        edges = np.unique((np.linspace(0, 1, EVENT_RUNS) ** 2 * len(sets.rows)).astype(int))
+        ends, run_of = np.unique(sets.last[(edges[:-1] + edges[1:]) // 2] + 1, return_inverse=True)
+        weights = np.bincount(run_of, np.add.reduceat(sets.mean_weight, edges[:-1]))
+        rows, starts = slice(ends[-1]), np.append(0, ends[:-1])
+        sums = np.add.reduceat(design.columns[:, rows] * risk[rows], starts, axis=1).cumsum(axis=1)
+        means = sums * (np.sqrt(weights) / at_risk[ends - 1])
         return design.gram(curvature[0]) - means @ means.T

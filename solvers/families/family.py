@@ -86,3 +86,9 @@ class Family:
         the compiled loop gave for `eta`.
         """
         return design.gram(curvature[0])
+
+    def rough_hessian(
+        self, design: Design, response: Floats, eta: Floats, curvature: Floats
+    ) -> Floats:
+        """A matrix near enough to the Hessian to steer Newton's steps."""
+        return self.hessian(design, response, eta, curvature)

@@ -63,23 +63,22 @@ class DenseColumns:
     def evaluate(self, request: Request) -> Evaluation:
         eta = request.b.reshape(-1, len(self.columns)) @ self.columns
         slopes, curvature = self.loss.derivatives(eta)
-        hessian = self._hessian(eta, curvature) if request.hessian else None
+        loss, hessian = self.loss, None
+        if request.hessian:
+            hessian = loss.family.hessian(self, loss.response, eta + loss.offset, curvature)
         return Evaluation(self.loss.value(eta), -(slopes @ self.columns.T).ravel(), hessian)
 
     def rough_hessian(self, b: Floats) -> Floats:
-        """In single precision, if it is large."""
+        """The Hessian for steering steps, in single precision if it is large."""
         columns, design = self.columns, self
         eta = (b.reshape(-1, len(columns)).astype(columns.dtype) @ columns).astype(float)
         if len(b) ** 2 * eta.shape[1] > _WORTH_SINGLES:
             design = DenseColumns(self.loss, columns.astype(np.float32, copy=False))
-        return design._hessian(eta, self.loss.derivatives(eta)[1])
+        loss, curvature = self.loss, self.loss.derivatives(eta)[1]
+        return loss.family.rough_hessian(design, loss.response, eta + loss.offset, curvature)
 
     def gram(self, weights: Floats) -> Floats:
         return weighted_gram(self.columns.T, weights, self.columns.dtype)
-
-    def _hessian(self, eta: Floats, curvature: Floats) -> Floats:
-        loss = self.loss
-        return loss.family.hessian(self, loss.response, eta + loss.offset, curvature)
 
 
 def weighted_gram(z: np.ndarray, weights: Floats, dtype: np.dtype | type) -> Floats:

@@ -11,6 +11,8 @@ from solvers.families import FAMILIES
 from solvers.fitting import fit, fit_path
 from solvers.kernels import elementary
 from solvers.newton import in_memory
+from solvers.newton.damped import Request
+from solvers.newton.row_loss import DenseColumns, RowLoss
 from solvers.quadratic import layouts
 from solvers.selection.folds import Folds
 from tests.solvers.family_oracles import deviance_and_gradient, drawn, family_named, kkt_residual
@@ -153,3 +155,16 @@ def test_folds_with_unequal_events_do_not_widen_the_standard_error_of_cox():
         gains.append((null - fitted) / held_out.weight.sum())
     assert model.curve.se[point] == pytest.approx(np.std(gains, ddof=1) / 5**0.5, rel=1e-3)
     assert model.coefficients.any()
+
+
+@pytest.mark.parametrize("times", [5, 300, 10**6])
+def test_cox_with_many_events_has_a_rough_hessian_within_a_hundredth(times):
+    random, family = np.random.default_rng(times), family_named("cox")
+    columns, b = random.standard_normal((4, 3000)), np.array([1.0, -0.5, 0.2, 0.0])
+    time = np.ceil(times * random.random(3000) ** np.exp(b @ columns))
+    order, event = np.argsort(-time), random.random(3000) < 0.7
+    response = np.array([random.uniform(1, 2, 3000) / 4500, time[order], event])
+    design = DenseColumns(RowLoss(family, response, np.zeros(3000)), columns[:, order])
+    exact = design.evaluate(Request(b, True, True)).hessian
+    ratios = np.linalg.eigvals(np.linalg.solve(exact, design.rough_hessian(b)))
+    np.testing.assert_allclose(ratios, 1, atol=0.01)
