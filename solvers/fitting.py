@@ -48,7 +48,7 @@ def fit(
     def solved(done: float) -> None:
         report(reading + done * (1 - reading))
 
-    with blas_for(rows) if config.method in ("ols", "ridge") else serial_blas():
+    with _blas(rows, config):
         problems = make_problems(rows, config, folds, lambda done: report(done * reading), known)
         objective = objective_for(problems.whole, config)
         validator = CrossValidator(objective, problems, solved)
@@ -82,23 +82,16 @@ def fit_path(
     """
     if config.method == "ols":
         config, through = replace(config, method="ridge"), None if low else 0.0
-    objective, l1_ratio = objective_on(rows, config), config.l1_ratios[0]
-    listed = () if isinstance(config.alphas, int) else config.alphas
-    if isinstance(objective, Stepwise) and (config.method != "lars" or len(listed) < 2):
-        return finished_path(objective, objective.steps(low or 0.0), 1.0)
-    alphas = np.array(listed, float)
-    if isinstance(config.alphas, int):
-        top, bottom = objective.alpha_range(l1_ratio)
-        first = high or max(top, through or 0.0, 10 * (low or 0.0))
-        last = low or min(
-            bottom, through or np.inf, first * bottom / top if first < top else np.inf
-        )
-        alphas = grids.grid(first, last, config.alphas)
-        if through is not None and (high or np.inf) >= through >= (low or 0.0):
-            # It takes the place of its nearest neighbour, so that the count holds.
-            alphas[np.abs(np.log(alphas / through)).argmin() if through else -1] = through
-    found = objective.path(Points(grids.descending(alphas), l1_ratio))[0]
-    return finished_path(objective, found, l1_ratio)
+    with _blas(rows, config):
+        objective, l1_ratio = objective_on(rows, config), config.l1_ratios[0]
+        alphas = np.array(() if isinstance(config.alphas, int) else config.alphas, float)
+        if isinstance(objective, Stepwise) and (config.method != "lars" or len(alphas) < 2):
+            return finished_path(objective, objective.certified(objective.steps(low or 0.0), 1.0))
+        if isinstance(config.alphas, int):
+            automatic = objective.alpha_range(l1_ratio)
+            alphas = grids.grid_through(automatic, config.alphas, through, low, high)
+        points = Points(grids.descending(alphas), l1_ratio)
+        return finished_path(objective, objective.certified_path(points))
 
 
 def out_of_fold(
@@ -140,3 +133,7 @@ def objective_on(rows: Rows, config: FitConfig) -> Objective:
 def blas_for(rows: Rows) -> AbstractContextManager[None]:
     """Only a large factorisation repays waking BLAS's threads, and their spinning afterwards."""
     return nullcontext() if min(rows.count, rows.terms) >= LARGE_FACTOR else serial_blas()
+
+
+def _blas(rows: Rows, config: FitConfig) -> AbstractContextManager[None]:
+    return blas_for(rows) if config.method in ("ols", "ridge") else serial_blas()

@@ -120,7 +120,13 @@ class GroupPenalty(PointPenalty):
         """The step to the minimum of a quadratic plus the penalty, from where it has `gradient`."""
         found, strengths = b.copy(), (self.l1, self.l2, float(tolerance))
         minimise_quadratic(
-            hessian, gradient.copy(), self.weights, self.partition, *strengths, found
+            hessian,
+            hessian.astype(np.float32),
+            gradient.copy(),
+            self.weights,
+            self.partition,
+            *strengths,
+            found,
         )
         return found - b
 
@@ -160,7 +166,7 @@ class GroupPenalty(PointPenalty):
         if not isinstance(hessian, np.ndarray):
             return self.uncorrelated_size(hessian.typical, b)
         hessian = np.array(hessian, np.float64, order="C")
-        whole = face_hessian(hessian, face, np.empty((len(face.free),) * 2))
+        whole = face_hessian(hessian, face)
         np.einsum("ii->i", whole)[:] *= 1 + 1e-6  # A direction that changes no fit counts for 0.
         loss = hessian[np.ix_(face.free, face.free)]
         return float(np.trace(linalg.lu_solve(linalg.lu_factor(whole), loss))) if len(loss) else 0.0

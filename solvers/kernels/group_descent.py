@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.arrays import EPSILON, Floats, Indices
+from solvers.arrays import EPSILON, Floats, Indices, Reals
 from solvers.kernels.groups import (
     HISTORY,
     Partition,
@@ -80,9 +80,8 @@ def face_of(penalty: Penalty, groups: Partition, l1: float, l2: float, b: Floats
     for g in range(len(groups.starts) - 1):
         group = groups.members[groups.starts[g] : groups.starts[g + 1]]
         norm, j = weighted_norm(b, penalty.l1, group), group[0]
-        if (norm == 0.0 and l1 * penalty.l1[j] > 0.0) or not penalty.lower[j] < b[
-            j
-        ] < penalty.upper[j]:
+        at_kink = norm == 0.0 and l1 * penalty.l1[j] > 0.0
+        if at_kink or not penalty.lower[j] < b[j] < penalty.upper[j]:
             continue
         stiffness = l1 / norm if len(group) > 1 and l1 > 0.0 else 0.0
         for j in group:
@@ -95,8 +94,9 @@ def face_of(penalty: Penalty, groups: Partition, l1: float, l2: float, b: Floats
 
 
 @kernel
-def face_hessian(gram: Floats, face: Face, hessian: np.ndarray) -> np.ndarray:
+def face_hessian(gram: Floats, face: Face) -> Floats:
     free, starts, bend, u = face
+    hessian = np.empty((len(free), len(free)))
     for g in range(len(starts) - 1):
         for i in range(starts[g], starts[g + 1]):
             row, source = hessian[i], gram[free[i]]
@@ -110,18 +110,18 @@ def face_hessian(gram: Floats, face: Face, hessian: np.ndarray) -> np.ndarray:
 
 @kernel
 def _conjugate_gradients(
-    gram: Floats, face: Face, side: Floats, tolerance: float, step: Floats
+    singles: Reals, face: Face, side: Floats, tolerance: float, step: Floats
 ) -> bool:
-    """Says whether it met the tolerance for about the cost of a factor. Products are in single
+    """Says whether it met the tolerance for about the cost of a factor. `singles` is G in single
     precision, and the preconditioner is the diagonal with each group's own curvature."""
-    size, starts, u, unit = len(side), face.starts, face.u, largest(side)
+    (free, starts, bend, u), size, unit = face, len(side), largest(side)
     if size < FEW_FREE:
         return False
-    hessian = face_hessian(gram, face, np.empty((size, size), np.float32))
     left, direction, energy = side.copy(), np.zeros(size), np.inf
-    inverse, image, single = np.empty(size), np.empty(size), np.empty(size, np.float32)
+    inverse, image = np.empty(size), np.empty(size)
+    weights, product = np.zeros(len(singles), np.float32), np.zeros(len(singles), np.float32)
     for i in range(size):
-        inverse[i] = 1.0 / (gram[face.free[i], face.free[i]] + face.bend[i])
+        inverse[i] = 1.0 / (singles[free[i], free[i]] + bend[i])
     for _ in range(size // 4):
         for g in range(len(starts) - 1):
             along, remainder = 0.0, 1.0
@@ -133,10 +133,14 @@ def _conjugate_gradients(
         energy, earlier = dot(left, image), energy
         for i in range(size):
             direction[i] = image[i] + energy / earlier * direction[i]
-            single[i] = direction[i] / unit
-        product = np.dot(hessian, single)
-        for i in range(size):
-            image[i] = product[i] * unit
+            weights[free[i]], product[free[i]] = -direction[i] / unit, 0.0
+        subtract_rows(product, singles, weights)
+        for g in range(len(starts) - 1):
+            along = 0.0
+            for i in range(starts[g], starts[g + 1]):
+                along += u[i] * direction[i]
+            for i in range(starts[g], starts[g + 1]):
+                image[i] = product[free[i]] * unit + bend[i] * direction[i] - u[i] * along
         length = energy / dot(direction, image)
         if not 0.0 < length < np.inf:
             break
@@ -199,6 +203,7 @@ def _advance(
 @kernel
 def minimise_quadratic(
     gram: Floats,
+    singles: Reals,
     gradient: Floats,
     penalty: Penalty,
     groups: Partition,
@@ -216,18 +221,19 @@ def minimise_quadratic(
         group_violations(violations, gradient, b, penalty, groups, l1, l2)
         worst, face = largest(violations), face_of(penalty, groups, l1, l2, b)
         best, stalled = min(best, worst), 0 if worst < 0.9 * best else stalled + 1
-        if not worst > tolerance or worst <= (1e3 if stalled > 5 else 4) * EPSILON * largest(
-            gradient
-        ):
+        rounding = (1e3 if stalled > 5 else 4) * EPSILON * largest(gradient)
+        if not worst > tolerance or worst <= rounding:
             return
         side, step = violations[face.free], np.zeros(len(face.free))
         sweep = largest(side) <= 0.1 * worst
         if sweep:
             continue
         enough = max(1e-3 * largest(side), 0.3 * tolerance)
-        direct = direct or stalled > 2 or not _conjugate_gradients(gram, face, side, enough, step)
+        direct = (
+            direct or stalled > 2 or not _conjugate_gradients(singles, face, side, enough, step)
+        )
         if direct:
-            _by_factor(face_hessian(gram, face, np.empty((len(side), len(side)))), side, step)
+            _by_factor(face_hessian(gram, face), side, step)
         moved, length, sweep = b.copy(), 1.0, True
         for _ in range(30):
             first = _advance(b, step, length, face, penalty, l1, moved)
@@ -246,11 +252,17 @@ def minimise_quadratic(
 
 @kernel
 def minimise_path(
-    gram: Floats, linear: Floats, penalty: Penalty, groups: Partition, targets: Floats, b: Floats
+    gram: Floats,
+    singles: Reals,
+    linear: Floats,
+    penalty: Penalty,
+    groups: Partition,
+    targets: Floats,
+    b: Floats,
 ) -> None:
     """Fill each row of `b` after the first `HISTORY`, for rows of l1, l2 and tolerance."""
     for row in range(HISTORY, len(b)):
         extrapolate(b, targets, row, penalty)
         gradient, (l1, l2, tolerance) = linear.copy(), targets[row]
         subtract_rows(gradient, gram, b[row])
-        minimise_quadratic(gram, gradient, penalty, groups, l1, l2, tolerance, b[row])
+        minimise_quadratic(gram, singles, gradient, penalty, groups, l1, l2, tolerance, b[row])

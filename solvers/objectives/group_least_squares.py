@@ -131,7 +131,8 @@ class _Output:
         targets = targets * [1, 1, 0.5 / self.penalty.weights.certificate_scale.max()]
         if len(terms) <= MAX_COEFFICIENTS:
             gram = self.problem.gram(terms)
-            minimise_path(gram, linear, penalty.weights, penalty.partition, targets, b)
+            singles = gram.astype(np.float32)
+            minimise_path(gram, singles, linear, penalty.weights, penalty.partition, targets, b)
         else:
             times = partial(self._times, terms)
             for row, (l1, l2, tolerance) in enumerate(targets[HISTORY:], HISTORY):

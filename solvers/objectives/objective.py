@@ -57,6 +57,10 @@ class Objective(ABC):
     def fit_at(self, path: ScaledPath, point: int, l1_ratio: float, relax: float) -> Fit:
         """One point of a path as a finished model, refined to its last digits."""
 
+    def certified_path(self, points: Points) -> ScaledPath:
+        """The optimum at each point to full accuracy, where no rougher path is at hand."""
+        return self.certified(self.path(points)[0], points.l1_ratio)
+
     def on(self, problem: Problem) -> Self:
         """The same loss and penalty on other rows."""
         return type(self)(problem, self.config)

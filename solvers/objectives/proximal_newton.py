@@ -34,7 +34,10 @@ class ProximalNewton(FamilyObjective):
         return [self._path(points, FOLD_TOLERANCE)]
 
     def certified(self, path: ScaledPath, l1_ratio: float) -> ScaledPath:
-        return self._path(Points(path.alphas, l1_ratio), PATH_TOLERANCE)
+        return self.certified_path(Points(path.alphas, l1_ratio))
+
+    def certified_path(self, points: Points) -> ScaledPath:
+        return self._path(points, PATH_TOLERANCE)
 
     def fit_at(self, path: ScaledPath, point: int, l1_ratio: float, relax: float) -> Fit:
         if self._unseen.any():

@@ -47,6 +47,10 @@ class TallProximalNewton(ProximalNewton):
         paths.solve(PATH_TOLERANCE, rough=False)
         return self._as_path(path.alphas, track.b, track.kkt_residuals)
 
+    def certified_path(self, points: Points) -> ScaledPath:
+        """The passes that certify a path need a rougher one to start from."""
+        return self.certified(self.path(points)[0], points.l1_ratio)
+
     def folds_together(self, problems: FoldProblems, points: Points) -> int:
         return TALL_TOGETHER if problems.shared else 1
 

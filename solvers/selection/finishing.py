@@ -24,7 +24,8 @@ def finish(objective: Objective, found: Candidates, point: int, path_limit: floa
     if not objective.certifies_cheaply and path_limit < np.inf:
         path_limit = -1
     if len(found.path.alphas) * problem.outputs * found.path.breadth <= path_limit:
-        path = finished_path(objective, found.path, found.l1_ratio).through(fit, point)
+        certified = objective.certified(found.path, found.l1_ratio)
+        path = finished_path(objective, certified).through(fit, point)
         error = path.errors[point]
     else:
         chosen = found.path.take(slice(point, point + 1)).solved(problem, objective.config)
@@ -40,9 +41,8 @@ def finish(objective: Objective, found: Candidates, point: int, path_limit: floa
     )
 
 
-def finished_path(objective: Objective, path: ScaledPath, l1_ratio: float) -> Path:
-    """The path certified at each point, and in the data's units."""
-    path = objective.certified(path, l1_ratio)
+def finished_path(objective: Objective, path: ScaledPath) -> Path:
+    """Puts a certified path in the data's units, with its errors and its events."""
     assert path.kkt_residuals is not None
     residuals, used = path.kkt_residuals, path.b.any(axis=(0, 1))
     if not used.all():

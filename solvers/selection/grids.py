@@ -20,6 +20,24 @@ def grid(high: float, low: float, count: int) -> Floats:
     return alphas
 
 
+def grid_through(
+    automatic: tuple[float, float],
+    count: int,
+    through: float | None,
+    low: float | None,
+    high: float | None,
+) -> Floats:
+    """A grid from `high` to `low`. An end that is not given is automatic, and reaches `through`."""
+    top, bottom = automatic
+    first = high or max(top, through or 0.0, 10 * (low or 0.0))
+    last = low or min(bottom, through or np.inf, first * bottom / top if first < top else np.inf)
+    alphas = grid(first, last, count)
+    if through is not None and (high or np.inf) >= through >= (low or 0.0):
+        # It takes the place of its nearest neighbour, so that the count holds.
+        alphas[np.abs(np.log(alphas / through)).argmin() if through else -1] = through
+    return alphas
+
+
 def descending(alphas: Iterable[float]) -> Floats:
     """Each alpha once, in the order of a path."""
     return np.array(sorted(set(alphas), reverse=True), float)
