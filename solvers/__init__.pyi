@@ -19,6 +19,8 @@ from .config import Progress as Progress
 from .data.accumulation import Groups as Groups
 from .data.accumulation import group_moments as group_moments
 from .data.accumulation import merge_groups as merge_groups
+from .data.folds import Folds as Folds
+from .data.folds import Validation as Validation
 from .data.moments import Moments as Moments
 from .data.moments import imputed as imputed
 from .data.moments import merge as merge
@@ -60,8 +62,6 @@ from .results import Path as Path
 from .results import Points as Points
 from .results import Summary as Summary
 from .results import ValidationCurve as ValidationCurve
-from .selection.folds import Folds as Folds
-from .selection.folds import Validation as Validation
 from .threads import CORES as CORES
 from .threads import on_threads as on_threads
 from .threads import serial_blas as serial_blas

@@ -10,6 +10,7 @@ import numpy as np
 from solvers.arrays import Floats, Mask
 from solvers.config import FitConfig, Progress
 from solvers.data.accumulation import Groups
+from solvers.data.folds import Folds, Validation
 from solvers.data.rows import Block, Rows
 from solvers.errors import Unsolvable
 from solvers.objectives.choice import objective_for
@@ -21,7 +22,6 @@ from solvers.results import Fit, Path, Points
 from solvers.selection import grids
 from solvers.selection.cross_validation import CrossValidator
 from solvers.selection.finishing import finish, finished_path
-from solvers.selection.folds import Folds, Validation
 from solvers.selection.search import Search
 from solvers.threads import on_threads, serial_blas
 

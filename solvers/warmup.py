@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from solvers.additive.config import AdditiveConfig, Feature, Sample
 from solvers.additive.fitting import fit_additive
 from solvers.config import FitConfig
+from solvers.data.folds import Folds
 from solvers.data.rows import rows_of
 from solvers.families import FAMILIES, Binomial, Quantile
 from solvers.fitting import fit
@@ -20,7 +21,6 @@ from solvers.kernels.families import loop_of
 from solvers.kernels.strips import cut, gram_product
 from solvers.quadratic.layouts import TALL_ROWS
 from solvers.quadratic.problem import compressed
-from solvers.selection.folds import Folds
 
 
 def warm_up_once() -> None:

@@ -16,9 +16,9 @@ from solvers.additive.stages import ROUNDS, stages
 from solvers.additive.validation import validate_additive
 from solvers.arrays import Floats, Indices
 from solvers.config import Progress
+from solvers.data.folds import Folds
 from solvers.families import Family
 from solvers.results import ValidationCurve
-from solvers.selection.folds import Folds
 from solvers.threads import serial_blas
 
 TOLERANCE = 1e-10

@@ -11,8 +11,8 @@ from solvers.additive.likelihood import tamed, unit_deviance
 from solvers.additive.newton import converge
 from solvers.additive.stages import ROUNDS, stages
 from solvers.arrays import Floats, Indices
+from solvers.data.folds import Folds
 from solvers.families import Family
-from solvers.selection.folds import Folds
 from solvers.threads import on_threads, serial_blas
 
 FOLD_TOLERANCE = 1e-4

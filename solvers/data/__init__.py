@@ -1,1 +1,1 @@
-"""Training rows, their moments and their scaling."""
+"""Training rows, their folds, their moments and their scaling."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from solvers.arrays import Floats, Indices
 from solvers.config import FitConfig
+from solvers.data.folds import Folds
 from solvers.data.rows import Block, Rows
 from solvers.errors import Unsolvable
 from solvers.families import Cox
@@ -16,7 +17,6 @@ from solvers.inference.resampling import bootstrap_samples
 from solvers.newton.deviance import Predict, mean_deviance
 from solvers.quadratic.layouts import plan_for
 from solvers.results import Points
-from solvers.selection.folds import Folds
 from solvers.threads import on_threads
 
 Split = tuple[Rows, Rows]  # rows to train on, and rows to test on

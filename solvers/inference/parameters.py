@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from solvers.config import FitConfig, Progress
+from solvers.data.folds import Folds
 from solvers.data.rows import Rows
 from solvers.families import Family, Huber
 from solvers.fitting import fit, out_of_fold
 from solvers.inference.linear_predictors import LinearPredictor
-from solvers.selection.folds import Folds
 from solvers.threads import on_threads
 
 _TALL = 20  # rows a term, from which an unpenalised fit leaves residuals of about the true size

@@ -15,7 +15,7 @@ from solvers.arrays import Floats, Indices
 from solvers.data.rows import Block, Rows
 from solvers.data.scaling import Scaling, chunks
 from solvers.inference.whitening import Basis, Whitening
-from solvers.linalg.rank_revealing import SAFE_CONDITION
+from solvers.quadratic.rank_revealing import SAFE_CONDITION
 
 EXACT = 1e-10  # A row whose leverage is this near 1 is fitted exactly.
 _CLUSTERS_AT_ONCE = 2048

@@ -11,9 +11,9 @@ from solvers.config import FitConfig
 from solvers.data.rows import Block, Rows
 from solvers.data.scaling import Scaling
 from solvers.errors import Unsolvable
-from solvers.linalg.rank_revealing import RankRevealingFactor, factorise
 from solvers.quadratic.fold_problems import make_problems
 from solvers.quadratic.problem import SparseProblem
+from solvers.quadratic.rank_revealing import RankRevealingFactor, factorise
 from solvers.threads import serial_blas
 
 # A linear map of arrays that have a row for the intercept and then one a term.

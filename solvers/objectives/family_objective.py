@@ -11,7 +11,6 @@ from solvers.errors import Unsolvable
 from solvers.families import Cox
 from solvers.groups.penalty import grouped, has_groups
 from solvers.kernels.quadratic import Penalty
-from solvers.linalg.rank_revealing import RankRevealingFactor, factorise
 from solvers.newton import deviance
 from solvers.newton.in_memory import Pieces
 from solvers.newton.penalty import PointPenalty
@@ -20,6 +19,7 @@ from solvers.quadratic.alpha_range import lasso_range, ridge_range
 from solvers.quadratic.fold_problems import HeldOut
 from solvers.quadratic.path import ScaledPath
 from solvers.quadratic.problem import Problem, SparseProblem
+from solvers.quadratic.rank_revealing import RankRevealingFactor, factorise
 from solvers.quadratic.subproblem import (
     CERTIFIED,
     is_bounded,

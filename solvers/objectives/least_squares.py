@@ -8,7 +8,6 @@ import numpy as np
 
 from solvers.arrays import Floats, Mask
 from solvers.errors import Unsolvable
-from solvers.linalg.rank_revealing import factorise
 from solvers.objectives.objective import Objective
 from solvers.quadratic import leave_one_out
 from solvers.quadratic.alpha_range import lasso_range, ridge_range
@@ -17,6 +16,7 @@ from solvers.quadratic.layouts import WIDE_TOGETHER
 from solvers.quadratic.path import ScaledPath, alpha_max, deferred, relaxed, solve_paths
 from solvers.quadratic.polishing import polished, size_and_doubt
 from solvers.quadratic.problem import SparseProblem, WideProblem
+from solvers.quadratic.rank_revealing import factorise
 from solvers.quadratic.ridge import Spectrum, decompose, has_spectrum
 from solvers.quadratic.squared_errors import mean_squared_errors, training_errors
 from solvers.quadratic.subproblem import CERTIFIED, Subproblem, subproblems_of

@@ -11,6 +11,7 @@ from solvers.arrays import Floats, Indices, Mask
 from solvers.config import FitConfig, Progress
 from solvers.data.accumulation import Groups, group_moments
 from solvers.data.fold_moments import FoldMoments
+from solvers.data.folds import Folds
 from solvers.data.moments import Moments, imputed
 from solvers.data.products import MissingValues
 from solvers.data.rows import Block, Rows
@@ -26,7 +27,6 @@ from solvers.quadratic.problem import (
     SparseProblem,
     WideProblem,
 )
-from solvers.selection.folds import Folds
 from solvers.threads import on_threads
 
 TARGET_RANGE = (1e-150, 1e150)  # beyond it, a squared error is no longer a float

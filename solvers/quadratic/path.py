@@ -9,9 +9,9 @@ from solvers.arrays import Floats, Indices
 from solvers.config import FitConfig
 from solvers.errors import Unsolvable
 from solvers.kernels.quadratic import kkt_violations
-from solvers.linalg.rank_revealing import RankRevealingFactor, factorise
 from solvers.quadratic import active_set, coordinate_descent, lars, ridge, stepwise
 from solvers.quadratic.problem import GramProblem, Problem, RowProblem, SparseProblem
+from solvers.quadratic.rank_revealing import RankRevealingFactor, factorise
 from solvers.quadratic.subproblem import (
     Solution,
     Subproblem,

@@ -3,9 +3,9 @@
 import numpy as np
 
 from solvers.arrays import Floats, Indices
-from solvers.linalg.rank_revealing import factorise
 from solvers.quadratic.path import ScaledPath
 from solvers.quadratic.problem import SparseProblem
+from solvers.quadratic.rank_revealing import factorise
 from solvers.quadratic.refinement import refine
 from solvers.quadratic.ridge import factor_penalised
 from solvers.quadratic.subproblem import Subproblem, is_bounded

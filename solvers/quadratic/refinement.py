@@ -11,7 +11,8 @@ from solvers.data.rows import Block
 from solvers.data.scaling import Scaling, chunks
 from solvers.kernels.extended import residual_gradient
 from solvers.kernels.jit import frozen
-from solvers.linalg.rank_revealing import RankRevealingFactor, solve_upper, triangle_of
+from solvers.linalg.triangular import solve_upper, triangle_of
+from solvers.quadratic.rank_revealing import RankRevealingFactor
 from solvers.quadratic.subproblem import Subproblem
 
 MAX_STEPS = 6

@@ -8,8 +8,9 @@ from scipy.linalg import lapack
 
 from solvers.arrays import EPSILON, Floats, Indices
 from solvers.errors import Unsolvable
-from solvers.linalg.rank_revealing import factorise, upper_part
+from solvers.linalg.triangular import upper_part
 from solvers.quadratic.problem import Problem, RowProblem, SparseProblem
+from solvers.quadratic.rank_revealing import factorise
 
 SAFE_CONDITION = 1e8  # of the penalised Gram matrix
 MAX_SPARSE_KERNEL = 4000  # rows

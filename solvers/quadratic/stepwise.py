@@ -5,7 +5,7 @@ import numpy as np
 from solvers.arrays import Floats
 from solvers.config import FitConfig
 from solvers.errors import Unsolvable
-from solvers.linalg.rank_revealing import solve_upper
+from solvers.linalg.triangular import solve_upper
 from solvers.quadratic.subproblem import Solution, Subproblem
 
 MAX_STAGEWISE_STEPS = 50_000

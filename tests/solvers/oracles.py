@@ -5,8 +5,8 @@ from itertools import pairwise
 import mpmath
 import numpy as np
 
+from solvers.data.folds import Folds
 from solvers.data.rows import Block, Rows
-from solvers.selection.folds import Folds
 
 LONG = np.longdouble
 

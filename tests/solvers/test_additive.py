@@ -11,9 +11,9 @@ from solvers.additive.config import AdditiveConfig, Feature, Sample
 from solvers.additive.fitting import fit_additive
 from solvers.additive.newton import converge
 from solvers.additive.stages import stages
+from solvers.data.folds import Folds
 from solvers.errors import Unsolvable
 from solvers.families import Binomial, Gamma, Multinomial, NegativeBinomial, Poisson, Tweedie
-from solvers.selection.folds import Folds
 
 
 def sample_of(features, y, offset=0.0):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from solvers.config import FitConfig
+from solvers.data.folds import Folds
 from solvers.errors import Separation
 from solvers.families import FAMILIES
 from solvers.fitting import fit, fit_path
@@ -14,7 +15,6 @@ from solvers.newton import in_memory
 from solvers.newton.damped import Request
 from solvers.newton.row_loss import DenseColumns, RowLoss
 from solvers.quadratic import layouts
-from solvers.selection.folds import Folds
 from tests.solvers.family_oracles import deviance_and_gradient, drawn, family_named, kkt_residual
 from tests.solvers.family_paths import assert_path_is_optimal
 from tests.solvers.oracles import folds_of

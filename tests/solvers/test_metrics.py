@@ -8,11 +8,11 @@ from scipy import special
 from sklearn import metrics
 
 from solvers.config import FitConfig
+from solvers.data.folds import Folds
 from solvers.errors import Unsolvable
 from solvers.fitting import fit
 from solvers.objectives import metrics as solver_metrics
 from solvers.quadratic import layouts
-from solvers.selection.folds import Folds
 from tests.solvers.family_oracles import drawn, family_named
 from tests.solvers.oracles import folds_of
 

@@ -7,10 +7,10 @@ import pytest
 import scipy.sparse as sp
 
 from solvers.config import FitConfig
+from solvers.data.folds import Folds
 from solvers.data.rows import Block, Rows, rows_of
 from solvers.fitting import fit, out_of_fold
 from solvers.quadratic.layouts import plan_for
-from solvers.selection.folds import Folds
 from tests.solvers.oracles import correlated, exact_ridge, folds_of, in_parts
 
 RECIPES = {

@@ -6,7 +6,7 @@ import numpy as np, scipy.sparse as sp
 from solvers.fitting import fit
 from solvers.inference.choice import sampling_of
 from solvers.kernels.jit import KERNELS
-from solvers.selection.folds import Folds
+from solvers.data.folds import Folds
 from solvers.config import FitConfig
 from solvers.data.rows import rows_of
 from solvers.warmup import warm_up

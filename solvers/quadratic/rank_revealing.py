@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from solvers.arrays import EPSILON, Floats, Indices
 from solvers.data.rows import Block
 from solvers.data.scaling import Scaling, chunks
-from solvers.kernels.vectors import clear_above
+from solvers.linalg.triangular import condition_number, solve_upper, triangle_of, upper_part
 from solvers.quadratic.problem import Problem
 
 SAFE_CONDITION = 3e3  # of the terms; the Gram matrix squares it
@@ -69,24 +69,6 @@ class RankRevealingFactor:
         return Dependencies(tied[pivots], r.T, terms[order], q / penalty_scale[terms[order], None])
 
 
-def solve_upper(upper: Floats, side: Floats, transposed: bool = False) -> Floats:
-    if not side.size:
-        return side.copy()
-    return lapack.dtrtrs(upper, side, trans=int(transposed))[0]
-
-
-def upper_part(factor: Floats, size: int) -> Floats:
-    """The leading triangle of a factor from LAPACK, which leaves its input below the diagonal."""
-    upper = np.asfortranarray(factor[:size, :size])
-    clear_above(upper.T)
-    return upper
-
-
-def triangle_of(matrix: Floats) -> Floats:
-    """The R of `matrix = Q·R`."""
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
 def factorise(problem: Problem, terms: Indices) -> RankRevealingFactor:
     """The root of G on `terms`, which ascend and are not constant."""
     if not len(terms):
@@ -106,7 +88,7 @@ def factorise(problem: Problem, terms: Indices) -> RankRevealingFactor:
 def _from_gram(problem: Problem, terms: Indices) -> RankRevealingFactor | None:
     factor, order, rank, _ = lapack.dpstrf(problem.gram(terms).T, tol=1e-10, overwrite_a=True)
     upper = upper_part(factor, rank)
-    condition = _condition(upper)
+    condition = condition_number(upper)
     if condition > SAFE_CONDITION:
         return None
     basic, dependent = terms[order[:rank] - 1], terms[order[rank:] - 1]
@@ -141,7 +123,7 @@ def _from_rows(problem: Problem, terms: Indices) -> RankRevealingFactor:
     q, r, order = linalg.qr(triangle[:, : len(terms)], mode="economic", pivoting=True)
     rank = int(np.count_nonzero(np.abs(np.diagonal(r)) > _negligible(problem.scaling, terms)))
     upper = np.asfortranarray(r[:rank, :rank])
-    condition = _condition(upper)
+    condition = condition_number(upper)
     null = _null(upper, r[:rank, rank:], EPSILON * condition, 1e-14)
     rotated = triangle[:, len(terms) :].T @ q[:, :rank]
     basic, dependent = terms[order[:rank]], terms[order[rank:]]
@@ -187,17 +169,3 @@ def _null(upper: Floats, rest: Floats, noise: float, negligible: float) -> Float
             null[:, column] = 0.0
             null[kept, column] = shorter
     return null
-
-
-def _condition(upper: Floats) -> float:
-    """In the 2-norm: exact for a small matrix, and by power iteration for a large one."""
-    if len(upper) <= 128:
-        values = np.linalg.svd(upper, compute_uv=False)
-        return float(values[0] / values[-1]) if len(values) else 1.0
-    large = small = np.random.default_rng(0).standard_normal(len(upper))
-    for _ in range(8):
-        large = linalg.blas.dtrmv(
-            upper, linalg.blas.dtrmv(upper, large / np.linalg.norm(large)), trans=1
-        )
-        small = solve_upper(upper, solve_upper(upper, small / np.linalg.norm(small), True))
-    return float(np.sqrt(np.linalg.norm(large) * np.linalg.norm(small)))
