@@ -92,6 +92,8 @@ class BaseSpec(Options):
     def _folds_follow_holdout(self) -> Self:
         """Random folds would leak the groups or times that the holdout keeps apart."""
         cv, holdout = self.cv, self.holdout
+        if self.type == "gam" and "cv" not in self.model_fields_set:  # It always has folds.
+            cv = CrossValidation()
         is_open = cv and cv.folds != "loo" and not cv.model_fields_set & {"group", "time"}
         if cv and is_open and holdout and (holdout.group or holdout.time):
             self.cv = CrossValidation(**dict(cv) | {"group": holdout.group, "time": holdout.time})

@@ -1,4 +1,4 @@
-"""A stored dataset was read on its own. This makes it look as if it was read for a model."""
+"""Converts a stored dataset's columns to what reading its file for a model would give."""
 
 from collections import defaultdict
 from contextlib import suppress

@@ -69,7 +69,7 @@ def test_a_holdout_takes_one_way_of_choosing_rows(client):
 
 
 @pytest.mark.parametrize("way", [{"group": "site"}, {"time": "day"}], ids=str)
-@pytest.mark.parametrize("kind", ["lasso-cv", "ridge-cv"])
+@pytest.mark.parametrize("kind", ["lasso-cv", "ridge-cv", "gam"])
 def test_folds_follow_the_holdout_unless_they_say_otherwise(client, kind, way):
     implied, named, unlike = (
         train(client, FRAME, type=kind, holdout=way, **cv)

@@ -17,6 +17,7 @@ def health() -> Call[types.Health]:
 
 
 def model(model: str) -> Call[types.Model]:
+    """Get a model by its id, its name, `name:3` or `name@alias`."""
     return (yield from fetch(Request("GET", path("models", model))))
 
 
@@ -26,6 +27,7 @@ def models(*, name: str | None = None, limit: int | None = None) -> Call[list[ty
 
 
 def delete_model(model: str) -> Call[None]:
+    """Delete one model. A bare name means its newest version."""
     # A retry with a bare name would delete the previous version as well.
     yield Request("DELETE", path("models", model), repeatable=False)
 
@@ -103,4 +105,5 @@ def jobs(*, state: str | None = None, limit: int | None = None) -> Call[list[typ
 
 
 def cancel(job_id: str) -> Call[types.Job]:
+    """Stop a job, and get its final state."""
     return (yield from fetch(Request("DELETE", path("jobs", job_id))))

@@ -28,7 +28,10 @@ def effects(
 def plot(
     model: shared.Reference,
     name: Annotated[str, typer.Argument(help="The plot, such as effects, roc or coef-path.")],
-    format: Literal["svg", "png", "json"] = "svg",
+    format: Annotated[
+        Literal["svg", "png", "json"],
+        typer.Option(help="The picture's format, or json for its data."),
+    ] = "svg",
     option: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A parameter of the plot, such as rows=train."),

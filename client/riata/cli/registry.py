@@ -55,7 +55,9 @@ def report(
 
 def export(
     model: shared.Reference,
-    format: Literal["json", "sklearn", "onnx", "sql"] = "json",
+    format: Annotated[
+        Literal["json", "sklearn", "onnx", "sql"], typer.Option(help="The kind of file to make.")
+    ] = "json",
     table: Annotated[str | None, typer.Option(help="The table that the SQL reads.")] = None,
     schema: Annotated[str | None, typer.Option(help="The schema of the SQL's table.")] = None,
     dialect: Annotated[

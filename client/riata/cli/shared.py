@@ -31,7 +31,10 @@ Limit = Annotated[int, typer.Option(min=1, help="The largest number of entries t
 DatasetId = Annotated[str | None, typer.Option(help="A stored dataset's id, in place of a file.")]
 Overrides = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME=VALUE", help="How to read the file, such as decimal=, or sheet=Q3."),
+    typer.Option(
+        metavar="NAME=VALUE",
+        help="An option for reading the file, such as sheet=Q3. Repeat it for several.",
+    ),
 ]
 
 

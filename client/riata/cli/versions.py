@@ -9,10 +9,12 @@ from riata.cli import display, shared
 if TYPE_CHECKING:
     from riata.types import AliasMove, Pruned
 
+Name = Annotated[str, typer.Argument(help="The models' name.")]
+
 
 def alias(
-    name: str,
-    alias: str,
+    name: Name,
+    alias: Annotated[str, typer.Argument(help="The alias, such as production.")],
     version: Annotated[
         int | None,
         typer.Argument(help="The version to point at. Leave it out to see the alias's history."),
@@ -42,7 +44,7 @@ def delete(model: shared.Reference, url: shared.Url = None) -> None:
 
 
 def prune(
-    name: str,
+    name: Name,
     keep: Annotated[int, typer.Option(min=1, help="How many of the newest versions stay.")],
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be deleted, and delete nothing.")
