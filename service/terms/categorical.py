@@ -16,13 +16,15 @@ from service.tables.reading.names import fold
 from service.tables.reading.types.scalars import as_written
 from service.terms.block import LevelEffects, Piece, TermBlock
 from service.terms.choices import Choices
-from service.terms.inputs import FEW_ROWS, Inputs
+from service.terms.inputs import Inputs
 from service.terms.survey import Survey, TrainingRows, count_values, sorted_levels
 from service.wording import listed
 from solvers import Floats, Indices
 
 UNSEEN = -1
 MISSING_LABEL = "(missing)"
+# Up to here, Python's dictionaries are done before polars has planned a query.
+_FEW_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Category:
         return codes
 
     def _exact_codes(self, values: pl.Series) -> Indices:
-        if len(values) <= FEW_ROWS:
+        if len(values) <= _FEW_ROWS:
             codes = map(self.code_of.get, values.to_list(), repeat(UNSEEN))
             return np.fromiter(codes, np.int32, len(values))
         known = pl.Series(self.levels, dtype=values.dtype)

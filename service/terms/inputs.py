@@ -11,8 +11,6 @@ from service.tables import matrix
 from solvers import Floats, Indices, take_rows
 
 MICROSECONDS_A_DAY = 86_400_000_000
-# Up to here, Python's dictionaries are done before polars has planned a query.
-FEW_ROWS = 5000
 _LONG_COLUMN = 128  # rows
 
 

@@ -1,10 +1,8 @@
 """Statistics of the training rows, which are gathered one part of the table at a time."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +12,7 @@ from api_schemas.datasets import Column
 from service.limits import Limits
 from service.tables.table import Part, Table
 from service.terms.choices import Choices
-from service.terms.inputs import FEW_ROWS, as_numbers
+from service.terms.inputs import as_numbers
 from solvers import Floats, Indices, Mask, on_threads, take_rows
 
 if TYPE_CHECKING:
@@ -125,25 +123,6 @@ def count_values(
     table: Table, names: Sequence[str], mask: Mask, most: int
 ) -> Iterator[ValueCounts]:
     """For each column, the rows that hold each value. Counting stops past `most` values."""
-    if table.rows > FEW_ROWS:
-        frames = _count_in_frames(table, names, mask, most)
-        return (dict(zip(f["value"].to_list(), f["count"].to_list(), strict=True)) for f in frames)
-    counters: list[Counter[Any]] = [Counter() for _ in names]
-    for part, _, keep in masked_parts(table, mask) if names else ():
-        chosen = keep.tolist()
-        for counter, values in zip(counters, part.load(names).get_columns(), strict=True):
-            counter.update(compress(values.to_list(), chosen))
-    return iter(counters)
-
-
-def sorted_levels(values: Set[Any]) -> list[Any]:
-    """The values in order, with None last."""
-    return [*sorted(values - {None}), *values & {None}]
-
-
-def _count_in_frames(
-    table: Table, names: Sequence[str], mask: Mask, most: int
-) -> list[pl.DataFrame]:
     backlogs: list[list[pl.DataFrame]] = [[] for _ in names]
     for counted in map_parts(table, partial(_counts, list(names)), mask) if names else ():
         for backlog, counts in zip(backlogs, counted, strict=True):
@@ -153,7 +132,13 @@ def _count_in_frames(
             # Merging only once the backlog outgrows the total keeps the work linear.
             if sum(piece.height for piece in backlog[1:]) > backlog[0].height:
                 backlog[:] = [_merged(backlog)]
-    return [_merged(backlog) for backlog in backlogs]
+    frames = map(_merged, backlogs)
+    return (dict(zip(f["value"].to_list(), f["count"].to_list(), strict=True)) for f in frames)
+
+
+def sorted_levels(values: Set[Any]) -> list[Any]:
+    """The values in order, with None last."""
+    return [*sorted(values - {None}), *values & {None}]
 
 
 def map_parts(table: Table, work: Callable[[Part, Mask], T], mask: Mask) -> Iterator[T]:
