@@ -69,7 +69,7 @@ def wait(job_id: str, on_progress: Callable[[float], object] | None = None) -> C
         if problem := current["state"] == "failed" and current["error"]:
             raise errors.from_problem(problem)
         yield pause
-        pause = min(pause * 1.3, 0.5)
+        pause = min(pause * 1.05, 0.5)  # A long job is then seen at most a twentieth late.
 
 
 def train_at(model: str, **point: float | str) -> Call[types.Model]:
