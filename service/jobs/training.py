@@ -20,7 +20,7 @@ from service.jobs.context import TaskContext
 from service.jobs.sources import StoredDataset, TrainingRequest, Upload
 from service.serving.scoring import score_table
 from service.storage import datasets, derivations, jobs, lineage, models, packing, parts, succession
-from service.storage.artefacts import Damaged
+from service.storage.artefacts import Artefact, Damaged
 from service.storage.documents import Stored, merged
 from service.storage.jobs import Claim
 from service.tables.table import Table
@@ -41,7 +41,8 @@ _background = ThreadPoolExecutor(1)
 
 def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim) -> Stored:
     """Fit the model, store it with its dataset if that is new, and end the job: all or nothing."""
-    source, artefacts, storing = request.source, context.store.artefacts, None
+    source, artefacts = request.source, context.store.artefacts
+    storing = statistics = None
     if isinstance(source, StoredDataset):
         dataset, table = context.open(source.id)
     else:
@@ -61,9 +62,12 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
             _statistics_of(context, request.refreshes) if request.refreshes else None,
             is_refresh=request.refreshes is not None,
         )
+        if fitted.statistics:
+            statistics = _background.submit(_store_statistics, context, fitted.statistics)
         described, state = describe(fitted), fitted.to_state() | quick_profile(fitted)
     finally:
-        wait([storing] if storing else [])  # the folder is swept after a failure, so stop writing
+        # The folder is swept after a failure, so nothing may still be writing to it.
+        wait([writing for writing in (storing, statistics) if writing])
     if storing and isinstance(source, Upload):
         dataset = replace(storing.result(), filename=source.filename)
 
@@ -73,9 +77,7 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
     description, overview = _rendered(described, dataset.sha256)
     packed = packing.pack(description=description, state=state)
     file = artefacts.put(f"{context.folder}/model.joblib", packed)
-    statistics = fitted.statistics and artefacts.put(
-        f"{context.folder}/ledger.joblib", packing.pack(moments=STATISTICS.dump(fitted.statistics))
-    )
+    statistics_file = statistics.result() if statistics else None
     with context.publishing() as db:
         if storing:
             datasets.add(db, dataset, kept=False)
@@ -87,8 +89,8 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
             db, dataset.ancestry, made_by, request.refreshes or request.path_of
         )
         model = models.add(db, request.spec.name, dataset.id, file, overview, descent)
-        if statistics:
-            derivations.add(db, model.id, derivations.STATISTICS, statistics)
+        if statistics_file:
+            derivations.add(db, model.id, derivations.STATISTICS, statistics_file)
         jobs.succeed(db, claim, model.id)
     return Stored(model.id, model.document(description))
 
@@ -126,6 +128,11 @@ def _previous(context: TaskContext, model: str, table: Table) -> PreviousModel |
         metrics = score_table(old.predictor, table, rows, calibration)
         return PreviousModel(model=model, metrics=metrics)
     return None
+
+
+def _store_statistics(context: TaskContext, statistics: SufficientStatistics) -> Artefact:
+    packed = packing.pack(moments=STATISTICS.dump(statistics))
+    return context.store.artefacts.put(f"{context.folder}/ledger.joblib", packed)
 
 
 def _statistics_of(context: TaskContext, model: str) -> SufficientStatistics | None:

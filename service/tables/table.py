@@ -125,7 +125,8 @@ def _read_ipc(source: Path | bytes, columns: Sequence[str] | None) -> pl.DataFra
 
     opened = pa.memory_map(str(source)) if isinstance(source, Path) else pa.BufferReader(source)
     with opened as file:
-        mapped = pa.ipc.open_file(file).read_all()
+        # Given a file and not its buffer, Arrow would wait for another thread to read the footer.
+        mapped = pa.ipc.open_file(file.read_buffer()).read_all()
     if "\0" in "".join(mapped.schema.names):  # Arrow's C interface would cut the name there.
         return pl.read_ipc(source)
     return pl.DataFrame(mapped.to_reader())

@@ -174,9 +174,7 @@ def _as_needed(rows: Rows, layout: Layout) -> Rows:
     if layout == "gram":
         return rows
     block = rows.load()
-    if layout == "wide" and block.sparse is not None:
-        block = replace(block, dense=np.hstack([block.dense, block.sparse.toarray()]), sparse=None)
-    return _holding(rows, block)
+    return _holding(rows, block.densified() if layout == "wide" else block)
 
 
 def _holding(rows: Rows, block: Block) -> Rows:
