@@ -32,8 +32,9 @@ DENSE_CELLS = 2**22  # of sparse columns that may be made dense
 
 
 class InMemory:
-    def __init__(self, problem: Problem, family: Family) -> None:
-        self.problem = rows = _holding_rows(problem)
+    def __init__(self, problem: Problem, family: Family, is_lasso: bool = False) -> None:
+        self.problem = rows = _holding_rows(problem, is_lasso)
+        self._fits_densely = not isinstance(problem, SparseProblem)
         block = rows.block
         bare = replace(block, dense=block.dense[:, :0], sparse=None).take(rows.members)
         self.loss = RowLoss(family, *response_of(bare, problem.scaling.moments.weight))
@@ -220,6 +221,8 @@ class InMemory:
 
     def _on(self, columns: Indices, kinked: bool) -> DenseColumns | ImplicitColumns:
         most = self._most_held if kinked else self._most_dense
+        if self._fits_densely and isinstance(self.problem, SparseProblem):
+            most = MAX_COEFFICIENTS  # The exact Hessian gives the exact degrees of freedom.
         if len(columns) * self.problem.outputs <= max(most, FEW_COEFFICIENTS):
             return DenseColumns(self.loss, self._fetch(columns))
         return self._implicit.on(columns[1:] - 1)
@@ -254,7 +257,7 @@ def _columns_of(chosen: np.ndarray, outputs: int) -> Indices:
     return np.flatnonzero(used)
 
 
-def _holding_rows(problem: Problem) -> RowProblem:
+def _holding_rows(problem: Problem, is_lasso: bool) -> RowProblem:
     """The problem with its rows at hand. Cox's run from the latest time to the earliest."""
     if isinstance(problem, RowProblem) and problem.block.event is None:
         return problem
@@ -262,8 +265,18 @@ def _holding_rows(problem: Problem) -> RowProblem:
     members = problem.members if isinstance(problem, RowProblem) else np.arange(len(block.y))
     if block.event is not None:
         block = block.take(members[np.argsort(-block.y[members, 0], kind="stable")])
-    kind = SparseProblem if isinstance(problem, SparseProblem) else WideProblem
-    if kind is WideProblem and (block.sparse is not None or len(problem.gaps)):
-        filled = problem.scaling.values(block, np.arange(problem.terms))
-        block = replace(block, dense=filled, sparse=None)
+    is_sparse = isinstance(problem, SparseProblem) or (is_lasso and _is_sooner_sparse(block))
+    filled = block.dense.shape[1] if is_sparse else problem.terms
+    if len(problem.gaps) or filled > block.dense.shape[1]:
+        dense = problem.scaling.values(block, np.arange(filled))
+        block = replace(block, dense=dense, sparse=block.sparse if is_sparse else None)
+    kind = SparseProblem if is_sparse else WideProblem
     return kind(problem.scaling, problem.rows, block, np.arange(len(block.y)))
+
+
+def _is_sooner_sparse(block: Block) -> bool:
+    """Tells whether a dense copy would be large and nearly all zeros, as with many levels."""
+    if block.sparse is None:
+        return False
+    cells = len(block.y) * (block.dense.shape[1] + block.sparse.shape[1])
+    return cells > max(DENSE_CELLS, 20 * (block.dense.size + block.sparse.nnz))

@@ -28,7 +28,7 @@ class ProximalNewton(FamilyObjective):
 
     @cached_property
     def solver(self) -> InMemory:
-        return InMemory(self.problem, self.family)
+        return InMemory(self.problem, self.family, self.config.method == "elastic-net")
 
     def path(self, points: Points) -> list[ScaledPath]:
         return [self._path(points, FOLD_TOLERANCE)]
