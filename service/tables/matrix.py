@@ -15,7 +15,7 @@ _MARK = "\n"
 
 
 def pack(names: Sequence[str], values: np.ndarray) -> pl.Series:
-    """`values` has a column for each name, with NaN where a value is missing."""
+    """Makes one column of `values`, which has a column for each name and NaN for a gap."""
     return pl.Series(values.ravel()).reshape(values.shape).alias(_MARK + _MARK.join(names))
 
 
@@ -24,7 +24,7 @@ def holds_matrix(frame: pl.DataFrame) -> bool:
 
 
 def unpack(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """The named columns, whether they stand beside the matrix or in it."""
+    """Gives the named columns, whether they stand beside the matrix or in it."""
     beside = set(frame.columns)
     inside = [name for name in names if name not in beside]
     if absent := set(inside).difference(_positions(frame.to_series(0).name)):
@@ -36,10 +36,15 @@ def unpack(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 
 def take(frame: pl.DataFrame, names: Sequence[str]) -> np.ndarray:
-    """A copy of the named columns of the matrix, with any values for names that it lacks."""
+    """Gives a copy of the named columns of the matrix, with any values for names that it lacks."""
     matrix = frame.to_series(0)
-    positions = _positions(matrix.name)
-    return matrix.to_numpy().take([positions.get(name, 0) for name in names], axis=1)
+    return matrix.to_numpy().take(_positions_of(matrix.name, tuple(names)), axis=1)
+
+
+@lru_cache(1)  # Every part and every pass asks for the same columns.
+def _positions_of(label: str, names: tuple[str, ...]) -> np.ndarray:
+    positions = _positions(label)
+    return np.array([positions.get(name, 0) for name in names], np.intp)
 
 
 @lru_cache(1)

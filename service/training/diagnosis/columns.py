@@ -57,9 +57,8 @@ def duplicates(fitted: Fitted) -> Iterator[Notice]:
         for t in copies.tolist()
     ]
     # A category repeats a column only if both part the rows alike. A finer one says more.
-    first = {
-        (2, frozenset([term])): name for term, name in enumerate(encoding.numeric_block.numbers)
-    }
+    rivals = encoding.numeric_block.numbers if encoding.categories else ()
+    first = {(2, frozenset([term])): name for term, name in enumerate(rivals)}
     for category, span in zip(encoding.categories, encoding.spans, strict=True):
         partition = len(category.levels), frozenset(originals[span].tolist())
         if (original := first.setdefault(partition, category.column)) != category.column:
