@@ -28,7 +28,7 @@ def new_dataset(context: TaskContext, source: Upload | DatasetUri) -> DatasetRec
 def extended_dataset(
     context: TaskContext, source: Upload | DatasetUri, parent: str, repeat: bool
 ) -> DatasetRecord:
-    """The parent's parts, which are shared, and then those of the new rows.
+    """Makes a dataset of the parent's parts, which are shared, and then the new rows.
 
     Rows that the parent holds already are refused, unless the caller asks to `repeat` them.
     """
@@ -73,7 +73,7 @@ def extended_dataset(
 def _read(
     context: TaskContext, source: Upload | DatasetUri, expected: Sequence[Column] | None = None
 ) -> tuple[Table, str, list[str]]:
-    """The table, the hash of its source, and the key of each file."""
+    """Gives the table, the hash of its source, and the key of each file."""
     if isinstance(source, Upload):
         table = context.read(source, expected, keeps_text=expected is None)
         sha256, hashes = source.sha256, [source.sha256]

@@ -143,7 +143,7 @@ def _statistics_of(context: TaskContext, model: str) -> SufficientStatistics | N
 
 
 def _rendered(description: Description, data_sha256: str) -> tuple[bytes, bytes]:
-    """The JSON of the whole description, and of the part that lists show."""
+    """Gives the JSON of the whole description, and of the part that lists show."""
     provenance = orjson.dumps({"provenance": {"data_sha256": data_sha256, "versions": _VERSIONS}})
     return merged(description.model_dump_json().encode(), provenance), _overview(description)
 

@@ -107,7 +107,7 @@ async def receive_upload(
 
 @asynccontextmanager
 async def spooled(request: Request, start: bytes | memoryview = b"") -> AsyncIterator[Spool]:
-    """A spool that begins with `start`, and is gone when the block ends."""
+    """Yields a spool that begins with `start`, and is gone when the block ends."""
     spool = Spool(services_of(request).scratch_path())
     try:
         await spool.extend(start)

@@ -35,16 +35,16 @@ class DatasetRecord:
 
     @property
     def files(self) -> list[str]:
-        """Each file that its rows came from: its hash, and then the sheet of a workbook."""
+        """Gives each file that its rows came from: its hash, and then the sheet of a workbook."""
         return self.layout.get("files") or [file_key(self.sha256, self.layout["read"].get("sheet"))]
 
     @property
     def ancestry(self) -> list[str]:
-        """The ids of the datasets that it grew from, oldest first, and then its own."""
+        """Gives the ids of the datasets that it grew from, oldest first, and then its own."""
         return [*self.layout.get("ancestors", ()), self.id]
 
     def grew_from(self, dataset: str) -> bool:
-        """Whether this is that dataset, or was made by appending to it."""
+        """Says whether this is that dataset, or was made by appending to it."""
         return dataset in self.ancestry
 
 
@@ -108,7 +108,7 @@ def page(
 
 
 def require(db: sa.Connection, dataset: str, keep: bool) -> None:
-    """With `keep`, a dataset that came with a training request now outlives its models."""
+    """Checks that a dataset exists. With `keep`, it will outlive the models trained on it."""
     if not lookups.by_id(db, datasets, dataset, "kept").kept and keep:
         db.execute(datasets.update().where(datasets.c.id == dataset).values(kept=True))
 

@@ -40,14 +40,14 @@ _MOST_KEPT_OPEN = 2**25  # cells, which take 256 MB of the page cache
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Consecutive rows, a few tens of megabytes of them. Picklable."""
+    """A part is a run of a table's rows, of about 12 MB. It can be pickled."""
 
     rows: int
     source: Source
     sparse: bool = False
 
     def load(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """The named columns, in that order. Ask a sparse part for a few at most."""
+        """Gives the named columns, in that order. Ask a sparse part for a few at most."""
         if self.sparse:
             names = [SPARSE_LABEL] if columns is None else list(columns)
             dense = self.load_sparse(names).toarray()
@@ -57,14 +57,14 @@ class Part:
         return self.stored(columns)
 
     def load_packed(self, columns: Sequence[str]) -> pl.DataFrame:
-        """As `load`, but a frame that holds a matrix comes whole, for `as_numbers` to take from."""
+        """Acts as `load`, but leaves a frame with a matrix whole, for `as_numbers` to read."""
         if self.sparse or len(columns) <= _FEW_COLUMNS:
             return self.load(columns)
         frame = self.stored()
         return frame if matrix.holds_matrix(frame) else Part(self.rows, frame).load(columns)
 
     def load_sparse(self, columns: Sequence[str]) -> "csr_array":
-        """The named columns of a sparse part, in that order. A missing value is NaN."""
+        """Gives the named columns of a sparse part, in that order. A missing value is NaN."""
         from scipy.sparse import csr_array, hstack
 
         frame = self.stored()
@@ -79,7 +79,7 @@ class Part:
         return matrix[:, wanted]
 
     def stored(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """The frame as it is stored, or just the named columns."""
+        """Gives the frame as it is stored, or just the named columns."""
         source = self.source() if callable(self.source) else self.source
         if not isinstance(source, pl.DataFrame):
             source = _read_ipc(source, columns)
@@ -91,7 +91,7 @@ class Part:
         return source[list(columns)]
 
     def spill(self, folder: Path) -> "Part":
-        """The same part, on disk if it was in memory."""
+        """Gives the same part, on disk if it was in memory."""
         if not isinstance(self.source, pl.DataFrame):
             return self
         path = folder / f"{uuid.uuid4().hex}.arrow"
@@ -100,7 +100,7 @@ class Part:
         return Part(self.rows, path, self.sparse)
 
     def to_ipc(self) -> Path | bytes:
-        """The part as an Arrow IPC file: its path if it is on disk already, or else its bytes."""
+        """Gives the part as an Arrow IPC file: a path if it is on disk, and else bytes."""
         source = self.source() if callable(self.source) else self.source
         if not isinstance(source, pl.DataFrame):
             return source
@@ -147,7 +147,7 @@ class Table:
 
     @property
     def sparse(self) -> bool:
-        """If so, take the features with `Part.load_sparse`."""
+        """Says whether the features must be read with `Part.load_sparse`."""
         return self.read.format == "svmlight"
 
     @cached_property
@@ -155,7 +155,7 @@ class Table:
         return {column.name: column for column in self.columns}
 
     def require(self, names: Iterable[str]) -> None:
-        """Refuse if a named column is flawed. Its stray cells load as nulls, so ask before use."""
+        """Refuses a flawed column. Its stray cells load as nulls, so call this before use."""
         for name in names:
             if flaw := self.by_name[name].flaw:
                 raise Invalid(flaw.code, flaw.message, name, flaw.row)
@@ -167,18 +167,18 @@ class Table:
         return (part.load(names) for part in self.parts)
 
     def column(self, name: str) -> pl.Series:
-        """One whole column, in memory."""
+        """Gives one whole column, in memory."""
         pieces = [frame.to_series() for frame in self.frames([name])]
         return pl.concat(pieces) if pieces else pl.Series(name, [], DTYPES[self.by_name[name].type])
 
     def kept_open(self) -> "Table":
-        """The same table, with each part opened once for all passes, unless it is very large."""
+        """Gives a table that opens each part once for all passes, unless it is very large."""
         if self.mapper or self.sparse or self.rows * len(self.columns) > _MOST_KEPT_OPEN:
             return self
         return replace(self, parts=tuple(Part(p.rows, cache(p.stored)) for p in self.parts))
 
     def describe(self) -> dict[str, Any]:
-        """All but the parts' contents, as plain JSON."""
+        """Gives all but the parts' contents, as plain JSON."""
         return {
             "columns": _COLUMNS.dump_python(self.columns, mode="json", exclude_defaults=True),
             "part_rows": [part.rows for part in self.parts],
@@ -189,7 +189,7 @@ class Table:
 
     @classmethod
     def rebuild(cls, description: dict[str, Any], sources: Sequence[Source]) -> "Table":
-        """The table that gave `description`, with one source for each part's `to_ipc()`."""
+        """Gives the table that gave `description`, with one source for each part's `to_ipc()`."""
         read = ReadOptions.model_validate(description["read"])
         return cls(
             _COLUMNS.validate_python(description["columns"]),

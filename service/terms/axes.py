@@ -26,7 +26,7 @@ Clock = Literal["zoned", "plain", "utc"]
 
 
 class Location(NamedTuple):
-    """Where some values fall on an axis."""
+    """A location says where some values fall on an axis."""
 
     rows: Indices
     distances: Floats | None = None  # from the origin of each row, on an axis of numbers
@@ -51,7 +51,7 @@ class Segments:
 
     @cached_property
     def edges(self) -> Floats:
-        """The breaks and then infinity, past which NaN is sorted."""
+        """Gives the breaks and then infinity, past which NaN is sorted."""
         return np.append(self.breaks, np.inf)
 
     @cached_property
@@ -91,7 +91,7 @@ class LevelAxis:
 
     @cached_property
     def row_of(self) -> Indices:
-        """The row of each code. That of `UNSEEN` comes last."""
+        """Gives the row of each code. That of `UNSEEN` comes last."""
         return _rows_of(self.codes, len(self.category.levels))
 
     def values(self, inputs: Inputs) -> Indices:
@@ -122,12 +122,12 @@ class DateAxis:
 
     @cached_property
     def row_of(self) -> Indices:
-        """The row of each value. That of `UNSEEN` comes last."""
+        """Gives the row of each value. That of `UNSEEN` comes last."""
         return _rows_of(self.codes, int(cycle_of(self.part).values.max()) + 1)
 
     @property
     def row_of_tick(self) -> Indices:
-        """The row at each tick of the part's cycle, and then that of a missing date."""
+        """Gives the row at each tick of the part's cycle, and then that of a missing date."""
         return self.row_of[np.append(cycle_of(self.part).values, UNSEEN)].astype(np.uint8)
 
     def values(self, inputs: Inputs) -> Indices:

@@ -18,7 +18,7 @@ from solvers import Floats
 
 @dataclass(frozen=True, eq=False)
 class Basis(ABC):
-    """Terms that are constant or linear within each row of an axis."""
+    """A basis is a set of terms that are constant or linear within each row of an axis."""
 
     # The terms of a missing or unknown value. With None, they are all 0.
     fills: Floats | None = field(default=None, kw_only=True)
@@ -29,11 +29,11 @@ class Basis(ABC):
 
     @abstractmethod
     def names(self, columns: Mapping[str, Column]) -> list[str]:
-        """Each term's name."""
+        """Gives each term's name."""
 
     @abstractmethod
     def known_rows(self) -> sp.csr_array:
-        """The terms in each row of the axis but the last: their values, then any slopes."""
+        """Gives the terms in each row of the axis but the last: their values, then any slopes."""
 
     @property
     def name(self) -> str:
@@ -52,18 +52,18 @@ class Basis(ABC):
         return int(self.matrix.shape[1])
 
     def at(self, values: np.ndarray) -> sp.csr_array:
-        """The (values, terms) columns, for values such as `axis.values` gives."""
+        """Gives the (values, terms) columns, for values such as `axis.values` gives."""
         return _selector(self.axis, self.axis.locate(values)) @ self.matrix
 
     def imputes(self, columns: Mapping[str, Column]) -> bool:
         return self.fills is not None and bool(columns[self.axis.column].missing)
 
     def with_fills_from(self, rows: TrainingRows) -> Self:
-        """The same terms, with their means over these rows' known values as the fills."""
+        """Gives the same terms, with their means over these rows' known values as the fills."""
         return replace(self, fills=self._means(totals_by_row(self.axis, rows)))
 
     def extended(self, rows: TrainingRows, share: float) -> Self | None:
-        """The basis for its old rows and these, or None if these hold an unknown value."""
+        """Gives the basis for its old rows and these, or None if these hold an unknown value."""
         totals = totals_by_row(self.axis, rows)
         if totals[-1, 0] or self.fills is None:
             return None
@@ -75,12 +75,15 @@ class Basis(ABC):
 
 
 def indicator_rows(count: int, has_reference: bool) -> sp.csr_array:
-    """The `known_rows` of one indicator for each row. A reference row comes first, and has none."""
+    """Gives the `known_rows` of one indicator for each row.
+
+    A reference row comes first, and has none.
+    """
     return sp.eye_array(count, count - has_reference, k=-has_reference, format="csr")
 
 
 def totals_by_row(axis: Axis, rows: TrainingRows) -> Floats:
-    """For each row of the axis: the weight that falls there, then any weighted sum of distances."""
+    """Sums the weight that falls in each row of the axis, and any weighted distances."""
     return rows.total(partial(_totals, axis)).reshape(axis.size, axis.powers)
 
 
@@ -89,7 +92,7 @@ def _totals(axis: Axis, part: Part, weights: Floats) -> Floats:
 
 
 def _selector(axis: Axis, location: Location) -> sp.csr_array:
-    """The matrix that takes each value's row of a basis, plus its distance times the slopes."""
+    """Gives the matrix that picks a basis's row for each value, and adds distance times slope."""
     (rows, distances), powers = location, axis.powers
     values = np.ones((len(rows), powers))
     if distances is not None:

@@ -40,67 +40,70 @@ Piece = Union[Products, LevelEffects, "Piecewise"]
 
 
 class TermBlock(ABC):
-    """A run of a model's terms that one rule makes from the features."""
+    """A term block is a run of a model's terms that one rule makes from the features."""
 
     @classmethod
     @abstractmethod
     def learn(cls, survey: Survey) -> Sequence["TermBlock"]:
-        """The blocks of this kind that the spec asks for, learnt from the training rows."""
+        """Gives the blocks of this kind that the spec asks for, learnt from the training rows."""
 
     @property
     @abstractmethod
     def width(self) -> int:
-        """The number of terms."""
+        """Gives the number of terms."""
 
     @abstractmethod
     def names(self, columns: Mapping[str, Column]) -> list[str]:
-        """Each term's name. `columns` says how the data spelled the levels."""
+        """Gives each term's name. `columns` says how the data spelled the levels."""
 
     @abstractmethod
     def features(self) -> list[tuple[str, ...]]:
-        """For each term, the distinct features that it is made from."""
+        """Gives, for each term, the distinct features that it is made from."""
 
     @abstractmethod
     def columns(self, inputs: Inputs) -> Floats | sp.csr_array:
-        """The (rows, terms) values. In dense ones, NaN asks the solver for the training mean."""
+        """Gives the (rows, terms) values.
+
+        In dense ones, NaN asks the solver for the training mean.
+        """
 
     @abstractmethod
     def formula(self, weights: Floats, means: Floats) -> Sequence[Piece]:
-        """What the block adds to a score, given its terms' weights and training means."""
+        """Says what the block adds to a score, given its terms' weights and training means."""
 
     @abstractmethod
     def named_spans(self) -> dict[str, slice]:
-        """The runs of terms that a spec can name at once, such as a category's levels."""
+        """Gives the runs of terms that a spec can name at once, such as a category's levels."""
 
     def references(self, columns: Mapping[str, Column]) -> dict[str, str]:
-        """The label of each level that has no term."""
+        """Gives the label of each level that has no term."""
         return {}
 
     @property
     def row_values(self) -> int:
-        """Roughly how many of a row's terms are not 0."""
+        """Says roughly how many of a row's terms are not 0."""
         return self.width
 
     @property
     def clock_dates(self) -> set[str]:
-        """The dates whose offsets from UTC the block reads."""
+        """Gives the dates whose offsets from UTC the block reads."""
         return set()
 
     @property
     def extendable(self) -> bool:
-        """Whether `extended` can succeed."""
+        """Says whether `extended` can succeed."""
         return True
 
     def imputes(self, columns: Mapping[str, Column]) -> bool:
-        """Whether the block fills gaps by itself, so that each fold must relearn the fills."""
+        """Says whether the block fills gaps by itself, so that each fold must relearn the fills."""
         return False
 
     def with_fills_from(self, rows: TrainingRows) -> Self:
-        """The same terms, with the fills that these rows give."""
+        """Gives the same terms, with the fills that these rows give."""
         return self
 
     def extended(self, rows: TrainingRows, share: float) -> Self | None:
-        """The block as learnt from its old rows and these, which hold `share` of all the weight.
+        """Relearns the block with these further rows, which hold `share` of all the weight.
 
         The result is None if an old term would change its meaning.
         """

@@ -29,7 +29,7 @@ _FEW_ROWS = 5000
 
 @dataclass(frozen=True)
 class Category:
-    """A column's levels: sorted text or numbers, then None if training rows lacked a value."""
+    """A category lists a column's levels in order, with None last if a value was missing."""
 
     column: str
     levels: Sequence[Any]
@@ -65,13 +65,16 @@ class Category:
         return codes
 
     def find(self, value: Any) -> int:
-        """The value's code, or `UNSEEN`. Letter case is ignored where just one level then fits."""
+        """Gives the value's code, or `UNSEEN`.
+
+        Letter case is ignored where just one level then fits.
+        """
         if value in self.code_of or not isinstance(value, str):
             return self.code_of.get(value, UNSEEN)
         return self._code_of_folded.get(fold(value), UNSEEN)
 
     def codes(self, values: pl.Series) -> Indices:
-        """The code of each value, as `find` gives it."""
+        """Gives the code of each value, as `find` gives it."""
         codes = self._exact_codes(values)
         if values.dtype != pl.String or not (unseen := codes == UNSEEN).any():
             return codes
@@ -135,12 +138,12 @@ class Categorical(TermBlock):
         return {each.column: each.labels(columns[each.column])[0] for each in categories}
 
     def spans(self, start: int = 0) -> list[slice]:
-        """The terms of each category, if the block's first term is at `start`."""
+        """Gives the terms of each category, if the block's first term is at `start`."""
         ends = np.cumsum([start, *(category.width for category in self.categories)]).tolist()
         return list(map(slice, ends, ends[1:]))
 
     def effects(self, weights: Floats, means: Floats) -> list[Floats]:
-        """For each category: what an unseen level adds, and then what each level does."""
+        """Gives, for each category, what an unseen level adds, and then what each level does."""
         reference = np.zeros((1, weights.shape[1]))
         return [
             np.vstack([means[span] @ weights[span], reference[: each.has_reference], weights[span]])
@@ -154,7 +157,7 @@ class Categorical(TermBlock):
         return None if moved else block
 
     def with_levels_from(self, rows: TrainingRows) -> Self:
-        """The block with any further levels that these rows hold."""
+        """Gives the block with any further levels that these rows hold."""
         if not rows.mask.any():
             return self
         names = [category.column for category in self.categories]
@@ -174,7 +177,7 @@ def label(level: Any) -> str:
 
 
 def reference_among(labels: list[str], name: str, choices: Choices) -> int:
-    """The index of the level that `reference_levels` gives for this name, or else 0."""
+    """Gives the index of the level that `reference_levels` gives for this name, or else 0."""
     if name not in choices.reference_levels:
         return 0
     wanted = label(choices.reference_levels[name])
@@ -190,7 +193,7 @@ def reference_among(labels: list[str], name: str, choices: Choices) -> int:
 
 
 def indicators(categories: Sequence[Category], codes: Indices) -> sp.csr_array:
-    """The terms of these categories. A reference or unseen level leaves its row empty."""
+    """Gives the terms of these categories. A reference or unseen level leaves its row empty."""
     widths = [category.width for category in categories]
     terms = codes - np.array([category.has_reference for category in categories], np.int32)
     present = terms >= 0

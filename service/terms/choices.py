@@ -22,7 +22,7 @@ _TYPES = {
 
 @dataclass(frozen=True)
 class Choices:
-    """The fields of a spec that decide a model's terms."""
+    """These are the fields of a spec that decide a model's terms."""
 
     features: Sequence[str] | None = None
     exclude: Sequence[str] = ()
@@ -45,13 +45,13 @@ class Choices:
 
     @property
     def named(self) -> set[str]:
-        """The columns that the spec names as features, which are never screened out."""
+        """Gives the columns that the spec names as features, which are never screened out."""
         given = (name for names in self.columns_by_field.values() for name in names)
         return {*(self.features or ()), *self.categorical, *given}
 
     @property
     def columns_by_field(self) -> dict[str, list[str]]:
-        """The columns that each of the fields about terms names."""
+        """Gives the columns that each of the fields about terms names."""
         parts = {part_name(name, part) for name, each in self.date_parts.items() for part in each}
         if self.recurring_parts:
             parts |= {name for name in self.reference_levels if split_part(name)}
@@ -70,13 +70,13 @@ def part_name(column: str, part: DatePart) -> str:
 
 
 def split_part(name: str) -> tuple[str, DatePart] | None:
-    """The date and the part, if the name has the form that `part_name` gives."""
+    """Gives the date and the part, if the name has the form that `part_name` gives."""
     column, _, part = name.rpartition(".")
     return (column, cast(DatePart, part)) if column and part in get_args(DatePart) else None
 
 
 def candidates(table: Table, choices: Choices) -> list[Column]:
-    """The columns that the spec allows as features, in the file's order."""
+    """Gives the columns that the spec allows as features, in the file's order."""
     for key in ("features", "exclude", "categorical"):
         require_columns(table, getattr(choices, key) or (), key)
     reserved, excluded = set(choices.reserved), set(choices.exclude)

@@ -43,7 +43,7 @@ _MOSTLY = 0.75
 
 
 def may_count_rows(name: str) -> bool:
-    """Whether a column of this name is worth reading, to see if it is a counter."""
+    """Says whether a column of this name is worth reading, to see if it is a counter."""
     return _may_count_rows(_DIGITS.sub("0", name))  # A wide table's names differ by their digits.
 
 

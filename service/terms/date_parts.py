@@ -48,7 +48,7 @@ class PartIndicators(Basis):
         return part_name(self.column, self.part)
 
     def labels(self, columns: Mapping[str, Column]) -> list[str]:
-        """The label of each value, the reference included."""
+        """Gives the label of each value, the reference included."""
         values = self.values.tolist()
         return [_WEEKDAYS[n - 1] if self.part == "weekday" else str(n) for n in values]
 
@@ -64,7 +64,7 @@ class PartIndicators(Basis):
 
 
 class DateParts(TensorProduct):
-    """One part of one date. The date keeps its own term, which is the trend."""
+    """This block is one part of one date. The date keeps its own term, which is the trend."""
 
     @classmethod
     def learn(cls, survey: Survey) -> Sequence[TermBlock]:
@@ -108,7 +108,7 @@ def clock_of(rows: TrainingRows, column: str) -> Clock:
 def seen_values(
     rows: TrainingRows, column: str, position: int, clock: Clock, part: DatePart
 ) -> PartIndicators:
-    """The indicators of the values that this part has in these rows."""
+    """Gives the indicators of the values that this part has in these rows."""
     every = PartIndicators(column, position, part, np.unique(cycle_of(part).values), clock)
     return replace(every, values=every.values[totals_by_row(every.axis, rows)[:-1, 0] > 0])
 

@@ -23,7 +23,7 @@ def design_rows(
     multipliers: Floats | None = None,
     keep_encoded: bool = True,
 ) -> Rows:
-    """The rows of `mask` as terms and targets. `multipliers` scale those rows' weights."""
+    """Gives the rows of `mask` as terms and targets. `multipliers` scale those rows' weights."""
     outputs = len(target.outputs)
     indicators = encoding.row_values - encoding.dense_terms
     held = encoding.numeric_terms + indicators

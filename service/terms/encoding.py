@@ -24,7 +24,7 @@ from solvers import Floats, Indices
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """A list of term blocks over some features.
+    """An encoding is a list of term blocks over some features.
 
     The first block is the numbers', and only its terms can be dense. The second is the
     categories'. Either may be empty. Any further blocks give `Piecewise` pieces of formula.
@@ -58,35 +58,35 @@ class Encoding:
 
     @cached_property
     def numeric(self) -> list[str]:
-        """The features that are not categories."""
+        """Gives the features that are not categories."""
         categories = {category.column for category in self.categories}
         return [name for name in self.features if name not in categories]
 
     @property
     def transforms_numbers(self) -> bool:
-        """Whether some number enters the model otherwise than as one term of its own."""
+        """Says whether some number enters the model otherwise than as one term of its own."""
         first = self.numeric_block
         return type(first) is not Numeric or first.selected is not None or len(self.blocks) > 2
 
     @cached_property
     def block_spans(self) -> list[slice]:
-        """The terms of each block."""
+        """Gives the terms of each block."""
         ends = np.cumsum([0, *(block.width for block in self.blocks)]).tolist()
         return list(map(slice, ends, ends[1:]))
 
     @cached_property
     def further_blocks(self) -> list[tuple[TermBlock, slice]]:
-        """The blocks after the numbers' and the categories', each with its terms."""
+        """Gives the blocks after the numbers' and the categories', each with its terms."""
         return list(zip(self.blocks, self.block_spans, strict=True))[2:]
 
     @cached_property
     def clock_dates(self) -> set[str]:
-        """The dates whose offsets from UTC some block reads."""
+        """Gives the dates whose offsets from UTC some block reads."""
         return {name for block in self.blocks for name in block.clock_dates}
 
     @cached_property
     def row_values(self) -> int:
-        """Roughly how many of a row's terms are stored."""
+        """Says roughly how many of a row's terms are stored."""
         further = sum(block.row_values for block, _ in self.further_blocks)
         return self.dense_terms + len(self.categories) + further
 
@@ -112,23 +112,23 @@ class Encoding:
 
     @cached_property
     def term_features(self) -> list[tuple[str, ...]]:
-        """For each term, the distinct features that it is made from."""
+        """Gives, for each term, the distinct features that it is made from."""
         return list(chain.from_iterable(block.features() for block in self.blocks))
 
     @cached_property
     def spans(self) -> list[slice]:
-        """The terms of each category."""
+        """Gives the terms of each category."""
         return self.categorical_block.spans(self.numeric_terms)
 
     @property
     def references(self) -> dict[str, str]:
-        """The label of each reference level, by its category or its date part."""
+        """Gives the label of each reference level, by its category or its date part."""
         found = (block.references(self.by_name) for block in self.blocks)
         return {name: label for each in found for name, label in each.items()}
 
     @cached_property
     def plausible(self) -> tuple[Floats, Floats]:
-        """The training range, widened by half of itself at each end."""
+        """Gives the training range, widened by half of itself at each end."""
         low, high = self.low, self.high
         if self.sparse:  # A rare column's few training values say little of its range.
             low, high = np.fmin(low, 0.0), np.fmax(high, 0.0)
@@ -138,14 +138,17 @@ class Encoding:
             return low - margin, high + margin
 
     def with_blocks(self, blocks: Sequence[TermBlock]) -> "Encoding":
-        """An encoding whose terms are the categories' and these. No number has a straight term."""
+        """Gives an encoding whose terms are the categories' and these.
+
+        No number has a straight term.
+        """
         none = Numeric([], selected=np.empty(0, int))
         every = [none, self.categorical_block, *blocks]
         return Encoding(self.inputs, every, False, self.low, self.high)
 
     @property
     def imputes(self) -> bool:
-        """Whether the terms depend on fills, which each fold must learn for itself."""
+        """Says whether the terms depend on fills, which each fold must learn for itself."""
         return any(block.imputes(self.by_name) for block in self.blocks)
 
     def with_fills_from(self, rows: TrainingRows) -> "Encoding":
@@ -162,13 +165,16 @@ class Encoding:
         return self.numeric_block.raw_units(values)
 
     def terms_of(self, name: str) -> list[int]:
-        """The terms of a feature's line, curve or levels, or of a date part or an interaction."""
+        """Lists the terms of one feature, date part or interaction."""
         span = self.named_spans.get(name, slice(0, 0))
         return list(range(span.start, span.stop))
 
     @cached_property
     def named_spans(self) -> dict[str, slice]:
-        """The runs of terms that a spec can name at once. Powers are known by their own names."""
+        """Gives the runs of terms that a spec can name at once.
+
+        Powers are known by their own names.
+        """
         spans: dict[str, slice] = {}
         for block, whole in zip(self.blocks, self.block_spans, strict=True):
             for name, span in block.named_spans().items():
@@ -176,17 +182,17 @@ class Encoding:
         return spans
 
     def column_of(self, term: int) -> str:
-        """The feature behind a term. A power or a product goes by its own name."""
+        """Gives the feature behind a term. A power or a product goes by its own name."""
         first, *others = self.term_features[term]
         return self.terms[term] if others or term < self.numeric_terms else first
 
     def with_every_level(self, known: "Encoding | None", rows: TrainingRows) -> "Encoding":
-        """An encoding with a term for each level in these rows, or in `known` or else this one."""
+        """Gives `known`, or else this encoding, with a term for every level in these rows too."""
         levels = (known or self).categorical_block.without_references().with_levels_from(rows)
         return Encoding(self.inputs, [self.numeric_block, levels], False, self.low, self.high)
 
     def positions_in(self, wider: "Encoding") -> Indices:
-        """Where each of these terms is in an encoding that has further levels."""
+        """Says where each of these terms is in an encoding that has further levels."""
         positions = [np.arange(self.numeric_terms)]
         for old, new, span in zip(self.categories, wider.categories, wider.spans, strict=True):
             codes = np.array([new.code_of[level] for level in old.levels[old.has_reference :]], int)
@@ -223,7 +229,7 @@ class Encoding:
         return self.with_utc_offsets(inputs, part, self.clock_dates - omitted)
 
     def with_utc_offsets(self, inputs: Inputs, part: Part, dates: Iterable[str]) -> Inputs:
-        """The part's inputs, with the offsets from UTC that it keeps for these dates."""
+        """Gives the part's inputs, with the offsets from UTC that it keeps for these dates."""
         offsets = None
         for name in dates:
             if (minutes := stored_offsets(part, name)) is not None:
@@ -244,7 +250,7 @@ class Encoding:
         return not any(column.type in ("boolean", "date") for column in self.inputs)
 
     def expand(self, inputs: Inputs) -> tuple[Floats, sp.csr_array | None]:
-        """The dense terms, with NaN where the solver is to impute, and the sparse ones."""
+        """Gives the dense terms, with NaN where the solver is to impute, and the sparse ones."""
         pieces = [block.columns(inputs) for block in self.blocks if block.width]
         dense = pieces.pop(0) if self.dense_terms else inputs.numbers[:, :0]
         return dense, sp.hstack(pieces, "csr") if len(pieces) > 1 else next(iter(pieces), None)

@@ -15,7 +15,7 @@ _LONG_COLUMN = 128  # rows
 
 
 class Inputs(NamedTuple):
-    """Some rows of a model's features, before they are expanded into terms.
+    """These are some rows of a model's features, before they are expanded into terms.
 
     A boolean is the number 0 or 1, and a date is the number of days since 1970.
     """

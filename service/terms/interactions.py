@@ -35,7 +35,7 @@ class LevelIndicators(Basis):
         return LevelAxis(self.category, self.position, self.codes)
 
     def labels(self, columns: Mapping[str, Column]) -> list[str]:
-        """The label of each listed level, the reference included."""
+        """Gives the label of each listed level, the reference included."""
         labels = self.category.labels(columns[self.name])
         return [labels[code] for code in self.codes.tolist()]
 

@@ -39,7 +39,7 @@ KINDS: tuple[type[TermBlock], ...] = (
 def learn_encoding(
     table: Table, choices: Choices, mask: Mask, limits: Limits
 ) -> tuple[Encoding, list[Notice]]:
-    """The encoding, with a notice for each column that is left out and for any imputation."""
+    """Gives the encoding, with a notice for each column that is left out and for any imputation."""
     columns = candidates(table, choices)
     survey, left_out = _screen(TrainingRows(table, mask, choices.weight), columns, choices, limits)
     inputs = [column for column in columns if column.name not in left_out]
@@ -56,7 +56,7 @@ def learn_encoding(
 def extend_encoding(
     old: Encoding, rows: TrainingRows, old_weight: float, choices: Choices, limits: Limits
 ) -> Encoding | None:
-    """What `learn_encoding` would give for the old rows and these, of which only these are read.
+    """Gives what `learn_encoding` would for the old rows and these, but reads only these.
 
     The result is None if an old term would change its meaning, or these rows call for a new block.
     """

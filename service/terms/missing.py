@@ -48,7 +48,7 @@ class IsMissing(Basis):
 
 
 class MissingIndicator(TensorProduct):
-    """The indicator of one number that some training rows lack."""
+    """This block is the indicator of one number that some training rows lack."""
 
     @classmethod
     def learn(cls, survey: Survey) -> Sequence[TermBlock]:

@@ -47,12 +47,12 @@ class Numeric(TermBlock):
         return [Products(self.numbers, means, np.zeros(count), [*zip(range(count))], weights)]
 
     def expand(self, numbers: Floats) -> Floats:
-        """The dense terms, from all the numeric features."""
+        """Gives the dense terms, from all the numeric features."""
         return numbers if self.selected is None else numbers[:, self.selected]
 
     @property
     def centred(self) -> bool:
-        """Whether the terms are measured from centres, and so are not in the data's units."""
+        """Says whether the terms are measured from centres, and so are not in the data's units."""
         return False
 
     def uncentred(self) -> "Numeric":

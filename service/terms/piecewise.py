@@ -75,7 +75,7 @@ def _starts(sizes: list[int]) -> Indices:
 
 
 def _bilinear(piece: Piecewise) -> Floats:
-    """The coefficients c₀₀, c₀₁, c₁₀ and c₁₁ of each cell, in the shape (4, cells, outputs)."""
+    """Gives each cell's c₀₀, c₀₁, c₁₀ and c₁₁, in the shape (4, cells, outputs)."""
     first, second = [*(axis.powers for axis in piece.axes), 1][:2]
     given = piece.coefficients.reshape(-1, first, second, piece.coefficients.shape[-1])
     table = np.zeros((2, 2, len(given), given.shape[-1]))

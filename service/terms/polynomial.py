@@ -27,7 +27,7 @@ _LARGEST_POWER_OF_TEN = 290
 
 @dataclass(frozen=True, eq=False)
 class Polynomial(Numeric):
-    """The numbers, and then the products of those at `positions`, each imputed and centred."""
+    """Its terms are the numbers, then products of those at `positions`, imputed and centred."""
 
     positions: Indices
     degree: int
@@ -89,7 +89,7 @@ class Polynomial(Numeric):
 
     @cached_property
     def products(self) -> list[Monomial]:
-        """The products, in the order of scikit-learn's `PolynomialFeatures`."""
+        """Gives the products, in the order of scikit-learn's `PolynomialFeatures`."""
         choose = combinations if self.interaction_only else combinations_with_replacement
         positions = self.positions.tolist()
         top = min(self.degree, len(positions)) if self.interaction_only else self.degree
@@ -97,14 +97,14 @@ class Polynomial(Numeric):
 
     @cached_property
     def _places(self) -> dict[Monomial, int]:
-        """Where each monomial stands among the terms; the constant is just before them."""
+        """Says where each monomial stands among the terms; the constant is just before them."""
         linear = {(position,): position for position in self.positions.tolist()}
         products = {product: i for i, product in enumerate(self.products, len(self.numbers))}
         return {(): -1, **linear, **products}
 
     @cached_property
     def _stages(self) -> list[tuple[Indices, Indices]]:
-        """For each degree from 2, the two earlier terms whose product is each of its terms."""
+        """Lists, for each degree from 2, the two earlier terms whose product makes each term."""
         pairs: dict[int, list[tuple[int, int]]] = {}
         for product in self.products:
             pairs.setdefault(len(product), []).append((self._places[product[:-1]], product[-1]))

@@ -56,7 +56,7 @@ def screen_levels(column: Column, counts: ValueCounts) -> Notice | None:
 
 
 def may_be_identifier(column: Column, levels: Sequence[Any], rows: int) -> bool:
-    """Whether `screen_levels` could reject these levels: at worst, all but one have one row."""
+    """Says whether `screen_levels` could reject these levels, if all but one had one row."""
     worst = dict.fromkeys(levels, 1)
     worst[levels[0]] += max(rows - column.missing - len(worst), 0)
     return screen_levels(column, worst) is not None

@@ -74,7 +74,7 @@ class Hats(Basis):
 
 
 class Spline(TensorProduct):
-    """A curve in one number or date, which takes the place of its straight term."""
+    """A spline is a curve in one number or date, which takes the place of its straight term."""
 
     @classmethod
     def learn(cls, survey: Survey) -> Sequence[TermBlock]:
@@ -102,7 +102,7 @@ class Spline(TensorProduct):
 
 
 def knot_labels(knots: Floats, column: Column) -> list[str]:
-    """The knots as text, with as few digits as tell them apart."""
+    """Gives the knots as text, with as few digits as tell them apart."""
     if column.type == "date":
         moments = np.rint(knots * MICROSECONDS_A_DAY).astype("datetime64[us]")
         ways = (np.datetime_as_string(moments, unit).tolist() for unit in ("D", "m", "s", "us"))
@@ -124,7 +124,7 @@ def _sample(names: list[str], part: Part, keep: Mask) -> Floats:
 
 
 def _quantiles(values: Floats, weights: Floats, knots: int | None) -> Floats:
-    """The inner knots. Each is one of the values, so every segment holds some rows."""
+    """Gives the inner knots. Each is one of the values, so every segment holds some rows."""
     present = ~np.isnan(values)
     values, weights = values[present], weights[present]
     distinct = np.unique(values)

@@ -24,14 +24,14 @@ T = TypeVar("T")
 
 
 class TrainingRows(NamedTuple):
-    """The rows of a table that terms are learnt from."""
+    """These are the rows of a table that terms are learnt from."""
 
     table: Table
     mask: Mask
     weight: str | None = None  # names the column of row weights
 
     def total(self, work: Callable[[Part, Floats], Floats]) -> Floats:
-        """The sum over the parts of `work(part, weights)`. Other rows have the weight 0.
+        """Gives the sum over the parts of `work(part, weights)`. Other rows have the weight 0.
 
         The weights are divided by `weight_unit`, so that no sum of them overflows.
         """
@@ -46,7 +46,7 @@ class TrainingRows(NamedTuple):
         return float(self.total(_sum_of_weights)) * self.weight_unit
 
     def means(self, names: list[str]) -> Floats:
-        """Each number column's weighted mean over the values present, or 0 if it has none."""
+        """Gives each number column's weighted mean over the values present, or 0 if it has none."""
         origin = np.array([self.table.by_name[name].min or 0.0 for name in names])
         sums, totals = self.total(partial(_sums, names, origin))
         return np.where(totals > 0, origin + sums / np.where(totals > 0, totals, 1), 0.0)
@@ -54,7 +54,7 @@ class TrainingRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """The features that passed screening, with what the term blocks need to learn from them."""
+    """A survey holds the features that passed screening, and what term blocks need of them."""
 
     rows: TrainingRows
     choices: Choices
@@ -71,7 +71,7 @@ class Survey:
 
     @cached_property
     def curved(self) -> dict[str, int | None]:
-        """The numbers and dates that get a spline, each with its count of knots if one is given."""
+        """Maps each number or date that gets a spline to its count of knots, if one is given."""
         named, every = self.choices.splines, self.choices.all_splines
         return {
             column.name: named.get(column.name)
@@ -81,13 +81,13 @@ class Survey:
 
     @cached_property
     def raised(self) -> set[str]:
-        """The numbers that get powers and products."""
+        """Gives the numbers that get powers and products."""
         numbers = self.numbers if self.choices.degree > 1 else ()
         return {column.name for column in numbers if column.type == "number"} - self.curved.keys()
 
     @cached_property
     def straight(self) -> tuple[list[str], Indices | None]:
-        """The features with a term of their own, and their positions unless they are all."""
+        """Gives the features with a term of their own, and their positions unless they are all."""
         names = [name for name in self.positions if name not in self.curved]
         return names, np.array(
             [self.positions[name] for name in names], int
@@ -95,7 +95,7 @@ class Survey:
 
 
 def masked_parts(table: Table, mask: Mask | None) -> Iterator[tuple[Part, int, Mask]]:
-    """Each part that has chosen rows, with the place of its first row and its slice of `mask`."""
+    """Yields each part with chosen rows, the index of its first row, and its slice of `mask`."""
     start = 0
     for part in table.parts:
         keep = np.ones(part.rows, bool) if mask is None else mask[start : start + part.rows]
@@ -122,7 +122,7 @@ def sample_of(rows: Mask, most: int) -> Mask:
 def count_values(
     table: Table, names: Sequence[str], mask: Mask, most: int
 ) -> Iterator[ValueCounts]:
-    """For each column, the rows that hold each value. Counting stops past `most` values."""
+    """Counts the rows that hold each value of each column, and stops past `most` values."""
     backlogs: list[list[pl.DataFrame]] = [[] for _ in names]
     for counted in map_parts(table, partial(_counts, list(names)), mask) if names else ():
         for backlog, counts in zip(backlogs, counted, strict=True):
@@ -137,12 +137,12 @@ def count_values(
 
 
 def sorted_levels(values: Set[Any]) -> list[Any]:
-    """The values in order, with None last."""
+    """Gives the values in order, with None last."""
     return [*sorted(values - {None}), *values & {None}]
 
 
 def map_parts(table: Table, work: Callable[[Part, Mask], T], mask: Mask) -> Iterator[T]:
-    """`work(part, its slice of the mask)` for each part that has chosen rows."""
+    """Calls `work(part, its slice of the mask)` for each part that has chosen rows."""
     calls = [partial(work, part, keep) for part, _, keep in masked_parts(table, mask)]
     return (table.mapper or on_threads)(calls)
 
@@ -158,7 +158,7 @@ def _merged(backlog: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def ranges(table: Table, columns: Sequence[Column], mask: Mask) -> tuple[Floats, Floats]:
-    """The least and greatest value of each column; NaN where it has none."""
+    """Gives the least and greatest value of each column; NaN where it has none."""
     if table.sparse or mask.all():
         return _profiled(columns)
     names = [column.name for column in columns]

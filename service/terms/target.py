@@ -48,13 +48,13 @@ class Target:
 
     @property
     def columns(self) -> list[str]:
-        """The columns that `encode` and `weights` read."""
+        """Gives the columns that `encode` and `weights` read."""
         others = filter(None, [*self.offset_columns, self.event, self.weight])
         return list(dict.fromkeys([*self.names, *others]))
 
     @cached_property
     def offset_columns(self) -> list[str]:
-        """The columns that `offsets` reads, which every row to be predicted must hold."""
+        """Gives the columns that `offsets` reads, which every row to be predicted must hold."""
         return [name for name in (self.offset, self.exposure) if name is not None]
 
     @property
@@ -71,7 +71,7 @@ class Target:
 
     @cached_property
     def classes(self) -> list[Any] | None:
-        """The class labels, as the data spelled them."""
+        """Gives the class labels, as the data spelled them."""
         if self.levels is None:
             return None
         column, levels = self.fields[0], list(self.levels.levels)
@@ -90,11 +90,11 @@ class Target:
         ]
 
     def values(self, frame: pl.DataFrame) -> Floats:
-        """The numbers in their own units, NaN where missing."""
+        """Gives the numbers in their own units, NaN where missing."""
         return as_numbers(frame, self.names)
 
     def class_indices(self, frame: pl.DataFrame) -> Indices:
-        """Each row's index among the classes, which is −1 for a missing or unknown label."""
+        """Gives each row's index among the classes, which is −1 for a missing or unknown label."""
         assert self.levels is not None
         return self.levels.codes(frame.get_column(self.levels.column))
 
@@ -111,7 +111,7 @@ class Target:
         return _BACKWARD[self.transform](values) if self.transform else values
 
     def encode(self, frame: pl.DataFrame) -> Floats:
-        """The values that the solvers fit, with one column for each output."""
+        """Gives the values that the solvers fit, with one column for each output."""
         if self.levels is not None:
             return self.encode_classes(self.class_indices(frame))
         if self.family:
@@ -125,7 +125,7 @@ class Target:
         return np.where(members, 1.0, 0.0 if self.family else -1.0)
 
     def offsets(self, frame: pl.DataFrame, start: int = 0, keep: Any = True) -> Floats | None:
-        """What each row adds to its score. `start` is the index of the frame's first row."""
+        """Says what each row adds to its score. `start` is the index of the frame's first row."""
         if not self.offset_columns:
             return None
         values = as_numbers(frame, self.offset_columns)
@@ -138,7 +138,7 @@ class Target:
         return self.offsets_from(values)
 
     def offsets_from(self, values: Floats) -> Floats:
-        """The offset plus the log of the exposure, from the values of `offset_columns`."""
+        """Gives the offset plus the log of the exposure, from the values of `offset_columns`."""
         if self.exposure is None:
             return values
         with np.errstate(all="ignore"):
@@ -176,7 +176,7 @@ class Target:
 
 
 def has_target(table: Table, columns: Sequence[str]) -> Mask:
-    """The rows in which no target is missing."""
+    """Gives the rows in which no target is missing."""
     require_columns(table, columns, "target")
     table.require(columns)
     present = np.ones(table.rows, bool)

@@ -28,7 +28,7 @@ class TensorProduct(TermBlock):
 
     @property
     def name(self) -> str:
-        """What a spec calls the whole block, such as `area`, `sold.month` or `variant*device`."""
+        """Gives the block's name in a spec, such as `area`, `sold.month` or `variant*device`."""
         return "*".join(basis.name for basis in self.bases)
 
     @property
@@ -57,7 +57,7 @@ class TensorProduct(TermBlock):
         return self.at([basis.axis.values(inputs) for basis in self.bases])
 
     def at(self, values: Sequence[np.ndarray]) -> sp.csr_array:
-        """The terms of rows that are given as one array of values for each basis."""
+        """Gives the terms of rows that are given as one array of values for each basis."""
         pairs = zip(self.bases, values, strict=True)
         terms = reduce(_row_products, (basis.at(each) for basis, each in pairs))
         terms.sort_indices()
@@ -67,7 +67,7 @@ class TensorProduct(TermBlock):
         return [self.piecewise(weights)] if weights.any() else []
 
     def piecewise(self, weights: Floats) -> Piecewise:
-        """The function that these (terms, outputs) weights make."""
+        """Gives the function that these (terms, outputs) weights make."""
         axes, outputs, table = [basis.axis for basis in self.bases], weights.shape[1], weights
         for basis in self.bases:  # Each step turns the leading index into a trailing one.
             table = (basis.matrix @ table.reshape(basis.width, -1)).T
@@ -91,7 +91,7 @@ class TensorProduct(TermBlock):
 
 
 def _row_products(left: sp.csr_array, right: sp.csr_array) -> sp.csr_array:
-    """The Kronecker product of each row of `left` with the same row of `right`."""
+    """Gives the Kronecker product of each row of `left` with the same row of `right`."""
     entries = left.tocoo()
     repeated = right[entries.row]
     counts = np.diff(repeated.indptr)

@@ -32,18 +32,18 @@ class FoldMoments:
         return self._span(0, self._count)
 
     def held_out(self, label: int) -> Moments | None:
-        """The moments of one group, if they were kept."""
+        """Gives the moments of one group, if they were kept."""
         return self._kept[label] if self._bundle == 1 else None
 
     def training(self, label: int, forward: bool) -> Moments:
-        """The moments of all other groups, or with `forward` of the earlier ones."""
+        """Gives the moments of all other groups, or with `forward` of the earlier ones."""
         with self._lock:
             moments = self._outside(label, 0, forward)
         assert moments is not None
         return moments
 
     def _outside(self, node: int, level: int, forward: bool) -> Moments | None:
-        """The moments outside a node of the tree, which spans `2**level` labels."""
+        """Gives the moments outside a node of the tree, which spans `2**level` labels."""
         if level == self._depth:
             return None
         if (node, level) in self._recent:

@@ -38,7 +38,7 @@ class Folds:
         return [group for group in range(self.count) if group != fold]
 
     def count_to_hold(self, rows: float) -> int:
-        """How many of the folds, taken in turn, validate this many rows, or else all of them."""
+        """Counts the folds that it takes, in turn, to validate this many rows, or else all."""
         if rows >= len(self.labels):
             return self.count
         sizes = np.bincount(self.labels, minlength=self.groups)[self.validating(0) :]

@@ -10,7 +10,7 @@ from solvers.kernels.moments import pool
 
 @dataclass(frozen=True)
 class Moments:
-    """Weighted moments of some rows.
+    """These are the weighted moments of some rows.
 
     A column's mean is `origin + mean`. The origin is a value from the data, so a mean near 1.7e9
     keeps the digits of its spread, and a constant column has a deviation of exactly 0.
@@ -31,12 +31,12 @@ class Moments:
 
     @property
     def width(self) -> int:
-        """The number of terms and outputs."""
+        """Gives the number of terms and outputs."""
         return len(self.mean) - len(self.gaps)
 
     @property
     def present(self) -> Floats:
-        """The share of the weight that has a value, for each column in `gaps`."""
+        """Gives the share of the weight that has a value, for each column in `gaps`."""
         return 1.0 - self.origin[self.width :] - self.mean[self.width :]
 
 
@@ -74,7 +74,7 @@ def imputed(moments: Moments, fill: Moments | None = None) -> Moments:
 
 
 def widened(moments: Moments, places: Indices, terms: int) -> Moments:
-    """With the terms moved to `places` among `terms` of them, and the others zero in every row."""
+    """Moves the terms to `places` among `terms` of them. The others are zero in every row."""
     size = len(moments.mean) - len(places) + terms
     kept = np.concatenate([places, np.arange(terms, size)])
     return _spread_out(moments, kept, size, places[moments.gaps])
@@ -116,7 +116,7 @@ def _with_origin(moments: Moments, origin: Floats) -> Moments:
 
 
 def _with_gaps(moments: Moments, gaps: Indices) -> Moments:
-    """The same moments, with an indicator that is all zero for each further column in `gaps`."""
+    """Adds an indicator that is all zero for each further column in `gaps`."""
     if len(gaps) == len(moments.gaps):
         return moments
     width = moments.width

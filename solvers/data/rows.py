@@ -18,7 +18,7 @@ Mapper = Callable[[Sequence[Callable[[], Any]]], Iterator[Any]]
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows. The terms are the columns of `dense`, then those of `sparse`."""
+    """A block holds some rows. Its terms are the columns of `dense`, then those of `sparse`."""
 
     dense: Floats  # (rows, terms) in either memory order; NaN stands for the training mean
     y: Floats  # (rows, outputs), finite
@@ -29,11 +29,11 @@ class Block:
 
     @property
     def weights(self) -> Floats:
-        """The weights, which are 1 where there are none."""
+        """Gives the weights, which are 1 where there are none."""
         return np.ones(len(self.y)) if self.weight is None else self.weight
 
     def densified(self) -> "Block":
-        """The same rows, with the sparse terms among the dense ones."""
+        """Gives the same rows, with the sparse terms among the dense ones."""
         if self.sparse is None:
             return self
         dense = self.sparse.toarray()
@@ -69,22 +69,22 @@ class Rows:
         return self.dense_terms + self.sparse_terms
 
     def split(self, values: Any) -> list[Any]:
-        """One value a row, cut into one array a part."""
+        """Cuts an array with one value a row into one array a part."""
         return [values[start:stop] for start, stop in pairwise(accumulate(self.sizes, initial=0))]
 
     def map(self, work: Callable[..., T], *per_row: Any) -> Iterator[T]:
-        """`work(block, *values)` for each part that has rows, with its share of `per_row`."""
+        """Calls `work(block, *values)` for each part that has rows, with its share of `per_row`."""
         shares = zip(self.sizes, self.parts, *map(self.split, per_row), strict=True)
         return self.mapper([partial(_apply, work, *share) for size, *share in shares if size])
 
     def reweighted(self, factors: Floats) -> "Rows":
-        """The rows with each weight multiplied by a factor; rows with the factor 0 are gone."""
+        """Multiplies each row's weight by a factor, and drops the rows whose factor is 0."""
         shares = self.split(factors)
         parts = [partial(_reweight, *pair) for pair in zip(self.parts, shares, strict=True)]
         return replace(self, parts=parts, sizes=[int(np.count_nonzero(share)) for share in shares])
 
     def transformed(self, change: Callable[[Block], Block]) -> "Rows":
-        """The rows with each block changed as it loads."""
+        """Gives the rows with each block changed as it loads."""
         return replace(self, parts=[partial(_apply, change, part) for part in self.parts])
 
     def selected(self, mask: Mask) -> "Rows":
@@ -93,7 +93,7 @@ class Rows:
         return replace(self, parts=parts, sizes=[int(np.count_nonzero(share)) for share in shares])
 
     def joined(self, least: int) -> "Rows":
-        """The rows in parts of at least so many, where that many are left, taken one at a time."""
+        """Joins parts until each has `least` rows. The larger parts are taken one at a time."""
         batches, start, count = [], 0, 0
         for stop, size in enumerate(self.sizes, 1):
             count += size
@@ -105,7 +105,7 @@ class Rows:
         return replace(self, parts=parts, sizes=sizes, mapper=partial(on_threads, threads=1))
 
     def load(self) -> Block:
-        """All the rows at once, for solvers that need them in memory."""
+        """Gives all the rows at once, for solvers that need them in memory."""
         blocks = list(on_threads(list(compress(self.parts, self.sizes))))
         if len(blocks) == 1:
             return blocks[0]

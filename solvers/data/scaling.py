@@ -13,7 +13,7 @@ CHUNK_CELLS = 2**17
 
 
 class Scaling:
-    """The centre and the spread of each term, as one set of training rows gives them.
+    """A scaling holds each term's centre and spread in one set of training rows.
 
     Terms are equilibrated whatever the config says, since rank and rounding depend on it. A
     config that does not standardise gets its penalty through `penalty_scale` instead.
@@ -38,7 +38,7 @@ class Scaling:
         self.varying = self.spread[:terms].nonzero()[0]
 
     def cosines(self) -> Floats:
-        """The moments' correlations, or with no intercept the same about zero."""
+        """Gives the moments' correlations, or with no intercept the same about zero."""
         correlation = self.moments.correlation
         if self.intercept:
             return correlation
@@ -71,13 +71,13 @@ class Scaling:
         return block.y - self.affine[0, self.terms :] - self.affine[1, self.terms :]
 
     def relative_weights(self, block: Block) -> Floats:
-        """Each row's share of the training weight."""
+        """Gives each row's share of the training weight."""
         return (
             np.ones(len(block.y)) if block.weight is None else block.weight
         ) / self.moments.weight
 
     def values(self, block: Block, terms: Indices) -> Floats:
-        """A dense copy of some terms, in ascending order, with missing values filled."""
+        """Gives a dense copy of some terms, in ascending order, with missing values filled."""
         split = int(np.searchsorted(terms, block.dense.shape[1]))
         x = block.dense[:, terms[:split]]
         np.copyto(x, self.means[terms[:split]], where=np.isnan(x))
@@ -86,7 +86,7 @@ class Scaling:
         return np.hstack([x, block.sparse[:, terms[split:] - block.dense.shape[1]].toarray()])
 
     def centred_product(self, block: Block, terms: Indices, matrix: Floats) -> Floats:
-        """`(x − centre)[:, terms] @ matrix`, with sparse terms kept sparse. `terms` ascend."""
+        """Gives `(x − centre)[:, terms] @ matrix`. Sparse terms stay sparse. `terms` ascend."""
         origin, mean = self.affine[0, terms], self.affine[1, terms]
         dense_terms = block.dense.shape[1]
         split = int(np.searchsorted(terms, dense_terms))
@@ -104,7 +104,7 @@ class Scaling:
 
 
 def chunks(block: Block, width: int, least: int = 256) -> Iterator[Block]:
-    """The block in pieces small enough that `width` values for each row stay in cache."""
+    """Yields the block in pieces small enough that `width` values for each row stay in cache."""
     size = max(CHUNK_CELLS // max(width, 1), least)
     if len(block.y) <= size:
         yield block
