@@ -97,7 +97,7 @@ class Answerer:
         return answer
 
     def _finite(self, values: Floats, batch: Batch) -> Floats:
-        """One wild row should not cost a caller the rest, so its result saturates."""
+        """Clips a result that overflows, so that one wild row does not fail the whole request."""
         if all_finite(values):
             return values
         by_row = values.reshape(len(values), -1)
