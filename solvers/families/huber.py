@@ -40,13 +40,21 @@ class Huber(Family):
 
         That median is 0 if most rows are fitted exactly, so it has a floor.
         """
-        gaps = np.abs(y - _median(y, weights))
-        spread = _median(gaps[gaps > 0], weights[gaps > 0]) if gaps.any() else 1.0
-        size = max(_median(np.abs(y - eta), weights), _LEAST_SCALE * spread)
+        size = max(_median(np.abs(y - eta), weights), _LEAST_SCALE * _spread(y, weights))
         return type(self)(_EFFICIENT * size / _QUARTILE)
 
     def first_estimate(self, y: Floats, offsets: Floats, weights: Floats) -> Self:
-        return self.estimate(y, offsets + _median(y - offsets, weights), weights)
+        """Most targets may be equal, and a δ at its floor would make the first fit crawl."""
+        y = y - offsets
+        size, spread = _median(np.abs(y - _median(y, weights)), weights), _spread(y, weights)
+        size = size if size > _LEAST_SCALE * spread else spread
+        return type(self)(_EFFICIENT * size / _QUARTILE)
+
+
+def _spread(y: Floats, weights: Floats) -> float:
+    """Gives the median distance from the median, among the values that differ from it."""
+    gaps = np.abs(y - _median(y, weights))
+    return _median(gaps[gaps > 0], weights[gaps > 0]) if gaps.any() else 1.0
 
 
 def _median(values: Floats, weights: Floats) -> float:

@@ -73,6 +73,12 @@ def test_delta_stays_usable_where_most_rows_are_fitted_exactly(slope):
     assert found.coefficients[0, 0] == pytest.approx(slope, abs=1e-3)
 
 
+def test_the_first_delta_has_the_targets_scale_where_most_of_them_are_equal():
+    y = np.array([0.0] * 7 + [20.0, 30.0, 400.0])
+    first = Huber(1.0).first_estimate(y, np.zeros(10), np.ones(10))
+    assert first.parameter == pytest.approx(1.345 * 30 / stats.norm.ppf(0.75))
+
+
 @pytest.mark.parametrize("config", [COUNTS, ROBUST])
 @pytest.mark.parametrize("method", ["ols", "ridge"])
 def test_streamed_rows_give_the_parameter_that_held_rows_do(config, method, monkeypatch):
