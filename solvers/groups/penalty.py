@@ -86,7 +86,7 @@ class GroupPenalty(PointPenalty):
     def path_violations(
         self, gradients: Floats, b: Floats, strengths: Floats
     ) -> tuple[Floats, Floats]:
-        """As `violations`, at each of several points."""
+        """Gives the violations and the KKT residual at each of several points."""
         out, b, strengths = (np.array(each, order="C") for each in (gradients, b, strengths))
         residuals = path_violations(out, b, self.weights, self.partition, strengths)
         return out, np.where(np.isfinite(gradients).all(axis=1), residuals, np.inf)
@@ -138,7 +138,7 @@ class GroupPenalty(PointPenalty):
         b: Floats,
         tolerance: float,
     ) -> Floats:
-        """The same for a Hessian too large to form, by FISTA with restarts from `curvature` up."""
+        """Finds that step by FISTA with restarts, where the Hessian is too large to form."""
         here = ahead = (b, gradient)
         tolerance, run = max(tolerance, 16 * EPSILON * np.abs(gradient).max()), 0
         for _ in range(MAX_ITERATIONS):

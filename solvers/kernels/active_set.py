@@ -22,7 +22,7 @@ FEW_ACTIVE = 48  # terms that are factored anew sooner than an outdated factor i
 
 
 class State(NamedTuple):
-    """Where the method stands. It carries over from one point, and one call, to the next."""
+    """This is the method's progress, which carries over between points and between calls."""
 
     factor: Factor
     b: Floats

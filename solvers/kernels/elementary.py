@@ -44,7 +44,7 @@ def exp(x: float) -> float:
 
 @inlined
 def log1p(x: float) -> float:
-    """For x of 0 or more. It splits 1 + x into a power of two and a factor near 1."""
+    """Takes an x of 0 or more, and splits 1 + x into a power of two and a factor near 1."""
     whole = 1.0 + x
     bits = _reinterpret(whole)
     exponent = (bits + (_ONE - _ROOT_HALF)) >> _MANTISSA

@@ -9,7 +9,7 @@ from solvers.kernels.vectors import dot
 
 @kernel
 def weigh(coefficients: Floats, gap: Floats, deviation: Floats) -> tuple[Floats, Floats]:
-    """For each point and output: the residual's weights on standardised columns, and its mean."""
+    """Gives each model's residual as weights on the standardised columns, and as a mean."""
     points, outputs, terms = coefficients.shape
     weights, bias = np.zeros((points * outputs, terms + outputs)), np.empty(points * outputs)
     for row in range(len(weights)):

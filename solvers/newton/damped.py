@@ -138,7 +138,7 @@ def run(search: Search, evaluate: Callable[[Request], Evaluation]) -> Optimum:
 
 
 def one_step_on(penalty: PointPenalty, optimum: Optimum) -> Floats:
-    """Where a search would have gone next, which costs no pass over the rows."""
+    """Gives the point that a search would try next, which costs no pass over the rows."""
     evaluation = optimum.evaluation
     assert evaluation.hessian is not None
     step = penalty.step(evaluation.hessian, evaluation.gradient, optimum.b)

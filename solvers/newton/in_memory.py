@@ -49,7 +49,7 @@ class InMemory:
         settle: bool,
         included: Mask | bool = False,
     ) -> Optimum:
-        """Over the coefficients that are not zero, have no kink there, or are `included`.
+        """Minimises over the coefficients that are not zero, have no kink, or are `included`.
 
         The result's residual and Hessian are on those columns alone.
         """
@@ -132,7 +132,7 @@ class InMemory:
 
     @property
     def _most_dense(self) -> int:
-        """The same, less any that would far outnumber the rows."""
+        """This is `_most_held`, but never far more than the number of rows."""
         return min(self.problem.outputs * max(self.problem.count + 1, 201), self._most_held)
 
     def _on_working_sets(

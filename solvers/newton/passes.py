@@ -49,7 +49,7 @@ class Probe:
 
 @dataclass
 class Sums:
-    """By model, over the rows, with weights relative to the total that the pass was given."""
+    """These are each model's sums over the rows, with weights as shares of the total weight."""
 
     losses: Floats
     gradients: Floats

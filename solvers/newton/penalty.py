@@ -51,17 +51,17 @@ class PointPenalty:
         return PointPenalty(self.weights, self.outputs, float(l1), float(l2))
 
     def holding(self, held: Mask, b: Floats) -> Self:
-        """With some coefficients fixed where `b` has them."""
+        """Gives the penalty with some coefficients fixed where `b` has them."""
         weights = self.weights
         lower, upper = np.where(held, b, weights.lower), np.where(held, b, weights.upper)
         return self.changed(lower=lower, upper=upper)
 
     def changed(self, **fields: Floats) -> Self:
-        """With other values for some fields of `weights`."""
+        """Gives the penalty with other values for some fields of `weights`."""
         return replace(self, weights=self.weights._replace(**fields))
 
     def places(self, columns: Indices) -> Indices:
-        """Where the coefficients of some columns lie, output by output."""
+        """Gives the positions of some columns' coefficients, output by output."""
         width = len(self.weights.l1) // self.outputs
         return (columns + width * np.arange(self.outputs)[:, None]).ravel()
 
@@ -130,7 +130,7 @@ class PointPenalty:
         return self.places(np.flatnonzero(free)).reshape(self.outputs, -1)
 
     def step(self, hessian: Floats | ImplicitHessian, gradient: Floats, b: Floats) -> Floats:
-        """From `b` to the minimum of the loss's quadratic model plus the penalty."""
+        """Gives the step from `b` to the minimum of the loss's quadratic model plus the penalty."""
         if not isinstance(hessian, np.ndarray):
             return hessian.step(self, gradient, b)
         hessian = self.regular(hessian)

@@ -17,7 +17,7 @@ NEAR = 0.7  # of its l1 penalty: a gradient that may well reach it within a batc
 
 
 def _most_urgent(urgency: np.ndarray, count: int) -> Indices:
-    """As columns, which count from the intercept's."""
+    """Gives the columns of the most urgent terms. Column 0 is the intercept's."""
     count = min(count, len(urgency))
     if not count:
         return np.empty(0, np.intp)
@@ -76,7 +76,7 @@ class ExactScreening:
 
 
 class BoundedScreening:
-    """For one output on wide data: the single-precision bounds that least squares uses."""
+    """Screens one output on wide data, by the single-precision bounds of least squares."""
 
     def __init__(self, problem: WideProblem, penalty: PointPenalty, tolerance: float) -> None:
         weights = restricted(penalty.weights, np.arange(1, 1 + problem.terms))

@@ -100,7 +100,7 @@ class Streamed:
         return self.sample.curvature(intercepts)
 
     def training_set(self, problem: Problem, trains: Mask, validates: int = -1) -> TrainingSet:
-        """Its own centres, scales and fills make a linear map to the shared basis."""
+        """Maps a problem's centres, scales and fills to the basis that all folds share."""
         scaling, (centre, scale), gaps = problem.scaling, self.basis.affine, self.basis.gaps
         terms, dense = scaling.terms, len(centre)
         origin, mean, factor = scaling.affine[:, :terms]

@@ -34,7 +34,7 @@ NEVER = -40.0  # the intercept of an outcome that no training row has
 
 
 class FamilyObjective(Objective):
-    """Its solvers take one flat row of coefficients: each output's intercept and then its terms."""
+    """A family's solvers take one flat row: each output's intercept and then its terms."""
 
     def __init__(self, problem: Problem, config: FitConfig) -> None:
         super().__init__(problem, config)
@@ -82,7 +82,7 @@ class FamilyObjective(Objective):
         return intercepts - intercepts.mean(axis=-1, keepdims=True) if several else intercepts
 
     def strengths(self, alphas: Floats, l1_ratio: float) -> Floats:
-        """One `(l1, l2)` row an alpha."""
+        """Gives the l1 and l2 strengths, in one row for each alpha."""
         return subproblems_of(self.problem, self.config, alphas, l1_ratio)[0].strengths
 
     def flat(self, path: ScaledPath) -> Floats:
@@ -126,23 +126,23 @@ class FamilyObjective(Objective):
         penalty = PointPenalty(weights, outputs).holding(held.ravel(), b.ravel())
         return grouped(penalty, self.config) if has_groups(self.config) else penalty
 
-    def _root(self) -> RankRevealingFactor | None:
+    def _factor(self) -> RankRevealingFactor | None:
         if isinstance(self.problem, SparseProblem):
             return None
         return factorise(self.problem, self.scaling.varying)
 
-    def _least_norm(self, b: Floats, root: RankRevealingFactor | None) -> Floats:
-        """Of the coefficients that give the same linear predictor, the shortest."""
+    def _least_norm(self, b: Floats, factor: RankRevealingFactor | None) -> Floats:
+        """Finds the shortest coefficients that give the same linear predictor."""
         if (
-            root is None
-            or not len(root.dependent)
+            factor is None
+            or not len(factor.dependent)
             or is_bounded(penalty_of(self.problem, self.config))
         ):
             return b
         b = b.reshape(self.problem.outputs, -1).copy()
         terms = b[:, 1:].T
-        basic = terms[root.basic] + root.null @ terms[root.dependent]
-        terms[:] = root.shortest(basic, self.scaling.penalty_scale)
+        basic = terms[factor.basic] + factor.null @ terms[factor.dependent]
+        terms[:] = factor.shortest(basic, self.scaling.penalty_scale)
         return b.ravel()
 
     def _fit(
@@ -151,7 +151,7 @@ class FamilyObjective(Objective):
         point: tuple[float, float, float],
         residual: float,
         degrees_of_freedom: float,
-        root: RankRevealingFactor | None,
+        factor: RankRevealingFactor | None,
     ) -> Fit:
         """The finished model of an optimum, at a point's alpha, l1 ratio and relaxation."""
         config, terms, (alpha, l1_ratio, relax) = self.config, np.arange(self.problem.terms), point
@@ -160,7 +160,7 @@ class FamilyObjective(Objective):
                 f"The solver could not reach the optimum (its KKT residual is {residual:.0e}). "
                 "Exclude nearly dependent terms, correct extreme values, or use a larger alpha."
             )
-        b = self._least_norm(b, root).reshape(1, self.problem.outputs, -1)
+        b = self._least_norm(b, factor).reshape(1, self.problem.outputs, -1)
         chosen = ScaledPath(np.array([alpha]), terms, b[..., 1:], None, intercepts=b[..., 0])
         coefficients = self.in_data_units(terms, chosen.b[0])
         return Fit(
@@ -173,6 +173,6 @@ class FamilyObjective(Objective):
             converged=residual <= CERTIFIED,
             degrees_of_freedom=degrees_of_freedom,
             summary=self.summary(),
-            rank=len(root.basic) if root else None,
-            condition=root.condition if root else None,
+            rank=len(factor.basic) if factor else None,
+            condition=factor.condition if factor else None,
         )

@@ -91,7 +91,7 @@ class GroupLeastSquares(LeastSquares):
 
 
 class _Output:
-    """Its KKT residuals are the larger of the certificate's and the equilibrated terms'."""
+    """Solves one output. Its KKT residual holds in both the reported and the solvers' units."""
 
     def __init__(self, subproblem: Subproblem, penalty: GroupPenalty) -> None:
         self.problem, self.linear = problem, linear = subproblem.problem, subproblem.linear

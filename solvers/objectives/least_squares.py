@@ -136,7 +136,7 @@ class LeastSquares(Objective):
         if chosen.spectrum:
             values = chosen.spectrum.values
             return len(values), float(np.sqrt(values[-1] / values[0]))
-        if chosen.root is None and isinstance(self.problem, SparseProblem):
+        if chosen.factor is None and isinstance(self.problem, SparseProblem):
             return None, None
-        root = chosen.root or factorise(self.problem, self.scaling.varying)
-        return len(root.basic), root.condition
+        factor = chosen.factor or factorise(self.problem, self.scaling.varying)
+        return len(factor.basic), factor.condition

@@ -62,7 +62,7 @@ class Objective(ABC):
         return self.certified(self.path(points)[0], points.l1_ratio)
 
     def on(self, problem: Problem) -> Self:
-        """The same loss and penalty on other rows."""
+        """Gives the same loss and penalty on other rows."""
         return type(self)(problem, self.config)
 
     def folds_together(self, problems: FoldProblems, points: Points) -> int:

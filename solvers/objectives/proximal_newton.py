@@ -45,16 +45,18 @@ class ProximalNewton(FamilyObjective):
         config, alpha = self.config, path.alphas[point]
         penalty = self.penalty.at(*self.strengths(np.array([alpha]), l1_ratio)[0])
         optimum, gradient = self._optimum(penalty, self.flat(path.take(slice(point, point + 1)))[0])
-        root = self._root() if config.method == "ols" else None
+        factor = self._factor() if config.method == "ols" else None
         if optimum.unsettled is not None and self.family.can_separate:
-            self._refuse_separation(penalty, self._least_norm(optimum.unsettled, root))
+            self._refuse_separation(penalty, self._least_norm(optimum.unsettled, factor))
         residual = penalty.violations(gradient, optimum.b)[1]
         size = optimum.degrees_of_freedom(penalty)
-        return self._fit(penalty.centred(optimum.b), (alpha, l1_ratio, relax), residual, size, root)
+        return self._fit(
+            penalty.centred(optimum.b), (alpha, l1_ratio, relax), residual, size, factor
+        )
 
     @cached_property
     def penalty(self) -> PointPenalty:
-        """Its KKT residuals are the larger of the certificate's and the equilibrated terms'.
+        """The penalty takes a KKT residual in both the reported and the equilibrated units.
 
         Were they the certificate's alone, terms in small units would be solved loosely.
         """

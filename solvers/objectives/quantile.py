@@ -81,10 +81,10 @@ class QuantileRegression(FamilyObjective):
         # The rows that are fitted exactly count the degrees of freedom (Li and Zhu, 2008).
         size = min(found.exact_rows, int(np.sum(free & ((found.b != 0) | penalty.smooth))))
         size = max(size, self.config.intercept)
-        root = self._root() if self.config.method == "ols" else None
-        size = min(size, len(root.basic) + self.config.intercept) if root else size
+        factor = self._factor() if self.config.method == "ols" else None
+        size = min(size, len(factor.basic) + self.config.intercept) if factor else size
         b, alpha = found.b + self._centre, float(chosen.alphas[0])
-        return self._fit(b, (alpha, l1_ratio, relax), residual, float(size), root)
+        return self._fit(b, (alpha, l1_ratio, relax), residual, float(size), factor)
 
     @cached_property
     def _centre(self) -> Floats:

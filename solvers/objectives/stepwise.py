@@ -50,8 +50,8 @@ class Stepwise(LeastSquares):
         if config.method == "lars" and isinstance(problem, GramProblem) and not can_interpolate:
             # The form of Mallows's Cp, with the noise variance of the full least-squares fit.
             [full] = LeastSquares(problem, FitConfig("ols")).path(Points(np.zeros(1)))
-            assert full.root
-            spare = rows - len(full.root.basic) - config.intercept
+            assert full.factor
+            spare = rows - len(full.factor.basic) - config.intercept
             return int(np.argmin(errors + price * self.loss(full)[0] / spare))
         scores = rows * np.log(np.maximum(errors, max(errors[0] * 1e-24, 1e-300))) + price
         if can_interpolate:  # The likelihood grows without bound on the way there.

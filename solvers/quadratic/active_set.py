@@ -24,7 +24,7 @@ def solve(subproblems: Sequence[Subproblem], max_rounds: int | None) -> list[Sol
 
 
 def with_warm_starts(subproblem: Subproblem, wanted: bool) -> tuple[Floats, Indices]:
-    """The subproblem's strengths with its long strides broken up, and where its own points lie.
+    """Adds strengths within the path's long strides, and says where the original points lie.
 
     Warm starts down a short path are the fast way to one small alpha.
     """
@@ -66,7 +66,7 @@ class _GridSolver(PathSolver):
 
 
 def finished(subproblem: Subproblem, terms: Indices, b: Floats) -> Floats:
-    """The optimum over some terms at the subproblem's one point, from a `b` that is near it."""
+    """Solves the subproblem's one point exactly on some terms, from a `b` that is near."""
     quadratic, penalty = _on(subproblem, terms)
     strengths, linears = subproblem.strengths, quadratic.linear[None]
     return solve_quadratics(quadratic.matrix, linears, penalty, strengths, b, subproblem.tolerance)[
@@ -103,7 +103,7 @@ def _ample(terms: int) -> int:
 
 
 def unpenalised(subproblem: Subproblem, solution: Solution) -> Solution:
-    """At each point, least squares on the terms that are not zero there, within the bounds."""
+    """Refits each point by least squares on its terms that are not zero, within the bounds."""
     used = solution.b.any(axis=0)
     terms, supports = solution.terms[used], solution.b[:, used] != 0
     quadratic, penalty = _on(subproblem, terms)

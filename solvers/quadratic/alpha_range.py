@@ -10,14 +10,14 @@ SMALLEST, LARGEST = 1e-307, 1e308
 
 
 def lasso_range(problem: Problem, alpha_max: float) -> tuple[float, float]:
-    """From the alpha at which the first term enters."""
+    """The range starts where the first term enters, and spans two or three decades."""
     top = min(alpha_max, LARGEST) or 1.0  # With nothing to explain, every alpha gives one model.
     wide = problem.rows().count < problem.terms or isinstance(problem, SparseProblem)
     return top, top * (1e-2 if wide else 1e-3)
 
 
 def ridge_range(problem: Problem, config: FitConfig) -> tuple[float, float]:
-    """From a penalty that flattens every term to one that hardly touches any."""
+    """The range runs from a penalty that flattens every term to one that hardly touches any."""
     weights = penalty_of(problem, config).l2[problem.scaling.varying]
     variances = 1.0 / weights[weights > 0] if weights.any() else np.ones(1)
     unit = problem.scaling.moments.weight if config.method != "elastic-net" else 1.0

@@ -23,7 +23,7 @@ CHUNK_CELLS = 2**19  # With fewer, the threads mostly wait for each other's Pyth
 
 @dataclass
 class CloseFit:
-    """Least squares on all the rows. It is made, and the rows are read, when first it is needed.
+    """This is least squares on all the rows, which are read when it is first needed.
 
     It leaves out the terms that have gaps, so that its residuals are the same however a fold fills
     them.
@@ -41,8 +41,11 @@ class CloseFit:
     def subtracted(
         self, group: int | None, moments: Moments, fill: Moments, coefficients: Floats
     ) -> tuple[Moments, Floats]:
-        """The moments of a group, or of all the rows, with this fit's residuals as their targets,
-        and the coefficients that leave the same residuals on those. `fill` has filled the gaps."""
+        """Takes this fit from the targets of a group's moments, and from some models.
+
+        A group of None is all the rows, and the means of `fill` stand in the gaps. The new models
+        leave residuals with the same spread as before, but the caller must find their means.
+        """
         with self._lock:
             close, by_group = self._found = self._found or self._read()
         terms, gaps, whole = self.scaling.terms, self.gaps, self.scaling.moments
@@ -79,8 +82,10 @@ class CloseFit:
 def _block_sums(
     scaling: Scaling, gaps: Indices, close: Floats, groups: int, block: Block, labels: Indices
 ) -> Floats:
-    """For each group and output, the residual's weighted products with the terms, with the marks
-    of their gaps, with 1 and with itself."""
+    """Sums the residual's weighted products, for each group and output.
+
+    They are with the terms, with the indicators of their gaps, with 1, and with itself.
+    """
     origin, mean, terms = scaling.moments.origin, scaling.moments.mean, scaling.terms
     dense, outputs = block.dense.shape[1], len(close)
     size = max(CHUNK_CELLS // (dense + groups * outputs), 256)

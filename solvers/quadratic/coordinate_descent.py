@@ -52,7 +52,7 @@ def solve(subproblem: Subproblem, config: FitConfig) -> Solution:
             guess = np.clip(guess, subproblem.penalty.lower, subproblem.penalty.upper)
             descent.b[:] = np.where(guess * latest > 0, guess, descent.start)
         earlier = latest
-        # A lead-in point is only a start for the next.
+        # A point that was not asked for is only a start for the next.
         residual = descent.minimise(l1, l2, descent.tolerance if point in wanted else descent.rough)
         if point in wanted:
             terms = np.flatnonzero(descent.b)

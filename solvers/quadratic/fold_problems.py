@@ -162,7 +162,7 @@ class _Problems:
 
 
 def _roles(folds: Folds, fold: int) -> Indices:
-    """For each row: 0 if it trains the fold, 1 if it validates it, 2 if it comes later."""
+    """Marks each row 0 if it trains the fold, 1 if it validates it, and 2 if it comes later."""
     held_out = folds.validating(fold)
     roles = (folds.labels == held_out).astype(np.int8)
     if folds.forward:

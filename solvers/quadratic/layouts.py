@@ -68,7 +68,7 @@ def plan_for(rows: Rows, config: FitConfig, groups: int = 1) -> Plan:
 
 
 def _plans(rows: Rows, config: FitConfig, groups: int) -> Iterator[Plan]:
-    """From the fastest to the leanest."""
+    """Yields the possible plans, from the fastest to the leanest."""
     layout = layout_of(rows, 1 + (config.method == "ols" and groups == 1))
     if layout == "sparse" and _is_sooner_dense(rows, config):
         yield from _plans_in(rows, config, groups, "wide")

@@ -40,7 +40,7 @@ def curve(problem: Problem, spectrum: Spectrum, strengths: Floats) -> Validation
 def predictions(
     problem: Problem, spectrum: Spectrum, strength: float, chosen: Mask | None = None
 ) -> Floats:
-    """For each row, or each chosen one, what the model fitted without it predicts."""
+    """Predicts each row, or each chosen one, by the model that was fitted without it."""
     strengths = np.array([strength])
     if spectrum.left is not None:
         held_out = _residuals(_from_kernel(problem, spectrum, strengths, 1.0))

@@ -31,7 +31,7 @@ class ScaledPath:
     b: Floats  # (points, outputs, len(terms))
     kkt_residuals: Floats | None  # None from a direct solver, until someone asks
     spectrum: ridge.Spectrum | None = None
-    root: RankRevealingFactor | None = None
+    factor: RankRevealingFactor | None = None
     size: float | None = None  # the effective number of terms, where the solver found it
     intercepts: Floats | None = None  # (points, outputs) at the terms' centre; None for their means
 
@@ -45,7 +45,7 @@ class ScaledPath:
         return self.spectrum.terms if self.spectrum else int(self.b.any(axis=(0, 1)).sum())
 
     def solved(self, problem: Problem, config: FitConfig) -> "ScaledPath":
-        """With its coefficients, if they were deferred."""
+        """Gives the path with its coefficients, working them out if they were deferred."""
         if not (self.is_deferred and self.spectrum):
             return self
         b = self.spectrum.solve(
@@ -62,7 +62,7 @@ class ScaledPath:
         return replace(self, alphas=alphas, b=b, kkt_residuals=residuals, intercepts=intercepts)
 
     def on(self, terms: Indices) -> Floats:
-        """`b` on more terms than its own."""
+        """Spreads `b` over a larger set of terms, with zeros for the others."""
         if len(terms) == len(self.terms):
             return self.b
         b = np.zeros((*self.b.shape[:2], len(terms)))
@@ -158,7 +158,7 @@ def steps(problem: Problem, config: FitConfig, end: float) -> ScaledPath:
 
 
 def relaxed(problem: Problem, config: FitConfig, path: ScaledPath) -> list[ScaledPath]:
-    """The trace for each of the config's `relax` shares."""
+    """Gives one path for each of the config's `relax` shares."""
     if config.relax == (1.0,):
         return [path]
     if np.count_nonzero(path.b.any(axis=(0, 1))) > MAX_SLOTS:
@@ -183,7 +183,7 @@ def relaxed(problem: Problem, config: FitConfig, path: ScaledPath) -> list[Scale
 
 
 def _direct(subproblems: list[Subproblem], alphas: Floats) -> ScaledPath:
-    """Ridge or least squares, with no iteration."""
+    """Solves ridge or least squares with no iteration."""
     problem, weights, strengths = (
         subproblems[0].problem,
         subproblems[0].penalty.l2,
@@ -195,22 +195,22 @@ def _direct(subproblems: list[Subproblem], alphas: Floats) -> ScaledPath:
         if isinstance(problem, RowProblem):
             spectrum = ridge.quick_spectrum(problem, problem.scaling.penalty_scale**2, 0.0)
         if spectrum is None:
-            root = factorise(problem, varying)
-            b = root.shortest(root.solve(root.rotated.T), problem.scaling.penalty_scale).T
-            return ScaledPath(alphas, terms, np.tile(b, (len(alphas), 1, 1)), None, root=root)
+            factor = factorise(problem, varying)
+            b = factor.shortest(factor.solve(factor.rotated.T), problem.scaling.penalty_scale).T
+            return ScaledPath(alphas, terms, np.tile(b, (len(alphas), 1, 1)), None, factor=factor)
     else:
         if len(strengths) == 1 and len(varying) and isinstance(problem, GramProblem):
-            factor = ridge.factor_penalised(problem, varying, strengths[0] * weights[varying])
-            if factor.is_safe:
+            penalised = ridge.factor_penalised(problem, varying, strengths[0] * weights[varying])
+            if penalised.is_safe:
                 return ScaledPath(
-                    alphas, terms, factor.solve(problem.linear)[None], None, size=factor.size
+                    alphas, terms, penalised.solve(problem.linear)[None], None, size=penalised.size
                 )
         spectrum = ridge.decompose(problem, weights, strengths)
     return ScaledPath(alphas, terms, spectrum.solve(strengths), None, spectrum)
 
 
 def joined(alphas: Floats, solutions: Sequence[Solution]) -> ScaledPath:
-    """One trace from one solution an output."""
+    """Joins the outputs' solutions into one path."""
     parts = [
         ScaledPath(alphas, each.terms, each.b[:, None], each.kkt_residuals) for each in solutions
     ]

@@ -24,11 +24,11 @@ def size_and_doubt(subproblem: Subproblem, path: ScaledPath, relax: float) -> tu
     )
     if path.size is not None:
         return path.size, False
-    if path.root:
+    if path.factor:
         few = problem.rows().count * len(free) <= ALWAYS_REFINED
-        return len(path.root.basic), few or path.root.condition > WELL_CONDITIONED
+        return len(path.factor.basic), few or path.factor.condition > WELL_CONDITIONED
     if path.spectrum:
-        doubt = path.spectrum.from_root and len(free) <= min(MAX_FACTORED, problem.rows().count)
+        doubt = path.spectrum.from_factor and len(free) <= min(MAX_FACTORED, problem.rows().count)
         return path.spectrum.degrees_of_freedom(strength), doubt
     ridge = strength * subproblem.penalty.l2[free]
     if not len(free) or len(free) > MAX_FACTORED:
@@ -46,17 +46,18 @@ def polished(subproblem: Subproblem, path: ScaledPath) -> tuple[Floats, float] |
         subproblem.penalty,
         path.b[0, subproblem.output],
     )
-    root = path.root or factorise(subproblem.problem, _free_terms(subproblem, path))
-    if len(root.dependent):
-        if not path.root:
+    factor = path.factor or factorise(subproblem.problem, _free_terms(subproblem, path))
+    if len(factor.dependent):
+        if not path.factor:
             return None
         b = np.zeros(len(b))
-        b[root.basic] = root.solve(root.rotated[subproblem.output])
-    coefficients, intercept = refine(subproblem, root, b)
+        b[factor.basic] = factor.solve(factor.rotated[subproblem.output])
+    coefficients, intercept = refine(subproblem, factor, b)
     new = coefficients * scaling.norm
-    if len(root.dependent):
-        shortest = root.shortest(new[root.basic, None], scaling.penalty_scale)[:, 0] / scaling.norm
-        tied = np.concatenate([root.basic[root.null.any(axis=1)], root.dependent])
+    if len(factor.dependent):
+        shortest = factor.shortest(new[factor.basic, None], scaling.penalty_scale)[:, 0]
+        shortest /= scaling.norm
+        tied = np.concatenate([factor.basic[factor.null.any(axis=1)], factor.dependent])
         intercept -= scaling.intercept * scaling.means[tied] @ (shortest - coefficients)[tied]
         coefficients[tied] = shortest[tied]
     crossed = (subproblem.strengths[0, 0] * penalty.l1 > 0) & (np.sign(new) != np.sign(b))
@@ -65,9 +66,9 @@ def polished(subproblem: Subproblem, path: ScaledPath) -> tuple[Floats, float] |
 
 
 def _free_terms(subproblem: Subproblem, path: ScaledPath) -> Indices:
-    """Those at neither a bound nor the l1 penalty's kink."""
+    """Gives the terms that are at neither a bound nor the l1 penalty's kink."""
     varying, penalty = subproblem.problem.scaling.varying, subproblem.penalty
-    if path.root or path.spectrum:
+    if path.factor or path.spectrum:
         return varying
     b = path.b[0, subproblem.output, varying]
     return varying[(b != 0) & (b > penalty.lower[varying]) & (b < penalty.upper[varying])]

@@ -97,7 +97,7 @@ class Screen:
 
     @cached_property
     def scaling(self) -> Scaling:
-        """Unweighted, so that every column has the same length and the same bound on its error."""
+        """The scaling is unweighted, so that all columns share one length and one error bound."""
         block, scaling = self._block, self._scaling
         if self._exact:
             return scaling

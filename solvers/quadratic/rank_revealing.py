@@ -46,9 +46,9 @@ class RankRevealingFactor:
         return solve_upper(self.upper, side, transposed)
 
     def shortest(self, basic: Floats, penalty_scale: Floats) -> Floats:
-        """For coefficients on the basic terms, one model a column, the same fits on all terms.
+        """Spreads models on the basic terms, one in each column, over all the terms.
 
-        Of the many, those with the least `‖penalty_scale·b‖`.
+        Of the many that fit alike, it gives those with the least `‖penalty_scale·b‖`.
         """
         b = np.zeros((len(penalty_scale), basic.shape[1]))
         b[self.basic] = basic
@@ -70,7 +70,7 @@ class RankRevealingFactor:
 
 
 def factorise(problem: Problem, terms: Indices) -> RankRevealingFactor:
-    """The root of G on `terms`, which ascend and are not constant."""
+    """Factorises G on `terms`, which ascend and are not constant."""
     if not len(terms):
         return RankRevealingFactor(
             terms,

@@ -83,15 +83,15 @@ def _sums(exact: ExtendedResiduals, block: Block) -> Floats:
     return exact.evaluate(block)[1]
 
 
-def refine(subproblem: Subproblem, root: RankRevealingFactor, b: Floats) -> tuple[Floats, float]:
-    """The optimum over `root`'s basic terms, with the signs of `b`, at the subproblem's one point.
+def refine(subproblem: Subproblem, factor: RankRevealingFactor, b: Floats) -> tuple[Floats, float]:
+    """Solves the subproblem's one point on the factor's basic terms, with the signs of `b`.
 
     Returns the coefficients in the data's units, and the intercept.
     """
-    scaling, penalty, free = subproblem.problem.scaling, subproblem.penalty, root.basic
+    scaling, penalty, free = subproblem.problem.scaling, subproblem.penalty, factor.basic
     l1, l2 = subproblem.strengths[0]
     slope, ridge = l1 * penalty.l1[free] * np.sign(b[free]), l2 * penalty.l2[free]
-    upper = root.upper
+    upper = factor.upper
     if ridge.any():
         upper = triangle_of(np.vstack([upper, np.diag(np.sqrt(ridge))]))
     used = b != 0
@@ -106,8 +106,8 @@ def refine(subproblem: Subproblem, root: RankRevealingFactor, b: Floats) -> tupl
             upper, solve_upper(upper, gradient[places] - ridge * current - slope, True)
         )
         coefficients[free] += step / norm
-        # Each step shrinks the error by about the root's own noise.
-        if np.abs(step).max(initial=0) * root.noise * 100 <= EPSILON * np.abs(current).min(
+        # Each step shrinks the error by about the factor's own noise.
+        if np.abs(step).max(initial=0) * factor.noise * 100 <= EPSILON * np.abs(current).min(
             initial=np.inf
         ):
             break

@@ -27,7 +27,7 @@ class Spectrum:
     noise: float  # the error in a leverage
     basis: Floats | None = None  # `expand` as a matrix, where rows are scored one block at a time
     left: Floats | None = None  # the kernel's eigenvectors, where there are few rows
-    from_root: bool = False  # the quick route was too ill-conditioned
+    from_factor: bool = False  # the quick route was too ill-conditioned
 
     def solve(self, strengths: Floats) -> Floats:
         """Coefficients of shape (points, outputs, terms)."""
@@ -78,11 +78,11 @@ def has_spectrum(problem: Problem) -> bool:
 def decompose(problem: Problem, weights: Floats, strengths: Floats) -> Spectrum:
     """A spectrum that is accurate over the range of `strengths`."""
     quick = quick_spectrum(problem, weights, strengths.min())
-    return quick or _from_root(problem, weights, strengths.max())
+    return quick or _from_factor(problem, weights, strengths.max())
 
 
 def quick_spectrum(problem: Problem, weights: Floats, least: float) -> Spectrum | None:
-    """From a symmetric eigendecomposition, unless that would lose the small eigenvalues."""
+    """Takes a symmetric eigendecomposition, unless that would lose the small eigenvalues."""
     varying = problem.scaling.varying
     if not len(varying) or not weights[varying].all():
         return None
@@ -129,39 +129,45 @@ def kernel_spectrum(problem: Problem, weights: Floats) -> Spectrum:
     )
 
 
-def _from_root(problem: Problem, weights: Floats, strongest: float) -> Spectrum:
-    """From the singular values of G's root, with the rank decided on equilibrated terms."""
+def _from_factor(problem: Problem, weights: Floats, strongest: float) -> Spectrum:
+    """Takes the singular values of G's factor, with the rank decided on equilibrated terms."""
     varying = problem.scaling.varying
     if isinstance(problem, SparseProblem) and problem.count * len(varying) > 2**25:
         raise Unsolvable(
             "Ridge on this sparse data is too ill-conditioned to solve exactly. Use larger alphas, "
             "and penalty factors above 0."
         )
-    root = factorise(problem, varying)
+    factor = factorise(problem, varying)
     basis, values, projections = (
-        np.zeros((problem.terms, len(root.basic))),
+        np.zeros((problem.terms, len(factor.basic))),
         np.empty(0),
-        root.rotated,
+        factor.rotated,
     )
-    if len(root.basic):
+    if len(factor.basic):
         scales = np.sqrt(weights)
         # A term with no penalty gets one too slight to register.
         scales[scales == 0] = max(
             1e-20 * scales[scales > 0].min(initial=(1 + strongest) ** -0.5), 1e-145
         )
-        matrix = root.upper / scales[root.basic]
-        dependencies = root.dependencies(scales) if len(root.dependent) else None
+        matrix = factor.upper / scales[factor.basic]
+        dependencies = factor.dependencies(scales) if len(factor.dependent) else None
         if dependencies:
-            matrix[:, dependencies.places] = root.upper[:, dependencies.places] @ dependencies.mix
+            matrix[:, dependencies.places] = factor.upper[:, dependencies.places] @ dependencies.mix
         left, singular, right = _svd(
             matrix, graded=scales[varying].max() > 100 * scales[varying].min()
         )
-        basis[root.basic] = right / scales[root.basic, None]
+        basis[factor.basic] = right / scales[factor.basic, None]
         if dependencies:
             basis[dependencies.terms] = dependencies.spread @ right[dependencies.places]
-        values, projections = singular**2, root.rotated @ left * singular
+        values, projections = singular**2, factor.rotated @ left * singular
     return Spectrum(
-        problem.terms, values, projections, lambda w: w @ basis.T, root.noise, basis, from_root=True
+        problem.terms,
+        values,
+        projections,
+        lambda w: w @ basis.T,
+        factor.noise,
+        basis,
+        from_factor=True,
     )
 
 

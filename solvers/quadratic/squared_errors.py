@@ -26,7 +26,7 @@ def mean_squared_errors(
     rows: Callable[[], Rows],
     about_close_fit: AboutCloseFit | None,
 ) -> Floats:
-    """One error a point, for coefficients of shape (points, outputs, terms)."""
+    """Gives the error at each point, for coefficients of shape (points, outputs, terms)."""
     if moments is None:
         errors, doubtful = np.empty(len(coefficients)), np.ones(len(coefficients), bool)
     else:
@@ -55,7 +55,7 @@ def training_errors(problem: Problem, terms: Indices, b: Floats) -> Floats:
 
 
 def residuals(scaling: Scaling, terms: Indices, coefficients: Floats, block: Block) -> Floats:
-    """Of shape (rows, points, outputs)."""
+    """Gives every model's residuals, in the shape (rows, points, outputs)."""
     points, outputs = coefficients.shape[:2]
     matrix = coefficients.reshape(points * outputs, len(terms)).T
     fitted = scaling.centred_product(block, terms, matrix).reshape(-1, points, outputs)

@@ -74,7 +74,7 @@ class Solution:
 
 
 def assembled(pieces: Sequence[tuple[Indices, Floats]], residuals: Floats) -> Solution:
-    """One solution from runs of points, each with `(terms, coefficients)` of its own."""
+    """Joins runs of points, each given as `(terms, coefficients)`, into one solution."""
     masks = [b.any(axis=0) for _, b in pieces]
     kept = [columns[used] for (columns, _), used in zip(pieces, masks, strict=True)]
     terms = np.bincount(np.concatenate(kept)).nonzero()[0]
