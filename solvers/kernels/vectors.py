@@ -1,6 +1,6 @@
 """Products with the rows of a matrix, four at a time, so that the other operand is read once."""
 
-from solvers.arrays import Floats
+from solvers.arrays import Floats, Reals
 from solvers.kernels.jit import lean_kernel
 
 
@@ -52,7 +52,7 @@ def subtract_four(
 
 
 @lean_kernel
-def subtract_rows(out: Floats, matrix: Floats, weights: Floats) -> None:
+def subtract_rows(out: Reals, matrix: Reals, weights: Reals) -> None:
     """`out -= weights @ matrix`, never reading a row whose weight is zero."""
     a = b = c = d = waiting = min(len(weights), 0)  # numba would compile again for each plain 0.
     for row in range(len(weights)):
