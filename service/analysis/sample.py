@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from api_schemas.options import CrossValidation
 from service.errors import Invalid
 from service.terms.survey import random_mask
 from service.training.data import TrainingData
@@ -54,7 +53,7 @@ class Sample:
     def _folds(self) -> Folds:
         """The folds respect the spec's groups or times."""
         data = self.data
-        cv = data.spec.cv or CrossValidation()
+        cv = data.cv_or_default
         count = min(most_folds(data.table, data.selection.train, cv), _FOLDS)
         cv = cv.model_copy(update={"folds": count, "shuffle": cv.shuffle or cv.folds == "loo"})
         return make_folds(data.table, data.selection.train, cv, None)

@@ -23,7 +23,7 @@ from service.training.cached_inputs import with_cached_inputs
 from service.training.class_weights import class_weights_of
 from service.training.config import make_config
 from service.training.families import family_of, missing_parameter
-from service.training.folds import make_folds, training_rows
+from service.training.folds import make_folds, most_folds, training_rows
 from service.training.selection import Selection, select_rows
 from service.training.term_choices import choices_of
 from service.wording import listed
@@ -74,6 +74,13 @@ class TrainingData:
         """This is the validation that the spec asks for, or None if it has no `cv`."""
         return self.validation_by(self.spec.cv) if self.spec.cv else None
 
+    @property
+    def cv_or_default(self) -> CrossValidation:
+        """Default folds keep apart the groups or times that the holdout does."""
+        if self.spec.cv or not (holdout := self.spec.holdout):
+            return self.spec.cv or CrossValidation()
+        return CrossValidation(group=holdout.group, time=holdout.time)
+
     @cached_property
     def validation_or_default(self) -> Validation:
         """This is the spec's validation, or else the best that is cheap."""
@@ -83,6 +90,9 @@ class TrainingData:
             raise Invalid("too_few_rows", "One row cannot be validated. Train on more rows.")
         rows = self.rows.count if self.classes is None else np.bincount(self.classes).max()
         folds = _GAM_FOLDS if isinstance(self.spec, Gam) else _DEFAULT_FOLDS
+        if (cv := self.cv_or_default).group or cv.time:
+            most = min(folds, int(rows), most_folds(self.table, self.selection.train, cv))
+            return self.validation_by(cv.model_copy(update={"folds": max(most, 2)}))
         loo = self.has_exact_loo or rows <= folds
         return self.validation_by(CrossValidation(folds="loo" if loo else folds))
 

@@ -92,3 +92,14 @@ def test_a_comparisons_folds_follow_the_holdout_and_each_spec_keeps_its_metric(c
     tuned = [{"type": "lasso-cv", "target": "y", "cv": {"metric": m}} for m in ("deviance", "mae")]
     entries = compared(tuned, cv={"group": "site"})["models"]
     assert {entry["spec"]["cv"]["metric"] for entry in entries} == {"deviance", "mae"}
+
+
+@pytest.mark.parametrize("way", [{"group": "site"}, {"time": "day"}], ids=str)
+def test_an_untuned_model_is_validated_as_its_holdout_was_drawn(client, way):
+    def curve(**cv):
+        model = train(client, FRAME, type="ols", holdout=way, **cv)["id"]
+        plot = succeeded(client.get(f"/models/{model}/plots/learning-curve?format=json"))
+        errors = succeeded(client.get(f"/models/{model}/plots/cv-error?format=json"))
+        return plot["panels"], errors["panels"]
+
+    assert curve() == curve(cv=way | {"folds": 10}) != curve(cv=dict.fromkeys(way) | {"folds": 10})
