@@ -12,6 +12,7 @@ from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
 
 from service.callers import CALLER, Caller
 from service.connections import Protocol
@@ -50,6 +51,8 @@ def load_app() -> ASGIApp:
 
     gc.freeze()
     gc.enable()
+    # After each product that they share, BLAS's threads spin for long enough to slow predictions.
+    threadpool_limits(1, "blas")
     return create_app(settings, first_worker)
 
 

@@ -1,6 +1,7 @@
 """Keeps predicted rows until they are counted, and samples them when they come too fast."""
 
 from collections.abc import Iterable, Iterator
+from random import random
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from service.model.predictor import Predictor
 ROOM = 2**19  # Rows are kept whole until they hold this many values.
 _MOST_CELLS = 2**22
 _FEWEST_CELLS, _ONE_IN = 256, 64  # A batch that does not fit gives a sample of at least this size.
+_TINY_ONE_IN = 8  # Of batches too small to give such a sample, one in so many is kept whole.
 _SPARSE_CELLS = 1000
 
 _random = np.random.default_rng()
@@ -50,9 +52,13 @@ class RowSample:
 
     def _keep(self, batch: Batch, weight: float) -> None:
         rows = len(batch.places)
-        if rows * self._width > self.room:
-            if self.room < -_MOST_CELLS:
+        if self.room < -_MOST_CELLS:
+            return
+        if self.room <= 0 and weight * rows * self._width <= _FEWEST_CELLS:
+            if random() * _TINY_ONE_IN >= 1:
                 return
+            weight *= _TINY_ONE_IN
+        elif rows * self._width > self.room:
             room = max(self.room, _FEWEST_CELLS) // self._width
             if (size := max(1, room, rows // _ONE_IN)) < rows:
                 # One row from each of `size` equal stretches is quick to draw, and unbiased.
@@ -60,6 +66,6 @@ class RowSample:
                 offsets = None if batch.offsets is None else batch.offsets[chosen]
                 batch = Batch(batch.inputs.take(chosen), range(size), offsets)
                 rows, weight = size, weight * rows / size
-        self.room -= rows * self._width
+        self.room -= max(rows * self._width, _FEWEST_CELLS)  # A batch has a cost of its own.
         self._batches.append(batch)
         self._weights.append(weight)

@@ -35,10 +35,10 @@ class InputWarnings:
 
     def inspect(self, batch: Batch, scores: Floats) -> None:
         encoding, (numbers, codes, sparse, _) = self._predictor.encoding, batch.inputs
-        low, high = encoding.plausible
+        low, high = self._predictor.plausible_numbers
         if sparse is not None:
             entries = sparse.tocoo()
-            far = (entries.data < low[entries.col]) | (entries.data > high[entries.col])
+            far = (entries.data < low[0, entries.col]) | (entries.data > high[0, entries.col])
             rows, columns = entries.row[far], entries.col[far]
             found = np.unique(columns, return_index=True, return_counts=True)
             for column, first, count in zip(*(item[:MOST_NOTICES] for item in found), strict=True):

@@ -83,6 +83,12 @@ class Predictor:
         return Linear(self.encoding, weights, self.means, self.centre, self.base)
 
     @cached_property
+    def plausible_numbers(self) -> tuple[Floats, Floats]:
+        """The encoding's bounds as rows, since numpy is quicker with arrays of one shape."""
+        low, high = self.encoding.plausible
+        return low[None], high[None]
+
+    @cached_property
     def plausible_scores(self) -> Floats | None:
         """This is the targets' range on the fitted scale, with the narrower of two margins."""
         if self.target_range is None:

@@ -48,9 +48,13 @@ def preferred_format(accept: str) -> Format:
 
 
 def answer_headers(format: Format, notices: list[Notice]) -> dict[str, str]:
-    """A table has no place for warnings, so as many as fit go in a header, in ASCII."""
     if format == "json":
         return {"Vary": "Accept"}
+    return {"Vary": "Accept", WARNINGS_HEADER: warnings_header(notices)}
+
+
+def warnings_header(notices: list[Notice]) -> str:
+    """A table has no place for warnings, so as many as fit go in a header, in ASCII."""
     shown: list[dict[str, Any]] = []
     for notice in notices:
         if len(json.dumps([*shown, notice.model_dump()])) > _LONGEST_HEADER:
@@ -58,4 +62,4 @@ def answer_headers(format: Format, notices: list[Notice]) -> dict[str, str]:
             shown.append(Notice(code="more_warnings", message=message).model_dump())
             break
         shown.append(notice.model_dump())
-    return {"Vary": "Accept", WARNINGS_HEADER: json.dumps(shown).replace("\x7f", "\\u007f")}
+    return json.dumps(shown).replace("\x7f", "\\u007f") if shown else "[]"

@@ -6,6 +6,7 @@ from api_schemas import examples
 from api_schemas.metrics import Score
 from api_schemas.predictions import Predictions, PredictQuery, ScoreQuery
 from service.errors import Invalid
+from service.model.batches import Batch
 from service.model.predictor import Predictor
 from service.routes import bodies, openapi, predicting
 from service.routes.dependencies import Reference, services_of
@@ -14,6 +15,7 @@ from service.routes.negotiation import (
     WARNINGS_HEADER,
     answer_headers,
     preferred_format,
+    warnings_header,
 )
 from service.routes.predicting import LOCAL_BYTES, in_worker, on_thread
 from service.routes.responses import Rendered
@@ -22,11 +24,12 @@ from service.serving import bulk
 from service.serving.answers import Answerer, PredictOptions
 from service.serving.cache import LoadedModel
 from service.serving.json_rows import Rows, reader_of
-from service.serving.writing import arrow_bytes, json_bytes
+from service.serving.writing import Format, arrow_bytes, json_bytes
 
 router = APIRouter(prefix="/models/{model}", tags=["predictions"])
 
 _ARROW_STARTS = (b"ARROW1", b"\xff\xff\xff\xff")
+_VARY = b"vary", b"Accept"
 _PLAIN = PredictOptions()
 _OTHER_FORMATS = {
     "content": {
@@ -73,12 +76,9 @@ async def predict(request: Request, model: Reference) -> Response:
         batch, notices = rows
         answerer = Answerer(predictor, options, notices)
         if len(batch.places) * answerer.cells <= predicting.INLINE_CELLS:
-            content = (json_bytes if format == "json" else arrow_bytes)(answerer, batch)
+            response = _answer_at_once(loaded, answerer, batch, format)
             services.traffic.sample_of(loaded).add(batch)
-            if format == "json":
-                return Rendered(content, (b"vary", b"Accept"), loaded.header)
-            headers = answer_headers(format, answerer.notices())
-            return predicting.answer_response(loaded, content, MEDIA_TYPES[format], headers)
+            return response
 
     with predicting.scratch_file(services) as path:
         task, answer = bulk.PredictTask(options, format, path, services.limits), None
@@ -110,6 +110,16 @@ async def score(request: Request, model: Reference) -> Response:
     async with received(request, loaded) as run:
         metrics = await run("score", bulk.score_table, calibration, threshold)
     return Rendered(metrics.model_dump_json().encode(), loaded.header)
+
+
+def _answer_at_once(
+    model: LoadedModel, answerer: Answerer, batch: Batch, format: Format
+) -> Response:
+    if format == "json":
+        return Rendered(json_bytes(answerer, batch), _VARY, model.header)
+    content = arrow_bytes(answerer, batch)
+    warnings = b"riata-warnings", warnings_header(answerer.notices()).encode()
+    return Rendered(content, _VARY, model.header, warnings, media_type=MEDIA_TYPES[format].encode())
 
 
 async def _predict_options(

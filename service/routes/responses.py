@@ -8,7 +8,6 @@ from api_schemas.plots import PictureFormat
 from service.routes.openapi import BINARY
 from service.storage.documents import Stored
 
-_JSON = b"content-type", b"application/json"
 _PICTURE_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 _PICTURE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
@@ -20,13 +19,15 @@ PICTURES: dict[str, Any] = {
 
 
 class Rendered(Response):
-    """A 200 whose JSON is ready. Starlette's constructor takes several times as long."""
+    """A 200 whose body is ready. Starlette's constructor takes several times as long."""
 
     status_code, background = 200, None
 
-    def __init__(self, body: bytes, *headers: tuple[bytes, bytes]) -> None:
+    def __init__(
+        self, body: bytes, *headers: tuple[bytes, bytes], media_type: bytes = b"application/json"
+    ) -> None:
         self.body, length = body, b"%d" % len(body)
-        self.raw_headers = [(b"content-length", length), _JSON, *headers]
+        self.raw_headers = [(b"content-length", length), (b"content-type", media_type), *headers]
 
 
 def created(request: Request, collection: str, stored: Stored, status: int = 201) -> Response:

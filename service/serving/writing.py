@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -83,14 +83,29 @@ def _parquet_chunks(answerer: Answerer, answers: Iterable[Answer], path: Path) -
 
 def _arrow_chunks(answerer: Answerer, answers: Iterable[Answer], _: Path | None) -> Iterator[bytes]:
     """An Arrow stream is the schema, then the record batches, and then a mark for the end."""
+    for place, table in enumerate(_tables(answerer, answers)):
+        names, columns = tuple(table), list(table.values())
+        if all(isinstance(column, np.ndarray) and column.dtype == float for column in columns):
+            schema, header = _float_framing(names, len(columns[0]))
+            batch = [header, *(column.tobytes() for column in columns)]
+        else:
+            schema, *batch = _arrow_messages(names, columns)
+        yield from batch if place else [schema, *batch]
+    yield _END_OF_ARROW_STREAM
+
+
+def _arrow_messages(names: tuple[str, ...], columns: list[Any]) -> tuple[bytes, bytes]:
     import pyarrow as pa
 
-    for place, columns in enumerate(_tables(answerer, answers)):
-        batch = pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
-        if not place:
-            yield batch.schema.serialize().to_pybytes()
-        yield batch.serialize().to_pybytes()
-    yield _END_OF_ARROW_STREAM
+    batch = pa.RecordBatch.from_arrays(columns, list(names))
+    return batch.schema.serialize().to_pybytes(), batch.serialize().to_pybytes()
+
+
+@lru_cache(32)
+def _float_framing(names: tuple[str, ...], rows: int) -> tuple[bytes, bytes]:
+    """Gives the schema and the batch's header. Floats follow that header just as they are."""
+    schema, batch = _arrow_messages(names, [np.zeros(rows)] * len(names))
+    return schema, batch[: len(batch) - 8 * rows * len(names)]
 
 
 _WRITERS: dict[Format, Callable[[Answerer, Iterable[Answer], Path], Iterator[bytes]]] = {

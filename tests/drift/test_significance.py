@@ -92,6 +92,18 @@ def test_the_training_rows_have_not_drifted_from_themselves():
     assert not drifted.any()
 
 
+def test_a_flood_of_single_rows_is_sampled_and_every_row_is_stood_for(monkeypatch):
+    random = np.random.default_rng(1)
+    monkeypatch.setattr("service.drift.sample.random", random.random)
+    counter = counter_for(draw(random, 2000))
+    row, sample = as_batch(counter, draw(random, 2000)).take(slice(1)), RowSample(counter.predictor)
+    for _ in range(20_000):
+        sample.add(row)
+    kept = sample.joined()
+    assert sample.rows == 20_000 == pytest.approx(kept.weights.sum(), rel=0.1)
+    assert len(kept.places) < 5000
+
+
 def test_a_sample_of_heavy_traffic_is_judged_by_its_own_size():
     random = np.random.default_rng(1)
     counter = counter_for(draw(random, 20_000))
