@@ -56,6 +56,7 @@ class _Gram:
         self._columns, self._rows, self._terms, self._ridge = columns, rows, terms, ridge
         self._strips: Strips | None = None
         self._products, self.is_single = 0, False
+        self._fitted = np.empty(rows + 1)
 
     def product(self, b: Floats) -> Reals:
         if self._products == STEPS_BEFORE_STRIPS and self._is_large():
@@ -65,7 +66,7 @@ class _Gram:
         return self._by_strips(self._strips, b) if self._strips else self.exact_product(b)
 
     def exact_product(self, b: Floats) -> Floats:
-        fitted, out = np.empty(self._rows + 1), np.empty(len(b))
+        fitted, out = self._fitted, np.empty(len(b))
         combine(self._columns, self._terms, b, fitted)
         correlate(self._columns, self._terms, fitted, out)
         return out
