@@ -2,10 +2,11 @@
 
 import platform
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import orjson
@@ -67,7 +68,8 @@ def train_and_store(context: TaskContext, request: TrainingRequest, claim: Claim
         described, state = describe(fitted), fitted.to_state() | quick_profile(fitted)
     finally:
         # The folder is swept after a failure, so nothing may still be writing to it.
-        wait([writing for writing in (storing, statistics) if writing])
+        writing: list[Future[Any] | None] = [storing, statistics]
+        wait(filter(None, writing))
     if storing and isinstance(source, Upload):
         dataset = replace(storing.result(), filename=source.filename)
 

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from api_schemas import examples
+from api_schemas.datasets import Dataset
 from tests.support.calls import body, make_csv, post_model, problem, train, upload
 from tests.support.processes import wait_for
 
@@ -46,6 +47,25 @@ def test_an_upload_too_large_for_memory_arrives_whole_and_leaves_no_scratch(serv
     assert model["metrics"]["train"]["rows"] == 300_000
     assert model["provenance"]["data_sha256"] == hashlib.sha256(csv).hexdigest()
     wait_for(lambda: not any((server.data_dir / "scratch").iterdir()))
+
+
+def test_a_body_sent_in_long_and_short_pieces_keeps_its_order_and_its_hash(server):
+    header, _, rows = make_csv(rows=1000).partition(b"\n")
+    pieces = [header, b"\n", *[rows * 20, rows[:1], rows[1:9], rows[9:]] * 15]
+    dataset = body(server.client.post("/datasets", content=iter(pieces)), 201)
+    assert dataset["rows"] == 315_000
+    assert dataset["sha256"] == hashlib.sha256(b"".join(pieces)).hexdigest()
+
+
+def test_a_dataset_is_described_exactly_as_its_schema_would_write_it(client):
+    csv = "n,,day,town,paid,stray\n" + "".join(
+        f"{row}.5,{row},2024-01-{row:02},{'ab'[row % 2]},{['yes', 'no', ''][row % 3]},"
+        f"{'inf' if row == 7 else row}\n"
+        for row in range(1, 29)
+    )
+    dataset = body(client.post("/datasets", content=csv), 201)
+    assert {"flaw", "top", "labels", "mean"} <= set().union(*dataset["columns"])
+    assert dataset == Dataset.model_validate(dataset).model_dump(mode="json", exclude_none=True)
 
 
 def test_a_long_answer_arrives_whole_and_leaves_no_scratch_file(server):
