@@ -12,6 +12,7 @@ import os
 import random
 import signal
 import socket
+import sys
 import threading
 import time
 import zlib
@@ -40,7 +41,9 @@ def available_bytes() -> int:
 
 
 def release_freed_memory() -> None:
-    """Hands back to the system what glibc's allocator has kept for reuse."""
+    """Hands back to the system what glibc and pyarrow have kept for reuse."""
+    if pool := getattr(sys.modules.get("pyarrow"), "default_memory_pool", None):
+        pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 

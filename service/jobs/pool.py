@@ -120,6 +120,10 @@ class Pool:
             self._started, self._failing = self._started + 1, False
             self._idle.put_nowait(worker)
             log.info("A job worker is ready")
-            log.info("A job worker ended", extra={"status": await asyncio.shield(worker.gone)})
+            status = await asyncio.shield(worker.gone)
+            if worker.retired:
+                log.info("An idle job worker retired")
+            else:
+                log.info("A job worker ended", extra={"status": status})
         finally:
             await worker.kill()

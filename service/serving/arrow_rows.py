@@ -3,6 +3,7 @@
 import struct
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from api_schemas.datasets import Column
@@ -76,7 +77,7 @@ def _as_numbers(values: pa.Array, column: Column) -> pa.Array:
     days = ticks / MICROSECONDS_A_DAY
     if ((days < _FIRST_DAY) | (days > _LAST_DAY)).any():
         raise NotPlain
-    return pa.array(days)
+    return pl.Series(days).to_arrow()  # `pa.array` would import pandas, if it is installed.
 
 
 def _codes(reader: RowReader, category: int, values: pa.Array) -> Indices:
@@ -87,7 +88,7 @@ def _codes(reader: RowReader, category: int, values: pa.Array) -> Indices:
     if not is_level or len(distinct) > len(reader.categories[category].levels) + _MOST_UNSEEN:
         raise NotPlain
     codes = [reader.code_of(category, cell) for cell in [*distinct.to_pylist(), None]]
-    indices = encoded.indices
-    if indices.null_count:
-        indices = indices.cast(pa.int64()).fill_null(len(distinct))
-    return np.array(codes, np.int32)[indices.to_numpy()]
+    indices = encoded.indices.to_numpy(zero_copy_only=False)
+    if encoded.null_count:
+        indices = np.nan_to_num(indices, nan=len(distinct)).astype(int)
+    return np.array(codes, np.int32)[indices]

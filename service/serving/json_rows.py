@@ -197,7 +197,7 @@ class RowReader:
                 cell: utc_offset(str(cell).strip(PADDING), order, century) or 0
                 for cell in set(cells)
             }
-            offsets[:, place] = list(map(minutes.get, cells))
+            offsets[:, place] = [minutes[cell] for cell in cells]
         return offsets
 
     def _numbers(self, rows: Sequence[Row]) -> Floats:

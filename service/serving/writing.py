@@ -97,7 +97,9 @@ def _arrow_chunks(answerer: Answerer, answers: Iterable[Answer], _: Path | None)
 def _arrow_messages(names: tuple[str, ...], columns: list[Any]) -> tuple[bytes, bytes]:
     import pyarrow as pa
 
-    batch = pa.RecordBatch.from_arrays(columns, list(names))
+    # To convert the columns itself, pyarrow would import pandas, if it is installed.
+    arrays = [pl.Series(column).to_arrow() for column in columns]
+    batch = pa.RecordBatch.from_arrays(arrays, list(names))
     return batch.schema.serialize().to_pybytes(), batch.serialize().to_pybytes()
 
 

@@ -8,6 +8,7 @@ import sys
 from contextlib import closing
 
 import httpx
+import polars as pl
 import psutil
 
 from tests.support.calls import (
@@ -67,6 +68,15 @@ def test_an_idle_service_has_loaded_no_large_library_that_it_can_do_without(star
     [worker] = server.job_workers()
     assert libraries_of(worker) == {"llvmlite"}
     assert libraries_of(psutil.Process(server.process.pid)) == set()
+
+
+def test_arrow_predictions_load_no_pandas(start_server):
+    server = start_server()
+    url = f"/models/{train(server.client)['id']}/predict"
+    rows = pl.read_csv(make_csv()).write_ipc_stream(None).getvalue()
+    headers = {"Accept": "application/vnd.apache.arrow.stream"}
+    assert server.client.post(url, content=rows, headers=headers).status_code == 200
+    assert libraries_of(psutil.Process(server.process.pid)) == {"pyarrow"}
 
 
 def test_a_server_does_not_import_the_client():
