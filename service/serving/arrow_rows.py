@@ -1,4 +1,7 @@
-"""Reads an Arrow body straight into a model's inputs, if its columns have plain types."""
+"""Reads an Arrow body straight into a model's inputs, if its columns have plain types.
+
+Single arrays pass to and from numpy through polars, because pyarrow would import pandas for that.
+"""
 
 import struct
 
@@ -73,11 +76,11 @@ def _as_numbers(values: pa.Array, column: Column) -> pa.Array:
     is_date = pa.types.is_date(kind) or (pa.types.is_timestamp(kind) and kind.tz in (None, "UTC"))
     if column.type != "date" or not is_date:
         raise NotPlain
-    ticks = values.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy(zero_copy_only=False)
+    ticks = pl.Series(values.cast(pa.timestamp("us")).cast(pa.int64())).to_numpy()
     days = ticks / MICROSECONDS_A_DAY
     if ((days < _FIRST_DAY) | (days > _LAST_DAY)).any():
         raise NotPlain
-    return pl.Series(days).to_arrow()  # `pa.array` would import pandas, if it is installed.
+    return pl.Series(days).to_arrow()
 
 
 def _codes(reader: RowReader, category: int, values: pa.Array) -> Indices:
@@ -88,7 +91,7 @@ def _codes(reader: RowReader, category: int, values: pa.Array) -> Indices:
     if not is_level or len(distinct) > len(reader.categories[category].levels) + _MOST_UNSEEN:
         raise NotPlain
     codes = [reader.code_of(category, cell) for cell in [*distinct.to_pylist(), None]]
-    indices = encoded.indices.to_numpy(zero_copy_only=False)
+    indices = pl.Series(encoded.indices).to_numpy()
     if encoded.null_count:
         indices = np.nan_to_num(indices, nan=len(distinct)).astype(int)
     return np.array(codes, np.int32)[indices]

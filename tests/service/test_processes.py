@@ -72,8 +72,12 @@ def test_an_idle_service_has_loaded_no_large_library_that_it_can_do_without(star
 
 def test_arrow_predictions_load_no_pandas(start_server):
     server = start_server()
-    url = f"/models/{train(server.client)['id']}/predict"
-    rows = pl.read_csv(make_csv()).write_ipc_stream(None).getvalue()
+    frame = pl.read_csv(make_csv()).with_columns(
+        day=pl.int_range(pl.len()).cast(pl.Date),
+        kind=(pl.int_range(pl.len()) % 2).cast(pl.String) + "a",
+    )
+    url = f"/models/{train(server.client, frame.write_csv().encode())['id']}/predict"
+    rows = frame.write_ipc_stream(None).getvalue()
     headers = {"Accept": "application/vnd.apache.arrow.stream"}
     assert server.client.post(url, content=rows, headers=headers).status_code == 200
     assert libraries_of(psutil.Process(server.process.pid)) == {"pyarrow"}
