@@ -30,7 +30,7 @@ def _joined(lines: list[Line]) -> Line:
         ours=ours,
         theirs=_median(theirs) if theirs else None,
         ratio=median(ratios) if ratios else None,
-        met=exact and 2 * sum(verdicts) > len(lines) if verdicts else None,
+        met=bool(exact and 2 * sum(verdicts) > len(lines)) if verdicts else None,
         spread=tuple(ratios or values),
     )
 

@@ -21,6 +21,7 @@ from tests.training.support import REFERENCE
 BESIDE_EBM = ("concrete", "boston", "auto_mpg", "saheart")  # EBM takes minutes on the others.
 BESIDE_BAM = ("concrete", "ccpp")  # Their columns are all numbers.
 LASSO = "lasso-cv"
+R_STARTUP = 5  # seconds allowed for R to load mgcv and warm up
 
 
 class Result(NamedTuple):
@@ -88,8 +89,13 @@ def _beside_bam(run: Run, table: Table) -> list[Line]:
     with run.temporary() as folder:
         rows.to_csv(folder / "rows.csv", index=False)
         script, formula = ROOT / "benchmarks/accuracy/bam.R", f"{table.target}~{'+'.join(smooths)}"
-        theirs = _output([program("mgcv", "Rscript"), script, folder / "rows.csv", formula])
-    return [faster(Figure(seconds), "mgcv's bam", Figure(theirs), 3)]
+        command = [program("mgcv", "Rscript"), script, folder / "rows.csv", formula]
+        patience = max(run.patience, 10 * seconds)
+        try:
+            theirs = Figure(_output(command, R_STARTUP + patience))
+        except subprocess.TimeoutExpired:
+            theirs = Figure(patience, note="stopped", lower_bound=True)
+    return [faster(Figure(seconds), "mgcv's bam", theirs, 3)]
 
 
 def _growth(run: Run) -> list[Line]:
@@ -145,6 +151,8 @@ def _no_worse(table: Table | None, ours: float, against: str, theirs: float, gap
     )
 
 
-def _output(command: list[Any]) -> Any:
-    done = subprocess.run(list(map(str, command)), cwd=ROOT, capture_output=True, check=True)
+def _output(command: list[Any], timeout: float | None = None) -> Any:
+    done = subprocess.run(
+        list(map(str, command)), cwd=ROOT, capture_output=True, check=True, timeout=timeout
+    )
     return json.loads(done.stdout)

@@ -279,7 +279,7 @@ def test_explanations_add_up_and_intervals_cover(train, kind):
         ({"interactions": [["area", "area"]]}, "with itself"),
         ({"interactions": [["area", "age"], ["age", "area"]]}, "twice"),
         ({"interactions": ["area", "age"]}, "pairs of columns"),
-        ({"reference_levels": {"roof": "straw"}}, '"slate", "tile", "tin"'),
+        ({"reference_levels": {"roof": "straw"}}, '"slate", "tile" and "tin"'),
         ({"reference_levels": {"age": 3}}, "`categorical`"),
         ({"reference_levels": {"roof": "tin"}, "type": "ridge"}, "does not apply"),
     ],
