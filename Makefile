@@ -41,6 +41,7 @@ $(BIN)/python:
 
 $(VENV)/.runtime: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q api_schemas client service solvers
 	touch $@
 
 $(VENV)/.dev: pyproject.toml requirements.lock | $(BIN)/python

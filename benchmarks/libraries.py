@@ -27,6 +27,7 @@ MODULES = {
 }
 LIBRARIES = ("scikit-learn", "glmnet", "adelie", "skglm")
 LONGEST = 180.0  # seconds for the first library; the others get a little over the fastest so far
+_TOO_LONG_TO_RETRY = 60  # seconds
 _CLOSE = 1.5  # times the fastest library's time
 
 Check = Callable[[np.ndarray, float], float | None]  # the KKT error of coefficients at an alpha
@@ -77,7 +78,7 @@ class Worker:
 
 @contextmanager
 def libraries(
-    peers: Sequence[str], task: Task, run: Run, check: Check | None = None
+    peers: Sequence[str], task: Task, run: Run, check: Check | None = None, longest: float = LONGEST
 ) -> Iterator[dict[str, Side | Figure]]:
     """Each library at its fastest, ready to race."""
     check = check or partial(kkt_error, task.kind, task.x, task.y)
@@ -85,7 +86,7 @@ def libraries(
         folder = stack.enter_context(run.temporary())
         task.save(folder)
         sides: dict[str, Side | Figure] = {}
-        patience = max(LONGEST, run.patience)
+        patience = max(longest, run.patience)
         key = (task.kind, task.family, task.x.shape, task.tol, tuple(peers))
         known = run.contenders.get(key)
         for peer in (peer for peer in known or peers if peer not in run.without):
@@ -117,7 +118,7 @@ def _fastest(worker: Worker, settings: list[str], check: Check, patience: float)
         try:
             seconds = turn(partial(worker.fit, setting, patience))
         except TimeoutError:
-            if patience >= LONGEST:  # Even the likely best setting is that slow.
+            if patience >= _TOO_LONG_TO_RETRY:  # Even the likely best setting is that slow.
                 break
             continue
         trials.append((seconds, setting, check(*worker.answer)))

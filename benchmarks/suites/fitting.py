@@ -57,7 +57,7 @@ def _sparse_ridge(run: Run) -> list[Line]:
     task = make_task("ridge", *run.arrays(SPARSE), run.seed)
     with (
         libraries([SKLEARN], task, run) as default,
-        libraries([SKLEARN], replace(task, tol=EQUAL_TOL), run) as tight,
+        libraries([SKLEARN], replace(task, tol=EQUAL_TOL), run, longest=80) as tight,
     ):
         sides = {"Riata": fitting_side(task), "default": default[SKLEARN], "tight": tight[SKLEARN]}
         figures = race(sides, run.repeats)
