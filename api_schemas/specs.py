@@ -88,6 +88,12 @@ class BaseSpec(Options):
     def classifies(self) -> bool:
         return isinstance(self, Classification) or self.family_name in ("binomial", "multinomial")
 
+    @property
+    def default_cv(self) -> CrossValidation:
+        """Default folds keep apart the groups or times that the holdout does."""
+        holdout = self.holdout or Holdout()
+        return CrossValidation(group=holdout.group, time=holdout.time)
+
     @model_validator(mode="after")
     def _folds_follow_holdout(self) -> Self:
         """Random folds would leak the groups or times that the holdout keeps apart."""

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
+import solvers  # noqa: E402
 from benchmarks import report  # noqa: E402
 from benchmarks.environments import ROOT  # noqa: E402
 from benchmarks.figures import Figure, Line  # noqa: E402
@@ -54,6 +55,8 @@ def main() -> int:
         if options.list:
             print("\n".join(f"{s}: {work}" for s, works in chosen.items() for work in works))
             return 0
+        if not solvers.is_warm():  # Else a service would compile in the background as it is timed.
+            solvers.warm_up()
         # Only the standard data, at full size, belongs in the published table.
         recording = options.scale == 1 and not (options.table or options.no_save)
         order, failed = [work for works in names.values() for work in works], False

@@ -50,7 +50,7 @@ def faster(ours: Figure, against: str, theirs: Figure, at_least: float | None = 
         return Line(ours, against, theirs, ratio)
     # A peer that was stopped may be slower still, so it can show a target met but not missed.
     unknown = ratio is None or (theirs.lower_bound and ratio < at_least)
-    met = None if unknown else (ratio or 0) >= at_least and _certified(ours)
+    met = None if unknown else (ratio or 0) >= at_least and is_certified(ours)
     return Line(ours, against, theirs, ratio, f"≥ {at_least:g}× as fast", met)
 
 
@@ -59,12 +59,12 @@ def within(ours: Figure, against: str, theirs: Figure, at_most: float | None = N
     ratio = _ratio(ours, theirs)
     if at_most is None:
         return Line(ours, against, theirs, ratio)
-    met = None if ratio is None else ratio <= at_most and _certified(ours)
+    met = None if ratio is None else ratio <= at_most and is_certified(ours)
     return Line(ours, against, theirs, ratio, f"≤ {at_most:g}× as much", met)
 
 
 def under(ours: Figure, limit: float) -> Line:
-    met = None if ours.value is None else ours.value < limit and _certified(ours)
+    met = None if ours.value is None else ours.value < limit and is_certified(ours)
     return Line(ours, target=f"< {Figure(limit, ours.unit)}", met=met)
 
 
@@ -86,5 +86,5 @@ def _ratio(a: Figure, b: Figure) -> float | None:
     return a.value / b.value if a.value and b.value else None
 
 
-def _certified(figure: Figure) -> bool:
+def is_certified(figure: Figure) -> bool:
     return figure.kkt is None or figure.kkt <= CERTIFIED

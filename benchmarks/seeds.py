@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from statistics import median
 
-from benchmarks.figures import CERTIFIED, Figure, Line
+from benchmarks.figures import Figure, Line, is_certified
 
 
 def over_seeds(runs: list[list[Line]]) -> list[Line]:
@@ -24,13 +24,12 @@ def _joined(lines: list[Line]) -> Line:
     ratios = [line.ratio for line in lines if line.ratio is not None]
     values = [line.ours.value for line in lines if line.ours.value is not None]
     verdicts = [line.met for line in lines if line.met is not None]
-    exact = ours.kkt is None or ours.kkt <= CERTIFIED
     return replace(
         lines[0],
         ours=ours,
         theirs=_median(theirs) if theirs else None,
         ratio=median(ratios) if ratios else None,
-        met=bool(exact and 2 * sum(verdicts) > len(lines)) if verdicts else None,
+        met=bool(is_certified(ours) and 2 * sum(verdicts) > len(lines)) if verdicts else None,
         spread=tuple(ratios or values),
     )
 

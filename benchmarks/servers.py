@@ -11,7 +11,6 @@ from typing import Any
 
 import httpx
 
-import solvers
 from benchmarks import data
 from benchmarks.environments import ROOT, Unavailable, program
 from benchmarks.processes import last_words, running
@@ -79,8 +78,6 @@ def serve(
 
 @contextmanager
 def riata(run: Run, **variables: str) -> Iterator[Server]:
-    if not solvers.is_warm():  # Else the service would compile in the background as it is timed.
-        solvers.warm_up()
     [port] = free_ports(1)
     command = [sys.executable, "-m", "service.cli", "serve", "--host", LOOPBACK, "--port", port]
     variables |= {"RIATA_ACCESS_LOG": "false", "RIATA_DATASET_ROOTS": str(run.scratch)}

@@ -10,7 +10,7 @@ import numpy as np
 
 from api_schemas.comparisons import ComparisonRequest, Gap, Ranking, Standing
 from api_schemas.metrics import finite
-from api_schemas.options import CrossValidation, Holdout
+from api_schemas.options import CrossValidation
 from api_schemas.specs import AnySpec
 from service.analysis.ranking import Figures, baseline_figures, metric_for, model_figures
 from service.errors import Invalid, RiataError
@@ -104,9 +104,9 @@ def _shared_cv(specs: list[AnySpec]) -> CrossValidation:
     if len({(cv.group, cv.time) for cv in structured}) > 1:
         detail = "The specs differ in `cv.group` or `cv.time`. Give the comparison its own `cv`."
         raise Invalid("incomparable_specs", detail)
-    holdout = specs[0].holdout or Holdout()
-    default = CrossValidation(group=holdout.group, time=holdout.time)
-    shared = next(iter(structured or [cv for cv in given if cv.folds != "loo"]), default)
+    shared = next(
+        iter(structured or [cv for cv in given if cv.folds != "loo"]), specs[0].default_cv
+    )
     return shared.model_copy(update={"rule": "min"})
 
 

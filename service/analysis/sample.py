@@ -4,8 +4,6 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from service.errors import Invalid
 from service.terms.survey import random_mask
 from service.training.data import TrainingData
@@ -53,7 +51,7 @@ class Sample:
     def _folds(self) -> Folds:
         """The folds respect the spec's groups or times."""
         data = self.data
-        cv = data.cv_or_default
+        cv = data.spec.cv or data.spec.default_cv
         count = min(most_folds(data.table, data.selection.train, cv), _FOLDS)
         cv = cv.model_copy(update={"folds": count, "shuffle": cv.shuffle or cv.folds == "loo"})
         return make_folds(data.table, data.selection.train, cv, None)
@@ -69,7 +67,7 @@ def draw_sample(data: TrainingData) -> Sample:
     count = len(block.y)
     if block.sparse is not None and count < rows.terms <= _MOST_CELLS / count:
         # So few rows are solved far sooner by their own cross-products than by the terms'.
-        block = replace(block, dense=np.hstack([block.dense, block.sparse.toarray()]), sparse=None)
+        block = block.densified()
         rows = replace(rows, dense_terms=rows.terms, sparse_terms=0)
     return Sample(data, chosen, replace(rows, parts=[lambda: block], sizes=[count]))
 

@@ -74,13 +74,6 @@ class TrainingData:
         """This is the validation that the spec asks for, or None if it has no `cv`."""
         return self.validation_by(self.spec.cv) if self.spec.cv else None
 
-    @property
-    def cv_or_default(self) -> CrossValidation:
-        """Default folds keep apart the groups or times that the holdout does."""
-        if self.spec.cv or not (holdout := self.spec.holdout):
-            return self.spec.cv or CrossValidation()
-        return CrossValidation(group=holdout.group, time=holdout.time)
-
     @cached_property
     def validation_or_default(self) -> Validation:
         """This is the spec's validation, or else the best that is cheap."""
@@ -90,7 +83,7 @@ class TrainingData:
             raise Invalid("too_few_rows", "One row cannot be validated. Train on more rows.")
         rows = self.rows.count if self.classes is None else np.bincount(self.classes).max()
         folds = _GAM_FOLDS if isinstance(self.spec, Gam) else _DEFAULT_FOLDS
-        if (cv := self.cv_or_default).group or cv.time:
+        if (cv := self.spec.default_cv).group or cv.time:
             most = min(folds, int(rows), most_folds(self.table, self.selection.train, cv))
             return self.validation_by(cv.model_copy(update={"folds": max(most, 2)}))
         loo = self.has_exact_loo or rows <= folds

@@ -14,7 +14,7 @@ from solvers.errors import Unsolvable
 from solvers.families import Cox
 from solvers.fitting import objective_on, refit
 from solvers.inference.resampling import bootstrap_samples
-from solvers.newton.deviance import Predict, mean_deviance
+from solvers.newton.deviance import Predict, cox_null_deviance, mean_deviance
 from solvers.quadratic.layouts import plan_for
 from solvers.results import Points
 from solvers.threads import on_threads
@@ -102,7 +102,7 @@ def _comparable_loss(config: FitConfig, rows: Rows, predict: Predict) -> float:
     """Cox's deviance grows with the risk sets, so it is measured from that of no terms."""
     loss = _loss(config, rows, predict)[0]
     if isinstance(config.family, Cox):
-        loss -= _loss(config, rows, lambda block: np.zeros((len(block.y), 1, 1)))[0]
+        loss -= cox_null_deviance(config.family, rows)
     return float(loss)
 
 

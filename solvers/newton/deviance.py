@@ -32,6 +32,11 @@ def mean_deviance(family: Family, rows: Rows, predict: Predict, unseen: Mask | N
     return np.maximum(sums[:-1], 0.0) / (sums[-1] or np.nan)
 
 
+def cox_null_deviance(family: Cox, rows: Rows) -> float:
+    """The mean deviance of the model with no terms, which grows with the risk sets."""
+    return float(mean_deviance(family, rows, lambda block: np.zeros((len(block.y), 1, 1)), None)[0])
+
+
 def _sums(family: Family, predict: Predict, unseen: Mask | None, block: Block) -> Floats:
     """The weighted deviance at each point, and then the weight."""
     sums = []

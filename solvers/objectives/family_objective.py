@@ -66,10 +66,7 @@ class FamilyObjective(Objective):
         """Cox's deviance grows with a fold's events, so its spread is taken about the null's."""
         if not isinstance(self.family, Cox):
             return 0.0
-        null = deviance.mean_deviance(
-            self.family, held_out.rows(), lambda block: np.zeros((len(block.y), 1, 1)), None
-        )
-        return float(null[0])
+        return deviance.cox_null_deviance(self.family, held_out.rows())
 
     def intercepts(self, path: ScaledPath) -> Floats:
         assert path.intercepts is not None

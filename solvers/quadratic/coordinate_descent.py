@@ -5,8 +5,6 @@ problem on those terms, where sweeps alone would crawl. Where even they have cos
 Cholesky factor would, the active-set method finishes the point.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
@@ -41,7 +39,7 @@ def solve(subproblem: Subproblem, config: FitConfig) -> Solution:
     pieces, residuals, earlier = [], [], descent.b.copy()
     starts = None
     if config.max_iter is None and lanczos.applies(subproblem):
-        starts = lanczos.ridge_path(replace(subproblem, strengths=strengths), descent.tolerance)
+        starts = lanczos.ridge_path(subproblem, descent.tolerance)
     for point, (l1, l2) in enumerate(strengths):
         if starts is not None:
             descent.b[:] = starts[point]
